@@ -1,0 +1,1 @@
+"""Private. From run files to tables and verdicts."""

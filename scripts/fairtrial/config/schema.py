@@ -1,0 +1,137 @@
+"""A study once its preset is merged in, and the settings that all studies share."""
+
+from itertools import product
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+from fairtrial.config.base import Settings
+from fairtrial.config.fit_settings import SmoothingSettings, SplitSettings, StepSettings
+from fairtrial.config.table_options import TableOptions
+from fairtrial.config.trial_settings import TrialSettings
+
+Name = Annotated[str, Field(min_length=1)]
+
+
+class Architecture(Settings):
+    hidden: list[PositiveInt]
+    """Units in each hidden layer; `[]` is the linear network."""
+    output: Literal["logistic", "elliott", "linear"] | None = None
+    """The output units, where they differ from `network.output`."""
+    trials: PositiveInt | None = None
+    """Trials, where they differ from the study's."""
+
+    @property
+    def label(self) -> str:
+        return "x".join(map(str, self.hidden)) or "linear"
+
+
+class DatasetEntry(TableOptions):
+    name: Name | None = None
+    """Unique within the study. By default the file's stem or the source's own name."""
+    path: Name | None = None
+    """A table of your own."""
+    proben1: Name | None = None
+    """A Proben1 file, such as `cancer1`."""
+    openml_task: PositiveInt | None = None
+    """An OpenML task id."""
+    openml_suite: PositiveInt | None = None
+    """An OpenML suite id; stands for all its tasks."""
+    sklearn: Literal["breast_cancer", "diabetes", "digits", "iris", "wine"] | None = None
+    """A dataset that scikit-learn ships."""
+    architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
+    """Optimiser studies only: each a list of hidden layers, or a mapping."""
+
+
+class UseByTask(Settings):
+    regression: Name | None = None
+    """The class for regression datasets."""
+    classification: Name | None = None
+    """The class for classification datasets."""
+
+
+class Method(Settings):
+    use: Name | UseByTask | None = None
+    """A built-in's name, an import path, or `file.py:Class`. By default the built-in of the method's own name."""
+    params: dict[str, JsonValue] = {}
+    """Arguments of the class, the same in every setting."""
+    grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
+    """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
+    coding: Literal["integer", "one-hot"] | None = None
+    """Model studies only: how this method sees categories, where it differs from the study's `coding`."""
+    depends: list[Name] = []
+    """Further files that the method reads or imports in a way that cannot be seen from its source."""
+
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """The arguments of each setting, by its label."""
+        axes = sorted(self.grid)
+        points = [dict(zip(axes, values, strict=True)) for values in product(*(self.grid[axis] for axis in axes))]
+        return {",".join(f"{key}={value}" for key, value in point.items()): self.params | point for point in points}
+
+
+class CommonStudy(Settings):
+    preset: str | None = None
+    """The preset that this study starts from."""
+    trials: PositiveInt = 10
+    """Splits of a model study; trials of an optimiser study."""
+    timeout: PositiveFloat | None = None
+    """Seconds for one run. By default there is no limit."""
+    datasets: Annotated[list[DatasetEntry], Field(min_length=1)]
+    """Each names one source."""
+    methods: Annotated[dict[Name, Method], Field(min_length=1)]
+    """By name. `null` removes one that the preset has."""
+    only: list[str] | None = None
+    """Run just these methods."""
+    only_datasets: list[str] | None = None
+    """Run just these datasets."""
+    retrain: Literal["failed", "all"] | None = None
+    """Train again the runs that failed or timed out, or all runs, although they are cached."""
+    split: SplitSettings = SplitSettings()
+    """How rows are divided."""
+    baseline: str | None = None
+    """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
+    comparisons: Literal["all", "baseline"] = "all"
+    """Test every pair of methods, or each against the baseline."""
+    margin: NonNegativeFloat | None = None
+    """The largest difference that counts as none: of R² or AUC (default 0.01), or as a share of the pair's mean
+    error (default 0.05)."""
+    figure_formats: list[Literal["png", "pdf", "svg"]] = ["png"]
+    """Formats to write each figure in. PNG is always written."""
+
+
+class ModelStudy(CommonStudy):
+    kind: Literal["models"]
+    """`models` or `optimisers`."""
+    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1)] = ["off", "on"]
+    """Run with preprocessing off, on or both."""
+    coding: Literal["integer", "one-hot"] = "integer"
+    """How methods see categories."""
+    steps: StepSettings = StepSettings()
+    """The preprocessing steps."""
+    smoothing: SmoothingSettings = SmoothingSettings()
+    """The choice of iteration."""
+
+
+class OptimiserStudy(CommonStudy, TrialSettings):
+    kind: Literal["optimisers"]
+    """`models` or `optimisers`."""
+
+
+Study = ModelStudy | OptimiserStudy
+
+
+class Shared(Settings):
+    output: Name = "results"
+    """All that is written goes here, one folder a study."""
+    mirror: Name | None = None
+    """A folder to take Proben1 and OpenML data from. With it, nothing is downloaded."""
+    skip_missing: bool = False
+    """Go on without datasets that the mirror lacks, and name them in the report."""
+    seed: NonNegativeInt = 0
+    """Every split, initial weight and random draw follows from it."""
+    openml_server: Name | None = None
+    """The address of OpenML's XML API, for another server than the public one."""
+    proben1_url: Name | None = None
+    """The address under which the Proben1 files lie, for another server than the public one."""
+    download_timeout: PositiveFloat = 600
+    """Seconds for one attempt at a download."""

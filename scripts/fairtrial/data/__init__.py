@@ -1,0 +1,1 @@
+"""Private. From a source to the rows that a method sees."""

@@ -1,0 +1,1 @@
+"""Private. Files as people have them, read into datasets."""

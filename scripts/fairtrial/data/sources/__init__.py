@@ -1,0 +1,1 @@
+"""Private. Where datasets come from: Proben1, OpenML, a mirror, scikit-learn."""

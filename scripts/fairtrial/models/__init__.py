@@ -1,0 +1,1 @@
+"""Private. The built-in models, one file a family."""

@@ -1,0 +1,1 @@
+"""Private. Compiled kernels for small fully connected networks."""

@@ -1,0 +1,1 @@
+"""Private. The built-in training algorithms, one file a family."""

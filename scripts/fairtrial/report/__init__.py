@@ -1,0 +1,1 @@
+"""Private. Figures, LaTeX and the HTML page."""

@@ -1,0 +1,1 @@
+"""Private. Keys, the plan, the store and the worker processes."""
