@@ -1,0 +1,46 @@
+# The published study with its weaknesses mended: one budget of counted work for all, equal tuning, today's
+# baselines, and twelve distinct problems. docs/optimiser-study.md gives the reasons.
+kind: optimisers
+trials: 10
+baseline: backprop
+
+split: {file_counts: true, shuffle: true, stratify: false}
+network: {hidden: logistic, output: logistic}
+batch: {size: 30, min_batches: 10}
+# An epoch is here the work of one gradient over all training rows. The dearest step, PSO's, costs up to 4.4 of them.
+stopping: {rule: pq, alpha: 0.5, interval: 5, strip: 25, min_progress: 0.1, ends_run: true}
+budget: {rule: work, max_epochs: 1000}
+
+# The first six keep the published study's reference architecture. The others have one layer of 8 units, or of 16
+# where there are more than three classes.
+datasets:
+  - {name: cancer1, proben1: cancer1, architectures: [[4, 2]]}
+  - {name: card1, proben1: card1, architectures: [[4, 4]]}
+  - {name: flare1, proben1: flare1, architectures: [[4]]}
+  - {name: gene1, proben1: gene1, architectures: [[4, 2]]}
+  - {name: heartc1, proben1: heartc1, architectures: [[8, 8]]}
+  - {name: horse1, proben1: horse1, architectures: [[4]]}
+  - {name: building1, proben1: building1, architectures: [[8]]}
+  - {name: diabetes1, proben1: diabetes1, architectures: [[8]]}
+  - {name: glass1, proben1: glass1, architectures: [[16]]}
+  - {name: mushroom1, proben1: mushroom1, architectures: [[8]]}
+  - {name: soybean1, proben1: soybean1, architectures: [[16]]}
+  - {name: thyroid1, proben1: thyroid1, architectures: [[8]]}
+
+# Three settings each. The first is the published one, or the usual one for Adam and L-BFGS.
+# `batch_size: null` is the study's own batch.
+methods:
+  backprop: {grid: {final_rate: [0.005, 0.05, 0.5]}}
+  momentum: {grid: {momentum: [0.2, 0.5, 0.9]}}
+  rprop-plus: {grid: {batch_size: [null, 100, full]}}
+  rprop-minus: {grid: {batch_size: [null, 100, full]}}
+  irprop-plus: {grid: {batch_size: [null, 100, full]}}
+  irprop-minus: {grid: {batch_size: [null, 100, full]}}
+  quickprop: {grid: {batch_size: [null, 100, full]}}
+  adagrad: {grid: {rate: [3, 1, 0.3]}}
+  adam: {grid: {rate: [0.001, 0.01, 0.1]}}
+  lbfgs: {grid: {batch_size: [full, 100, null]}}
+  ga1: {grid: {mutation_probability: [0.05, 0.01, 0.2]}}
+  ga2: {grid: {rank_power: [null, 1, 2]}}
+  ga3: {grid: {mutation_probability: [0.05, 0.01, 0.2]}}
+  pso: {grid: {max_velocity: [0.5, 0.1, 2]}}
