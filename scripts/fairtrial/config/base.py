@@ -1,6 +1,8 @@
 """The base of every part of the schema."""
 
-from pydantic import BaseModel, ConfigDict
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationInfo, ValidatorFunctionWrapHandler, field_validator
 
 
 class Settings(BaseModel):
@@ -9,3 +11,12 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
     )
+
+    @field_validator("*", mode="wrap")
+    @classmethod
+    def _a_switch_is_no_number(cls, value: Any, validate: ValidatorFunctionWrapHandler, _: ValidationInfo) -> Any:
+        """pydantic would take `trials: yes` for 1."""
+        validated = validate(value)
+        if isinstance(value, bool) and type(validated) in (int, float):
+            raise ValueError("should be a number")
+        return validated

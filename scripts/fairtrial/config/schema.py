@@ -1,16 +1,39 @@
 """A study once its preset is merged in, and the settings that all studies share."""
 
 from itertools import product
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, JsonValue, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    BeforeValidator,
+    Field,
+    JsonValue,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from fairtrial.config.base import Settings
 from fairtrial.config.fit_settings import SmoothingSettings, SplitSettings, StepSettings
 from fairtrial.config.table_options import TableOptions
 from fairtrial.config.trial_settings import TrialSettings
 
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [value]
+
+
+def _as_words(switches: Any) -> Any:
+    """YAML reads a bare `off` or `on` as a boolean."""
+    return [("on" if switch else "off") if isinstance(switch, bool) else switch for switch in _as_list(switches)]
+
+
 Name = Annotated[str, Field(min_length=1)]
+Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_list)]
+_SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
 
 
 class Architecture(Settings):
@@ -20,6 +43,11 @@ class Architecture(Settings):
     """The output units, where they differ from `network.output`."""
     trials: PositiveInt | None = None
     """Trials, where they differ from the study's."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_list(cls, value: Any) -> Any:
+        return {"hidden": value} if isinstance(value, list) else value
 
     @property
     def label(self) -> str:
@@ -42,6 +70,22 @@ class DatasetEntry(TableOptions):
     architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
     """Optimiser studies only: each a list of hidden layers, or a mapping."""
 
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(_SOURCES)}")
+        options = [key for key, field in TableOptions.model_fields.items() if getattr(self, key) != field.default]
+        if options and self.path is None:
+            raise ValueError(f"`{options[0]}` belongs to datasets with a `path`")
+        labels = [architecture.label for architecture in self.architectures]
+        if len(set(labels)) < len(labels):
+            raise ValueError("has an architecture twice; give the second a dataset entry of another name")
+        return self
+
+    def with_study_trials(self) -> Self:
+        architectures = [architecture.model_copy(update={"trials": None}) for architecture in self.architectures]
+        return self.model_copy(update={"architectures": architectures})
+
 
 class UseByTask(Settings):
     regression: Name | None = None
@@ -59,8 +103,16 @@ class Method(Settings):
     """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
     coding: Literal["integer", "one-hot"] | None = None
     """Model studies only: how this method sees categories, where it differs from the study's `coding`."""
-    depends: list[Name] = []
+    depends: Annotated[list[Name], BeforeValidator(_as_list)] = []
     """Further files that the method reads or imports in a way that cannot be seen from its source."""
+
+    @field_validator("grid")
+    @classmethod
+    def _no_value_twice(cls, grid: dict[str, list[JsonValue]]) -> dict[str, list[JsonValue]]:
+        for axis, values in grid.items():
+            if len(set(map(str, values))) < len(values):
+                raise ValueError(f"`{axis}` has a value twice")
+        return grid
 
     def settings(self) -> dict[str, dict[str, Any]]:
         """The arguments of each setting, by its label."""
@@ -80,9 +132,9 @@ class CommonStudy(Settings):
     """Each names one source."""
     methods: Annotated[dict[Name, Method], Field(min_length=1)]
     """By name. `null` removes one that the preset has."""
-    only: list[str] | None = None
+    only: Names | None = None
     """Run just these methods."""
-    only_datasets: list[str] | None = None
+    only_datasets: Names | None = None
     """Run just these datasets."""
     retrain: Literal["failed", "all"] | None = None
     """Train again the runs that failed or timed out, or all runs, although they are cached."""
@@ -95,14 +147,14 @@ class CommonStudy(Settings):
     margin: NonNegativeFloat | None = None
     """The largest difference that counts as none: of R² or AUC (default 0.01), or as a share of the pair's mean
     error (default 0.05)."""
-    figure_formats: list[Literal["png", "pdf", "svg"]] = ["png"]
+    figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(_as_list)] = ["png"]
     """Formats to write each figure in. PNG is always written."""
 
 
 class ModelStudy(CommonStudy):
     kind: Literal["models"]
     """`models` or `optimisers`."""
-    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1)] = ["off", "on"]
+    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = ["off", "on"]
     """Run with preprocessing off, on or both."""
     coding: Literal["integer", "one-hot"] = "integer"
     """How methods see categories."""
@@ -111,6 +163,11 @@ class ModelStudy(CommonStudy):
     smoothing: SmoothingSettings = SmoothingSettings()
     """The choice of iteration."""
 
+    @field_validator("preprocessing")
+    @classmethod
+    def _in_order(cls, variants: list[str]) -> list[str]:
+        return sorted(set(variants))
+
 
 class OptimiserStudy(CommonStudy, TrialSettings):
     kind: Literal["optimisers"]
@@ -118,6 +175,17 @@ class OptimiserStudy(CommonStudy, TrialSettings):
 
 
 Study = ModelStudy | OptimiserStudy
+
+
+class EveryStudy(Settings):
+    trials: PositiveInt | None = None
+    """Replaces `trials` in every study and architecture."""
+    only: Names | None = None
+    """Run just these methods. A study that has none of them is left out."""
+    only_datasets: Names | None = None
+    """Run just these datasets. A study that has none of them is left out."""
+    retrain: Literal["failed", "all"] | None = None
+    """Replaces `retrain` in every study."""
 
 
 class Shared(Settings):
@@ -135,3 +203,10 @@ class Shared(Settings):
     """The address under which the Proben1 files lie, for another server than the public one."""
     download_timeout: PositiveFloat = 600
     """Seconds for one attempt at a download."""
+
+    @field_validator("output")
+    @classmethod
+    def _no_wildcards(cls, output: str) -> str:
+        if "{" in output or "}" in output:
+            raise ValueError("cannot have braces, which Snakemake takes for wildcards")
+        return output

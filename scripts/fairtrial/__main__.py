@@ -1,0 +1,5 @@
+import sys
+
+from fairtrial.cli.main import main
+
+sys.exit(main())

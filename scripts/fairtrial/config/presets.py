@@ -1,0 +1,97 @@
+"""Presets, and the rules by which a study's own settings merge into them."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import yaml
+
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.home import WORKFLOW
+
+_PRESETS = WORKFLOW / "workflow" / "presets"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "False": False}
+# Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
+_TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
+_TEXT_KEYS |= {"only", "only_datasets", "baseline", "output", "mirror"}
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def with_preset(study: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The study on top of its preset, which may in turn have one."""
+    name = study.get("preset")
+    if name is None:
+        return _merge_study({}, study, where)
+    if name not in preset_names():
+        hint = nearest_hint(str(name), preset_names())
+        raise UserError(f"{where}preset: there is no preset '{name}'. {hint} Presets: {', '.join(preset_names())}.")
+    preset = with_preset(typed(yaml.safe_load((_PRESETS / f"{name}.yaml").read_text(encoding="utf-8"))), f"{name}: ")
+    if study.get("kind", preset["kind"]) != preset["kind"]:
+        raise UserError(f"{where}kind: the preset '{name}' is of the kind '{preset['kind']}', not '{study['kind']}'.")
+    return _merge_study(preset, study, where)
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Mappings merge key by key; anything else replaces."""
+    if not (isinstance(base, Mapping) and isinstance(override, Mapping)):
+        return override
+    return {**base, **{key: merged(base.get(key), value) for key, value in override.items()}}
+
+
+def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
+    """Plain containers, with numbers, switches and nulls that arrived as text (`1e-8`, `--config` values) restored."""
+    if isinstance(value, Mapping):
+        return {
+            str(key): item if key in text_keys and not isinstance(item, Mapping) else typed(item, _within(key, text_keys))
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [typed(item, text_keys) for item in value]
+    if isinstance(value, str) and _NUMBER.fullmatch(value):
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return _WORDS.get(value, value) if isinstance(value, str) else value
+
+
+def _within(key: str, text_keys: set[str]) -> set[str]:
+    return set() if key in ("params", "grid") else text_keys
+
+
+def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str) -> dict[str, Any]:
+    result = merged(preset, study)
+    if not isinstance(study.get("methods"), Mapping):
+        return result
+    inherited = preset.get("methods", {})
+    methods = dict(inherited)
+    for name, method in study["methods"].items():
+        if method is not None:
+            methods[name] = _merge_method(inherited.get(name, {}), method, f"{where}methods.{name}")
+        elif name in inherited:
+            del methods[name]
+            if preset.get("baseline") == name and "baseline" not in study:
+                del result["baseline"]
+        else:
+            raise UserError(
+                f"{where}methods.{name}: null removes a preset's method, but there is none of this name. "
+                f"{nearest_hint(name, inherited)} To add it with its defaults, write `{name}: {{}}`."
+            )
+    return result | {"methods": methods}
+
+
+def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
+    if not isinstance(method, Mapping):
+        return method
+    result = merged(inherited, method)
+    params, grid = method.get("params", {}), method.get("grid", {})
+    if not (isinstance(params, Mapping) and isinstance(grid, Mapping)):
+        return result
+    if twice := sorted(set(params) & set(grid)):
+        raise UserError(f"{where}: '{twice[0]}' is in both `params` and `grid`. Keep one.")
+    axes = {key: values for key, values in result.get("grid", {}).items() if key not in params}
+    return result | {
+        "params": {key: value for key, value in result.get("params", {}).items() if key not in grid},
+        "grid": {key: values if isinstance(values, list) else [values] for key, values in axes.items()},
+    }
