@@ -1,0 +1,21 @@
+"""The small real datasets that scikit-learn ships."""
+
+import numpy as np
+from sklearn import datasets
+
+from fairtrial.data.dataset import Dataset
+
+
+def read_bundled(name: str) -> Dataset:
+    regression = name == "diabetes"
+    # By default diabetes comes standardised over all rows, test rows included.
+    bunch = datasets.load_diabetes(scaled=False) if regression else getattr(datasets, f"load_{name}")()
+    return Dataset(
+        features=np.array(bunch.data, dtype=np.float64, order="C"),
+        feature_names=[str(feature) for feature in bunch.feature_names],
+        levels=[None] * len(bunch.feature_names),
+        target=bunch.target.astype(np.float64),
+        target_name="progression" if regression else "class",
+        task="regression" if regression else "classification",
+        classes=[] if regression else [str(label) for label in bunch.target_names],
+    )
