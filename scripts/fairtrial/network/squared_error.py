@@ -1,0 +1,120 @@
+"""The optimiser study's kernels: half the sum of squared errors over one group of rows, and its gradient.
+
+    network = make_network([9, 4, 2, 2], hidden="logistic", output="logistic")
+    batches = pack_rows(inputs, targets, counts=[30, 30, 12])
+    value = loss_and_gradient(network, weights, batches, 2, gradient)
+
+All can be called from Python or from another kernel. Weights are contiguous float32, and losses float64. A weight
+vector's loss is the same to the last bit from each of the three.
+
+`population_loss` is also the fast way to follow the errors on whole sets: collect the weights of 16 or more steps and
+score them in one call, which fetches each row from memory once for all of them.
+"""
+
+import numpy as np
+from numba import float32, float64, int64, void
+
+from fairtrial.network.activations import ACTIVATIONS, slope
+from fairtrial.network.compiling import kernel
+from fairtrial.network.layout import (
+    CHUNK,
+    NETWORK,
+    PANEL,
+    READ_MATRIX,
+    READ_VECTOR,
+    ROWS,
+    VECTOR,
+    Network,
+    Rows,
+    real_rows,
+)
+from fairtrial.network.passes import INNER, backward, forward, panels_for
+from fairtrial.network.vectors import FLUSH_TO_ZERO, Value, at, cases, emitted, loop, swap_denormal_mode, variable
+
+
+@emitted(float32)
+def _sum_of_squares(outputs: Value, targets: Value, units: Value, remaining: Value) -> Value:
+    total = variable(units.constant(0.0))
+    with loop(units) as unit:
+        for offset, real in real_rows(remaining):
+            place = unit * PANEL + offset
+            error = ((outputs + place).load() - (targets + place).load()).only_where(real)
+            total.set(error.times_plus(error, total.get()))
+    return total.get().total()
+
+
+@emitted()
+def _replace_by_deltas(activation: Value, outputs: Value, targets: Value, units: Value, remaining: Value) -> None:
+    for known in cases(activation, ACTIVATIONS.values()):
+        with loop(units) as unit:
+            for offset, real in real_rows(remaining):
+                place = unit * PANEL + offset
+                y = (outputs + place).load()
+                (outputs + place).store(((y - (targets + place).load()) * slope(known, y)).only_where(real))
+
+
+@kernel(**INNER)
+def _check(network: Network, weights: int, rows: Rows, group: int) -> None:
+    if weights != network.weight_starts[-1]:
+        raise ValueError("The weight vector's length is not the network's number of weights.")
+    if rows.panels.shape[1] != network.sizes[0] + network.sizes[-1] or not 0 <= group < len(rows.counts):
+        raise ValueError("The rows do not fit the network, or have no such group.")
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR, int64), standalone=True, **INNER)
+def _sweep(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray, descend: int) -> float:
+    _check(network, len(weights), rows, group)
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
+    total = 0.0
+    for first in range(0, count, CHUNK * PANEL):
+        panels = panels_for(count - first)
+        inputs = at(rows.panels, (rows.starts[group] + first // PANEL) * step)
+        values = forward(network, at(weights, 0), 0, inputs, step, panels)
+        for panel in range(panels):
+            outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
+            total += _sum_of_squares(outputs, targets, units, count - first - panel * PANEL)
+            if descend:
+                _replace_by_deltas(network.output, outputs, targets, units, count - first - panel * PANEL)
+        if descend:
+            backward(network, at(weights, 0), inputs, step, panels, at(gradient, 0))
+    swap_denormal_mode(mode)
+    return total / 2
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64), standalone=True, _nrt=False)
+def loss(network: Network, weights: np.ndarray, rows: Rows, group: int) -> float:
+    """½ Σ (output − target)² over the rows of one group."""
+    return _sweep(network, weights, rows, group, network.values, 0)
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR), standalone=True, _nrt=False)
+def loss_and_gradient(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray) -> float:
+    """Return the loss, and overwrite `gradient` with its gradient, summed over the rows."""
+    _check(network, len(gradient), rows, group)
+    for index in range(len(gradient)):
+        gradient[index] = 0
+    return _sweep(network, weights, rows, group, gradient, 1)
+
+
+@kernel(void(NETWORK, READ_MATRIX, ROWS, int64, float64[:]), standalone=True, _nrt=False)
+def population_loss(network: Network, members: np.ndarray, rows: Rows, group: int, losses: np.ndarray) -> None:
+    """Overwrite `losses` with the loss of each row of `members`."""
+    size, length = members.shape
+    _check(network, length, rows, group)
+    if len(losses) != size:
+        raise ValueError("There must be one loss for each member.")
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
+    for member in range(size):
+        losses[member] = 0
+    for row in range(0, count, PANEL):
+        inputs = at(rows.panels, (rows.starts[group] + row // PANEL) * step)
+        targets = at(inputs, network.sizes[0] * PANEL)
+        for first in range(0, size, CHUNK):
+            together = min(CHUNK, size - first)
+            values = forward(network, at(members, first * length), length, inputs, 0, together)
+            for member in range(together):
+                outputs = at(values, member * units * PANEL)
+                losses[first + member] += 0.5 * _sum_of_squares(outputs, targets, units, count - row)
+    swap_denormal_mode(mode)
