@@ -1,0 +1,112 @@
+"""What in a dataset could make its scores too good: repeated rows, identifiers, and features that give the target away."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+from scipy.stats import rankdata
+
+from fairtrial.analysis.wording import count, percent
+from fairtrial.data.dataset import Dataset
+from fairtrial.data.splits import Split
+from fairtrial.runs.results import StudyResults
+
+MANY_REPEATS = 0.1  # the share of test rows seen in training that earns a warning
+ALL_BUT = 0.99
+FEWEST_ROWS = 20  # fewer can agree with the target by chance
+ROWS_PER_LEVEL = 5  # with fewer, a category fits any target
+
+
+def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row a dataset, and a row a finding."""
+    facts, findings = [], []
+    for name in results.datasets:
+        dataset = results.dataset(name)
+        splits = [results.split(name, trial) for trial in range(len(results.split_paths[name]))]
+        repeated = repeated_share(dataset.features, splits)
+        parts = {
+            part: np.mean([len(getattr(split, part)) for split in splits]) for part in ("train", "validation", "test")
+        }
+        facts.append(
+            {
+                "dataset": name,
+                "task": dataset.task,
+                "rows": dataset.rows,
+                "features": len(dataset.feature_names),
+                "training_rows": parts["train"],
+                "validation_rows": parts["validation"],
+                "test_rows": parts["test"],
+                "fixed_split": len(splits) > 1 and all(_same_rows(split, splits[0]) for split in splits),
+                "repeated_share": repeated,
+            }
+        )
+        if repeated >= MANY_REPEATS:
+            finding = f"{percent(repeated)} of the test rows have inputs that also occur in training."
+            findings.append((name, "repeated rows", "", finding))
+        findings += [(name, *finding) for finding in suspect_features(dataset)]
+    return pd.DataFrame(facts), pd.DataFrame(findings, columns=["dataset", "kind", "column", "finding"])
+
+
+def overlaps_of(audit: pd.DataFrame) -> dict[str, float]:
+    """The corrected t-test's term for each dataset. On one fixed split only the seed varies, and it needs none."""
+    ratios = (audit["test_rows"] / audit["training_rows"]).where(~audit["fixed_split"], 0.0)
+    return dict(zip(audit["dataset"], ratios, strict=True))
+
+
+def repeated_share(features: np.ndarray, splits: list[Split]) -> float:
+    """The share of test rows whose inputs also occur among the training rows, averaged over the splits."""
+    # Adding zero turns −0 into 0, and every missing cell gets the same bits.
+    rows = pd.util.hash_pandas_object(pd.DataFrame(np.where(np.isnan(features), np.nan, features + 0.0)), index=False)
+    identity = rows.to_numpy()
+    return float(np.mean([np.isin(identity[split.test], identity[split.train]).mean() for split in splits]))
+
+
+def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+    """The kind of each finding, its column, and a sentence."""
+    for name, levels, column in zip(dataset.feature_names, dataset.levels, dataset.features.T, strict=True):
+        known = ~np.isnan(column)
+        values, target = column[known], dataset.target[known]
+        distinct = len(np.unique(values))
+        if len(values) < FEWEST_ROWS or distinct < 2:
+            continue
+        # Whole numbers that hardly repeat although their range is narrow were handed out, not measured.
+        numbered = not np.any(values % 1) and (np.ptp(values) < 3 * len(values) or np.all(np.diff(values) > 0))
+        if distinct >= 0.95 * len(values) and (levels is not None or numbered):
+            size = f"{count(distinct, 'distinct value')} in {count(len(values), 'row')}"
+            yield "identifier", name, f"'{name}' looks like an identifier: {size}."
+        if np.ptp(target) == 0 or (levels is not None and len(values) < ROWS_PER_LEVEL * distinct):
+            continue
+        if dataset.task == "regression":
+            agreement = _correlation(values, target, categorical=levels is not None)
+            evidence = f"correlation {agreement:.3f}"
+        else:
+            agreement = _balanced_accuracy(values, target, categorical=levels is not None)
+            evidence = f"alone it gets {percent(agreement)} of each class right, on average"
+        if agreement >= ALL_BUT:
+            yield "leak", name, f"'{name}' all but equals the target ({evidence})."
+
+
+def _same_rows(a: Split, b: Split) -> bool:
+    return np.array_equal(np.sort(a.test), np.sort(b.test)) and np.array_equal(np.sort(a.train), np.sort(b.train))
+
+
+def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
+    """The larger of |Pearson| and |Spearman|; for categories, the correlation ratio."""
+    if categorical:
+        return float(pd.Series(target).groupby(values).transform("mean").to_numpy().std() / target.std())
+    return float(
+        max(abs(np.corrcoef(values, target)[0, 1]), abs(np.corrcoef(rankdata(values), rankdata(target))[0, 1]))
+    )
+
+
+def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
+    """Of guessing the commonest class of each category, or of each of as many stretches as there are classes."""
+    _, labels, sizes = np.unique(target, return_inverse=True, return_counts=True)
+    if not categorical:
+        by_median = np.argsort([np.median(values[labels == label]) for label in range(len(sizes))])
+        ends = np.sort(values)[np.cumsum(sizes[by_median]) - 1]
+        values = np.searchsorted(ends, values)
+    cells = np.unique(values, return_inverse=True)[1]
+    table = np.zeros((cells.max() + 1, len(sizes)))
+    np.add.at(table, (cells, labels), 1)
+    return float((table / sizes).max(axis=1).sum() / len(sizes))

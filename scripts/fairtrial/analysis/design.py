@@ -1,0 +1,67 @@
+"""What a study's design cannot show, whatever its results."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+
+from fairtrial.analysis.comparisons import LEVEL, pairs_to_compare
+from fairtrial.analysis.wording import count
+from fairtrial.config.schema import Study
+
+FEW_TRIALS = 5
+
+
+def datasets_needed(comparisons: int) -> int:
+    """The fewest for a Wilcoxon–Holm result: a clean sweep of n datasets has p = 2/2ⁿ, which Holm multiplies."""
+    return math.floor(math.log2(2 * comparisons / LEVEL)) + 1
+
+
+def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
+    """`tasks` has each dataset's task, or None where it is not yet known."""
+    comparisons = len(pairs_to_compare(study.methods, study.baseline, study.comparisons))
+    if not comparisons:
+        return ["There is one method, so nothing is compared."]
+    return [*_within_datasets(study), *_across_datasets(study, tasks, comparisons), *_unequal_tuning(study)]
+
+
+def _within_datasets(study: Study) -> Iterator[str]:
+    unit, trials = "split", study.trials
+    if study.kind == "optimisers":
+        architectures = [architecture for entry in study.datasets for architecture in entry.architectures]
+        unit, trials = "trial", min(architecture.trials or study.trials for architecture in architectures)
+    if trials == 1:
+        yield f"One {unit} gives no measure of uncertainty, so its verdicts are all undecided."
+    elif trials < FEW_TRIALS:
+        yield f"With {count(trials, unit)} the intervals are wide: only large differences get a verdict."
+    if not study.split.shuffle:
+        yield "Rows are not shuffled, so the verdicts speak of one fixed split only."
+
+
+def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: int) -> Iterator[str]:
+    if len(tasks) == 1:
+        yield "There is one dataset, so nothing can be said across datasets."
+        return
+    groups = {count(len(tasks), "dataset"): len(tasks)}
+    if study.kind == "models" and None not in tasks.values():
+        groups = {count(size, f"{task} dataset"): size for task, size in sorted(Counter(tasks.values()).items())}
+    needed = datasets_needed(comparisons)
+    if too_few := [name for name, size in groups.items() if size < needed]:
+        each = " of one task" if study.kind == "models" else ""
+        yield (
+            f"With {' or '.join(too_few)} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
+            f"datasets can be significant: that takes at least {needed} datasets{each}."
+        )
+    elif study.kind == "models" and None in tasks.values() and len(tasks) < 2 * needed:
+        yield f"A significant Wilcoxon–Holm result across datasets takes at least {needed} datasets of one task."
+
+
+def _unequal_tuning(study: Study) -> Iterator[str]:
+    sizes = {name: len(method.settings()) for name, method in sorted(study.methods.items())}
+    if study.kind == "models":
+        sizes.pop("linear", None)  # It has nothing to tune.
+    if len(set(sizes.values())) > 1:
+        least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
+        yield (
+            f"Tuning is unequal ({count(sizes[most], 'setting')} for {most}, {sizes[least]} for {least}), "
+            "so a difference may come from the tuning and not the method."
+        )

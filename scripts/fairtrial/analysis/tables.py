@@ -1,0 +1,55 @@
+"""A study's CSV files."""
+
+import re
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from fairtrial.analysis.scores import NUMBERS, cell_columns
+from fairtrial.analysis.study import analyse
+from fairtrial.files import write_text
+from fairtrial.runs.results import StudyResults
+
+ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks"}
+FORMULA = re.compile(r"\t|\s*[=+\-@]")
+PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+def write_tables(results: StudyResults) -> list[Path]:
+    analysis = analyse(results)
+    tables = {"runs": _runs_table(results)}
+    tables |= {field.name: getattr(analysis, field.name) for field in fields(analysis) if field.name != "scores"}
+    written = []
+    for name, table in tables.items():
+        path = results.folder / f"{name}.csv"
+        if len(table) or name in ALWAYS_WRITTEN:
+            written.append(write_text(path, csv_text(table)))
+        else:
+            path.unlink(missing_ok=True)  # An earlier config may have had this table.
+    return written
+
+
+def csv_text(table: pd.DataFrame) -> str:
+    words = table.select_dtypes(exclude=["number", "bool"])
+    return table.assign(**{name: words[name].map(as_text) for name in words}).to_csv(index=False, lineterminator="\n")
+
+
+def as_text(cell: Any) -> Any:
+    """An apostrophe goes before text that a spreadsheet would run as a formula."""
+    if not isinstance(cell, str):
+        return cell
+    # Before Python 3.13 the csv module leaves a lone carriage return unquoted, and readers take it for a new row.
+    cell = re.sub(r"\r\n?", "\n", cell)
+    return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
+
+
+def _runs_table(results: StudyResults) -> pd.DataFrame:
+    labels = [*cell_columns(results), "method", "setting", "trial"]
+    promised = [*labels, "status", "selected", *NUMBERS[results.study.kind]]
+    if results.study.kind == "optimisers":
+        promised.append("engine")
+    others = sorted(set(results.runs.columns) - {*promised, "message", "path"})
+    runs = results.runs.sort_values(labels).reindex(columns=[*promised, *others, "path"])
+    return runs.astype({"best_iteration": "Int64"}) if "best_iteration" in runs else runs

@@ -1,0 +1,46 @@
+"""Numbers and lists as they read in a sentence."""
+
+import math
+from collections.abc import Iterable
+
+NO_VALUE = "–"
+
+
+def count(number: float, noun: str, plural: str = "") -> str:
+    return f"{int(number):,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listing(names: Iterable[str], most: int = 12) -> str:
+    """`a, b and c`; past `most` names, the rest are counted."""
+    items = list(names)
+    if len(items) > most + 1:
+        items = [*items[:most], f"{len(items) - most} others"]
+    return " and ".join([", ".join(items[:-1]), items[-1]] if len(items) > 1 else items)
+
+
+def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
+    """`digits` significant digits, with a true minus sign."""
+    if value is None or math.isnan(value):
+        return NO_VALUE
+    if value == 0:
+        return "0"
+    if math.isinf(value):
+        text = "∞"
+    elif 10 ** (digits - 1) <= float(f"{abs(value):.{digits}g}") < 1e6:
+        text = f"{abs(value):,.0f}"
+    else:
+        text = f"{abs(value):#.{digits}g}".replace("e+0", "e").replace("e+", "e").replace("e-0", "e-")
+    return (("-" if value < 0 else "+" * signed) + text).replace("-", "−")
+
+
+def p_value(p: float | None) -> str:
+    return "<0.0001" if p is not None and p < 1e-4 else number(p, 2)
+
+
+def percent(share: float) -> str:
+    """A share that is not quite none or all is never rounded to either."""
+    if math.isnan(share):
+        return NO_VALUE
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
