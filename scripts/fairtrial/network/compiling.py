@@ -26,6 +26,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.extending import register_jitable
 
 from fairtrial.errors import UserError
 from fairtrial.files import write_bytes
@@ -54,6 +55,11 @@ def kernel(target: Any = None, *, standalone: bool = False, **options: Any) -> A
         return compiled
 
     return decorate(target) if _is_function(target) else decorate
+
+
+def inlined(function: Callable) -> Any:
+    """A helper of kernels, compiled as part of each. Called from Python, it runs as plain Python."""
+    return register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)(function)
 
 
 def _is_function(target: Any) -> bool:

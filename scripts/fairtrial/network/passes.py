@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64, void
 
 from fairtrial.network.activations import RELU, replace_by_slopes, squash
-from fairtrial.network.compiling import kernel
+from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import CHUNK, NETWORK, PANEL, Network
 from fairtrial.network.tiles import (
     GRADIENT_INPUTS,
@@ -20,13 +20,13 @@ from fairtrial.network.vectors import LANES, POINTER, Pointer, at
 INNER = {"_nrt": False, "no_cpython_wrapper": True}
 
 
-@kernel(**INNER)
+@inlined
 def panels_for(rows: int) -> int:
     """The panels in the next chunk, when this many rows remain."""
     return min(CHUNK, (rows + PANEL - 1) // PANEL)
 
 
-@kernel(**INNER)
+@inlined
 def _next_tile(remaining: int, largest: int) -> int:
     """Halve the last two tiles' units between them, since a very small tile cannot keep the CPU busy."""
     if remaining <= largest:

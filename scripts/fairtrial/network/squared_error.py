@@ -15,7 +15,7 @@ import numpy as np
 from numba import float32, float64, int64, void
 
 from fairtrial.network.activations import ACTIVATIONS, slope
-from fairtrial.network.compiling import kernel
+from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import (
     CHUNK,
     NETWORK,
@@ -53,7 +53,7 @@ def _replace_by_deltas(activation: Value, outputs: Value, targets: Value, units:
                 (outputs + place).store(((y - (targets + place).load()) * slope(known, y)).only_where(real))
 
 
-@kernel(**INNER)
+@inlined
 def _check(network: Network, weights: int, rows: Rows, group: int) -> None:
     if weights != network.weight_starts[-1]:
         raise ValueError("The weight vector's length is not the network's number of weights.")
