@@ -1,0 +1,173 @@
+"""Epochs of Adam (Kingma and Ba 2015) on reshuffled batches, each followed by a pass over the validation rows."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from llvmlite import ir
+from numba import float64, int64, typeof, uint64, void
+from numba.core import cgutils
+
+from fairtrial.network.compiling import inlined, kernel
+from fairtrial.network.layout import CHUNK, MATRIX, NETWORK, PANEL, ROWS, Network, Rows, aligned_zeros, weight_count
+from fairtrial.network.mlp_losses import panel_loss, replace_by_deltas
+from fairtrial.network.passes import backward, forward, panels_for
+from fairtrial.network.tiles import deinterleave
+from fairtrial.network.vectors import FLUSH_TO_ZERO, INT32, LANES, Value, at, emitted, loop, swap_denormal_mode
+
+BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BLOCK = 4
+"""Columns that are moved into a panel together."""
+
+
+class Training(NamedTuple):
+    """What stays the same from epoch to epoch, and memory to work in."""
+
+    table: np.ndarray
+    """A row an example: the inputs, the target, and zeros up to whole blocks."""
+    order: np.ndarray
+    """The epoch's row numbers, and then zeros, so that reading ahead needs no check."""
+    panels: np.ndarray
+    gradient: np.ndarray
+    loss: int
+    batch_size: int
+    learning_rate: float
+    seed: int
+
+
+def make_state(weights: np.ndarray) -> np.ndarray:
+    """All that changes in training, as three rows of whole vectors: the weights and Adam's two moments."""
+    state = aligned_zeros(3, _round_up(len(weights), LANES))
+    state[0, : len(weights)] = weights
+    return state
+
+
+def make_training(
+    sizes: list[int], inputs: np.ndarray, target: np.ndarray, loss: int, batch_size: int, rate: float, seed: int
+) -> Training:
+    table = aligned_zeros(len(inputs), _round_up(sizes[0] + 1, BLOCK))
+    table[:, : sizes[0]] = inputs
+    table[:, sizes[0]] = target
+    order = np.zeros(len(inputs) + 2 * PANEL, np.uint32)
+    panels = aligned_zeros(CHUNK, table.shape[1], PANEL)
+    gradient = aligned_zeros(_round_up(weight_count(sizes), LANES))
+    return Training(table, order, panels, gradient, loss, batch_size, rate, seed)
+
+
+def _round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+@inlined
+def _mix(bits: int) -> int:
+    bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
+    return bits ^ bits >> uint64(31)
+
+
+@kernel(void(typeof(np.zeros(1, np.uint32)), int64, int64, int64), standalone=True, _nrt=False)
+def shuffle(order: np.ndarray, rows: int, seed: int, epoch: int) -> None:
+    """Begin `order` with the permutation of this seed and epoch: Fisher and Yates's, drawn by SplitMix64."""
+    counter = _mix(_mix(uint64(seed)) + uint64(epoch))
+    for row in range(rows):
+        counter += uint64(0x9E3779B97F4A7C15)
+        other = (_mix(counter) >> uint64(32)) * uint64(row + 1) >> uint64(32)
+        order[uint64(row)] = order[other]
+        order[other] = row
+
+
+def _prefetch(place: Value) -> None:
+    address = place.builder.bitcast(place.raw, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
+    function = cgutils.get_or_insert_function(place.builder.module, kind, "llvm.prefetch.p0")
+    place.builder.call(function, [address, INT32(0), INT32(2), INT32(1)])  # for reading, into L2, as data
+
+
+@emitted()
+def _gather(table: Value, columns: Value, order: Value, first: Value, panel: Value) -> None:
+    """Transpose the rows that `order` names from `first` on into a panel, and ask for the next panel's."""
+
+    def row(position: int) -> Value:
+        return table + (order + first + position).get().convert("zext", columns.raw.type) * columns
+
+    with loop((columns + 15) >> 4) as line:
+        for position in range(PANEL, 2 * PANEL):
+            _prefetch(row(position) + line * 16)
+    for offset in range(0, PANEL, LANES):
+        rows = [row(offset + lane) for lane in range(LANES)]
+        with loop(columns >> 2) as block:
+            parts = [(start + block * BLOCK).load(BLOCK) for start in rows]
+            while len(parts) > BLOCK:
+                lanes = range(2 * parts[0].raw.type.count)
+                parts = [left.pick(lanes, right) for left, right in zip(parts[::2], parts[1::2], strict=True)]
+            for _ in range(2):
+                (even, odd), (next_even, next_odd) = deinterleave(*parts[:2]), deinterleave(*parts[2:])
+                parts = [even, next_even, odd, next_odd]
+            for column, vector in enumerate(parts):
+                (panel + block * BLOCK * PANEL + (column * PANEL + offset)).store(vector)
+
+
+@emitted()
+def _adam(state: Value, gradient: Value, length: Value, rate: Value, epsilon: Value) -> None:
+    """One update, with both bias corrections folded into `rate` and `epsilon`. It clears the gradient."""
+    with loop(length >> (LANES.bit_length() - 1)) as vector:
+        index = vector * LANES
+        weight, mean, square = state + index, state + length + index, state + length * 2 + index
+        g = (gradient + index).load()
+        m = mean.load().times_plus(BETA1, g * (1 - BETA1))
+        v = square.load().times_plus(BETA2, g * g * (1 - BETA2))
+        weight.store(weight.load() - rate.spread() * m / (v.call("sqrt") + epsilon.spread()))
+        mean.store(m)
+        square.store(v)
+        (gradient + index).store(g.like(0.0))
+
+
+@inlined
+def _add_batch_gradient(network: Network, training: Training, state: np.ndarray, start: int, end: int) -> None:
+    columns, units = training.table.shape[1], network.sizes[-1]
+    inputs, step = at(training.panels, 0), columns * PANEL
+    for first in range(start, end, CHUNK * PANEL):
+        panels = panels_for(end - first)
+        for panel in range(panels):
+            _gather(training.table, columns, training.order, first + panel * PANEL, at(inputs, panel * step))
+        values = forward(network, at(state, 0), 0, inputs, step, panels)
+        for panel in range(panels):
+            outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
+            replace_by_deltas(training.loss, outputs, targets, units, end - first - panel * PANEL, 1 / (end - start))
+        backward(network, at(state, 0), inputs, step, panels, at(training.gradient, 0))
+
+
+@inlined
+def _mean_loss(network: Network, loss: int, state: np.ndarray, rows: Rows) -> float:
+    count, units, step = rows.counts[0], network.sizes[-1], rows.panels.shape[1] * PANEL
+    total = 0.0
+    for first in range(0, count, CHUNK * PANEL):
+        panels, inputs = panels_for(count - first), at(rows.panels, first // PANEL * step)
+        values = forward(network, at(state, 0), 0, inputs, step, panels)
+        for panel in range(panels):
+            outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
+            total += panel_loss(loss, outputs, targets, units, count - first - panel * PANEL)
+    return total / count
+
+
+_TRAINING = typeof(make_training([1, 1], np.zeros((1, 1)), np.zeros(1), 0, 1, 1.0, 0))
+
+
+@kernel(void(NETWORK, _TRAINING, MATRIX, int64, ROWS, float64[::1]), _nrt=False)
+def run_epochs(
+    network: Network, training: Training, state: np.ndarray, done: int, validation: Rows, losses: np.ndarray
+) -> None:
+    """Advance `state`, which has had `done` epochs, by one for each of `losses`: the mean validation loss after it."""
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    rows = len(training.table)
+    updates = float(done * ((rows + training.batch_size - 1) // training.batch_size))
+    for epoch in range(len(losses)):
+        shuffle(training.order, rows, training.seed, done + epoch)
+        for start in range(0, rows, training.batch_size):
+            _add_batch_gradient(network, training, state, start, min(rows, start + training.batch_size))
+            updates += 1
+            root = math.sqrt(1 - BETA2**updates)
+            rate = training.learning_rate * root / (1 - BETA1**updates)
+            _adam(state, training.gradient, state.shape[1], rate, EPSILON * root)
+        losses[epoch] = _mean_loss(network, training.loss, state, validation)
+    swap_denormal_mode(mode)

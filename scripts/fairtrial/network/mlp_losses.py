@@ -1,0 +1,80 @@
+"""The MLP's losses. One output is a response or a two-class logit; more are logits, and the target is the class."""
+
+import math
+
+from numba import float32
+
+from fairtrial.network.activations import exp, logistic
+from fairtrial.network.layout import PANEL, real_rows
+from fairtrial.network.vectors import FLOATS, INTEGERS, Value, cases, emitted, loop, variable
+
+SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
+
+
+def log1p(x: Value) -> Value:
+    """ln(1 + x) for x ≥ 0: with 1 + x = 2ⁿ(1 + f) and s = f/(2 + f), it is n·ln 2 + 2(s + s³/3 + s⁵/5 + …)."""
+    whole = (((x + 1.0) * math.sqrt(2)).convert("bitcast", INTEGERS) >> 23) - 127
+    shrink = ((127 - whole) << 23).convert("bitcast", FLOATS)
+    f = x.times_plus(shrink, shrink - 1.0)
+    s = f / (f + 2.0)
+    series = x.like(2 / 9)
+    for power in (7, 5, 3, 1):
+        series = series.times_plus(s * s, 2 / power)
+    return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
+
+
+def _softmax_parts(logits: Value, units: Value) -> tuple[Value, Value]:
+    """The largest logit m, and Σ exp(logit − m)."""
+    largest, total = variable(logits.load()), variable(units.constant(0.0))
+    with loop(units) as unit:
+        largest.set(largest.get().at_least((logits + unit * PANEL).load()))
+    with loop(units) as unit:
+        total.set(total.get() + exp((logits + unit * PANEL).load() - largest.get()))
+    return largest.get(), total.get()
+
+
+def _is_class(target: Value, unit: Value) -> Value:
+    return target.compare("==", unit.spread().convert("sitofp", FLOATS))
+
+
+def _row_losses(loss: int, outputs: Value, target: Value, units: Value) -> Value:
+    z = outputs.load()
+    if loss == SQUARED:
+        return (z - target) * (z - target)
+    if loss == BINARY:
+        return z.at_least(0.0) - z * target + log1p(exp(-abs(z)))
+    largest, total = _softmax_parts(outputs, units)
+    chosen = variable(z)
+    with loop(units) as unit:
+        chosen.set((outputs + unit * PANEL).load().only_where(_is_class(target, unit), chosen.get()))
+    return largest - chosen.get() + log1p(total - 1.0)
+
+
+@emitted(float32)
+def panel_loss(loss: Value, outputs: Value, targets: Value, units: Value, remaining: Value) -> Value:
+    """The sum of squared errors, or of cross-entropies in nats, over one panel."""
+    total = variable(units.constant(0.0))
+    for known in cases(loss, LOSSES):
+        for offset, real in real_rows(remaining):
+            losses = _row_losses(known, outputs + offset, (targets + offset).load(), units)
+            total.set(total.get() + losses.only_where(real))
+    return total.get().total()
+
+
+@emitted()
+def replace_by_deltas(
+    loss: Value, outputs: Value, targets: Value, units: Value, remaining: Value, scale: Value
+) -> None:
+    """Replace one panel's outputs by the derivative of `scale` times their loss."""
+    for known in cases(loss, LOSSES):
+        for offset, real in real_rows(remaining):
+            start, target = outputs + offset, (targets + offset).load()
+            if known != SOFTMAX:
+                delta = (start.load() - target) * 2.0 if known == SQUARED else logistic(start.load()) - target
+                start.store((delta * scale.spread()).only_where(real))
+                continue
+            largest, total = _softmax_parts(start, units)
+            with loop(units) as unit:
+                place = start + unit * PANEL
+                delta = exp(place.load() - largest) / total - target.like(1.0).only_where(_is_class(target, unit))
+                place.store((delta * scale.spread()).only_where(real))
