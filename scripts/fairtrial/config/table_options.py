@@ -1,19 +1,80 @@
 """How to read a user's table. Each is a key of a `path` dataset, and a flag of `compare` and `inspect`."""
 
-from typing import Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
 
 from fairtrial.config.base import Settings
 
+Text = Annotated[str, Field(min_length=1)]
+
+DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
+DECIMAL_NAMES = {"point": ".", "dot": ".", "comma": ","}
+SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
+
 
 class TableOptions(Settings):
-    target: str | None = None
+    target: Text | None = None
+    """The column to predict: its name, in any letter case, or its number from 1."""
     task: Literal["regression", "classification"] | None = None
-    drop: list[str] = []
-    categorical: list[str] = []
+    """By default, classification for words, two values or up to ten whole numbers; otherwise regression."""
+    drop: list[Text] = []
+    """Columns to leave out."""
+    keep: list[Text] = []
+    """Columns to use although they look like identifiers, free text or dates, or have many levels."""
+    categorical: list[Text] = []
+    """Columns whose values are categories although they look like numbers."""
     missing: list[str] = []
-    group: str | None = None
-    sheet: str | None = None
-    delimiter: str | None = None
+    """Further values that stand for a missing cell, such as -999."""
+    group: Text | None = None
+    """A column, such as a patient's id, whose rows stay on one side of every split. It is not a feature."""
+    sheet: Text | None = None
+    """A workbook's sheet: its name, or its number from 1. By default the first that holds a large table."""
+    delimiter: Text | None = None
+    """One character, or `comma`, `semicolon`, `tab`, `pipe` or `space` (runs of spaces). By default detected."""
     decimal: Literal[".", ","] | None = None
-    encoding: str | None = None
+    """The decimal mark, `.` or `,`. By default detected."""
+    encoding: Text | None = None
+    """The text encoding, such as `cp1250`. By default UTF-8, UTF-16 or Windows-1252, as detected."""
     header: bool | int | None = None
+    """Whether there are column names (`true`, `false`), or the number of their line, from 1. By default detected."""
+
+    @field_validator("drop", "keep", "categorical", "missing", mode="before")
+    @classmethod
+    def _one_value_is_a_list(cls, value: Any) -> Any:
+        if value is None:
+            return []
+        return value if isinstance(value, list | tuple) else [value]
+
+    @field_validator("delimiter")
+    @classmethod
+    def _one_character(cls, value: str | None) -> str | None:
+        if value is None:
+            return None
+        character = DELIMITER_NAMES.get(value.lower(), value)
+        if len(character) != 1 or character in '"\r\n\0':
+            raise ValueError("must be one character other than a quote, or comma, semicolon, tab, pipe or space")
+        return character
+
+    @field_validator("decimal", mode="before")
+    @classmethod
+    def _mark_by_name(cls, value: Any) -> Any:
+        return DECIMAL_NAMES.get(value.lower(), value) if isinstance(value, str) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, value: str | None) -> str | None:
+        try:
+            "a".encode(value or "utf-8")
+        except (LookupError, ValueError):
+            raise ValueError("must be a text encoding, such as utf-8, utf-16, cp1252 or shift-jis") from None
+        return value
+
+    @field_validator("header", mode="before")
+    @classmethod
+    def _switch_or_line(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            value = int(value) if value.isdecimal() else SWITCHES.get(value.lower(), value)
+        if value is None or isinstance(value, bool) or (isinstance(value, int) and value >= 1):
+            return value
+        raise ValueError("must be true, false or the number of a line, counted from 1")

@@ -1,0 +1,203 @@
+"""From cells to values: each column becomes numbers or categories."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairtrial.data.readers.decimal_mark import choose_mark, proven_marks
+from fairtrial.data.readers.grid import Cells, Grid, as_numpy
+from fairtrial.data.readers.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
+from fairtrial.data.readers.numbers import (
+    CURRENCIES,
+    PROBE_CELLS,
+    Readings,
+    looks_like_number,
+    number_text,
+    parse_numbers,
+    read_both_ways,
+)
+from fairtrial.data.readers.wording import counted, flag, listed, quoted
+from fairtrial.errors import UserError
+
+FEW = 10
+STRAY_SHARE = 0.05
+EXACT_INTEGERS = 2.0**53
+
+
+@dataclass
+class Column:
+    name: str
+    values: np.ndarray  # float64; NaN is missing; a category is its index in `levels`
+    levels: list[str] | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def known(self) -> np.ndarray:
+        return self.values[~np.isnan(self.values)]
+
+
+@dataclass
+class Scanned:
+    """A column before the decimal mark is chosen."""
+
+    name: str
+    text: pa.StringArray  # null where missing
+    readings: Readings
+    words: np.ndarray  # the cells that are neither numbers nor one of the ways of writing a gap among numbers
+
+    @property
+    def all_numbers(self) -> bool:
+        return bool(not self.words.any() and self.readings.is_number().any())
+
+
+def declared_missing(entries: list[str]) -> set[str]:
+    """An entry such as "-99,-999" also stands for its parts."""
+    entries = [entry.strip() for entry in entries]
+    parts = [part.strip() for entry in entries if not looks_like_number(entry) for part in entry.split(",")]
+    return {*entries, *parts}
+
+
+def read_columns(
+    grid: Grid, names: list[str], missing: set[str], decimal: str | None, labels: set[str], ignored: set[str]
+) -> Iterator[Column]:
+    """`labels` are read as categories whatever they hold. Nothing in `labels` or `ignored` is refused."""
+    gaps = pa.array(sorted(ALWAYS_MISSING | missing))
+    spelled = pa.array(sorted(missing), pa.string())
+    as_point = parse_numbers(spelled, ".")
+    sentinels = np.where(np.isnan(as_point), parse_numbers(spelled, ","), as_point)
+    scans = [scan(name, cells, gaps) for name, cells in zip(names, grid.columns, strict=True)]
+    as_labels = labels | {name for name, cells in zip(names, grid.columns, strict=True) if cells.nominal}
+    file_marks = {
+        mark
+        for each in scans
+        if each.all_numbers and each.name not in as_labels
+        for mark in proven_marks(each.readings)
+    }
+    for scanned in scans:
+        try:
+            if not scanned.all_numbers:
+                notes = [] if scanned.name in as_labels else check_stray_words(scanned, grid)
+                yield categories(scanned.name, scanned.text, notes)
+                continue
+            mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, decimal, file_marks, grid)
+            column = numbers(scanned, mark, sentinels, notes, grid)
+            yield numbers_as_categories(column, scanned.text) if scanned.name in as_labels else column
+        except UserError:
+            if scanned.name not in as_labels | ignored:
+                raise
+            yield categories(scanned.name, scanned.text, [])
+
+
+def scan(name: str, cells: Cells, gaps: pa.StringArray) -> Scanned:
+    text = pc.if_else(pc.is_in(cells.text, gaps), None, cells.text)
+    readings = read_both_ways(text, cells.stored_as_number)
+    words = as_numpy(text.is_valid()) & ~readings.is_number()
+    if words.any():
+        harmless = pa.array(sorted(MISSING_AMONG_NUMBERS | INFINITIES))
+        words[words] = ~as_numpy(pc.is_in(pc.utf8_lower(text.filter(words)), harmless))
+    return Scanned(name, text, readings, words)
+
+
+def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str], grid: Grid) -> Column:
+    name, text, values = scanned.name, scanned.text, scanned.readings.under(mark)
+    gaps = as_numpy(text.is_valid()) & ~np.isfinite(values)
+    if gaps.any():
+        spellings = listed(text.filter(gaps).unique().to_pylist())
+        notes.append(f"Column {quoted(name)} has {spellings} in {counted(gaps.sum(), 'cell')}, counted as missing.")
+    notes += check_symbols(scanned, grid)
+    # Adding 0 turns -0 into 0, which is all that some formats can store.
+    return Column(name, np.where(np.isfinite(values) & ~np.isin(values, sentinels), values + 0.0, np.nan), None, notes)
+
+
+def check_symbols(scanned: Scanned, grid: Grid) -> list[str]:
+    """Per cent signs on some cells only, or two currencies, put one column on two scales."""
+    name, text = scanned.name, scanned.text
+    characters = bytes(text.buffers()[2] or b"")
+    symbols = [symbol for symbol in f"%{CURRENCIES}" if symbol.encode() in characters]
+    marked = {symbol: as_numpy(pc.match_substring(text, symbol).fill_null(False)) for symbol in symbols}
+    marked = {symbol: cells for symbol, cells in marked.items() if cells.any()}
+    if not marked:
+        return []
+    symbol = max(marked, key=lambda each: marked[each].sum())
+    odd = np.any([*(cells for other, cells in marked.items() if other != symbol), np.zeros(len(text))], axis=0)
+    if symbol == "%":
+        odd |= ~marked[symbol] & (np.abs(np.fmin(scanned.readings.point, scanned.readings.comma)) > 0)
+    if odd.any():
+        usual, row = int(marked[symbol].argmax()), int(odd.argmax())
+        raise UserError(
+            f"Column {quoted(name)} mixes units: {quoted(text[usual].as_py())} on {grid.place(usual)} and "
+            f"{quoted(text[row].as_py())} on {grid.place(row)}. Write them alike, or give {flag('drop', name)}."
+        )
+    return [f"Column {quoted(name)} has percentages, read as fractions: 5% is 0.05."] if symbol == "%" else []
+
+
+def check_stray_words(scanned: Scanned, grid: Grid) -> list[str]:
+    """Refuse a column of numbers with a few words in it; where codes and words mix freely, say so."""
+    name, text, is_number = scanned.name, scanned.text, scanned.readings.is_number()
+    number_cells, word_cells = int(is_number.sum()), int(scanned.words.sum())
+    if not number_cells:
+        return []
+    words = text.filter(scanned.words).unique()
+    row = int(scanned.words.argmax())
+    word = text[row].as_py()
+    rare = word_cells <= STRAY_SHARE * (number_cells + word_cells) or (word_cells == 1 and number_cells > 2)
+    measured = len(text.filter(is_number).unique()) > max(FEW, 2 * len(words))
+    if len(words) <= FEW and (rare or measured):
+        others = f" (and {listed(words[1:].to_pylist())} further down)" if len(words) > 1 else ""
+        raise UserError(
+            f"Column {quoted(name)} holds numbers, but {grid.place(row)} has {quoted(word)}{others}. Correct it, or "
+            f"give {flag('missing', word)} if it marks a missing value, {flag('categorical', name)} if the values "
+            f"are categories, or {flag('drop', name)}."
+        )
+    if number_cells < word_cells and not measured:
+        return []
+    return [
+        f"Column {quoted(name)} mixes numbers with text, such as {quoted(word)} on {grid.place(row)}, so it is not "
+        "read as numbers. Text that marks a missing value can be named with --missing."
+    ]
+
+
+def categories(name: str, text: pa.StringArray, notes: list[str]) -> Column:
+    coded = text.dictionary_encode()
+    spellings = [
+        level if level.isascii() else unicodedata.normalize("NFC", level) for level in coded.dictionary.to_pylist()
+    ]
+    if all(level.lower() in ("true", "false") for level in spellings):
+        spellings = [level.lower() for level in spellings]
+    levels = sorted(set(spellings))
+    position = {level: index for index, level in enumerate(levels)}
+    codes = np.array([*(position[level] for level in spellings), np.nan])
+    values = codes[as_numpy(coded.indices.fill_null(len(spellings)))]
+    return Column(name, values, levels, notes + spelling_notes(name, levels[:PROBE_CELLS]))
+
+
+def spelling_notes(name: str, levels: list[str]) -> list[str]:
+    first_spelling: dict[str, str] = {}
+    for level in levels:
+        if (other := first_spelling.setdefault(level.casefold(), level)) != level:
+            return [
+                f"Column {quoted(name)} has both {quoted(other)} and {quoted(level)}. They count as two categories."
+            ]
+    with_unit = [re.fullmatch(r"[-+]?\d[\d.,]* ?(\D{1,12})|([A-Z]{3} |[<>])\d[\d.,]*", level) for level in levels]
+    if len(levels) > FEW and all(with_unit) and len({match[1] or match[2] for match in with_unit if match}) <= 2:
+        return [f"Column {quoted(name)} has units, as in {quoted(levels[0])}. Remove them to have it read as numbers."]
+    return []
+
+
+def numbers_as_categories(column: Column, text: pa.StringArray | None = None) -> Column:
+    """Levels in numerical order, each in its one spelling."""
+    known = ~np.isnan(column.values)
+    if text is not None and np.any(np.abs(column.known) >= EXACT_INTEGERS):  # long ids differ beyond a float's digits
+        return categories(column.name, pc.if_else(known, text, None), column.notes)
+    distinct, codes = np.unique(column.known, return_inverse=True)
+    values = np.full(len(known), np.nan)
+    values[known] = codes
+    notes = column.notes
+    if text is not None and len(text.filter(known).unique()) > len(distinct):
+        notes = [*notes, f"In column {quoted(column.name)}, spellings of one number (such as 1 and 1.0) count as one."]
+    return Column(column.name, values, [number_text(value) for value in distinct.tolist()], notes)

@@ -1,0 +1,102 @@
+"""A file's cells as text. Every format is brought to this form, so one set of rules judges them all."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from fairtrial.data.readers.limits import check_shape
+
+# Spaces of every width, and the invisible marks that come along with pasted text.
+PADDING = " \t\r\n\v\f\xa0\u1680\u202f\u205f\u3000\ufeff\u2060" + "".join(map(chr, range(0x2000, 0x2010)))
+CELLS_PER_BATCH = 500_000
+
+
+@dataclass
+class Cells:
+    text: pa.StringArray  # trimmed; "" is an empty cell
+    stored_as_number: np.ndarray | None = None  # such cells have a decimal point, whatever typed text has
+    nominal: bool = False  # the file itself declares these to be categories
+
+    def take(self, rows: np.ndarray) -> Self:
+        stored = None if self.stored_as_number is None else self.stored_as_number[rows]
+        return replace(self, text=self.text.take(rows), stored_as_number=stored)
+
+
+@dataclass
+class Grid:
+    columns: list[Cells]
+    lines: np.ndarray  # where each row is in the file, from 1
+    unit: str = "line"  # what those numbers count
+    names: list[str] | None = None  # None while the header is still among the rows
+    widths: np.ndarray | None = None  # delimited text: the fields that each line has
+    delimiter: str | None = None
+    form: str = ""  # how the file was read, in words
+    notes: list[str] = field(default_factory=list)
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(
+            self,
+            columns=[column.take(rows) for column in self.columns],
+            lines=self.lines[rows],
+            widths=None if self.widths is None else self.widths[rows],
+        )
+
+    def filled(self) -> np.ndarray:
+        """Rows x columns: which cells are not empty."""
+        return np.array([as_numpy(pc.binary_length(column.text)) > 0 for column in self.columns]).T
+
+    def texts(self, start: int, stop: int) -> list[list[str]]:
+        by_column = [column.text[start:stop].to_pylist() for column in self.columns]
+        return [list(row) for row in zip(*by_column, strict=True)]
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.lines[row]}"
+
+    def places(self, rows: Sequence[int] | np.ndarray) -> str:
+        if len(rows) == 1:
+            return self.place(rows[0])
+        rest = f" and {len(rows) - 5:,} more" if len(rows) > 5 else ""
+        return f"{self.unit}s {', '.join(str(self.lines[row]) for row in rows[:5])}{rest}"
+
+
+def as_numpy(array: pa.Array) -> np.ndarray:
+    return array.to_numpy(zero_copy_only=False)
+
+
+def trimmed(text: pa.Array) -> pa.StringArray:
+    return pc.utf8_trim(text.fill_null(""), PADDING)
+
+
+def columns_of(rows: Iterable[Sequence[str]]) -> tuple[list[pa.StringArray], np.ndarray]:
+    """Rows of any lengths as columns padded with empty cells, and the length of each row."""
+    batches = []
+    widths: list[int] = []
+    cells: list[str] = []
+    done = widest = 0
+
+    def close_batch() -> None:
+        nonlocal done, widest
+        lengths = np.array(widths[done:], dtype=np.int64)
+        done, widest = len(widths), max(widest, int(lengths.max(initial=0)))
+        check_shape(done, widest)
+        batches.append((trimmed(pa.array([*cells, ""], pa.string())), np.cumsum(lengths) - lengths, lengths))
+        cells.clear()
+
+    for row in rows:
+        widths.append(len(row))
+        cells += row
+        if len(cells) >= CELLS_PER_BATCH:
+            close_batch()
+    close_batch()
+
+    columns = [
+        pa.concat_arrays(
+            [flat.take(np.where(index < lengths, starts + index, len(flat) - 1)) for flat, starts, lengths in batches]
+        )
+        for index in range(widest)
+    ]
+    return columns, np.array(widths, dtype=np.int64)

@@ -1,0 +1,145 @@
+"""Cutting the table out of a grid: titles, footers, comments and empty rows and columns go."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pyarrow.compute as pc
+
+from fairtrial.data.readers.delimiter import SPACES
+from fairtrial.data.readers.grid import Grid, as_numpy
+from fairtrial.data.readers.header import find_layout
+from fairtrial.data.readers.names import unique_names
+from fairtrial.data.readers.numbers import looks_like_number
+from fairtrial.data.readers.wording import counted, quoted
+from fairtrial.errors import UserError
+
+MOST_FOOTER_ROWS = 20
+SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)( ?:)?", re.IGNORECASE)
+
+
+def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
+    """A grid of data alone, with unique names."""
+    if not grid.columns or not (filled := grid.filled()).any():
+        raise UserError("The table is empty." if grid.names is None else "The table has no rows.")
+    grid = keep_rows(grid, filled.any(axis=1))
+    if grid.names is None:
+        grid = below_header(grid, header, target, missing)
+    written = grid.names or [""] * len(grid.columns)
+    used = [index for index, full in enumerate(grid.filled().any(axis=0)) if full or written[index]]
+    names, notes = unique_names([written[index] for index in used])
+    return replace(grid, columns=[grid.columns[index] for index in used], names=names, notes=grid.notes + notes)
+
+
+def keep_rows(grid: Grid, keep: np.ndarray) -> Grid:
+    return grid if keep.all() else grid.take(np.flatnonzero(keep))
+
+
+def skip_rows(grid: Grid, skip: np.ndarray, reason: str) -> Grid:
+    if not skip.any():
+        return grid
+    rows = np.flatnonzero(skip)
+    first_cell = next(cell for cell in grid.texts(rows[0], rows[0] + 1)[0] if cell)
+    note = f"Skipped {grid.places(rows)} ({quoted(first_cell)}): {reason}."
+    return replace(grid.take(np.flatnonzero(~skip)), notes=[*grid.notes, note])
+
+
+def below_header(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
+    layout = find_layout(grid, header, target, missing)
+    position = np.arange(len(grid.lines))
+    if layout.start == len(position):
+        raise UserError("The table has column names but no rows.")
+    titles = layout.start if layout.header is None else layout.header
+    grid = skip_rows(grid, position < titles, "above the table; if that is wrong, give the names' line as --header")
+    if layout.header is None:
+        if header is None:
+            grid.notes.append(
+                f"Found no header, so the columns are named 1, 2, …. If {grid.place(0)} has names, give --header=true."
+            )
+        header_width = None
+    else:
+        position = position[titles:] - titles
+        grid = skip_rows(grid, (position > 0) & (position < layout.start - titles), "units, or more of the header")
+        names = grid.texts(0, 1)[0]
+        names[0] = names[0].removeprefix("# ") if grid.delimiter and not names[0].startswith("# of") else names[0]
+        header_width = None if grid.widths is None else int(grid.widths[0])
+        grid = replace(grid.take(np.arange(1, len(grid.lines))), names=names)
+        grid = skip_rows(grid, repeated_headers(grid, names), "the header again")
+    grid = skip_rows(grid, comments(grid), "a comment")
+    if len(grid.lines) == 0:
+        raise UserError("The table has column names but no rows.")
+    grid = skip_rows(grid, footer(grid), "notes or totals below the table")
+    return check_widths(grid, header_width)
+
+
+def repeated_headers(grid: Grid, names: list[str]) -> np.ndarray:
+    """Files joined end to end repeat their header."""
+    same = np.full(len(grid.lines), any(name and not looks_like_number(name) for name in names))
+    for name, column in zip(names, grid.columns, strict=True):
+        if same.any():
+            same &= as_numpy(pc.equal(column.text, name))
+    return same
+
+
+def comments(grid: Grid) -> np.ndarray:
+    marked = as_numpy(pc.starts_with(grid.columns[0].text, "#"))
+    if grid.widths is None or marked.all() or not marked.any():
+        return np.zeros(len(marked), dtype=bool)
+    return marked & ((grid.widths != np.median(grid.widths[~marked])) | (grid.filled().sum(axis=1) == 1))
+
+
+def footer(grid: Grid) -> np.ndarray:
+    """The last rows, if each is a summary, a line of prose, or a sparse row below an empty one."""
+    filled = grid.filled().sum(axis=1)
+    count, usual = len(filled), np.median(filled)
+    start = max(count - MOST_FOOTER_ROWS, count // 2 + 1)
+    steps = np.diff(grid.lines, prepend=grid.lines[0])
+    gap_above = steps > np.median(steps[1:] if count > 1 else steps)
+    first = count
+    for row, cells in reversed(list(enumerate(grid.texts(start, count), start))):
+        column, label = next((index, cell) for index, cell in enumerate(cells) if cell)
+        alone = pc.sum(pc.equal(grid.columns[column].text, label)).as_py() == 1 and not looks_like_number(label)
+        short = grid.widths is not None and grid.widths[row] < np.median(grid.widths)
+        sparse = filled[row] < 0.6 * usual
+        prose = alone and (
+            (sparse and (short or (filled[row] == 1 and " " in label)))
+            or (short and not any(map(looks_like_number, cells)) and (" " in label or grid.delimiter == SPACES))
+        )
+        if not (sparse or prose or (alone and SUMMARY_LABEL.fullmatch(label))):
+            break
+        if gap_above[row] or (first == row + 1 and (prose or (alone and SUMMARY_LABEL.fullmatch(label)))):
+            first = row
+    return np.arange(count) >= first
+
+
+def check_widths(grid: Grid, header_width: int | None) -> Grid:
+    """A line with too many or too few fields would put values under the wrong names."""
+    if grid.widths is None:
+        return grid
+    filled = grid.filled()
+    usual = int(np.bincount(grid.widths).argmax())
+    width = header_width or usual
+    if grid.names and np.all(grid.widths == width + 1) and filled[:, width].any() and is_unique(grid):
+        return replace(grid, names=["", *grid.names[:-1]])  # R gives its row labels no place in the header
+    reference = f"the header has {width}" if header_width else f"most have {width}"
+    if (long := np.flatnonzero(filled[:, width:].any(axis=1))).size:
+        raise UserError(
+            f"{grid.place(long[0]).capitalize()} has {grid.widths[long[0]]} fields, but {reference}. It was read as "
+            f"{grid.form}. Put quotes around cells that contain the delimiter, or give --delimiter or --header."
+        )
+    named = [bool(name) for name in grid.names or [""] * filled.shape[1]]
+    needed = np.flatnonzero(filled.any(axis=0) | named)[-1] + 1
+    if not (short := np.flatnonzero(grid.widths < needed)).size:
+        return grid
+    # Some programs omit the empty cells that end a line. Then no line ends in one.
+    if grid.delimiter == SPACES or not filled[grid.widths >= needed, needed - 1].all():
+        raise UserError(
+            f"{grid.place(short[0]).capitalize()} has {counted(grid.widths[short[0]], 'field')}, but {reference}. It "
+            f"was read as {grid.form}. Write NA in each empty cell, or give --delimiter or --header."
+        )
+    note = f"Too few fields on {grid.places(short)}. The absent cells were taken to be the last ones, and missing."
+    return replace(grid, notes=[*grid.notes, note])
+
+
+def is_unique(grid: Grid) -> bool:
+    return len(grid.columns[0].text.unique()) == len(grid.lines)

@@ -1,0 +1,36 @@
+"""The largest table that is read. Each check runs before the memory is spent."""
+
+from fairtrial.errors import UserError
+
+MAX_BYTES = 1_000_000_000
+MAX_ROWS = 10_000_000
+MAX_COLUMNS = 20_000
+MAX_CELLS = 200_000_000
+# Real tables shrink some 3 to 50 times when packed.
+MAX_UNPACKING_RATIO = 200
+BYTES_AT_ANY_RATIO = 100_000_000
+BYTES_PER_CELL = 8
+
+
+def check_size(size: int) -> None:
+    if size > MAX_BYTES:
+        raise UserError(f"The file is larger than the limit of {MAX_BYTES // 10**6:,} MB. Use a sample of its rows.")
+
+
+def check_unpacked(unpacked: int, packed: int) -> None:
+    allowed = min(MAX_BYTES, max(BYTES_AT_ANY_RATIO, MAX_UNPACKING_RATIO * packed))
+    if unpacked > allowed:
+        raise UserError(
+            f"The file unpacks to more than {allowed // 10**6:,} MB, the limit for one of {packed:,} bytes. "
+            f"Save it as plain CSV (up to {MAX_BYTES // 10**6:,} MB), or use a sample of its rows."
+        )
+
+
+def check_shape(rows: int, columns: int) -> None:
+    for count, limit, what in (
+        (rows, MAX_ROWS, "rows"),
+        (columns, MAX_COLUMNS, "columns"),
+        (rows * columns, MAX_CELLS, "cells"),
+    ):
+        if count > limit:
+            raise UserError(f"The table has more {what} than the limit of {limit:,}. Use a part of it.")

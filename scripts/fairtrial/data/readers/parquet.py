@@ -1,0 +1,73 @@
+"""Parquet files."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fairtrial.data.readers.grid import Cells, Grid, trimmed
+from fairtrial.data.readers.limits import BYTES_PER_CELL, check_shape, check_unpacked
+from fairtrial.data.readers.wording import quoted
+from fairtrial.errors import UserError
+
+PANDAS_ROW_LABELS = "__index_level_"
+
+
+def read_parquet(content: bytes, packed: int) -> Grid:
+    try:
+        return read_columns(pa.py_buffer(content), packed)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise UserError(f"The parquet file is damaged or cut short ({quoted(str(error))}). Copy it again.") from error
+
+
+def read_columns(content: pa.Buffer, packed: int) -> Grid:
+    declared = pq.ParquetFile(content)
+    check_declared_size(declared.metadata, packed)
+    # Text stays a dictionary until its size is known: one long value can stand in every row.
+    file = pq.ParquetFile(content, read_dictionary=[column.path for column in declared.schema])
+    table = file.read(use_threads=False)
+    size = 0
+    categories = pandas_categories(declared.schema_arrow)
+    names, columns, notes = [], [], []
+    for field, column in zip(declared.schema_arrow, table.columns, strict=True):
+        if field.name.startswith(PANDAS_ROW_LABELS):
+            continue
+        size += sum(text_size(chunk) for chunk in column.chunks)
+        check_unpacked(size, packed)
+        try:
+            text = trimmed(column.cast(pa.string()).combine_chunks())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not single numbers or text.")
+            continue
+        is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+        stored = np.ones(len(text), dtype=bool) if is_number or pa.types.is_decimal(field.type) else None
+        nominal = pa.types.is_dictionary(field.type) or field.name in categories
+        names.append(field.name)
+        columns.append(Cells(text, stored, nominal))
+    return Grid(columns, np.arange(1, table.num_rows + 1), unit="row", names=names, form="parquet", notes=notes)
+
+
+def check_declared_size(metadata: pq.FileMetaData, packed: int) -> None:
+    check_shape(metadata.num_rows, metadata.num_columns)
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    chunks = [group.column(index) for group in groups for index in range(metadata.num_columns)]
+    widths = [max(BYTES_PER_CELL, column.length or 0) for column in metadata.schema] * len(groups)
+    sizes = [
+        max(chunk.total_uncompressed_size, chunk.num_values * width)
+        for chunk, width in zip(chunks, widths, strict=True)
+    ]
+    check_unpacked(sum(sizes), packed)
+
+
+def text_size(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return 0
+    return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+
+
+def pandas_categories(schema: pa.Schema) -> set[str]:
+    """Parquet itself forgets that a column of numbers was categorical; pandas leaves a note."""
+    described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", [])
+    return {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}
