@@ -1,0 +1,121 @@
+"""One run of a model study: fit on the training rows, choose the iteration on the validation rows, score the test rows."""
+
+import copy
+import math
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fairtrial.config.fit_settings import SmoothingSettings
+from fairtrial.data.model_inputs import model_inputs
+from fairtrial.data.prepared import Prepared
+from fairtrial.data.standardise import mean_and_deviation
+from fairtrial.errors import UserError
+from fairtrial.protocols.estimator import DivergedError, Estimator
+from fairtrial.protocols.measures import classification_measures, regression_measures
+from fairtrial.protocols.outcome import Outcome
+from fairtrial.protocols.smoothing import Stop, best_iteration, smooth
+
+
+class _Response:
+    """A regression response. The model sees it standardised; all that is recorded is in its own unit."""
+
+    classes = None
+
+    def __init__(self, prepared: Prepared) -> None:
+        self.mean, self.loss_unit = mean_and_deviation(prepared.target[prepared.train])
+        self.for_model = (prepared.target - self.mean) / self.loss_unit
+        self.learnable = np.ones(len(prepared.target), dtype=bool)
+        self.class_names: list[str] = []
+
+    def restore(self, prediction: np.ndarray) -> np.ndarray:
+        return prediction * self.loss_unit + self.mean
+
+    def measures(self, truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
+        return regression_measures(truth, prediction)
+
+
+class _Labels:
+    """Class labels. The model sees those of the training rows, renumbered; any other class gets probability 0."""
+
+    loss_unit = 1.0
+
+    def __init__(self, prepared: Prepared) -> None:
+        self.all_classes = len(prepared.classes)
+        self.seen = np.unique(prepared.target[prepared.train]).astype(int)
+        self.classes = len(self.seen)
+        self.class_names = [prepared.classes[label] for label in self.seen]
+        self.for_model = np.searchsorted(self.seen, prepared.target)
+        self.learnable = np.isin(prepared.target, self.seen)
+
+    def restore(self, prediction: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros((len(prediction), self.all_classes))
+        probabilities[:, self.seen] = prediction
+        return probabilities
+
+    def measures(self, truth: np.ndarray, prediction: np.ndarray) -> dict[str, float]:
+        return classification_measures(truth.astype(int), prediction)
+
+
+def run_fit(
+    model_class: type,
+    params: Mapping[str, Any],
+    prepared: Prepared,
+    smoothing: SmoothingSettings,
+    coding: str,
+    seed: int,
+) -> Outcome:
+    """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
+    target = _Response(prepared) if prepared.task == "regression" else _Labels(prepared)
+    x, feature_names = model_inputs(prepared, coding, keep_missing=getattr(model_class, "takes_missing", False))
+    # A class that training never saw costs every setting the same, so its rows have no say in the validation loss.
+    judged = target.learnable[prepared.validation]
+    if not judged.any():
+        raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
+    training = x[prepared.train], target.for_model[prepared.train]
+    validation = x[prepared.validation][judged], target.for_model[prepared.validation][judged]
+    names = {"feature_names": feature_names, "class_names": target.class_names}
+
+    estimator = Estimator(model_class, copy.deepcopy(params), target.classes, seed)
+    outcome = Outcome()
+    start = time.process_time()
+    try:
+        try:
+            history = estimator.fit(training, validation, names, Stop(smoothing))
+        finally:
+            outcome.figures["seconds"] = time.process_time() - start
+        iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
+        validation_prediction = estimator.predict(x[prepared.validation], iteration)
+        if iteration is None:
+            loss = estimator.loss(validation[1], validation_prediction[judged]) * target.loss_unit
+        else:
+            loss = float(outcome.arrays["smooth"][iteration - 1])
+        test_prediction = target.restore(estimator.predict(x[prepared.test], iteration))
+        measures = target.measures(prepared.target[prepared.test], test_prediction)
+        if not all(map(math.isfinite, [loss, *measures.values()])):
+            raise DivergedError("The predictions are too large to score.")
+    except DivergedError as error:
+        outcome.status, outcome.message = "diverged", str(error)
+        return outcome
+
+    outcome.figures |= {"best_iteration": iteration, "validation_loss": loss}
+    outcome.figures |= {f"test_{name}": value for name, value in measures.items()}
+    outcome.arrays["validation_prediction"] = target.restore(validation_prediction)
+    outcome.arrays["test_prediction"] = test_prediction
+    outcome.details = estimator.details()
+    return outcome
+
+
+def _choose_iteration(history: np.ndarray, unit: float, smoothing: SmoothingSettings, outcome: Outcome) -> int:
+    """Also records the history, cut where the stop fires however late the model asked, and its smooth."""
+    stop = Stop(smoothing)
+    stop(history)
+    history = history[: stop.fired_at]
+    outcome.arrays = {"history": history * unit, "smooth": np.full(len(history), np.nan)}
+    if not math.isfinite(history[-1]):
+        raise DivergedError(f"The validation loss became {history[-1]} at iteration {len(history)}.")
+    averages = smooth(history, smoothing)
+    outcome.arrays["smooth"] = averages * unit
+    return best_iteration(averages)

@@ -1,0 +1,23 @@
+# John Thompson's design (2025), on the datasets of Grinsztajn, Oyallon and Varoquaux (2022). See docs/model-study.md.
+# The thresholds of the preprocessing steps are the defaults of `steps`.
+kind: models
+trials: 3
+baseline: linear
+preprocessing: ["off", "on"]
+coding: integer
+
+split: {fractions: [0.6, 0.2, 0.2], stratify: true, max_rows: 50000}
+smoothing: {window: 41}
+
+datasets:
+  - {openml_suite: 336}
+  - {openml_suite: 337}
+
+methods:
+  linear: {}
+  xgboost:
+    params: {iterations: 1000}
+    grid: {eta: [0.1, 0.3], max_depth: [3, 6, 9]}
+  mlp:
+    params: {iterations: 1000}
+    grid: {layers: [2, 3, 4], opp: [5, 20]}
