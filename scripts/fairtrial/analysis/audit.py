@@ -1,4 +1,4 @@
-"""What in a dataset could make its scores too good: repeated rows, identifiers, and features that give the target away."""
+"""What in a dataset could make its scores too good: repeated rows, identifiers, and copies of the target."""
 
 from collections.abc import Iterator
 
@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 
 from fairtrial.analysis.wording import count, percent
 from fairtrial.data.dataset import Dataset
+from fairtrial.data.equal_rows import first_equal_row
 from fairtrial.data.splits import Split
 from fairtrial.runs.results import StudyResults
 
@@ -55,9 +56,7 @@ def overlaps_of(audit: pd.DataFrame) -> dict[str, float]:
 
 def repeated_share(features: np.ndarray, splits: list[Split]) -> float:
     """The share of test rows whose inputs also occur among the training rows, averaged over the splits."""
-    # Adding zero turns −0 into 0, and every missing cell gets the same bits.
-    rows = pd.util.hash_pandas_object(pd.DataFrame(np.where(np.isnan(features), np.nan, features + 0.0)), index=False)
-    identity = rows.to_numpy()
+    identity = first_equal_row(features)
     return float(np.mean([np.isin(identity[split.test], identity[split.train]).mean() for split in splits]))
 
 

@@ -8,19 +8,16 @@ from fairtrial.analysis.round_off import differences
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.signed_rank import wilcoxon_p
 from fairtrial.analysis.two_digits import CELL, two_digit_outcome
-from fairtrial.analysis.verdicts import paired_test
+from fairtrial.analysis.verdicts import paired_test, verdicts_of
 
 RIVALS = ["mlp", "xgboost"]
-OPPOSITE = {"better": "worse", "worse": "better"}
 HELPED_MORE = {"better": "mlp", "worse": "xgboost", "equivalent": "neither", "undecided": "undecided"}
 
 
 def h1(scores: pd.DataFrame, verdicts: pd.DataFrame, overlaps: dict[str, float]) -> pd.DataFrame:
     """The two-digit rule's answer on each dataset, beside the verdict if the study compares this pair."""
-    verdict_of_mlp = {}
-    for row in verdicts[verdicts["a"].isin(RIVALS) & verdicts["b"].isin(RIVALS)].itertuples():
-        outcome = row.verdict if row.a == "mlp" else OPPOSITE.get(row.verdict, row.verdict)
-        verdict_of_mlp[row.dataset, row.task, row.preprocessing] = outcome
+    own = verdicts_of("mlp", verdicts)
+    verdict_of_mlp = own[own["rival"] == "xgboost"].set_index(CELL)["verdict"].to_dict()
     rows = []
     for cell, group in scores[scores["method"].isin(RIVALS)].groupby(CELL):
         table = group.pivot(index="trial", columns="method", values="score")

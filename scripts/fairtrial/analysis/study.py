@@ -47,7 +47,8 @@ class Analysis:
     rank_pairs: pd.DataFrame
     # Every ordered pair: RANKING, a, b, wins, ties, losses, not_ok
     wins: pd.DataFrame
-    # CELL, method, setting, best_iteration or best_epoch, validation, score, seconds, selected (a count), trials, not_ok
+    # CELL, method, setting, best_iteration or best_epoch, validation, score, seconds, selected (a count),
+    # trials, not_ok
     settings: pd.DataFrame
     # CELL, method, measure, settings_tried, score, seconds, not_ok; empty if no method has a grid
     tuning: pd.DataFrame
@@ -107,7 +108,7 @@ def analyse(results: StudyResults) -> Analysis:
             "h2_across": hypotheses.h2_across(h2),
         }
     else:
-        replay = replay_study(results, scores)
+        replay = replay_study(results, scores, study.stopping.strip)
         of_kind = {
             "stopping_by_method": replay,
             "stopping_rules": summarise_replay(replay),

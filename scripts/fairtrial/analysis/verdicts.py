@@ -17,6 +17,7 @@ COLUMNS = [
     *("measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"),
     *("p", "margin", "trials", "not_ok", "trials_needed", "note"),
 ]
+OPPOSITE = {"better": "worse", "worse": "better", "equivalent": "equivalent", "undecided": "undecided"}
 
 
 def judge_pairs(scores: pd.DataFrame, cell: list[str], overlaps: dict[str, float], study: Study) -> pd.DataFrame:
@@ -27,6 +28,14 @@ def judge_pairs(scores: pd.DataFrame, cell: list[str], overlaps: dict[str, float
         for row in _judge_family(family, overlaps[names[0]], study)
     ]
     return pd.DataFrame(rows, columns=[*cell, *COLUMNS]).astype({"trials_needed": "Int64"})
+
+
+def verdicts_of(method: str, pairs: pd.DataFrame) -> pd.DataFrame:
+    """The pairs that `method` is in, each with its `rival`, and with `verdict` turned to be of `method`."""
+    own = pairs[(pairs["a"] == method) | (pairs["b"] == method)]
+    first = own["a"] == method
+    turned = own["verdict"].where(first, own["verdict"].map(OPPOSITE))
+    return own.assign(rival=own["b"].where(first, own["a"]), verdict=turned)
 
 
 def paired_test(a: np.ndarray, b: np.ndarray, overlap: float) -> PairedTest:

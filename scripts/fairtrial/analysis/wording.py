@@ -1,7 +1,10 @@
 """Numbers and lists as they read in a sentence."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+
+from fairtrial.analysis.comparisons import LEVEL
+from fairtrial.analysis.measure import Measure
 
 NO_VALUE = "–"
 
@@ -33,6 +36,13 @@ def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
     return (("-" if value < 0 else "+" * signed) + text).replace("-", "−")
 
 
+def score(value: float, measure: Measure, signed: bool = False) -> str:
+    """R² and AUC to three decimals; errors and work, which have any size, to three digits."""
+    if measure.relative or value == 0 or not abs(value) < 100:
+        return number(value, signed=signed)
+    return f"{value:{'+' * signed}.3f}".replace("-", "−")
+
+
 def p_value(p: float | None) -> str:
     return "<0.0001" if p is not None and p < 1e-4 else number(p, 2)
 
@@ -44,3 +54,14 @@ def percent(share: float) -> str:
     if 0 < share < 0.005:
         return "<1%"
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def friedman_sentence(tests: Mapping[str, float]) -> str:
+    """`tests` are those of a ranking with at least two datasets and two methods."""
+    differ = tests["iman_davenport_p"] < LEVEL
+    p, f_p = (f"p = {p_value(tests[key])}".replace("= <", "< ") for key in ("friedman_p", "iman_davenport_p"))
+    return (
+        f"The ranks differ {'by more' if differ else 'no more'} than chance would explain "
+        f"(Friedman χ² = {number(tests['friedman_chi2'])}, {p}; Iman–Davenport {f_p}). "
+        f"Nemenyi's critical difference is {tests['critical_difference']:.2f} ranks."
+    )

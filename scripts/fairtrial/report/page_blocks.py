@@ -1,0 +1,119 @@
+"""What the page is made of. All text is plain; the template escapes it."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
+
+from fairtrial.analysis.wording import NO_VALUE, number
+from fairtrial.report.figure import Figure
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    style: str = ""  # CSS classes
+    method: str | None = None  # whose colour goes before the text
+    hint: str = ""  # shown on hover
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: list[Cell]
+    rows: list[list[Cell]]
+    note: str = ""
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Code:
+    text: str
+
+
+@dataclass(frozen=True)
+class Bullets:
+    items: list[str]
+
+
+@dataclass(frozen=True)
+class Gallery:
+    figures: list[Figure]
+
+
+@dataclass(frozen=True)
+class Fragment:
+    html: str  # trusted: the one thing that is not escaped
+
+
+@dataclass(frozen=True)
+class Section:
+    """Left out of the page if it has no blocks."""
+
+    title: str
+    blocks: list["Block"] = field(default_factory=list)
+    folded: bool = False
+    aside: str = ""  # beside the title of a folded section
+
+
+Block = Table | Text | Code | Bullets | Gallery | Fragment | Section
+Column = Callable[[Any], Cell]
+
+
+def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: str = "") -> Table:
+    """A row for each of `frame`'s. A column whose cells are all blank is left out."""
+    records = list(frame.itertuples(index=False))
+    cells = {title: [column(record) for record in records] for title, column in columns.items()}
+    cells = {title: column for title, column in cells.items() if any(cell.text for cell in column)}
+    header = [Cell(title, "number" if "number" in column[0].style else "") for title, column in cells.items()]
+    return Table(caption, header, [list(row) for row in zip(*cells.values(), strict=True)], note)
+
+
+def words(field: str, style: str = "") -> Column:
+    return lambda row: Cell(str(getattr(row, field)), style)
+
+
+def method(field: str = "method") -> Column:
+    return lambda row: method_cell(getattr(row, field))
+
+
+def method_cell(name: str) -> Cell:
+    return Cell(name, "name", method=name)
+
+
+def figure(field: str, show: Callable[[float], str] = number) -> Column:
+    return lambda row: Cell(show(getattr(row, field)), "number")
+
+
+def whole(field: str) -> Column:
+    return figure(field, lambda value: NO_VALUE if pd.isna(value) else f"{value:,.0f}")
+
+
+def faults(field: str = "not_ok") -> Column:
+    """A count that is blank at zero, so that its column appears only where something went wrong."""
+    return lambda row: Cell(f"{getattr(row, field):,}" if getattr(row, field) else "", "number fault")
+
+
+def interval(show: Callable[[float], str] = number) -> Column:
+    return lambda row: Cell(NO_VALUE if pd.isna(row.low) else f"{show(row.low)} to {show(row.high)}", "number")
+
+
+def verdict(field: str = "verdict") -> Column:
+    return lambda row: Cell(getattr(row, field), f"verdict {getattr(row, field)}")
+
+
+def galleries(figures: Iterable[Figure], title: str = "More figures") -> list[Block]:
+    """The prominent figures, then the rest folded away."""
+    figures = list(figures)
+    major, minor = [each for each in figures if each.prominent], [each for each in figures if not each.prominent]
+    blocks: list[Block] = [Gallery(major)] if major else []
+    if minor:
+        blocks.append(Section(title, [Gallery(minor)], folded=True, aside=str(len(minor))))
+    return blocks

@@ -1,0 +1,209 @@
+"""The answer in a few sentences, for the top of the page and for the terminal."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fairtrial.analysis.design import datasets_needed
+from fairtrial.analysis.measure import MEASURES, WORK
+from fairtrial.analysis.scores import cell_columns
+from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.verdicts import verdicts_of
+from fairtrial.analysis.wording import count, listing, number, percent, score
+from fairtrial.runs.results import StudyResults
+
+MOST_CELLS = 4  # a study with no more datasets x variants gets a sentence for each
+MOST_NAMES = 4
+RELATIONS = {
+    "better": "better than",
+    "equivalent": "equivalent to",
+    "worse": "worse than",
+    "undecided": "undecided against",
+}
+STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
+
+
+def headline(results: StudyResults, analysis: Analysis) -> tuple[list[str], list[str]]:
+    """What was found, and what to beware of."""
+    if analysis.scores["score"].isna().all():
+        return ["No run gave a score, so there is nothing to compare."], list(_cautions(results, analysis))
+    findings = [*_standings(results, analysis), *_hypotheses(analysis)]
+    return findings, list(_cautions(results, analysis))
+
+
+def is_small(results: StudyResults, analysis: Analysis) -> bool:
+    return analysis.summary.groupby(cell_columns(results)).ngroups <= MOST_CELLS
+
+
+def cell_title(row: pd.Series) -> str:
+    return f"{row['dataset']}, {variant_title(row)}"
+
+
+def variant_title(row: pd.Series) -> str:
+    return f"network {row['architecture']}" if "architecture" in row else f"preprocessing {row['preprocessing']}"
+
+
+def best_first(summary: pd.DataFrame) -> pd.DataFrame:
+    higher_is_better = MEASURES[summary["measure"].iloc[0]].higher_is_better
+    return summary.sort_values(["mean", "method"], ascending=[not higher_is_better, True])
+
+
+def rows_like(table: pd.DataFrame, row: pd.Series, columns: list[str]) -> pd.DataFrame:
+    return table[(table[columns] == row[columns]).all(axis="columns")]
+
+
+def tally(verdicts: list[str]) -> str:
+    counts = Counter(verdicts)
+    return listing(f"{verdict} in {counts[verdict]}" for verdict in RELATIONS if counts[verdict])
+
+
+def _standings(results: StudyResults, analysis: Analysis) -> Iterator[str]:
+    cell = cell_columns(results)
+    if is_small(results, analysis):
+        for _, summary in analysis.summary.groupby(cell):
+            yield _in_one_cell(summary, rows_like(analysis.verdicts, summary.iloc[0], cell), results.study.baseline)
+        return
+    if len(results.methods) == 1:
+        size = count(len(results.datasets), "dataset")
+        yield f"{results.methods[0]} is the only method, so nothing is compared. The report has its scores on {size}."
+        return
+    for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
+        variant = results.variant_columns if results.study.kind == "models" else []
+        summary, verdicts = (rows_like(each, ranks.iloc[0], variant) for each in (analysis.summary, analysis.verdicts))
+        if ranks["measure"].iloc[0] == WORK.name:
+            yield from _by_work(ranks, analysis.ranks[analysis.ranks["ranking"] != ranking])
+        elif summary.groupby(cell).ngroups == 1:
+            yield _in_one_cell(summary, verdicts, results.study.baseline)
+        else:
+            yield _across(ranks, analysis.rank_pairs[analysis.rank_pairs["ranking"] == ranking], verdicts)
+
+
+def _in_one_cell(summary: pd.DataFrame, verdicts: pd.DataFrame, baseline: str | None) -> str:
+    first = best_first(summary).iloc[0]
+    title, leader, measure = cell_title(first), first["method"], MEASURES[first["measure"]]
+    means = summary.set_index("method")["mean"]
+    if pd.isna(first["mean"]):
+        return f"{title}: no method has a score in every trial."
+    if len(summary) == 1:
+        return f"{title}: {leader} has a mean {measure.label} of {score(first['mean'], measure)}."
+    level = sorted(means.index[means == first["mean"]])
+    extreme = f"the {'highest' if measure.higher_is_better else 'lowest'} {measure.label}"
+    opening = f"{title}: {listing(level, MOST_NAMES)} {'has' if len(level) == 1 else 'share'} {extreme}"
+    opening += f" ({score(first['mean'], measure)})."
+    if first["trials"] == 1:
+        return opening
+    shown = {
+        name: f"{name} ({score(mean, measure) if pd.notna(mean) else 'no score'})" if len(means) <= 4 else name
+        for name, mean in means.items()
+    }
+    own = verdicts_of(leader, verdicts).set_index("rival")["verdict"]
+    sentence = f"{opening} {'It' if len(level) == 1 else leader} is {_relations(own, shown)}."
+    if len(own) < len(summary) - 1:
+        others = verdicts.loc[verdicts["a"] != leader, "verdict"].tolist()
+        sentence += f" The others against {baseline}: {tally(others).replace(' in ', ': ')}."
+    return sentence
+
+
+def _relations(verdict_by_rival: pd.Series, shown: dict[str, str]) -> str:
+    parts = []
+    for verdict, relation in RELATIONS.items():
+        rivals = [shown[rival] for rival in verdict_by_rival.index[verdict_by_rival == verdict]]
+        if rivals:
+            parts.append(f"{relation} {listing(rivals) if len(rivals) <= MOST_NAMES else count(len(rivals), 'method')}")
+    return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
+
+
+def _across(ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+    first = ranks.iloc[0]
+    subject = f"By {MEASURES[first['measure']].label} on {count(first['datasets'], 'dataset')}"
+    subject += f" ({first['ranking']})" if "task" in first else ""
+    if (ranks["unscored"] == ranks["datasets"]).all():
+        return f"{subject}, no method has a score in every trial."
+    if len(ranks) == 1:
+        return f"{subject}, {first['method']} is the only method."
+    sentences = [f"{subject}, the mean ranks put {_podium(ranks)}."]
+    leader = first["method"]
+    across = verdicts_of(leader, pairs).set_index("rival")["verdict"]
+    if (across != "undecided").any():
+        sentences.append(
+            f"Across datasets, {leader} is {_relations(across, dict(zip(across.index, across.index, strict=True)))}."
+        )
+        return " ".join(sentences)
+    own = verdicts_of(leader, verdicts)
+    if first["datasets"] >= datasets_needed(len(pairs)):
+        sentences.append(f"Across datasets, its lead is undecided.")
+    elif first["datasets"] > 1:
+        sentences.append("These are too few datasets for a test across them.")
+    sentences.append(
+        f"Dataset by dataset, {leader} is {tally(own['verdict'].tolist())} of {count(len(own), 'comparison')}."
+    )
+    return " ".join(sentences)
+
+
+def _podium(ranks: pd.DataFrame) -> str:
+    best = ranks["mean_rank"].iloc[0]
+    leaders, rest = ranks[ranks["mean_rank"] == best], ranks[ranks["mean_rank"] > best]
+    place = "first" if len(leaders) == 1 else "level first"
+    text = f"{listing(leaders['method'], MOST_NAMES)} {place} ({best:.1f})"
+    if chasers := [f"{row.method} ({row.mean_rank:.1f})" for row in rest[:2].itertuples()]:
+        text += f", then {listing(chasers)}"
+    return text
+
+
+def _by_work(ranks: pd.DataFrame, by_error: pd.DataFrame) -> Iterator[str]:
+    first = ranks.iloc[0]
+    if first["unscored"] < first["datasets"]:
+        error_rank = by_error.set_index("method")["mean_rank"][first["method"]]
+        yield (
+            f"By the work spent to reach their own best, they put {_podium(ranks)}; "
+            f"by test error, {first['method']} ranks {error_rank:.1f} of {len(ranks)}."
+        )
+
+
+def _hypotheses(analysis: Analysis) -> Iterator[str]:
+    if len(analysis.h1) > MOST_CELLS:
+        parts = []
+        for task, rows in analysis.h1.groupby("task"):
+            holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
+            counts = [f"{group.sum()} ({preprocessing})" for preprocessing, group in holds]
+            parts.append(f"{listing(counts)} of {count(rows['dataset'].nunique(), f'{task} dataset')}")
+        yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
+    if len(analysis.h2):
+        helped = Counter(analysis.h2["helped_more"])
+        answers = {
+            "mlp": "yes",
+            "xgboost": "no, it helps xgboost more",
+            "neither": "no, both fare alike",
+            "undecided": "undecided",
+        }
+        parts = [f"{answer} on {count(helped[key], 'dataset')}" for key, answer in answers.items() if helped[key]]
+        yield f"Does preprocessing help mlp more than xgboost? {'; '.join(parts).capitalize()}."
+
+
+def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
+    failures, audit, findings = analysis.failures, analysis.audit, analysis.audit_findings
+    if len(failures):
+        statuses = Counter(failures["status"])
+        kinds = listing(f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status])
+        methods = listing(sorted(set(failures["method"])), MOST_NAMES)
+        yield f"Of {count(len(results.runs), 'run')}, {kinds} ({methods})."
+    if results.skipped:
+        yield f"Skipped, as the mirror lacks them: {listing(sorted(results.skipped))}."
+    leaks = findings[findings["kind"] == "leak"]
+    if len(leaks):
+        columns = listing((f"'{row.column}' in {row.dataset}" for row in leaks.itertuples()), MOST_NAMES)
+        yield f"A feature all but equals the target, which may be a leak: {columns}."
+    repeats = audit[audit["dataset"].isin(findings.loc[findings["kind"] == "repeated rows", "dataset"])]
+    if len(repeats):
+        worst = repeats.sort_values("repeated_share", ascending=False, kind="stable")
+        shares = listing((f"{row.dataset} ({percent(row.repeated_share)})" for row in worst.itertuples()), MOST_NAMES)
+        yield f"Many test rows repeat training inputs in {shares}, so scores and verdicts there may be too confident."
+    verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
+    if (verdicts["trials"] == 1).any():
+        yield "One trial gives no measure of uncertainty, and so no verdict; raise `trials`."
+    tested = verdicts[verdicts["trials"] > 1]
+    if len(tested) and audit["fixed_split"].any():
+        yield "All trials share one fixed split, so the verdicts speak of that split only."
+    if (tested["verdict"] == "undecided").any():
+        yield "Undecided does not mean equal: the data cannot tell."
