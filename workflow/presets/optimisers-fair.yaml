@@ -1,7 +1,7 @@
 # The published study with its weaknesses mended: one budget of counted work for all, equal tuning, today's
 # baselines, and twelve distinct problems. docs/optimiser-study.md gives the reasons.
 kind: optimisers
-trials: 10
+trials: 20
 baseline: backprop
 
 split: {file_counts: true, shuffle: true, stratify: false}

@@ -11,7 +11,7 @@ Share = Annotated[float, Field(gt=0, le=1)]
 
 
 class SplitSettings(Settings):
-    fractions: Annotated[list[PositiveFloat], Field(min_length=3, max_length=3)] = [0.6, 0.2, 0.2]
+    fractions: list[PositiveFloat] = Field(default=[0.6, 0.2, 0.2], min_length=3, max_length=3)
     """The shares of training, validation and test rows. They add up to 1."""
     file_counts: bool = False
     """Where a .dt file gives its own three counts, use those in place of `fractions`."""

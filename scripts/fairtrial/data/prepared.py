@@ -21,7 +21,7 @@ class Prepared(Stored):
     classes: list[str]
     training_rows: int
     validation_rows: int
-    # One entry for each step that changed something: `step` (its name), `text` (a sentence), `features` (those touched).
+    # An entry for each step that changed something: `step` (its name), `text` (a sentence), `features` (those touched).
     record: list[dict[str, Any]] = field(default_factory=list)
 
     @property

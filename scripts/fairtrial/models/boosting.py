@@ -34,9 +34,9 @@ class _Boosted:
     takes_missing = True
 
     def __init__(self, iterations: int = 1000, random_state: int | None = None, **params: Any) -> None:
-        if isinstance(iterations, bool) or not isinstance(iterations, int) or iterations < 1:
+        if isinstance(iterations, bool) or not isinstance(iterations, int | float) or iterations < 1 or iterations % 1:
             raise ValueError(f"iterations must be a whole number from 1, not {iterations!r}.")
-        self.iterations = iterations
+        self.iterations = int(iterations)
         self.params = {"nthread": 1, "seed": random_state or 0} | _checked(params)
 
     def fit(self, x: np.ndarray, y: np.ndarray) -> Self:

@@ -2,7 +2,7 @@
 
 import math
 
-from fairtrial.network.vectors import FLOATS, INTEGERS, LANES, Value, cases, emitted, loop
+from fairtrial.network.vectors import LANES, Value, cases, emitted, loop
 
 LINEAR, RELU, LOGISTIC, ELLIOTT = range(4)
 ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "logistic": LOGISTIC, "elliott": ELLIOTT}
@@ -23,7 +23,7 @@ def exp(x: Value) -> Value:
     series = x.like(1 / math.factorial(6))
     for power in reversed(range(6)):
         series = series.times_plus(r, 1 / math.factorial(power))
-    return series * (rounded.convert("bitcast", INTEGERS) << 23).convert("bitcast", FLOATS)
+    return series * (rounded.reinterpret() << 23).reinterpret()
 
 
 def logistic(x: Value) -> Value:
@@ -42,11 +42,14 @@ def slope(activation: int, y: Value) -> Value:
 
 @emitted()
 def squash(activation: Value, values: Value, vectors: Value) -> None:
-    """Apply a logistic or Elliott unit in place. The other two are part of the matrix product."""
+    """Apply a logistic or Elliott unit in place. The other two are part of the matrix product.
+
+    Each vector is a long chain of dependent instructions, so four go in step. There must be room for a multiple of 4.
+    """
     for known in cases(activation, [LOGISTIC, ELLIOTT]):
-        with loop(vectors) as index:
-            place = values + index * LANES
-            x = place.load()
+        with loop((vectors + 3) >> 2) as index:
+            place = values + index * 4 * LANES
+            x = place.load(4 * LANES)
             place.store(logistic(x) if known == LOGISTIC else x / (abs(x) + 1.0))
 
 

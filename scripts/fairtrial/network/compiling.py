@@ -14,6 +14,7 @@ import os
 import pickle
 import sys
 import tempfile
+import uuid
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -202,7 +203,11 @@ def _sources(root: str) -> list[tuple[str, str]]:
 def _read_module(name: str) -> tuple[str, list[str]]:
     """A loaded module's digest, and the modules that it imports at its top level: only those can reach a kernel."""
     module = sys.modules[name]
-    source = Path(module.__file__).read_bytes() if module.__file__ else b""
+    try:
+        source = Path(getattr(module, "__file__", None) or "").read_bytes()
+    except OSError:
+        # A namespace package has no code. Any other module without a file, such as a prompt, is new each time.
+        return "" if hasattr(module, "__path__") else uuid.uuid4().hex, []
     imports = []
     for statement in ast.parse(source).body:
         if isinstance(statement, ast.Import):

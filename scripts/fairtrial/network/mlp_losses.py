@@ -6,15 +6,15 @@ from numba import float32
 
 from fairtrial.network.activations import exp, logistic
 from fairtrial.network.layout import PANEL, real_rows
-from fairtrial.network.vectors import FLOATS, INTEGERS, Value, cases, emitted, loop, variable
+from fairtrial.network.vectors import FLOATS, Value, cases, emitted, loop, variable
 
 SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
 
 
 def log1p(x: Value) -> Value:
     """ln(1 + x) for x ≥ 0: with 1 + x = 2ⁿ(1 + f) and s = f/(2 + f), it is n·ln 2 + 2(s + s³/3 + s⁵/5 + …)."""
-    whole = (((x + 1.0) * math.sqrt(2)).convert("bitcast", INTEGERS) >> 23) - 127
-    shrink = ((127 - whole) << 23).convert("bitcast", FLOATS)
+    whole = (((x + 1.0) * math.sqrt(2)).reinterpret() >> 23) - 127
+    shrink = ((127 - whole) << 23).reinterpret()
     f = x.times_plus(shrink, shrink - 1.0)
     s = f / (f + 2.0)
     series = x.like(2 / 9)

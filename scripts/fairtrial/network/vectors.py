@@ -106,8 +106,8 @@ class Value:
     def call(self, name: str, *others: "Value | float") -> "Value":
         """One of LLVM's functions on vectors of floats."""
         operands = [self.raw, *(self.like(other).raw for other in others)]
-        kind = ir.FunctionType(FLOATS, [FLOATS] * len(operands))
-        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        kind = ir.FunctionType(self.raw.type, [self.raw.type] * len(operands))
+        function = cgutils.get_or_insert_function(self.builder.module, kind, f"llvm.{name}.v{self.raw.type.count}f32")
         return self.new(self.builder.call(function, operands))
 
     def times_plus(self, factor: "Value | float", term: "Value | float") -> "Value":
@@ -115,6 +115,10 @@ class Value:
 
     def convert(self, instruction: str, kind: ir.Type) -> "Value":
         return self.new(getattr(self.builder, instruction)(self.raw, kind))
+
+    def reinterpret(self) -> "Value":
+        """A vector's bits as integers if they were floats, and the other way round."""
+        return self.convert("bitcast", ir.VectorType(INT32 if self.is_real else FLOAT, self.raw.type.count))
 
     def pick(self, lanes: Iterable[int], other: "Value | None" = None) -> "Value":
         """A vector of these lanes. Those of `other` are numbered on from this vector's."""

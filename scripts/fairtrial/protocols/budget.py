@@ -20,11 +20,10 @@ def find_epoch_cap(
     """Run trial 0 until its stopping rule fires, for at most `max_epochs`."""
     until_stop = settings.model_copy(update={"stopping": settings.stopping.model_copy(update={"ends_run": True})})
     try:
-        stop_epoch = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None).figures[
-            "stop_epoch"
-        ]
+        pilot = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None)
     except Exception:  # Trial 0 itself will fail in the same way, and report why.
-        stop_epoch = None
+        return settings.budget.max_epochs
+    stop_epoch = pilot.figures["stop_epoch"]
     return cap_after(None if stop_epoch is None else float(stop_epoch), settings.budget)
 
 

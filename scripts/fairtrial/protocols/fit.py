@@ -1,4 +1,4 @@
-"""One run of a model study: fit on the training rows, choose the iteration on the validation rows, score the test rows."""
+"""One run of a model study: fit on training rows, choose the iteration on validation rows, score the test rows."""
 
 import copy
 import math

@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtrial.data.readers.decimal_mark import choose_mark, proven_marks
-from fairtrial.data.readers.grid import Cells, Grid, as_numpy
+from fairtrial.data.readers.grid import Cells, Grid, as_numpy, may_contain
 from fairtrial.data.readers.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
 from fairtrial.data.readers.numbers import (
     CURRENCIES,
@@ -49,6 +49,7 @@ class Scanned:
     text: pa.StringArray  # null where missing
     readings: Readings
     words: np.ndarray  # the cells that are neither numbers nor one of the ways of writing a gap among numbers
+    notes: list[str]
 
     @property
     def all_numbers(self) -> bool:
@@ -80,9 +81,11 @@ def read_columns(
     }
     for scanned in scans:
         try:
+            if scanned.name in as_labels and scanned.readings.is_number().sum() < pc.count(scanned.text).as_py():
+                yield categories(scanned.name, scanned.text, [])
+                continue
             if not scanned.all_numbers:
-                notes = [] if scanned.name in as_labels else check_stray_words(scanned, grid)
-                yield categories(scanned.name, scanned.text, notes)
+                yield categories(scanned.name, scanned.text, check_stray_words(scanned, grid) + scanned.notes)
                 continue
             mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, decimal, file_marks, grid)
             column = numbers(scanned, mark, sentinels, notes, grid)
@@ -100,7 +103,14 @@ def scan(name: str, cells: Cells, gaps: pa.StringArray) -> Scanned:
     if words.any():
         harmless = pa.array(sorted(MISSING_AMONG_NUMBERS | INFINITIES))
         words[words] = ~as_numpy(pc.is_in(pc.utf8_lower(text.filter(words)), harmless))
-    return Scanned(name, text, readings, words)
+    return Scanned(name, text, readings, words, namibia_notes(name, cells.text, text) if words.any() else [])
+
+
+def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> list[str]:
+    two_letter_codes = pc.all(pc.match_substring_regex(text[:PROBE_CELLS], "^[A-Z]{2}$")).as_py()
+    if two_letter_codes and pc.any(pc.equal(written, "NA")).as_py():
+        return [f"Column {quoted(name)} has two-letter codes, and 'NA' counts as missing. If it is a code, rename it."]
+    return []
 
 
 def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str], grid: Grid) -> Column:
@@ -117,8 +127,7 @@ def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str]
 def check_symbols(scanned: Scanned, grid: Grid) -> list[str]:
     """Per cent signs on some cells only, or two currencies, put one column on two scales."""
     name, text = scanned.name, scanned.text
-    characters = bytes(text.buffers()[2] or b"")
-    symbols = [symbol for symbol in f"%{CURRENCIES}" if symbol.encode() in characters]
+    symbols = [symbol for symbol in f"%{CURRENCIES}" if may_contain(text, symbol.encode())]
     marked = {symbol: as_numpy(pc.match_substring(text, symbol).fill_null(False)) for symbol in symbols}
     marked = {symbol: cells for symbol, cells in marked.items() if cells.any()}
     if not marked:
@@ -179,7 +188,7 @@ def categories(name: str, text: pa.StringArray, notes: list[str]) -> Column:
 def spelling_notes(name: str, levels: list[str]) -> list[str]:
     first_spelling: dict[str, str] = {}
     for level in levels:
-        if (other := first_spelling.setdefault(level.casefold(), level)) != level:
+        if (other := first_spelling.setdefault(" ".join(level.casefold().split()).rstrip("."), level)) != level:
             return [
                 f"Column {quoted(name)} has both {quoted(other)} and {quoted(level)}. They count as two categories."
             ]

@@ -39,11 +39,13 @@ def choose_mark(
     ambiguous = readings.ambiguous()
     if not ambiguous.any():
         return ".", []
-    if len(file_marks) == 1:
-        return next(iter(file_marks)), []
     row = int(ambiguous.argmax())
     cell = text[row].as_py()
     found = f"Column {quoted(name)} has {quoted(cell)} on {grid.place(row)}"
+    if file_marks == {","} and "." in cell:
+        return ",", [f"{found}, read as {number_text(float(readings.comma[row]))}: other columns have decimal commas."]
+    if len(file_marks) == 1:
+        return next(iter(file_marks)), []
     if "," in cell and grid.delimiter == "," and not file_marks:
         return ".", [f"{found}, read as {number_text(float(readings.point[row]))}. If not, give --decimal=comma."]
     if "." in cell and grid.delimiter != ";" and not file_marks and not padded_unevenly(text, readings, ambiguous):

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from fairtrial.data.readers.delimiter import NAMES, SPACES, cut, detect_delimiter, sample_lines
+from fairtrial.data.readers.delimiter import NAMES, SPACES, cut, detect_delimiter, masked, sample_lines
 from fairtrial.data.readers.grid import Cells, Grid, columns_of
-from fairtrial.data.readers.limits import MAX_BYTES, check_shape
+from fairtrial.data.readers.limits import MAX_BYTES, check_line_length, check_shape
 from fairtrial.data.readers.wording import quoted
 from fairtrial.errors import UserError
 
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
-LEADING_COMMENTS = re.compile(r"(?:#.*\n|[ \t]*\n)*")
+LEADING_COMMENTS = re.compile(r"(?:#.*\n|[ \t]*\n)*+")
 CHARACTERS_PER_PIECE = 1 << 20
 
 
@@ -52,9 +52,7 @@ def without_leading_comments(text: str, delimiter: str, width: int) -> str:
         return text
     lines = block[0].split("\n")
     last = max(index for index, line in enumerate(lines) if line.strip())
-    fitting = [line for line in (lines[last].removeprefix("# "), lines[last]) if len(cut(line, delimiter)) == width]
-    if not fitting and delimiter != SPACES and len(cut(lines[last], delimiter)) > width and '"' in lines[last]:
-        fitting = [lines[last]]
+    fitting = [line for line in (lines[last].removeprefix("# "), lines[last]) if len(cut(masked(line), delimiter)) == width]
     kept = [""] * len(lines)
     if fitting:
         kept[last] = lines[last] if delimiter != SPACES else fitting[0]
@@ -72,6 +70,7 @@ def lines_of(text: str) -> Iterator[str]:
     while start < len(text):
         stop = text.find("\n", start + CHARACTERS_PER_PIECE)
         stop = len(text) if stop < 0 else stop
+        check_line_length(stop - start - CHARACTERS_PER_PIECE)
         yield from [f"{line}\n" for line in text[start:stop].split("\n")]
         start = stop + 1
 

@@ -15,9 +15,14 @@ QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
 UNCUT = re.compile(r"[,;|\t]|^[-+\d.]+ (.* )?[-+\d.]+$")
 
 
+def masked(text: str) -> str:
+    """With each quoted cell as one letter."""
+    return QUOTED.sub("q", text)
+
+
 def sample_lines(text: str) -> list[str]:
-    """The first lines that are neither blank nor comments, with each quoted cell as one letter."""
-    lines = [line for line in QUOTED.sub("q", text[:SAMPLE_CHARACTERS]).split("\n") if line.strip()]
+    """The first lines that are neither blank nor comments, masked."""
+    lines = [line for line in masked(text[:SAMPLE_CHARACTERS]).split("\n") if line.strip()]
     return ([line for line in lines if not line.startswith("#")] or lines)[:SAMPLE_LINES]
 
 

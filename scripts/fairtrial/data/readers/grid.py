@@ -12,6 +12,7 @@ from fairtrial.data.readers.limits import check_shape
 
 # Spaces of every width, and the invisible marks that come along with pasted text.
 PADDING = " \t\r\n\v\f\xa0\u1680\u202f\u205f\u3000\ufeff\u2060" + "".join(map(chr, range(0x2000, 0x2010)))
+FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 CELLS_PER_BATCH = 500_000
 
 
@@ -68,7 +69,16 @@ def as_numpy(array: pa.Array) -> np.ndarray:
 
 
 def trimmed(text: pa.Array) -> pa.StringArray:
-    return pc.utf8_trim(text.fill_null(""), PADDING)
+    """Without padding, and with full-width digits and letters as ordinary ones."""
+    text = text.fill_null("")
+    if may_contain(text, b"\xef\xbc") or may_contain(text, b"\xef\xbd"):
+        text = pa.array([cell.translate(FULL_WIDTH) for cell in text.to_pylist()], pa.string())
+    return pc.utf8_trim(text, PADDING)
+
+
+def may_contain(text: pa.StringArray, piece: bytes) -> bool:
+    """A quick look at the bytes of all cells at once. False is certain."""
+    return piece in bytes(text.buffers()[2] or b"")
 
 
 def columns_of(rows: Iterable[Sequence[str]]) -> tuple[list[pa.StringArray], np.ndarray]:

@@ -66,7 +66,8 @@ def kind_of_whole_numbers(name: str, known: np.ndarray, position: int) -> Kind:
     all_differ = len(distinct) >= NEARLY_ALL * len(known)
     words = words_in(name)
     nameless = name == str(position + 1)
-    if len(distinct) > 2 and are_compact_dates(distinct):
+    excel_days = bool({"date", "datum", "day"} & set(words)) and distinct[0] >= 20_000 and distinct[-1] <= 60_000
+    if len(distinct) > 2 and (excel_days or are_compact_dates(distinct)):
         return Kind("date", "it holds dates")
     if is_named_id(name) or (len(words) == 1 and words[0] in SUBJECT_WORDS):
         if all_differ:

@@ -11,7 +11,7 @@ from fairtrial.data.readers.grid import Grid, as_numpy
 from fairtrial.data.readers.header import find_layout
 from fairtrial.data.readers.names import unique_names
 from fairtrial.data.readers.numbers import looks_like_number
-from fairtrial.data.readers.wording import counted, quoted
+from fairtrial.data.readers.wording import counted, listed, quoted
 from fairtrial.errors import UserError
 
 MOST_FOOTER_ROWS = 20
@@ -28,6 +28,8 @@ def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, mis
     written = grid.names or [""] * len(grid.columns)
     used = [index for index, full in enumerate(grid.filled().any(axis=0)) if full or written[index]]
     names, notes = unique_names([written[index] for index in used])
+    if any(written) and (nameless := [name for name, index in zip(names, used, strict=True) if not written[index]]):
+        notes.append(f"Columns with no name in the header are named by their number: {listed(nameless)}.")
     return replace(grid, columns=[grid.columns[index] for index in used], names=names, notes=grid.notes + notes)
 
 
@@ -61,7 +63,8 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
         position = position[titles:] - titles
         grid = skip_rows(grid, (position > 0) & (position < layout.start - titles), "units, or more of the header")
         names = grid.texts(0, 1)[0]
-        names[0] = names[0].removeprefix("# ") if grid.delimiter and not names[0].startswith("# of") else names[0]
+        if grid.delimiter and not names[0].startswith("# of"):  # NumPy's comment mark, but not "# of rooms"
+            names[0] = names[0].removeprefix("# ")
         header_width = None if grid.widths is None else int(grid.widths[0])
         grid = replace(grid.take(np.arange(1, len(grid.lines))), names=names)
         grid = skip_rows(grid, repeated_headers(grid, names), "the header again")

@@ -6,6 +6,7 @@ MAX_BYTES = 1_000_000_000
 MAX_ROWS = 10_000_000
 MAX_COLUMNS = 20_000
 MAX_CELLS = 200_000_000
+MAX_LINE_CHARACTERS = 5_000_000
 # Real tables shrink some 3 to 50 times when packed.
 MAX_UNPACKING_RATIO = 200
 BYTES_AT_ANY_RATIO = 100_000_000
@@ -24,6 +25,11 @@ def check_unpacked(unpacked: int, packed: int) -> None:
             f"The file unpacks to more than {allowed // 10**6:,} MB, the limit for one of {packed:,} bytes. "
             f"Save it as plain CSV (up to {MAX_BYTES // 10**6:,} MB), or use a sample of its rows."
         )
+
+
+def check_line_length(characters: int) -> None:
+    if characters > MAX_LINE_CHARACTERS:
+        raise UserError(f"A line is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. Is the file a table?")
 
 
 def check_shape(rows: int, columns: int) -> None:

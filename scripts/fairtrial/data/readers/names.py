@@ -3,6 +3,7 @@
 import unicodedata
 from collections import Counter
 
+from fairtrial.data.readers.grid import FULL_WIDTH
 from fairtrial.data.readers.wording import listed, quoted
 from fairtrial.errors import UserError, nearest_hint
 
@@ -10,7 +11,7 @@ NAMES_LISTED = 60
 
 
 def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).split())
+    return " ".join(unicodedata.normalize("NFC", name).translate(FULL_WIDTH).split())
 
 
 def folded(name: str) -> str:

@@ -13,6 +13,7 @@ GROUPING = " \xa0\u202f\u2009'’"
 SPACE = "[ \xa0\u202f]?"
 CURRENCIES = "$€£¥₹"
 SIGN = "[-+−–]?"
+RESPELLINGS = [(f"[{GROUPING}{CURRENCIES}+)]", ""), ("[−–(]", "-"), ("%", "e-2"), ("--", ""), ("^(.*)-$", r"-\1")]
 PROBE_CELLS = 200
 
 
@@ -28,7 +29,7 @@ def number_pattern(decimal: str) -> str:
     money = f"[{CURRENCIES}]{SPACE}{SIGN}{digits}|{digits}{SPACE}[{CURRENCIES}]"
     return (
         f"^(?:{SIGN}(?:{digits}(?:[eE][-+−]?[0-9]+|{SPACE}%)?|{money})"
-        f"|[(](?:[{CURRENCIES}]?{digits})[)])$"  # an accountant's negative
+        f"|{digits}-|[(](?:[{CURRENCIES}]?{digits})[)])$"  # accountants' negatives: 5- and (5)
     )
 
 
@@ -58,8 +59,8 @@ def parse_numbers(text: pa.StringArray, decimal: str) -> np.ndarray:
     spelled = pc.if_else(pc.match_substring_regex(coded.dictionary, PATTERNS[decimal]), coded.dictionary, None)
     spelled = pc.replace_substring(spelled, "," if decimal == "." else ".", "")
     spelled = pc.replace_substring(spelled, decimal, ".")
-    if pc.any(pc.match_substring_regex(spelled, "[^-0-9.e]")).as_py():
-        for pattern, replacement in ((f"[{GROUPING}{CURRENCIES}+)]", ""), ("[−–(]", "-"), ("%", "e-2"), ("--", "")):
+    if pc.any(pc.match_substring_regex(spelled, "[^-0-9.e]|-$")).as_py():
+        for pattern, replacement in RESPELLINGS:
             spelled = pc.replace_substring_regex(spelled, pattern, replacement)
     return as_numpy(spelled.cast(pa.float64()).take(coded.indices)).copy()
 

@@ -6,7 +6,14 @@ from typing import Any
 
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.sources.listings import Member, listed_members, pinned_members, proben1_files, suites_file
+from fairtrial.data.sources.listings import (
+    Member,
+    listed_members,
+    pinned_members,
+    proben1_files,
+    recorded_checksum,
+    suites_file,
+)
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import file_digest
 
@@ -265,6 +272,7 @@ def _downloaded_task(entry: DatasetEntry, shared: Shared, downloads: Path) -> Or
         reader=OPENML_READER,
         reader_arguments={"path": str(path), "task": None},
         file=str(path),
+        sha256=recorded_checksum(path) if path.is_file() else None,
         downloader="fairtrial.data.sources.openml_download:download_task",
         downloader_arguments={
             "name": entry.name,

@@ -59,6 +59,16 @@ def suites_file(folder: Path) -> Path:
     return folder / "openml" / "suites.csv"
 
 
+def checksum_file(downloaded: Path) -> Path:
+    return downloaded.parent / "checksums" / f"{downloaded.stem}.sha256"
+
+
+def recorded_checksum(downloaded: Path) -> str | None:
+    """The SHA-256 that an OpenML table had when it was downloaded."""
+    path = checksum_file(downloaded)
+    return path.read_text(errors="replace").strip() if path.is_file() else None
+
+
 def add_members(folder: Path, members: list[Member]) -> None:
     """Append to a folder's suites.csv, keeping whatever rows and columns it has. The caller holds the lock."""
     path = suites_file(folder)

@@ -1,0 +1,65 @@
+"""The work that fairtrial and its peers do in the benchmark of whole optimiser trials."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from fairtrial.config.trial_settings import BatchSettings, TrialSettings
+from fairtrial.data.trial_data import TrialData
+from fairtrial.network.layout import weight_count
+from fairtrial.optimisers.genetic import GA1
+from fairtrial.optimisers.rprop import IRpropPlus
+from fairtrial.protocols.trial import run_trial, starting_point
+from fairtrial.protocols.trial_schedule import cut_batches
+
+OPTIMISERS = {"irprop-plus": IRpropPlus, "ga1": GA1}
+CURVES = ("training_error", "validation_error", "test_error")
+
+
+@dataclass
+class Trials:
+    """Each contender returns trials × steps × the three errors."""
+
+    optimiser: str
+    inputs: np.ndarray
+    targets: np.ndarray
+    counts: list[int]
+    hidden: list[int]
+    epochs: int
+    trials: int
+
+    @property
+    def sizes(self) -> list[int]:
+        return [self.inputs.shape[1], *self.hidden, self.targets.shape[1]]
+
+    @property
+    def batches(self) -> list[int]:
+        return cut_batches(self.counts[0], None, BatchSettings())
+
+    @cached_property
+    def orders(self) -> np.ndarray:
+        """Each trial's shuffle of the rows."""
+        return np.array([np.random.default_rng(trial).permutation(len(self.inputs)) for trial in range(self.trials)])
+
+    @cached_property
+    def data(self) -> list[TrialData]:
+        return [
+            TrialData(inputs=self.inputs[order], targets=self.targets[order], counts=self.counts, task="classification")
+            for order in self.orders
+        ]
+
+    @cached_property
+    def starts(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """Where fairtrial starts each trial: the weights (or the population), and RPROP's step sizes."""
+        points = [starting_point(weight_count(self.sizes), self.sizes[0], None, seed) for seed in range(self.trials)]
+        states = [OPTIMISERS[self.optimiser](*point).state for point in points]
+        return [(state.points if self.optimiser == "ga1" else state.weights, state.vectors[0]) for state in states]
+
+
+def with_fairtrial(case: Trials) -> np.ndarray:
+    outcomes = [
+        run_trial(OPTIMISERS[case.optimiser], {}, data, case.hidden, None, TrialSettings(), seed, case.epochs)
+        for seed, data in enumerate(case.data)
+    ]
+    return np.array([np.column_stack([outcome.arrays[curve] for curve in CURVES]) for outcome in outcomes])

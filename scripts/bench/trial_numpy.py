@@ -1,0 +1,93 @@
+"""Whole trials in plain NumPy: float32, units × rows so that the long axis is innermost, a population in one product."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+from trial_case import Trials
+
+Batches = list[tuple[np.ndarray, np.ndarray]]
+
+
+def with_numpy(case: Trials) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return np.array([_trial(case, trial) for trial in range(case.trials)])
+
+
+def _trial(case: Trials, trial: int) -> np.ndarray:
+    sizes, data = case.sizes, case.data[trial]
+    x, t = data.inputs.T.copy(), data.targets.T.copy()
+    batches = [(x[:, a:b].copy(), t[:, a:b].copy()) for a, b in pairwise(np.cumsum([0, *case.batches]))]
+    weights, step_sizes = (array.copy() for array in case.starts[trial])
+    if case.optimiser == "ga1":
+        steps = _ga1(sizes, weights, batches, case.epochs, np.random.default_rng(trial))
+    else:
+        steps = _irprop_plus(sizes, weights, step_sizes, batches * case.epochs)
+    set_starts = np.cumsum([0, *case.counts[:-1]])
+    sums = []
+    for judged in steps:
+        error = _forward(_layers(sizes, judged), x)[-1] - t
+        sums.append(np.add.reduceat(np.einsum("ur,ur->r", error, error), set_starts))
+    return 100 * np.array(sums) / (sizes[-1] * np.array(case.counts))
+
+
+def _layers(sizes: list[int], weights: np.ndarray) -> list[np.ndarray]:
+    """Each units × (fan-in + 1), for one network or a population."""
+    layers, start = [], 0
+    for fan_in, units in pairwise(sizes):
+        end = start + (fan_in + 1) * units
+        layers.append(weights[..., start:end].reshape(*weights.shape[:-1], fan_in + 1, units).swapaxes(-1, -2))
+        start = end
+    return layers
+
+
+def _forward(layers: list[np.ndarray], x: np.ndarray) -> list[np.ndarray]:
+    values = [x]
+    for layer in layers:
+        z = layer[..., :-1] @ values[-1]
+        np.subtract(-layer[..., -1:], z, out=z)
+        np.exp(z, out=z)
+        z += 1
+        values.append(np.reciprocal(z, out=z))
+    return values
+
+
+def _irprop_plus(sizes: list[int], w: np.ndarray, size: np.ndarray, batches: Batches) -> Iterator[np.ndarray]:
+    g, stored, d = np.zeros((3, len(w)), np.float32)
+    layers, gradients = _layers(sizes, w), _layers(sizes, g)
+    last_loss = np.inf
+    for x, t in batches:
+        values = _forward(layers, x)
+        delta = values[-1] - t
+        loss = np.vdot(delta, delta) / x.shape[1]
+        for index in reversed(range(len(layers))):
+            delta = delta * values[index + 1] * (1 - values[index + 1])
+            gradients[index][:, :-1] = delta @ values[index].T
+            gradients[index][:, -1] = delta.sum(axis=1)
+            if index:
+                delta = layers[index][:, :-1].T @ delta
+        sign = np.sign(g)
+        agreement = sign * stored
+        flipped = agreement < 0
+        size = np.where(agreement > 0, np.minimum(1.2 * size, 50), np.where(flipped, 0.5 * size, size))
+        d = np.where(flipped, -d if loss > last_loss else 0, -sign * size)
+        stored, last_loss = np.where(flipped, 0, g), loss
+        w += d
+        yield w
+
+
+def _ga1(
+    sizes: list[int], members: np.ndarray, batches: Batches, epochs: int, rng: np.random.Generator
+) -> Iterator[np.ndarray]:
+    length = members.shape[1]
+    half = (length + 1) // 2
+    layers, pairs, genes = _layers(sizes, members), members.reshape(8, 8, length), members.reshape(-1)
+    for epoch in range(epochs):
+        deviation = max(0.05, 0.9**epoch) ** 0.5
+        for x, t in batches:
+            error = _forward(layers, x)[-1] - t
+            parents = members[np.argsort(np.einsum("mur,mur->m", error, error))[:8]]
+            pairs[..., :half], pairs[..., half:] = parents[:, None, :half], parents[None, :, half:]
+            mutated = rng.choice(genes.size, rng.binomial(genes.size, 0.05), replace=False, shuffle=False)
+            genes[mutated] += deviation * rng.standard_normal(len(mutated), np.float32)
+            yield parents[0]

@@ -1,0 +1,256 @@
+"""All that the rules need, and the only module beside the launcher that knows Snakemake.
+
+Some of what it reads and sets on `workflow` is undocumented, so pyproject.toml bounds Snakemake's version and
+tests/workflow/ exercises each use.
+"""
+
+import logging
+import os
+import signal
+import sys
+import uuid
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from snakemake.common import NOTHING_TO_BE_DONE_MSG
+from snakemake.io import ancient
+from snakemake.logging import logger
+
+from fairtrial.config.load import STUDY_NAME, load_config
+from fairtrial.errors import UserError
+from fairtrial.runs.batches import assign_batches, minutes_to_ask
+from fairtrial.runs.closing import dead_methods, summary
+from fairtrial.runs.planner import PlannedStudy, make_plan
+from fairtrial.runs.pool import Stopped
+from fairtrial.runs.preflight import preflight
+from fairtrial.runs.progress import Progress
+from fairtrial.runs.runner import Runner
+from fairtrial.runs.survey import Survey, needs_inputs, sound_seal, survey
+from fairtrial.runs.task import STAGES, Layout, Plan
+
+_PLAN_VARIABLE = "FAIRTRIAL_PLAN"
+_JOBS_TO_CHOOSE_FROM = 16
+_JOB_EVENTS = {"job_info", "job_started", "job_finished", "group_info"}
+_CHATTER = ("Select jobs to execute", "Group jobs: inactive", "Using shell", "Rules claiming more threads")
+
+
+class ExplainedError(Exception):
+    """Fails a job whose cause is already on the terminal."""
+
+
+class Bridge:
+    study_pattern = STUDY_NAME
+
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self._workflow = workflow
+        self._studies: dict[str, PlannedStudy] = {}
+        self._found = Survey()
+        self._progress: Progress | None = None
+        self._trained: Counter[str] = Counter()
+        self._ran: set[str] = set()
+        self._adjusted = False
+        self._plan_file: Path | None = None
+        with _exit_on_user_error():
+            if workflow.is_main_process:
+                self._plan_afresh(config)
+            else:
+                self._plan = Plan.load(Path(os.environ[_PLAN_VARIABLE]))
+                self._runner = Runner(self._plan)
+                self._stop_workers_on_signals()
+        self.layout = Layout(self._plan.output)
+        _filter_terminal(self._shows)
+
+    def _plan_afresh(self, config: Mapping[str, Any]) -> None:
+        loaded = load_config(config, self._workflow.overwrite_configfiles or [])
+        self._plan, self._studies = make_plan(loaded)
+        self._found = survey(self._plan, {name: planned.study.retrain for name, planned in self._studies.items()})
+        self._runner = Runner(self._plan)
+        cores = self._workflow.resource_settings.cores or 1
+        preflight(self._runner, self._studies, self._found, cores)
+        logger.addHandler(_WhenNothingToDo(self._conclude_no_op))
+
+    # What the rules ask for while the DAG is built.
+
+    def targets(self, stage: str) -> Callable[[Any], list[str]]:
+        def files(_: Any) -> list[str]:
+            self._adjust_snakemake()
+            rules = {STAGES[stage]} | ({"run"} if stage in ("tables", "report") else set())
+            return [task.output for task in self._plan.tasks.values() if task.rule in rules]
+
+        return files
+
+    def inputs(self, pattern: str) -> Callable[[Any], list[str]]:
+        def files(wildcards: Any) -> list[str]:
+            self._adjust_snakemake()
+            task = self._plan.tasks.get(pattern.format_map(wildcards))
+            if task is None or (task.rule == "run" and self._studies and not needs_inputs(task, self._found)):
+                return []
+            # The survey alone decides what is stale; time stamps must not.
+            return [ancient(path) for path in task.inputs] if self._studies else []
+
+        return files
+
+    def group(self, pattern: str) -> Callable[[Any], str | None]:
+        return lambda wildcards: self._plan.batches.get(pattern.format_map(wildcards))
+
+    def memory(self, pattern: str) -> Callable[[Any, int], int]:
+        def megabytes(wildcards: Any, attempt: int) -> int:
+            task = self._plan.tasks.get(pattern.format_map(wildcards))
+            return (task.memory_mb if task else 1000) * attempt
+
+        return megabytes
+
+    def runtime(self, pattern: str) -> Callable[[Any, int], int]:
+        def minutes(wildcards: Any, attempt: int) -> int:
+            task = self._plan.tasks.get(pattern.format_map(wildcards))
+            return minutes_to_ask(task, attempt) if task else 1
+
+        return minutes
+
+    def _adjust_snakemake(self) -> None:
+        """From an input function, since the DAG and the executor's settings do not exist while the Snakefile is read."""
+        if self._adjusted:
+            return
+        self._adjusted = True
+        workflow = self._workflow
+        workflow.dag.forcefiles.update(output for output in self._found.due if Path(output).exists())
+        if workflow.execution_settings is not None:
+            # Otherwise each `run:` starts a second Snakemake. A profile can ask for this, but cluster jobs read none.
+            workflow.execution_settings.use_threads = True
+        if workflow.is_main_process and not workflow.local_exec:
+            self._plan.batches = assign_batches(self._plan, self._found)
+        if self._plan.batches:
+            # Only connected jobs share a submission, unless Snakemake is told how many components to merge.
+            workflow.group_settings.group_components = dict(Counter(self._plan.batches.values()))
+
+    # What the rules call while the workflow runs.
+
+    def start(self) -> None:
+        workflow = self._workflow
+        outputs = {str(file) for job in workflow.dag.needrun_jobs() for file in job.output} & set(self._plan.tasks)
+        self._ran = outputs
+        tasks = [task for task in self._plan.tasks.values() if task.output in outputs]
+        if workflow.touch:
+            sys.exit("fairtrial: --touch has no use here. Content decides what is current, never a time stamp.")
+        if workflow.deployment_settings.deployment_method:
+            logger.warning(
+                "--software-deployment-method has no effect on fairtrial's rules: they run in the environment of "
+                "Snakemake itself. To use conda, create envs/fairtrial.yaml and run Snakemake from it."
+            )
+        with _exit_on_user_error():
+            for task in tasks:
+                self._runner.keep_in_store(task)
+            if not workflow.local_exec:
+                self._plan_file = self.layout.plans.absolute() / f"{uuid.uuid4().hex}.json"
+                self._plan.save(self._plan_file, outputs)
+                os.environ[_PLAN_VARIABLE] = str(self._plan_file)
+        self._stop_workers_on_signals()
+        if workflow.local_exec:
+            _shorten_scheduling(workflow.scheduler, _JOBS_TO_CHOOSE_FROM + workflow.cores)
+            self._progress = Progress(tasks, set(self._found.to_train), workflow.cores)
+
+    def make(self, output: str) -> None:
+        try:
+            status = self._runner.make(output)
+        except UserError as error:
+            if not isinstance(error, Stopped):
+                print(f"fairtrial: {error}", file=sys.stderr, flush=True)
+            raise ExplainedError from None
+        task = self._plan.tasks[output]
+        if status and task.rule == "run":
+            self._trained[task.study] += 1
+        if self._progress:
+            self._progress.finished(output, status)
+
+    def finish(self, succeeded: bool) -> None:
+        self._runner.pool.stop()
+        if self._progress:
+            self._progress.close()
+        if self._plan_file and succeeded:
+            self._plan_file.unlink(missing_ok=True)
+        seals = self._found.seals
+        for output in self._ran & set(seals):
+            seals[output] = sound_seal(self._plan.tasks[output], output)
+        for name, planned in self._studies.items():
+            trained = self._trained[name] if self._workflow.local_exec else None
+            print(f"\n{summary(self._plan, name, seals, trained, planned.skipped)}", flush=True)
+        if dead := dead_methods(self._plan, seals):
+            sys.exit("\n".join(f"fairtrial: {message}" for message in dead))
+
+    def _conclude_no_op(self) -> None:
+        if not self._workflow.dryrun:
+            self.finish(succeeded=True)
+
+    def _stop_workers_on_signals(self) -> None:
+        """Snakemake waits for its threads, and they wait for the workers."""
+
+        def stop(*_: Any) -> None:
+            if self._runner.pool.stopped:
+                return  # A second signal must not break off Snakemake's cleaning up.
+            self._runner.pool.stop()
+            raise KeyboardInterrupt
+
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, stop)
+
+    def _shows(self, record: logging.LogRecord) -> bool:
+        """The log file in .snakemake/ gets every message all the same, as does the terminal with --verbose."""
+        if self._workflow.dryrun or self._workflow.output_settings.verbose:
+            return True
+        event, message = str(getattr(record, "event", "")), str(record.msg)
+        if self._workflow.local_exec and event in ("progress", "job_error"):
+            return False
+        return not (event in _JOB_EVENTS or message.startswith(_CHATTER) or ExplainedError.__name__ in message)
+
+
+class _WhenNothingToDo(logging.Handler):
+    """Snakemake calls no hook when all is up to date, but the result and the exit code are wanted then too."""
+
+    def __init__(self, action: Callable[[], None]) -> None:
+        super().__init__()
+        self._action = action
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.msg == NOTHING_TO_BE_DONE_MSG:
+            self._action()
+
+
+def _filter_terminal(shows: Callable[[logging.LogRecord], bool]) -> None:
+    for handler in logger.handlers:
+        if handler.name == "DefaultStreamHandler":
+            handler.addFilter(shows)
+
+
+def _shorten_scheduling(scheduler: Any, choice: int) -> None:
+    """After each job, the scheduler goes through all jobs that are left, so a study costs the square of its runs.
+
+    Show it a few ready jobs, and list the remaining ones only when none is ready: the greedy solver ignores them.
+    """
+    if scheduler.workflow.scheduling_settings.scheduler != "greedy":
+        return
+
+    class ShortSighted(type(scheduler)):  # type: ignore[misc]
+        @property
+        def open_jobs(self) -> list[Any]:
+            return list(islice(self.workflow.dag.ready_jobs, choice))
+
+        @property
+        def remaining_jobs(self) -> list[Any]:
+            return self.open_jobs or super().remaining_jobs
+
+    scheduler.__class__ = ShortSighted
+    scheduler.job_rate_limiter = None  # It protects a cluster's queue, and starts a timer thread for every job.
+
+
+@contextmanager
+def _exit_on_user_error() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        sys.exit(f"fairtrial: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,33 @@
+"""Run the workflow from any folder. Every argument goes to Snakemake; `--profile slurm` is the one that fairtrial ships."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from fairtrial.home import WORKFLOW
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "fairtrial run [STAGE] [--cores N] [--configfile FILE] [--config KEY=VALUE ...] [SNAKEMAKE'S OTHER ARGUMENTS]"
+    parser.epilog = "Stages: data, splits, preprocess, train, tables, report. Without --cores, all cores are used."
+
+
+def run(arguments: argparse.Namespace) -> int:
+    launch(arguments.snakemake_arguments)
+
+
+def launch(words: Sequence[str]) -> NoReturn:
+    """Become Snakemake, so that signals and the exit code are its own."""
+    words = [part for word in words for part in (word.split("=", 1) if word.startswith("--profile=") else [word])]
+    for index, word in enumerate(words[1:], 1):
+        if words[index - 1] == "--profile" and word in ("slurm", "profiles/slurm") and not Path(word).exists():
+            words[index] = str(WORKFLOW / "profiles" / "slurm")
+    sized = any(word.startswith(("--cores", "-c", "--jobs", "-j", "--profile")) for word in words)
+    cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
+    # Plug-ins of Snakemake and cluster jobs look for their programs beside this Python.
+    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    sys.stdout.flush()
+    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words])

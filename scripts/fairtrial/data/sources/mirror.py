@@ -1,0 +1,66 @@
+"""Fills a mirror: with the downloaders of a run, or by copying from another mirror."""
+
+import pkgutil
+import shutil
+from pathlib import Path
+
+from fairtrial.config.schema import DatasetEntry, Shared
+from fairtrial.data.sources.attempts import downloading
+from fairtrial.data.sources.catalog import NotInMirror, locate
+from fairtrial.data.sources.child import Child
+from fairtrial.data.sources.listings import add_members, listed_members, pinned_members, recorded_checksum, suites_file
+from fairtrial.data.sources.openml_download import resolve_suite
+from fairtrial.errors import UserError
+from fairtrial.files import replacing
+
+
+class MirrorBuilder:
+    """Adds to `folder`. What the config's own `mirror` holds is copied from there, and the rest is downloaded."""
+
+    def __init__(self, folder: Path, shared: Shared, child: Child) -> None:
+        self.folder, self.shared, self.child = folder, shared, child
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise UserError(f"Cannot make the folder {folder}: {error.strerror or error}.") from error
+        other = Path(shared.mirror).expanduser() if shared.mirror else None
+        self.other = other if other and other.is_dir() and not other.samefile(folder) else None
+        if self.other:
+            self._copy_listing(self.other)
+
+    def with_mirror(self, mirror: Path | None) -> Shared:
+        return self.shared.model_copy(update={"mirror": str(mirror) if mirror else None})
+
+    def add_suite(self, suite: int) -> None:
+        if all(member.suite != suite for member in pinned_members()):
+            resolve_suite(suite, self.folder, self.shared.openml_server, self.shared.download_timeout, self.child)
+
+    def add_dataset(self, entry: DatasetEntry) -> str:
+        """Returns how it got there."""
+        if self._sound_file(entry, self.folder):
+            return "already there"
+        if self.other and (file := self._sound_file(entry, self.other)):
+            with replacing(self.folder / file.relative_to(self.other)) as scratch:
+                shutil.copyfile(file, scratch)
+            return f"copied from {self.other}"
+        origin = locate(entry, self.with_mirror(None), self.folder)
+        assert origin.downloader is not None
+        pkgutil.resolve_name(origin.downloader)(**origin.downloader_arguments, child=self.child)
+        return "downloaded"
+
+    def _sound_file(self, entry: DatasetEntry, mirror: Path) -> Path | None:
+        try:
+            origin = locate(entry, self.with_mirror(mirror), mirror)
+        except UserError as error:
+            if isinstance(error, NotInMirror) or entry.proben1:  # a Proben1 file that fails its checksum is replaced
+                return None
+            raise
+        file = Path(str(origin.file))
+        damaged = file.suffix == ".parquet" and recorded_checksum(file) not in (None, origin.sha256)
+        return None if damaged else file
+
+    def _copy_listing(self, other: Path) -> None:
+        with downloading("the list of suites", suites_file(self.folder)):
+            known = {(member.suite, member.task_id) for member in listed_members(self.folder)}
+            if new := [member for member in listed_members(other) if (member.suite, member.task_id) not in known]:
+                add_members(self.folder, new)

@@ -1,0 +1,78 @@
+"""The one picture of a study: its methods in order, in each ranking."""
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.measure import MEASURES, WORK, Measure
+from fairtrial.analysis.study import Analysis
+from fairtrial.report.plots.axes import finite, spans_decades
+from fairtrial.report.plots.leaderboard import Board, Entry, leaderboard_sheet
+from fairtrial.report.plots.plate import Plate
+from fairtrial.report.plots.text import counted, label, number, upper_first
+from fairtrial.report.style import method_styles
+from fairtrial.runs.results import StudyResults
+
+# Resampling fewer datasets often gives an interval of no width, which would read as certainty.
+FEWEST_FOR_INTERVALS = 5
+AXES = {"test_error": "Test error (%)", "work": "Work (connection traversals)", "r2": "Test R²", "auc": "Test AUC"}
+
+
+def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
+    boards, readings = [], []
+    for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
+        measure = MEASURES[ranks["measure"].iloc[0]]
+        by_dataset = analysis.dataset_ranks[analysis.dataset_ranks["ranking"] == ranking]
+        heading = "Work to the lowest validation error" if measure == WORK else upper_first(str(ranking))
+        datasets = ranks["datasets"].iloc[0]
+        if datasets == 1:
+            boards.append(_of_one_dataset(heading, measure, ranks, by_dataset, analysis.scores))
+            readings.append("For one dataset, a marker is the mean and a stroke is one trial.")
+        else:
+            boards.append(_of_several(f"{heading} ({datasets} datasets)", measure, ranks, by_dataset))
+            spread = "a bar its 95% bootstrap interval" if datasets >= FEWEST_FOR_INTERVALS else "a stroke one dataset's"
+            readings.append(f"A marker is the mean rank over datasets, and {spread}.")
+    reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
+    size = f"{counted(len(results.methods), 'method')} on {counted(len(results.datasets), 'dataset')}"
+    sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{label(results.name)}: {size}", reading)
+    return Plate(sheet, "leaderboard", f"The leaderboard: {size}. {reading}", prominent=True)
+
+
+def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset: pd.DataFrame) -> Board:
+    entries = []
+    for row in ranks.itertuples():
+        own = by_dataset[by_dataset["method"] == row.method]
+        text, mean = f"{row.mean_rank:.2f}", own["score"].mean(skipna=False)
+        if not measure.relative and np.isfinite(mean):  # only unit-free scores are averaged
+            text += f"  ({measure.label.removeprefix('test ')} {_score_text(mean, measure)})"
+        interval = (row.low, row.high) if row.datasets >= FEWEST_FOR_INTERVALS else None
+        parts = [] if interval else own["rank"].tolist()
+        entries.append(Entry(row.method, row.mean_rank, interval, parts, text, _fault(row.not_ok)))
+    return Board(heading, "Mean rank (1 is best)", entries, is_rank=True)
+
+
+def _of_one_dataset(
+    heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset: pd.DataFrame, scores: pd.DataFrame
+) -> Board:
+    first = by_dataset.iloc[0]
+    trials = scores[(scores["dataset"] == first["dataset"]) & scores["score"].notna()]
+    if "preprocessing" in trials:
+        trials = trials[trials["preprocessing"] == first["preprocessing"]]
+    means = dict(zip(by_dataset["method"], by_dataset["score"], strict=True))
+    entries = []
+    for row in ranks.itertuples():
+        parts = finite(trials.loc[trials["method"] == row.method, "work" if measure == WORK else "score"]).tolist()
+        mean = means[row.method]
+        entries.append(Entry(row.method, mean, None, parts, _score_text(mean, measure), _fault(row.not_ok)))
+    log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
+    axis = AXES[measure.name] + (", log" if log else "")
+    return Board(f"{heading} ({label(first['dataset'], 20)})", axis, entries, is_rank=False, log=log)
+
+
+def _score_text(score: float, measure: Measure) -> str:
+    if not np.isfinite(score):
+        return "no mean"
+    return number(score) if measure.relative or abs(score) >= 10 else f"{score:.3f}".replace("-", "−")
+
+
+def _fault(not_ok: int) -> str:
+    return f"{not_ok} not ok" if not_ok else ""

@@ -1,0 +1,194 @@
+"""A study's tables for papers, and one document that shows them all."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from fairtrial.analysis.study import Analysis
+from fairtrial.files import write_text
+from fairtrial.report.latex_table import booktabs
+from fairtrial.report.latex_text import PREAMBLE, escape, figure, short_names
+from fairtrial.report.pgfplots import block_path
+from fairtrial.report.plots.boxes import MEASURES
+from fairtrial.report.plots.text import upper_first
+from fairtrial.runs.results import StudyResults
+
+SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.2g", ".0f", ".2f", "name"
+MEASURE_NAMES = {"r2": "R²", "auc": "AUC", "test_error": "error (%)"}
+
+# By column of the analysis: its heading in LaTeX, and its format.
+COLUMNS = {
+    "dataset": ("Dataset", NAME),
+    "task": ("Task", NAME),
+    "preprocessing": ("Prep.", NAME),
+    "architecture": ("Network", NAME),
+    "ranking": ("Ranking", NAME),
+    "measure": ("Test", NAME),
+    "method": ("Method", NAME),
+    "a": ("A", NAME),
+    "b": ("B", NAME),
+    "verdict": ("Verdict", NAME),
+    "two_digit_rule": ("Two digits", NAME),
+    "helped_more": ("Helped more", NAME),
+    "prechelt_architecture": ("His network", NAME),
+    "rule": ("Rule", NAME),
+    "mean": ("Mean", SCORE),
+    "sd": ("SD", P),
+    "median": ("Median", SCORE),
+    "q25": ("Q1", SCORE),
+    "q75": ("Q3", SCORE),
+    "mlp": ("MLP", SCORE),
+    "xgboost": ("XGBoost", SCORE),
+    "test_error": ("Test error", SCORE),
+    "mean_predictor": ("Mean predictor", SCORE),
+    "prechelt_linear": ("Prechelt, linear", RANK),
+    "prechelt_multilayer": ("Prechelt, multilayer", RANK),
+    "difference": ("Difference", DIFFERENCE),
+    "mlp_gain": ("MLP's gain", DIFFERENCE),
+    "xgboost_gain": ("XGBoost's gain", DIFFERENCE),
+    "interaction": ("Difference", DIFFERENCE),
+    "p": ("$p$", P),
+    "p_holm": ("Holm $p$", P),
+    "mean_rank": ("Mean rank", RANK),
+    "epochs_share": ("Epochs spent", ".3f"),
+    "error_lost_share": ("Error lost", "+.3f"),
+    "datasets": ("Datasets", COUNT),
+    "trials": ("Trials", COUNT),
+    "runs": ("Runs", COUNT),
+    "never_fired": ("Never fired", COUNT),
+    "not_ok": ("Not ok", COUNT),
+}
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    title: str
+    explanation: str
+    rows: pd.DataFrame
+    groups: list[str]  # the leading columns; a gap parts rows that differ in them
+    columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
+
+
+def write_latex(results: StudyResults, analysis: Analysis) -> list[Path]:
+    """The tables, and all.tex, which also inputs the blocks that `draw_dataset` wrote."""
+    folder = results.folder / "tables"
+    tables = [table for table in _tables(results, analysis) if len(table.rows)]
+    files = [write_text(folder / f"{table.name}.tex", _typeset(table)) for table in tables]
+    return [*files, write_text(folder / "all.tex", _document(results, analysis, tables))]
+
+
+def _tables(results: StudyResults, analysis: Analysis) -> Iterator[Table]:
+    cell = ["dataset", results.variant_columns[-1]]
+    yield Table(
+        "summary",
+        "Test scores",
+        "Over the trials, with each trial's chosen setting. A dash: some trial has no score.",
+        analysis.summary,
+        [*cell, "measure"],
+        ["method", "mean", "sd", "median", "q25", "q75", "trials", "not_ok"],
+    )
+    yield Table(
+        "verdicts",
+        "Verdicts",
+        "The difference is A − B, with its corrected interval, and the verdict is on A. Undecided does not mean equal.",
+        analysis.verdicts,
+        [*cell, "measure"],
+        ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
+    )
+    yield Table(
+        "ranks",
+        "Ranks across datasets",
+        "Rank 1 is best. The interval comes from resampling the datasets, and means little where they are few.",
+        analysis.ranks,
+        ["ranking"],
+        ["method", "mean_rank", "interval", "datasets", "not_ok"],
+    )
+    yield Table(
+        "h1",
+        "H1: does an MLP do as well as XGBoost?",
+        "Mean test R² or AUC. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
+        analysis.h1.sort_values(["task", "preprocessing", "dataset"]) if len(analysis.h1) else analysis.h1,
+        ["task", "preprocessing"],
+        ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
+    )
+    yield Table(
+        "h2",
+        "H2: does preprocessing help the MLP more?",
+        "A gain is test R² or AUC with preprocessing on, less that with it off.",
+        analysis.h2.sort_values(["task", "dataset"]) if len(analysis.h2) else analysis.h2,
+        ["task"],
+        ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
+    )
+    published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
+    has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
+    yield Table(
+        "sanity",
+        "Sanity check",
+        "Mean squared error percentages on the test rows."
+        + (" Prechelt's (1994) are on each file's own split, so this is a rough check." if has_published else ""),
+        analysis.sanity,
+        cell,
+        ["method", "test_error", "mean_predictor", *(published if has_published else []), "not_ok"],
+    )
+    yield Table(
+        "stopping",
+        "Stopping rules, replayed",
+        "Epochs spent and test error lost are shares of the whole run's.",
+        analysis.stopping_rules,
+        [],
+        ["rule", "epochs_share", "error_lost_share", "runs", "never_fired", "not_ok"],
+    )
+
+
+def _typeset(table: Table) -> str:
+    rows = table.rows.replace({"measure": MEASURE_NAMES})
+    cells, forms = {}, []
+    for column in [*table.groups, *table.columns]:
+        if column == "interval":
+            form = forms[-1]
+            cells[r"95\% interval"] = [
+                "--" if pd.isna(low) else f"[{figure(low, form)}, {figure(high, form)}]"
+                for low, high in zip(rows["low"], rows["high"], strict=True)
+            ]
+        else:
+            heading, form = COLUMNS[column]
+            if form == NAME:
+                names = short_names(rows[column])
+                cells[heading] = [names[name] or "--" for name in rows[column]]
+            else:
+                cells[heading] = [figure(value, form) for value in rows[column]]
+        forms.append(form)
+    alignment = "".join("l" if form == NAME else "r" for form in forms)
+    groups = rows[table.groups].to_numpy().tolist()
+    return f"% {table.title}\n" + booktabs(cells, alignment, groups)
+
+
+def _document(results: StudyResults, analysis: Analysis, tables: list[Table]) -> str:
+    has_blocks = results.study.kind == "optimisers"
+    lines = [
+        "% Compile in this folder: pdflatex all.tex",
+        r"\documentclass{article}",
+        r"\usepackage[a4paper,margin=2cm]{geometry}",
+        r"\usepackage{booktabs,graphicx}",
+        *([r"\usepackage{pgfplots}", r"\usepgfplotslibrary{statistics}", r"\pgfplotsset{compat=1.16}"] * has_blocks),
+        PREAMBLE + r"\setlength{\parindent}{0pt}\raggedright",
+        r"\begin{document}",
+        rf"{{\LARGE {short_names([results.name])[results.name]}\par}}",
+    ]
+    for table in tables:
+        lines += [
+            rf"\section*{{{escape(table.title)}}}",
+            escape(table.explanation) + r"\par\nopagebreak\medskip",
+            rf"\input{{{table.name}.tex}}",
+        ]
+    if has_blocks:
+        names = short_names(results.datasets)
+        for dataset, architecture in analysis.summary.groupby(["dataset", "architecture"]).groups:
+            lines.append(rf"\section*{{Box plots: {names[dataset]}, {architecture}}}")
+            for measure, (title, _) in MEASURES.items():
+                path = block_path(dataset, architecture, measure).as_posix()
+                lines += [rf"\subsection*{{{escape(upper_first(title))}}}", rf"\input{{{path}}}"]
+    return "\n".join([*lines, r"\end{document}", ""])

@@ -1,0 +1,33 @@
+"""A booktabs table that fits its page, however long or wide."""
+
+from collections.abc import Sequence
+
+from fairtrial.report.latex_text import PREAMBLE
+
+NEEDS = r"% Needs \usepackage{booktabs,graphicx}." + "\n"
+FIT = (
+    r"\providecommand{\fairtrialfit}[1]{\par\noindent{\sbox0{#1}%" + "\n"
+    r"  \ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi}\par}" + "\n"
+)
+# A longtable could not shrink to the line, nor stand in a float or in two columns. So a long table is several.
+ROWS_A_PAGE = 36
+
+
+def booktabs(columns: dict[str, Sequence[str]], alignment: str, groups: Sequence[object]) -> str:
+    """Headings and cells are LaTeX. A gap parts rows whose `groups` differ."""
+    rows = list(zip(*columns.values(), strict=True))
+    pieces = []
+    for start in range(0, len(rows), ROWS_A_PAGE):
+        lines = [
+            rf"\fairtrialfit{{\begin{{tabular}}{{{alignment}}}",
+            r"\toprule",
+            " & ".join(columns) + r" \\",
+            r"\midrule",
+        ]
+        for index, row in enumerate(rows[start : start + ROWS_A_PAGE], start):
+            if index > start and groups[index] != groups[index - 1]:
+                lines.append(r"\addlinespace[2pt]")
+            # After a rule or a gap, LaTeX would read a leading bracket as that command's argument.
+            lines.append("{}" * row[0].startswith("(") + " & ".join(row) + r" \\")
+        pieces.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}}", ""]))
+    return NEEDS + PREAMBLE + FIT + "\\medskip\n".join(pieces)

@@ -1,0 +1,125 @@
+"""Scales, thinning and direct labels, shared by the plots."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
+
+from fairtrial.report.plots.text import inches, number
+from fairtrial.report.style import MethodStyle
+
+BUCKETS = 220
+
+
+def finite(values: ArrayLike) -> np.ndarray:
+    array = np.asarray(values, float).ravel()
+    return array[np.isfinite(array)]
+
+
+def spans_decades(values: ArrayLike, ratio: float) -> bool:
+    """Whether a logarithmic scale is possible, and the largest value is over `ratio` times the smallest."""
+    known = finite(values)
+    return bool(known.size and known.min() > 0 and known.max() > ratio * known.min())
+
+
+def fit_scale(axes: Axes, which: str, values: ArrayLike, log: bool = False, pad: float = 0.04, ticks: int = 6) -> None:
+    """Make the `which` axis ("x" or "y") hold `values`, with at most `ticks` plainly written ticks."""
+    known = finite(values)
+    known = np.log10(known[known > 0]) if log else known
+    low, high = (known.min(), known.max()) if known.size else (0.0, 1.0)
+    room = pad * (high - low) if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 0.5
+    low, high = low - room, high + room
+    if log:
+        low, high = 10**low, 10**high
+        axes.set(**{f"{which}scale": "log"})
+    places = _log_ticks(low, high, ticks) if log and high > 5 * low else _linear_ticks(low, high, ticks)
+    digits = next((d for d in range(4, 12) if len({number(place, d) for place in places}) == len(places)), 12)
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    axis.set_major_locator(FixedLocator(list(places)))
+    axis.set_major_formatter(lambda value, _: number(value, digits))
+    axis.set_minor_locator(NullLocator())
+    axes.set(**{f"{which}lim": (low, high)})
+
+
+def _linear_ticks(low: float, high: float, most: int) -> np.ndarray:
+    places = np.asarray(MaxNLocator(most, steps=[1, 2, 5, 10]).tick_values(low, high))
+    places[np.abs(places) < 1e-9 * (high - low)] = 0
+    return places[(places >= low) & (places <= high)]
+
+
+def _log_ticks(low: float, high: float, most: int) -> np.ndarray:
+    decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
+    for steps in ((1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
+        places = np.outer(decades, steps).ravel()
+        places = places[(places >= low) & (places <= high)]
+        if len(places) <= most:
+            return places
+    return places[:: -(-len(places) // most)]
+
+
+def bucket_starts(x: np.ndarray, log: bool = False) -> np.ndarray:
+    """Indices that cut the rising `x` into at most BUCKETS stretches of equal width on the page."""
+    place = np.log(x) if log else x
+    return np.unique(np.searchsorted(place, np.linspace(place[0], place[-1], BUCKETS, endpoint=False)))
+
+
+def thin(x: np.ndarray, y: np.ndarray, log: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """The curve's ends, and the lowest and highest point of each stretch, so that no spike or minimum is lost."""
+    known = np.isfinite(y)
+    x, y = x[known], y[known]
+    if len(x) <= 2 * BUCKETS:
+        return x, y
+    starts = bucket_starts(x, log)
+    ends = np.append(starts[1:], len(x))
+    by_height = np.lexsort((y, np.repeat(starts, ends - starts)))
+    kept = np.unique(np.concatenate([[0, len(x) - 1], by_height[starts], by_height[ends - 1]]))
+    return x[kept], y[kept]
+
+
+def band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
+    """Shade between two curves; where they are long, between their outer envelopes."""
+    if len(x) > 2 * BUCKETS:
+        starts = np.union1d(bucket_starts(x), [len(x) - 1])
+        x, low, high = x[starts], np.minimum.reduceat(low, starts), np.maximum.reduceat(high, starts)
+    axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0, antialiased=False)
+
+
+@dataclass(frozen=True)
+class CurveEnd:
+    text: str
+    x: float
+    y: float
+    style: MethodStyle
+
+
+def room_for_labels(texts: Sequence[str]) -> float:
+    """Inches that `label_ends` needs to the right of the axes."""
+    return inches(texts, 8.5) + 0.5
+
+
+def spread(wanted: np.ndarray, gap: float) -> np.ndarray:
+    """Places in [0, 1] in the order of `wanted`, at least `gap` apart, and as near to it as they can be."""
+    order = np.argsort(wanted, kind="stable")
+    gap = min(gap, 1 / len(wanted))
+    steps = gap * np.arange(len(wanted))
+    shifted = wanted[order] - steps
+    level = (np.maximum.accumulate(shifted) + np.minimum.accumulate(shifted[::-1])[::-1]) / 2
+    places = np.empty(len(wanted))
+    places[order] = np.clip(level, gap / 2, 1 - gap / 2 - steps[-1]) + steps
+    return places
+
+
+def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
+    """Name curves in the right margin, each level with its end as far as room allows. Call it once the scales are set."""
+    if not ends:
+        return
+    width, height = axes.bbox.size / axes.figure.dpi
+    points = (axes.transData + axes.transAxes.inverted()).transform([(end.x, end.y) for end in ends]).clip(0, 1)
+    for end, (x, y), place in zip(ends, points, spread(points[:, 1], 0.165 / height), strict=True):
+        common = {"transform": axes.transAxes, "clip_on": False, "color": end.style.colour, "scalex": False}
+        axes.plot([x, 1, 1 + 0.16 / width], [y, y, place], linewidth=0.5, alpha=0.3, scaley=False, **common)
+        axes.plot([1 + 0.22 / width], [place], marker=end.style.marker, markersize=5, scaley=False, **common)
+        axes.text(1 + 0.33 / width, place, end.text, transform=axes.transAxes, va="center_baseline", size=8.5)

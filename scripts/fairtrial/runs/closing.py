@@ -1,0 +1,50 @@
+"""What the terminal says at the end: counts, the main result, and where the files are."""
+
+import textwrap
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from fairtrial.archive import read_archive
+from fairtrial.runs.stamps import is_current, read_stamp
+from fairtrial.runs.survey import FAILURES, Seal
+from fairtrial.runs.task import Layout, Plan, Task
+
+_WIDTH = 100
+
+
+def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int | None, skipped: list[str]) -> str:
+    """`trained` is None where jobs ran elsewhere."""
+    runs = plan.of("run", study)
+    statuses = {task.output: seal["status"] for task in runs if (seal := seals[task.output])}
+    counts = Counter(statuses.values())
+    tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
+    first = f"{study}: {len(statuses):,} of {len(runs):,} runs done" + (f" ({tally})" if tally else "")
+    lines = [first + ("." if trained is None else f"; {trained:,} trained now.")]
+    troubled = Counter(task.labels["method"] for task in runs if statuses.get(task.output, "ok") != "ok")
+    if troubled:
+        again = " `--config retrain=failed` tries the failed ones again." if set(counts) & set(FAILURES) else ""
+        lines.append(f"Not ok: {', '.join(f'{count:,} of {name}' for name, count in troubled.items())}.{again}")
+    if skipped:
+        lines.append(f"Skipped, as the mirror lacks them: {', '.join(skipped)}.")
+    (tables,), (report,) = plan.of("tables", study), plan.of("report", study)
+    reported = is_current(report, seals)
+    lines += read_stamp(Path(str(report.stamp)))["headline"] if reported else []
+    lines = [textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ") for index, line in enumerate(lines)]
+    if reported:
+        lines.append(f"  Report: {report.output}")
+    if is_current(tables, seals):
+        lines.append(f"  Tables: {Layout(plan.output).output / study}/ (runs.csv, summary.csv, verdicts.csv, ranks.csv)")
+    return "\n".join(lines)
+
+
+def dead_methods(plan: Plan, seals: dict[str, Seal | None]) -> list[str]:
+    """A message for each method of which no run is ok."""
+    by_method: dict[tuple[str, str], list[Task]] = defaultdict(list)
+    for task in plan.of("run"):
+        by_method[task.study, task.labels["method"]].append(task)
+    return [
+        f"Every run of '{method}' in the study '{study}' failed ({len(tasks):,} in all). The first one says:\n"
+        + textwrap.indent(read_archive(Path(tasks[0].output))[0]["message"], "    ")
+        for (study, method), tasks in by_method.items()
+        if all((seal := seals[task.output]) and seal["status"] != "ok" for task in tasks)
+    ]

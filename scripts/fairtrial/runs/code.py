@@ -1,0 +1,159 @@
+"""The code that computes a result: local files by their logic, libraries by their version."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from importlib.machinery import ModuleSpec, PathFinder
+from importlib.util import find_spec
+from pathlib import Path
+
+from fairtrial.errors import UserError
+from fairtrial.files import value_digest
+from fairtrial.home import PACKAGE
+from fairtrial.runs.libraries import distributions_of, version_of, with_requirements
+from fairtrial.runs.source import Import, bytes_digest, logic_of
+
+# These hold values, messages and storage; none of them shapes a number. Resolved settings are in the key themselves.
+_BYSTANDERS = {"config", "errors", "files", "archive", "home", "__init__"}
+_BYSTANDER_LIBRARIES = {"filelock", "pydantic", "threadpoolctl", "fairtrial"}
+
+
+@dataclass
+class Code:
+    files: dict[str, str]  # digest by absolute path
+    libraries: dict[str, str]  # version by distribution
+
+    @cached_property
+    def digest(self) -> str:
+        """Of the files alone, and free of folders, so that a project can move."""
+        return value_digest(sorted((Path(path).name, digest) for path, digest in self.files.items()))
+
+
+def content_digest(path: Path, content: bytes) -> str:
+    return logic_of(content).digest if path.suffix == ".py" else bytes_digest(content)
+
+
+def search_path(target: str, depends: Sequence[str] = ()) -> list[str]:
+    """The folders in which a plug-in's own imports are looked for first."""
+    if target.startswith("fairtrial."):
+        return []
+    module = split_target(target)[0]
+    files = [file for file in (module, *depends) if file.endswith(".py")]
+    return list(dict.fromkeys([*(str(import_root(Path(file))) for file in files), str(Path.cwd())]))
+
+
+def import_root(file: Path) -> Path:
+    """The folder of `file`, or the one above its outermost package."""
+    folder = file.expanduser().resolve().parent
+    while (folder / "__init__.py").is_file() and folder.name.isidentifier():
+        folder = folder.parent
+    return folder
+
+
+def split_target(target: str) -> tuple[str, str]:
+    """`file.py:Class`, `module:Class` or `module.Class`, as its two parts."""
+    module, _, name = target.rpartition(":" if ":" in target else ".")
+    return module, name
+
+
+@cache
+def package_code(*modules: str) -> Code:
+    """Modules of fairtrial with all that they import, and the steps that call them."""
+    walk = _Walk([])
+    for module in modules:
+        walk.follow(Import(module), PACKAGE)
+    steps = PACKAGE / "runs" / "steps.py"
+    return Code(walk.files | {str(steps): content_digest(steps, steps.read_bytes())}, _versions(walk.libraries))
+
+
+def method_code(target: str, depends: Sequence[str]) -> Code:
+    module = split_target(target)[0]
+    walk = _Walk(search_path(target, depends))
+    for file in [module, *depends] if module.endswith(".py") else depends:
+        path = Path(file).expanduser().resolve()
+        if not path.exists():
+            raise UserError(f"there is no file {path}.")
+        for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
+            if member.is_file() and "__pycache__" not in member.parts:
+                walk.add_file(member)
+    if not module.endswith(".py"):
+        walk.follow(Import(module), Path.cwd())
+    # Behind a stranger's import, any of its requirements may do the computing.
+    return Code(walk.files, _versions(with_requirements(walk.libraries) if walk.search else walk.libraries))
+
+
+def _versions(libraries: set[str]) -> dict[str, str]:
+    return {name: version_of(name) for name in sorted(libraries - _BYSTANDER_LIBRARIES)}
+
+
+class _Walk:
+    """Follows imports through local files, and stops at installed libraries."""
+
+    def __init__(self, search: list[str]) -> None:
+        self.search = search
+        self.files: dict[str, str] = {}
+        self.libraries: set[str] = set()
+
+    def add_file(self, path: Path) -> None:
+        if str(path) in self.files or _is_bystander(path):
+            return
+        try:
+            content = path.read_bytes()
+        except OSError as error:
+            raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+        self.files[str(path)] = content_digest(path, content)
+        if path.suffix == ".py":
+            for outer in path.parents:
+                if not (outer / "__init__.py").is_file():
+                    break
+                self.add_file(outer / "__init__.py")
+            for imported in logic_of(content).imports:
+                self.follow(imported, path.parent)
+
+    def follow(self, imported: Import, folder: Path) -> None:
+        top, *rest = imported.module.split(".")
+        if imported.level:
+            specs = _descend([top, *rest], [str([folder, *folder.parents][imported.level - 1])])
+        elif top == "fairtrial":
+            specs = _descend(rest, [str(PACKAGE)])
+        else:
+            specs = self._outside_package(top, rest)
+        for spec in specs:
+            if spec.origin and spec.has_location:
+                self.add_file(Path(spec.origin).resolve())
+
+    def _outside_package(self, top: str, rest: list[str]) -> Iterator[ModuleSpec]:
+        spec = PathFinder.find_spec(top, self.search)
+        if spec is None or spec.origin is None:
+            if top in sys.stdlib_module_names or top == "__main__":
+                return
+            spec = _installed_spec(top) or spec
+        if spec is None:
+            return
+        places = list(spec.submodule_search_locations or [str(spec.origin)])
+        if names := [name for place in places for name in distributions_of(top, Path(place).parent)]:
+            self.libraries.update(names)
+            return
+        yield spec
+        yield from _descend(rest, list(spec.submodule_search_locations or []))
+
+
+def _installed_spec(top: str) -> ModuleSpec | None:
+    try:
+        return find_spec(top)
+    except (ImportError, ValueError):
+        return None
+
+
+def _descend(parts: list[str], folders: list[str]) -> Iterator[ModuleSpec]:
+    for part in parts:
+        spec = PathFinder.find_spec(part, folders)
+        if spec is None:
+            return
+        yield spec
+        folders = [str(Path(folder, part)) for folder in folders if spec.submodule_search_locations is not None]
+
+
+def _is_bystander(path: Path) -> bool:
+    return path.is_relative_to(PACKAGE) and path.relative_to(PACKAGE).parts[0].removesuffix(".py") in _BYSTANDERS

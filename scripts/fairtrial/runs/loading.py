@@ -1,0 +1,130 @@
+"""Inside a worker: loads methods, and makes sure that the code that runs is the code in the key."""
+
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module, invalidate_caches
+from importlib.machinery import SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import CodeType, ModuleType
+
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.home import PACKAGE
+from fairtrial.runs.code import Code, content_digest, import_root, search_path, split_target
+from fairtrial.runs.libraries import is_installed, version_of
+
+_compiled: dict[str, bytes] = {}  # the source of each local module, exactly as it was run
+_declared: set[str] = set()
+_search: list[str] = []
+
+
+class CodeChanged(UserError):
+    """Never a run's result: nothing is stored."""
+
+
+def watch_imports() -> None:
+    """Compile local modules from their source, and remember it.
+
+    Python trusts a .pyc whose source has the same size and second of change, so a quick edit could run old code.
+    """
+    from_cache = SourceFileLoader.get_code
+
+    def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
+        path = Path(loader.path)
+        if not path.is_relative_to(PACKAGE) and is_installed(path):
+            return from_cache(loader, name)
+        source = _compiled[str(path.resolve())] = path.read_bytes()
+        return loader.source_to_code(source, loader.path)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+
+def verify(codes: Sequence[Code]) -> None:
+    for code in codes:
+        _declared.update(code.files)
+        for path, digest in code.files.items():
+            if _digest_now(path) != digest:
+                raise _changed(path)
+        for library, version in code.libraries.items():
+            if version_of(library) != version:
+                raise _changed(f"The version of {library}")
+
+
+def refuse_hidden_imports(method: str) -> None:
+    for path in _compiled:
+        if path not in _declared and not path.startswith(str(PACKAGE)):
+            raise CodeChanged(
+                f"The method '{method}' imports {path} in a way that its source does not show, so an edit to that "
+                "file would go unnoticed. List the file, or its folder, under the method's `depends`."
+            )
+
+
+@contextmanager
+def importing_for(target: str, depends: Sequence[str]) -> Iterator[None]:
+    """Put a plug-in's folders first on the import path, for as long as it runs."""
+    search = search_path(target, depends)
+    if search and search != _search:
+        _forget_plug_ins()  # Two folders may each have a `helpers.py`.
+        _search[:] = search
+    added = [folder for folder in search if folder not in sys.path[: len(search)]]
+    sys.path[:0] = added
+    try:
+        yield
+    finally:
+        for folder in added:
+            if folder in sys.path:
+                sys.path.remove(folder)
+
+
+def load_class(target: str) -> type:
+    where, name = split_target(target)
+    module = _import_file(Path(where).expanduser().resolve()) if where.endswith(".py") else import_module(where)
+    if not hasattr(module, name):
+        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        raise UserError(f"{where} has no '{name}'. {nearest_hint(name, classes)}")
+    return getattr(module, name)
+
+
+def _import_file(path: Path) -> ModuleType:
+    root = import_root(path)
+    if root != path.parent:
+        return import_module(".".join(path.relative_to(root).with_suffix("").parts))
+    name = f"plug_in_{path.stem}".replace(".", "_")
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, path)
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _forget_plug_ins() -> None:
+    local = {path for path in _compiled if not path.startswith(str(PACKAGE))}
+    if not local:
+        return
+    for name, module in list(sys.modules.items()):
+        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
+        if file and str(Path(file).resolve()) in local:
+            del sys.modules[name]
+    for path in local:
+        del _compiled[path]
+    invalidate_caches()
+
+
+def _digest_now(path: str) -> str | None:
+    try:
+        return content_digest(Path(path), _compiled.get(path) or Path(path).read_bytes())
+    except OSError:
+        return None
+
+
+def _changed(what: str) -> CodeChanged:
+    return CodeChanged(
+        f"{what} changed after this job was planned, so its result would be filed under the wrong key. "
+        "Nothing was stored. Run the same command again."
+    )

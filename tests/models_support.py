@@ -1,0 +1,52 @@
+"""Small datasets for the tests of splits, preprocessing and fits."""
+
+import runpy
+
+import numpy as np
+
+from fairtrial.config.fit_settings import SmoothingSettings, SplitSettings
+from fairtrial.data.dataset import Dataset
+from fairtrial.data.preprocess import prepare
+from fairtrial.data.splits import make_split
+from fairtrial.protocols.fit import run_fit
+from support import PROJECT
+
+
+def dataset_of(features, target, task="regression", levels=None, **others):
+    """`features` is a matrix, or columns by name. `levels` are by name."""
+    if not isinstance(features, dict):
+        features = {f"x{number}": column for number, column in enumerate(np.asarray(features).T)}
+    target = np.asarray(target, dtype=float)
+    return Dataset(
+        features=np.column_stack(list(features.values())).astype(float),
+        feature_names=list(features),
+        levels=[(levels or {}).get(name) for name in features],
+        target=target,
+        target_name="y",
+        task=task,
+        classes=[f"c{label}" for label in range(int(target.max()) + 1)] if task == "classification" else [],
+        **others,
+    )
+
+
+def learnable(classes=0, rows=200, seed=0):
+    """A noisy linear problem: regression if `classes` is 0."""
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=(rows, 3))
+    signal = 2 * x[:, 0] - x[:, 1] + rng.normal(scale=0.7, size=rows)
+    if classes:
+        return dataset_of(x, signal.argsort().argsort() * classes // rows, "classification")
+    return dataset_of(x, 100 + 10 * signal)
+
+
+def split_of(dataset, trial=0, seed=0, **settings):
+    return make_split(dataset, SplitSettings(**settings), seed, trial)
+
+
+def fitted(model_class, dataset, params=None, *, split=None, steps=None, coding="integer", seed=1, **smoothing):
+    prepared = prepare(dataset, split or split_of(dataset), steps)
+    return run_fit(model_class, params or {}, prepared, SmoothingSettings(**smoothing), coding, seed)
+
+
+def example(file, name):
+    return runpy.run_path(str(PROJECT / "examples" / file))[name]
