@@ -1,0 +1,1 @@
+"""Speed comparisons with peers: PYTHONPATH=scripts python -m bench --help"""
