@@ -10,7 +10,7 @@ from fairtrial.analysis.measure import MEASURES, WORK
 from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
-from fairtrial.analysis.wording import count, listing, number, percent, score
+from fairtrial.analysis.wording import count, listing, percent, score
 from fairtrial.runs.results import StudyResults
 
 MOST_CELLS = 4  # a study with no more datasets x variants gets a sentence for each
@@ -132,7 +132,7 @@ def _across(ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) ->
         return " ".join(sentences)
     own = verdicts_of(leader, verdicts)
     if first["datasets"] >= datasets_needed(len(pairs)):
-        sentences.append(f"Across datasets, its lead is undecided.")
+        sentences.append("Across datasets, its lead is undecided.")
     elif first["datasets"] > 1:
         sentences.append("These are too few datasets for a test across them.")
     sentences.append(

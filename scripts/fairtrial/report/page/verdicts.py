@@ -10,10 +10,10 @@ from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import OPPOSITE
 from fairtrial.analysis.wording import NO_VALUE, count, friedman_sentence, number, p_value, percent, score
-from fairtrial.report import page_blocks as show
 from fairtrial.report.figure import Figure
-from fairtrial.report.page_blocks import Block, Cell, Section, Table, Text
-from fairtrial.report.page_headline import best_first, cell_title, is_small, rows_like
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
+from fairtrial.report.page.headline import best_first, cell_title, is_small, rows_like
 from fairtrial.runs.results import StudyResults
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away

@@ -6,9 +6,9 @@ from fairtrial import __version__
 from fairtrial.analysis.design import limits_of_design
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import count, listing, percent
-from fairtrial.report import page_blocks as show
-from fairtrial.report.page_blocks import Block, Bullets, Cell, Code, Section, Table, Text
-from fairtrial.report.page_headline import STATUS_WORDS, cell_title
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
+from fairtrial.report.page.headline import STATUS_WORDS, cell_title
 from fairtrial.runs.results import StudyResults
 
 MOST_CAUSES = 20

@@ -1,4 +1,4 @@
-"""report.html: one self-contained page a study."""
+"""The page as a whole: the order of its sections, and the figures that it embeds."""
 
 import base64
 import struct
@@ -10,16 +10,16 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from fairtrial.analysis.study import Analysis, analyse
 from fairtrial.analysis.wording import count
 from fairtrial.files import write_text
-from fairtrial.report import page_records, page_studies
 from fairtrial.report.explorer import explorer_html
 from fairtrial.report.figure import Figure
 from fairtrial.report.figures import draw_overview
 from fairtrial.report.latex import write_latex
-from fairtrial.report.page_blocks import Block, Fragment, Section, Text, galleries
-from fairtrial.report.page_datasets import dataset_sections
-from fairtrial.report.page_headline import headline
-from fairtrial.report.page_methods import methods_paragraph
-from fairtrial.report.page_verdicts import leaderboard
+from fairtrial.report.page import records, studies
+from fairtrial.report.page.blocks import Block, Fragment, Section, Text, galleries
+from fairtrial.report.page.datasets import dataset_sections
+from fairtrial.report.page.headline import headline
+from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.page.verdicts import leaderboard
 from fairtrial.report.style import method_colours
 from fairtrial.runs.results import StudyResults
 
@@ -76,25 +76,25 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
     study = results.study
     if study.kind == "models":
         of_kind = [
-            Section("Hypotheses", [*page_studies.hypotheses(analysis), *galleries(overview("hypotheses"))]),
-            Section("The two-digit rule", page_studies.two_digit_rule(analysis)),
+            Section("Hypotheses", [*studies.hypotheses(analysis), *galleries(overview("hypotheses"))]),
+            Section("The two-digit rule", studies.two_digit_rule(analysis)),
         ]
     else:
-        rules = page_studies.stopping_rules(analysis, study.stopping.ends_run)
+        rules = studies.stopping_rules(analysis, study.stopping.ends_run)
         of_kind = [
             Section("Stopping rules", [*rules, *galleries(overview("stopping")), Fragment(explorer_html(results))]),
-            Section("Sanity check", page_studies.sanity(analysis)),
+            Section("Sanity check", studies.sanity(analysis)),
         ]
     return [
         Section("Leaderboard", leaderboard(results, analysis, overview(""))),
         Section("Datasets", dataset_sections(results, analysis, figures)),
         *of_kind,
-        Section("Failures", page_records.failures(results, analysis)),
-        Section("Audit", page_records.audit(results, analysis)),
+        Section("Failures", records.failures(results, analysis)),
+        Section("Audit", records.audit(results, analysis)),
         Section(
             "Methods", [Text("To paste into a paper:", "note"), Text(methods_paragraph(results, analysis), "quote")]
         ),
-        Section("Provenance", page_records.provenance(results)),
+        Section("Provenance", records.provenance(results)),
     ]
 
 

@@ -11,11 +11,11 @@ from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import count, listing, number, p_value, score
 from fairtrial.data.prepared import Prepared
-from fairtrial.report import page_blocks as show
 from fairtrial.report.figure import Figure
-from fairtrial.report.page_blocks import Block, Bullets, Cell, Section, Text
-from fairtrial.report.page_headline import best_first, is_small, rows_like, variant_title
-from fairtrial.report.page_verdicts import cell_blocks
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
+from fairtrial.report.page.headline import best_first, is_small, rows_like, variant_title
+from fairtrial.report.page.verdicts import cell_blocks
 from fairtrial.runs.results import StudyResults
 
 MOST_OPEN = 2  # with more datasets, each is folded away

@@ -8,8 +8,8 @@ import pandas as pd
 from fairtrial.analysis.measure import R2
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import NO_VALUE, count, number, p_value, percent, score
-from fairtrial.report import page_blocks as show
-from fairtrial.report.page_blocks import Block, Cell, Section, Table, Text
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 
 as_score = partial(score, measure=R2)  # AUC is shown in the same way
 as_gap = partial(score, measure=R2, signed=True)
