@@ -1,10 +1,9 @@
 """A worker process: takes one job at a time as a line of JSON, and answers with one."""
 
 import faulthandler
-import fcntl
 import json
 import os
-import signal
+import subprocess
 import sys
 import traceback
 from collections.abc import Callable
@@ -57,10 +56,9 @@ def _do(request: dict[str, Any], start_clock: Callable[[], None]) -> Any:
 
 
 def _die_with_parent(lifeline_fd: int) -> None:
-    """When the parent's end of this pipe closes, even by `kill -9`, the kernel signals our whole process group.
+    """When the parent's end of this pipe closes, even by `kill -9`, a watchdog ends this worker's process group.
 
-    That needs no Python code to run, so it also ends a method stuck in C, and any process that it started.
+    It is a process, not a thread, so it also ends a method that is stuck in C, and any process that the method started.
     """
-    signal.signal(signal.SIGIO, signal.SIG_DFL if sys.platform == "linux" else lambda *_: os.killpg(0, signal.SIGKILL))
-    fcntl.fcntl(lifeline_fd, fcntl.F_SETOWN, -os.getpgrp())
-    fcntl.fcntl(lifeline_fd, fcntl.F_SETFL, fcntl.fcntl(lifeline_fd, fcntl.F_GETFL) | os.O_ASYNC)
+    subprocess.Popen(["/bin/sh", "-c", f"read _; kill -s KILL -- -{os.getpid()}"], stdin=lifeline_fd)
+    os.close(lifeline_fd)
