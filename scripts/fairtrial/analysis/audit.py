@@ -37,7 +37,7 @@ def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
                 "training_rows": parts["train"],
                 "validation_rows": parts["validation"],
                 "test_rows": parts["test"],
-                "fixed_split": len(splits) > 1 and all(_same_rows(split, splits[0]) for split in splits),
+                "fixed_split": not results.study.split.shuffle or _all_alike(splits),
                 "repeated_share": repeated,
             }
         )
@@ -85,8 +85,10 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
             yield "leak", name, f"'{name}' all but equals the target ({evidence})."
 
 
-def _same_rows(a: Split, b: Split) -> bool:
-    return np.array_equal(np.sort(a.test), np.sort(b.test)) and np.array_equal(np.sort(a.train), np.sort(b.train))
+def _all_alike(splits: list[Split]) -> bool:
+    """Shuffled splits can be, where a few large groups must each stay on one side."""
+    sides = {(np.sort(split.train).tobytes(), np.sort(split.test).tobytes()) for split in splits}
+    return len(splits) > 1 and len(sides) == 1
 
 
 def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:

@@ -42,7 +42,9 @@ def _rankings(summary: pd.DataFrame, study: Study) -> Iterator[tuple[dict[str, s
     if study.kind == "optimisers":
         # Seconds are not ranked: they depend on the machine, and on whether an optimiser is compiled.
         yield {"ranking": TEST_ERROR.label}, TEST_ERROR, summary, "mean"
-        yield {"ranking": WORK.label}, WORK, summary, "work"
+        # A run that diverges early has spent little, which must not count in its favour.
+        work = summary["work"].where(summary["diverged"] == 0)
+        yield {"ranking": WORK.label}, WORK, summary.assign(work=work), "work"
         return
     for (task, preprocessing), rows in summary.groupby(["task", "preprocessing"]):
         labels = {"ranking": f"{task}, preprocessing {preprocessing}", "task": task, "preprocessing": preprocessing}

@@ -11,7 +11,7 @@ from fairtrial.protocols.stopping import (
     pq_fires,
     training_progress,
 )
-from fairtrial.runs.results import StudyResults
+from fairtrial.runs.run_file import Run
 
 RULES = [
     *(("GL", alpha) for alpha in (1, 2, 3, 5)),
@@ -22,6 +22,7 @@ CELL = ["dataset", "architecture", "method"]
 RULE = ["rule", "family", "threshold"]
 FIGURES = ["epochs", "epochs_share", "test_error", "error_lost", "error_lost_share"]
 COUNTS = ["runs", "never_fired", "unscored", "not_ok"]
+COLUMNS = [*CELL, *RULE, *FIGURES, *COUNTS]
 
 
 def replay_curves(curves: dict[str, np.ndarray], strip: int) -> np.ndarray:
@@ -31,8 +32,10 @@ def replay_curves(curves: dict[str, np.ndarray], strip: int) -> np.ndarray:
     """
     validation = curves["validation_error"].astype(float)
     loss, progress = generalisation_loss(validation), training_progress(curves["training_error"], strip)
+    # Like the others, GL waits for one strip; else the noise of the first batches would fire it.
+    after_a_strip = np.concatenate([np.minimum.accumulate(validation[:strip]), validation[strip:]])
     first = {
-        "GL": lambda alpha: first_gl(validation, alpha),
+        "GL": lambda alpha: first_gl(after_a_strip, alpha),
         "PQ": lambda alpha: first_true(pq_fires(loss, progress, alpha)),
         "UP": lambda successive: first_up(validation, successive, strip),
     }
@@ -44,31 +47,32 @@ def replay_curves(curves: dict[str, np.ndarray], strip: int) -> np.ndarray:
     return np.array(rows, dtype=float)
 
 
-def replay_study(results: StudyResults, scores: pd.DataFrame, strip_epochs: float) -> pd.DataFrame:
-    """Each rule's means over the selected runs of each dataset, architecture and method."""
-    rows, shortest_strip = [], np.inf
-    for cell, trials in scores.groupby(CELL):
-        replays = []
-        for run in map(results.run, trials.loc[trials["score"].notna(), "path"]):
-            strip = max(1, round(strip_epochs * run.details["looks_per_epoch"]))
-            shortest_strip = min(shortest_strip, strip)
-            replays.append(replay_curves(run.arrays, strip))
-        unscored, not_ok = len(trials) - len(replays), trials["not_ok"].sum()
-        totals = np.sum(replays, axis=0) if replays else np.zeros((len(RULES) + 1, 3))
-        epochs, errors = totals[:, :2].T / (np.nan if unscored else len(replays))
+def replay_rules(trials: pd.DataFrame, runs: dict[str, Run], strip_epochs: float) -> list[tuple]:
+    """Rows of COLUMNS: each rule's means over a method's trials. `runs` has, by path, those with a score."""
+    rows = []
+    for cell, own in trials.groupby(CELL):
+        scored = [runs[path] for path in own["path"] if path in runs]
+        strips = [max(1, round(strip_epochs * run.details["looks_per_epoch"])) for run in scored]
+        totals = np.zeros((len(RULES) + 1, 3))
+        for run, strip in zip(scored, strips, strict=True):
+            totals += replay_curves(run.arrays, strip)
+        unscored = len(own) - len(scored)
+        epochs, errors = totals[:, :2].T / (np.nan if unscored else len(scored))
         for index, (family, threshold) in enumerate(RULES):
+            if family == "PQ" and 1 in strips:  # A strip of one stored look shows no progress.
+                continue
             lost = errors[index] - errors[-1]
             lost_share = lost / errors[-1] if errors[-1] else np.nan if lost else 0.0
             figures = epochs[index], epochs[index] / epochs[-1], errors[index], lost, lost_share
-            counts = len(trials), int(totals[index, 2]), unscored, not_ok
+            counts = len(own), int(totals[index, 2]), unscored, own["not_ok"].sum()
             rows.append((*cell, f"{family}{threshold}", family, threshold, *figures, *counts))
-    replay = pd.DataFrame(rows, columns=[*CELL, *RULE, *FIGURES, *COUNTS])
-    # A strip of one stored look shows no progress, so PQ cannot be replayed on it.
-    return replay if shortest_strip > 1 else replay[replay["family"] != "PQ"].reset_index(drop=True)
+    return rows
 
 
 def summarise_replay(replay: pd.DataFrame) -> pd.DataFrame:
     """A row a rule, each dataset weighing the same. `left_out` counts the runs of cells that have no mean."""
+    # Rules compare only on the same runs.
+    replay = replay[replay.groupby("rule")["runs"].transform("size") == replay.groupby(CELL).ngroups]
     means = ["epochs", "epochs_share", "error_lost", "error_lost_share"]
     whole = replay[means].notna().all(axis="columns")
     by_dataset = replay[whole].groupby([*RULE, "dataset"])[means].mean()

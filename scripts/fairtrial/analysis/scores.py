@@ -6,12 +6,6 @@ import pandas as pd
 from fairtrial.analysis.measure import BY_TASK, TEST_ERROR
 from fairtrial.runs.results import StudyResults
 
-# Only runs that finish leave figures, so a study whose runs all failed may lack these columns.
-NUMBERS = {
-    "models": ["seconds", "test_score", "validation_loss", "best_iteration"],
-    "optimisers": ["seconds", "test_error", "validation_error", "best_epoch", "stop_epoch", "epoch_cap", "work"],
-}
-
 
 def cell_columns(results: StudyResults) -> list[str]:
     """The columns that name one dataset and variant: one family of comparisons."""
@@ -22,14 +16,12 @@ def scored_runs(results: StudyResults) -> pd.DataFrame:
     """All runs in order of name, with `measure`, `score` (NaN if there is none), `validation` and `not_ok`."""
     order = [*cell_columns(results), "method", "trial", "setting"]
     runs = results.runs.sort_values(order, ignore_index=True)
-    for column in NUMBERS[results.study.kind]:
-        runs[column] = runs[column].astype(float) if column in runs else np.nan
     if results.study.kind == "models":
         measure = [BY_TASK[task].name for task in runs["task"]]
         runs = runs.assign(measure=measure, score=runs["test_score"], validation=runs["validation_loss"])
     else:
         runs = runs.assign(measure=TEST_ERROR.name, score=runs["test_error"], validation=runs["validation_error"])
-        runs["engine"] = runs["engine"].fillna("") if "engine" in runs else ""
+        runs["engine"] = runs["engine"].astype(object).fillna("")
     return runs.assign(score=runs["score"].where(np.isfinite(runs["score"])), not_ok=runs["status"] != "ok")
 
 
@@ -68,5 +60,6 @@ def summarise(scores: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
             work=groups["work"].agg(whole_mean).where(unscored == 0),
             engine=groups["engine"].agg(lambda engines: " and ".join(sorted(set(engines) - {""}))),
             never_fired=groups["stop_epoch"].agg(lambda epochs: int(epochs.isna().sum())) - unscored,
+            diverged=groups["status"].agg(lambda statuses: int((statuses == "diverged").sum())),
         )
     return summary.reset_index()

@@ -6,10 +6,9 @@ import pandas as pd
 
 from fairtrial.analysis import hypotheses, two_digits
 from fairtrial.analysis.audit import audit_study, overlaps_of
+from fairtrial.analysis.curves import curve_tables
 from fairtrial.analysis.measure import margin_of
 from fairtrial.analysis.rankings import rank_study
-from fairtrial.analysis.replay import replay_study, summarise_replay
-from fairtrial.analysis.sanity import sanity_table
 from fairtrial.analysis.scores import cell_columns, scored_runs, summarise, trial_scores
 from fairtrial.analysis.tuning import settings_table, tuning_curves
 from fairtrial.analysis.verdicts import judge_pairs
@@ -31,7 +30,7 @@ class Analysis:
     # The selected runs: the columns of runs.csv, and measure, score, validation, not_ok, tuning_seconds
     scores: pd.DataFrame
     # CELL, method, measure, mean, sd, median, q25, q75, trials, not_ok, seconds, unscored, survivors_mean;
-    # in an optimiser study also work, engine, never_fired
+    # in an optimiser study also work, engine, never_fired, diverged
     summary: pd.DataFrame
     # CELL, measure, a, b, difference, low, high, p_holm, verdict, p, margin, trials, not_ok, trials_needed, note
     verdicts: pd.DataFrame
@@ -83,6 +82,10 @@ class Analysis:
     # A row a rule: rule, family, threshold, epochs, epochs_share, error_lost, error_lost_share,
     # runs, never_fired, unscored, not_ok, left_out
     stopping_rules: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # CELL, method, work (to match the baseline; NaN if it mostly does not), times_baseline, reached, trials, not_ok
+    matching_work: pd.DataFrame = field(default_factory=pd.DataFrame)
+    # method, mean_rank, low, high, datasets, unmatched, not_ok; best first
+    matching_ranks: pd.DataFrame = field(default_factory=pd.DataFrame)
     # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
     sanity: pd.DataFrame = field(default_factory=pd.DataFrame)
 
@@ -108,12 +111,7 @@ def analyse(results: StudyResults) -> Analysis:
             "h2_across": hypotheses.h2_across(h2),
         }
     else:
-        replay = replay_study(results, scores, study.stopping.strip)
-        of_kind = {
-            "stopping_by_method": replay,
-            "stopping_rules": summarise_replay(replay),
-            "sanity": sanity_table(results, scores, summary),
-        }
+        of_kind = curve_tables(results, study, scores)
     return Analysis(
         scores=scores,
         summary=summary,

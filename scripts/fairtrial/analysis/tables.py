@@ -7,12 +7,12 @@ from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.scores import NUMBERS, cell_columns
 from fairtrial.analysis.study import analyse
 from fairtrial.files import write_text
 from fairtrial.runs.results import StudyResults
 
 ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks"}
+WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work"]
 FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
@@ -46,10 +46,5 @@ def as_text(cell: Any) -> Any:
 
 
 def _runs_table(results: StudyResults) -> pd.DataFrame:
-    labels = [*cell_columns(results), "method", "setting", "trial"]
-    promised = [*labels, "status", "selected", *NUMBERS[results.study.kind]]
-    if results.study.kind == "optimisers":
-        promised.append("engine")
-    others = sorted(set(results.runs.columns) - {*promised, "message", "path"})
-    runs = results.runs.sort_values(labels).reindex(columns=[*promised, *others, "path"])
-    return runs.astype({"best_iteration": "Int64"}) if "best_iteration" in runs else runs
+    runs = results.runs[[*results.runs.columns.drop(["message", "path"]), "path"]]
+    return runs.astype({column: "Int64" for column in WHOLE_NUMBERS if column in runs})

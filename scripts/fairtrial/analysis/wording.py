@@ -56,6 +56,11 @@ def percent(share: float) -> str:
     return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
 
 
+def chance(probability: float) -> str:
+    """Sampled, so never shown as certain."""
+    return percent(min(max(probability, 0.001), 0.999))
+
+
 def friedman_sentence(tests: Mapping[str, float]) -> str:
     """`tests` are those of a ranking with at least two datasets and two methods."""
     differ = tests["iman_davenport_p"] < LEVEL

@@ -9,7 +9,7 @@ from fairtrial.analysis.measure import MEASURES, WORK, margin_of
 from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import OPPOSITE
-from fairtrial.analysis.wording import NO_VALUE, count, friedman_sentence, number, p_value, percent, score
+from fairtrial.analysis.wording import NO_VALUE, chance, count, friedman_sentence, number, p_value, score
 from fairtrial.report.figure import Figure
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
@@ -166,9 +166,9 @@ def _rank_pairs(pairs: pd.DataFrame, results: StudyResults) -> Table:
         "against B": show.method("b"),
         "Wins–ties–losses": lambda row: Cell(f"{row.wins}–{row.ties}–{row.losses}", "number"),
         "p (Holm)": show.figure("p_holm", p_value),
-        "P(better)": show.figure("p_better", _chance),
-        "P(equivalent)": show.figure("p_equivalent", _chance),
-        "P(worse)": show.figure("p_worse", _chance),
+        "P(better)": show.figure("p_better", chance),
+        "P(equivalent)": show.figure("p_equivalent", chance),
+        "P(worse)": show.figure("p_worse", chance),
         "Not ok": show.faults(),
         "Note": show.words("note", "prose"),
     }
@@ -179,11 +179,6 @@ def _rank_pairs(pairs: pd.DataFrame, results: StudyResults) -> Table:
     if results.study.kind == "optimisers":
         note += " Differences are taken as shares of the pair's mean, after averaging architectures."
     return show.table("Verdicts across datasets", pairs, columns, note)
-
-
-def _chance(probability: float) -> str:
-    """Sampled, so never shown as certain."""
-    return percent(min(max(probability, 0.001), 0.999))
 
 
 def _grid(summary: pd.DataFrame, methods: list[str], column: str) -> Table:
