@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
+from sklearn.base import RegressorMixin
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.ensemble import (
     AdaBoostClassifier,
@@ -19,7 +20,7 @@ from fairtrial.config.fit_settings import SmoothingSettings
 from fairtrial.data.preprocess import prepare
 from fairtrial.protocols.estimator import Estimator
 from fairtrial.protocols.fit import run_fit
-from models_support import fitted, learnable, split_of
+from models_support import dataset_of, fitted, learnable, split_of
 
 FEW = {"n_estimators": 20}
 
@@ -85,6 +86,32 @@ class GivesProbabilities(Answers):
 class GivesScores(Answers):
     def decision_function(self, x):
         return self.answer(x)
+
+
+class WantsFilledCells(RandomForestClassifier):
+    takes_missing = False
+
+
+@pytest.mark.parametrize(
+    ("model_class", "params", "auc"),
+    [
+        (RandomForestClassifier, FEW, 1),
+        (LGBMClassifier, FEW | {"verbose": -1, "min_child_samples": 5}, 1),
+        (WantsFilledCells, FEW, 0.5),
+        (LogisticRegression, {}, 0.5),
+    ],
+)
+def test_missing_cells_reach_only_models_that_take_them(model_class, params, auc):
+    labels = np.arange(100) % 2
+    dataset = dataset_of({"x": np.where(labels, np.nan, 1.0)}, labels, "classification")
+    assert fitted(model_class, dataset, params).figures["test_score"] == auc
+
+
+def test_a_mixin_alone_has_no_tags():
+    class Mixed(RegressorMixin, Answers):
+        pass
+
+    assert not Estimator(Mixed, {"answer": None}, None, 1).takes_missing
 
 
 def signal(x):

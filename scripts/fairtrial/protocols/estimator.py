@@ -36,6 +36,16 @@ class Estimator:
         self.score_factor: float | None = None  # set for a classifier that has no probabilities of its own
         self._staged = "staged_predict" if classes is None else "staged_predict_proba"
 
+    @property
+    def takes_missing(self) -> bool:
+        """As the model's attribute of this name says, or else its scikit-learn tags."""
+        if hasattr(self.model, "takes_missing"):
+            return bool(self.model.takes_missing)
+        try:
+            return bool(self.model.__sklearn_tags__().input_tags.allow_nan)
+        except AttributeError:  # No tags, or a mixin's without BaseEstimator.
+            return False
+
     def fit(
         self,
         training: tuple[np.ndarray, np.ndarray],
@@ -77,7 +87,7 @@ class Estimator:
 
     def details(self) -> dict[str, Any]:
         """The model's own `details_`, as plain JSON values."""
-        details = json.loads(json.dumps(getattr(self.model, "details_", {}), default=_plain))
+        details = json.loads(json.dumps(dict(getattr(self.model, "details_", {})), default=_plain))
         return details if self.score_factor is None else details | {"score_factor": self.score_factor}
 
     def _staged_history(self, x: np.ndarray, y: np.ndarray, stop: Callable[[Any], bool]) -> np.ndarray:
@@ -122,8 +132,8 @@ class Estimator:
         return float(min(factors, key=lambda factor: cross_entropy(y, _softmax(factor * scores))))
 
     def _in_label_order(self, columns: np.ndarray) -> np.ndarray:
-        labels = getattr(self.model, "classes_", None)
-        return columns[:, np.argsort(labels)] if np.shape(labels) == (self.classes,) else columns
+        labels = np.asarray(getattr(self.model, "classes_", ()))
+        return columns[:, np.argsort(labels)] if labels.shape == (self.classes,) else columns
 
 
 def _build(model_class: type, params: Mapping[str, Any], seed: int) -> Any:

@@ -69,7 +69,8 @@ def run_fit(
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
     target = _Response(prepared) if prepared.task == "regression" else _Labels(prepared)
-    x, feature_names = model_inputs(prepared, coding, keep_missing=getattr(model_class, "takes_missing", False))
+    estimator = Estimator(model_class, copy.deepcopy(params), target.classes, seed)
+    x, feature_names = model_inputs(prepared, coding, keep_missing=estimator.takes_missing)
     # A class that training never saw costs every setting the same, so its rows have no say in the validation loss.
     judged = target.learnable[prepared.validation]
     if not judged.any():
@@ -78,7 +79,6 @@ def run_fit(
     validation = x[prepared.validation][judged], target.for_model[prepared.validation][judged]
     names = {"feature_names": feature_names, "class_names": target.class_names}
 
-    estimator = Estimator(model_class, copy.deepcopy(params), target.classes, seed)
     outcome = Outcome()
     start = time.process_time()
     try:

@@ -1,0 +1,68 @@
+"""Whatever a small table holds, it is either refused in plain words or gets a sound run from every built-in model."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairtrial.config.fit_settings import SmoothingSettings, StepSettings
+from fairtrial.data.preprocess import prepare
+from fairtrial.errors import UserError
+from fairtrial.models.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.mlp import MLPClassifier, MLPRegressor
+from fairtrial.protocols.fit import run_fit
+from models_support import dataset_of, split_of
+
+SHORT = {"iterations": 5}
+MODELS = {
+    "regression": [(LinearRegressor, {}), (BoostedRegressor, SHORT), (MLPRegressor, SHORT)],
+    "classification": [(LinearClassifier, {}), (BoostedClassifier, SHORT), (MLPClassifier, SHORT)],
+}
+
+
+def awkward_dataset(rng, rows, classes, grouped):
+    # Each class is half as common as the one before, so the last have a row or two, or none.
+    target = np.minimum(rng.geometric(0.5, rows), classes) - 1 if classes else rng.lognormal(sigma=2, size=rows)
+    kinds = {
+        "plain": rng.normal(size=rows),
+        "tiny": rng.normal(size=rows) * 1e-30,
+        "heavy": rng.standard_cauchy(rows) ** 3,
+        "zeros": rng.random(rows) * (rng.random(rows) < 0.15),
+        "constant": np.full(rows, 0.1),
+        "empty": np.full(rows, np.nan),
+        "the answer": target.astype(float),
+        "many levels": rng.integers(40, size=rows).astype(float),
+        "two levels": (rng.random(rows) < 0.05).astype(float),
+    }
+    names = rng.choice(list(kinds), rng.integers(1, len(kinds) + 1), replace=False).tolist()
+    columns = {name: np.where(rng.random(rows) < rng.choice([0, 0.1, 0.9]), np.nan, kinds[name]) for name in names}
+    levels = {"many levels": [f"{level:02}" for level in range(40)], "two levels": ["no", "yes"]}
+    groups = rng.integers(rows // 3, size=rows) if grouped else None
+    return dataset_of(columns, target, "classification" if classes else "regression", levels, groups=groups)
+
+
+@pytest.mark.filterwarnings("error")
+@settings(derandomize=True, deadline=None, max_examples=80)
+@given(
+    seed=st.integers(0, 9999),
+    rows=st.integers(12, 150),
+    classes=st.sampled_from([0, 2, 7]),
+    steps=st.sampled_from([None, StepSettings(), StepSettings(fill_missing=False, drop_near_constant=False)]),
+    grouped=st.booleans(),
+    fair=st.booleans(),
+)
+def test_any_table_is_fitted_or_refused(seed, rows, classes, steps, grouped, fair):
+    dataset = awkward_dataset(np.random.default_rng(seed), rows, classes, grouped)
+    try:
+        split = split_of(dataset, keep_duplicates_together=fair)
+        prepared = prepare(dataset, split, steps)
+    except UserError:
+        assert fair or grouped or np.sum(np.unique(dataset.target, return_counts=True)[1] > 1) < 2
+        return
+    smoothing, coding = SmoothingSettings(narrowing=fair), "one-hot" if fair else "integer"
+    for model_class, params in MODELS[dataset.task]:
+        outcome = run_fit(model_class, params, prepared, smoothing, coding, seed)
+        assert outcome.status == "ok", outcome.message
+        assert len(outcome.arrays["test_prediction"]) == len(split.test)
+        assert (0 if classes else -np.inf) <= outcome.figures["test_score"] <= 1
