@@ -1,5 +1,4 @@
 # The published study with its weaknesses mended. docs/model-study.md gives the reasons.
-# XGBoost and the MLP keep their six settings each.
 preset: models-published
 trials: 10
 
@@ -10,4 +9,7 @@ methods:
   linear: {coding: one-hot}
   mlp:
     coding: one-hot
-    params: {min_width: 16}
+    # Under one floor, `opp` 5 and 20 would be the same network on small data, leaving the MLP three settings to
+    # XGBoost's six. Two floors give six different networks at any size up to the row cap.
+    params: {opp: 20}
+    grid: {min_width: [16, 48]}
