@@ -1,9 +1,8 @@
 """Two tiny studies, run once by real Snakemake and shared by all tests. Read them, and change nothing in them."""
 
 import pytest
-from filelock import FileLock
 
-from workflow_support import fairtrial, load_results, write_config, write_table
+from workflow_support import built_once, fairtrial, load_results, write_config, write_table
 
 FLAKY_MODEL = """
 import numpy as np
@@ -72,14 +71,11 @@ def _write_optimisers(folder):
 
 
 def _shared_study(tmp_path_factory, worker_id, name, write):
-    root = tmp_path_factory.getbasetemp()
-    folder = (root if worker_id == "master" else root.parent) / f"shared-{name}"
-    with FileLock(f"{folder}.lock"):
-        if not (folder / "printed.txt").exists():
-            folder.mkdir(exist_ok=True)
-            write_config(folder, {name: write(folder)})
-            (folder / "printed.txt").write_text(fairtrial(folder, "run", "--cores", 2))
-    return load_results(folder, name)
+    def build(folder):
+        write_config(folder, {name: write(folder)})
+        (folder / "printed.txt").write_text(fairtrial(folder, "run", "--cores", 2))
+
+    return load_results(built_once(tmp_path_factory, worker_id, name, build), name)
 
 
 @pytest.fixture(scope="session")

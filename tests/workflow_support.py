@@ -1,6 +1,7 @@
 """Runs the real workflow in a folder, and looks at what it did."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import chdir
@@ -9,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import yaml
+from filelock import FileLock
 
 from fairtrial.config.load import load_config, read_yaml
 from fairtrial.runs.planner import make_plan
 from fairtrial.runs.results import StudyResults
 
 FAIRTRIAL = [sys.executable, "-m", "fairtrial"]
-TIMES = ["seconds"]
 
 
 def fairtrial(folder, *words, succeeds=True, env=None, command=FAIRTRIAL):
@@ -31,6 +32,20 @@ def fairtrial(folder, *words, succeeds=True, env=None, command=FAIRTRIAL):
     )
     assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
     return done.stdout
+
+
+def built_once(tmp_path_factory, worker_id, name, build):
+    """A folder that `build` has filled, shared by all of pytest's processes."""
+    root = tmp_path_factory.getbasetemp()
+    folder = (root if worker_id == "master" else root.parent) / f"shared-{name}"
+    done = folder.with_suffix(".done")
+    with FileLock(folder.with_suffix(".lock")):
+        if not done.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            build(folder)
+            done.touch()
+    return folder
 
 
 def write_config(folder, studies, **shared):

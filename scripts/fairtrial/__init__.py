@@ -12,9 +12,11 @@ __version__ = "0.1.0"
 _HOMES = {
     "Objective": "fairtrial.optimisers.interface",
     "Run": "fairtrial.runs.run_file",
+    "check_model": "fairtrial.models.conformance",
+    "check_optimiser": "fairtrial.optimisers.conformance",
     "load_run": "fairtrial.runs.run_file",
 }
-__all__ = ["Objective", "Run", "__version__", "load_run"]
+__all__ = ["Objective", "Run", "__version__", "check_model", "check_optimiser", "load_run"]
 
 
 def __getattr__(name: str) -> Any:

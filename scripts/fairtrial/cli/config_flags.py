@@ -19,23 +19,42 @@ def add_config_flags(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_cores_flag(parser: argparse.ArgumentParser, purpose: str) -> None:
+    """`cores` is None for all."""
+
+    def cores(word: str) -> int | None:
+        if word != "all" and not (word.isdecimal() and int(word) > 0):
+            raise argparse.ArgumentTypeError(f"takes a whole number from 1, or `all`, not '{word}'")
+        return None if word == "all" else int(word)
+
+    parser.add_argument("--cores", "-c", type=cores, metavar="N", help=f"{purpose} (default: all)")
+
+
 def config_from(arguments: argparse.Namespace) -> "Config":
     """`runs.selection.select_datasets` goes on from here: it expands suites and applies `only_datasets`."""
-    import yaml
-
     from fairtrial.config.load import load_config, read_yaml
     from fairtrial.config.presets import merged
 
     values: dict[str, Any] = {}
     for file in arguments.configfile:
         values = merged(values, read_yaml(Path(file)))
-    for entry in arguments.config:
+    return load_config(merged(values, parse_assignments(arguments.config)), arguments.configfile)
+
+
+def parse_assignments(entries: list[str]) -> dict[str, Any]:
+    """Each value is text, or lists and mappings of text."""
+    import yaml
+
+    from fairtrial.config.presets import merged
+
+    values: dict[str, Any] = {}
+    for entry in entries:
         key, equals, text = entry.partition("=")
         if not equals:
-            raise UserError(f"--config takes KEY=VALUE, not '{entry}'.")
+            raise UserError(f"'{entry}' should have the form KEY=VALUE.")
         try:
             value = yaml.load(text, Loader=yaml.BaseLoader)
         except yaml.YAMLError:
             value = text
         values = merged(values, {key: value})
-    return load_config(values, arguments.configfile)
+    return values

@@ -31,7 +31,11 @@ def load_config(config: Mapping[str, Any], files: Sequence[str | Path] = ()) -> 
     """`config` is `files` and `--config` values, merged as Snakemake merges them."""
     for file in files:
         read_yaml(Path(file))
-    values = _with_default_config(typed(config), other_file_given=bool(files))
+    return validate_config(config if files else _with_default_config(typed(config)))
+
+
+def validate_config(config: Mapping[str, Any]) -> Config:
+    values = typed(config)
     bodies = {key: values.pop(key, None) for key in ("preset", "studies")}
     overrides = {key: values.pop(key) for key in EveryStudy.model_fields if key in values}
     shared = validated(Shared, values, "", [*bodies, *EveryStudy.model_fields])
@@ -77,9 +81,7 @@ def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
             _refuse_repeated_keys(value, path)
 
 
-def _with_default_config(values: dict[str, Any], other_file_given: bool) -> dict[str, Any]:
-    if other_file_given:
-        return values
+def _with_default_config(values: dict[str, Any]) -> dict[str, Any]:
     path = Path("config.yaml") if Path("config.yaml").is_file() else WORKFLOW / "config.yaml"
     default = typed(read_yaml(path))
     if values.get("preset") is not None:

@@ -12,14 +12,13 @@ from fairtrial.runs.task import Layout, Plan, Task
 _WIDTH = 100
 
 
-def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int | None, skipped: list[str]) -> str:
-    """`trained` is None where jobs ran elsewhere."""
+def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int, skipped: list[str]) -> str:
     runs = plan.of("run", study)
     statuses = {task.output: seal["status"] for task in runs if (seal := seals[task.output])}
     counts = Counter(statuses.values())
     tally = ", ".join(f"{count:,} {status}" for status, count in counts.most_common())
     first = f"{study}: {len(statuses):,} of {len(runs):,} runs done" + (f" ({tally})" if tally else "")
-    lines = [first + ("." if trained is None else f"; {trained:,} trained now.")]
+    lines = [f"{first}; {trained:,} trained now."]
     troubled = Counter(task.labels["method"] for task in runs if statuses.get(task.output, "ok") != "ok")
     if troubled:
         again = " `--config retrain=failed` tries the failed ones again." if set(counts) & set(FAILURES) else ""

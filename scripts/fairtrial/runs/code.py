@@ -68,7 +68,9 @@ def package_code(*modules: str) -> Code:
 
 
 def method_code(target: str, depends: Sequence[str]) -> Code:
-    module = split_target(target)[0]
+    module, name = split_target(target)
+    if not (module and name) or target.endswith(".py"):
+        raise UserError(f"'{target}' should name a class, as `file.py:Class` or `package.module.Class`.")
     walk = _Walk(search_path(target, depends))
     for file in [module, *depends] if module.endswith(".py") else depends:
         path = Path(file).expanduser().resolve()

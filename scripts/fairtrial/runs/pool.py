@@ -78,6 +78,14 @@ class Pool:
             for worker in list(self._all):
                 worker.kill()
 
+    def close(self) -> None:
+        """Once no thread calls any more."""
+        self.stop()
+        while self._idle:
+            worker = self._idle.pop()
+            self._all.discard(worker)
+            worker.close()
+
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
             raise Stopped("Interrupted. Finished runs are kept.")
@@ -98,7 +106,7 @@ class _Worker:
             stderr=self._output,
             pass_fds=theirs,
             env=os.environ | _ENVIRONMENT,
-            start_new_session=True,  # Ctrl-C goes to the parent alone, and never becomes a failed run.
+            process_group=0,  # Ctrl-C goes to the parent alone, and never becomes a failed run.
         )
         for descriptor in theirs:
             os.close(descriptor)

@@ -1,5 +1,9 @@
-"""Tries users' files and methods before any job starts, so that a mistake costs seconds and one clear message."""
+"""Tries users' files and methods before any job starts, so that a mistake costs seconds and one clear message.
 
+Only what has work due is tried.
+"""
+
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -12,19 +16,34 @@ from fairtrial.runs.task import Task
 _MOST_WORKERS = 4
 
 
-def preflight(runner: Runner, studies: dict[str, PlannedStudy], found: Survey, cores: int) -> dict[str, dict[str, Any]]:
-    """Only what has work due is tried. Returns what was learned of each user's file, by its dataset task's output."""
-    plan = runner.plan
-    own_files = {(name, entry.name) for name, planned in studies.items() for entry in planned.study.datasets if entry.path}
+def preflight(runner: Runner, studies: dict[str, PlannedStudy], found: Survey, cores: int) -> None:
+    """Also tells the user how each of their files was read."""
+    try:
+        facts = try_datasets(runner, studies, found)
+        _try_methods(runner, studies, found, cores)
+    except BaseException:
+        runner.pool.stop()
+        raise
+    for output, learned in facts.items():
+        print("\n".join(_describe(runner.plan.tasks[output].dataset, learned)), flush=True)
+
+
+def try_datasets(
+    runner: Runner, studies: dict[str, PlannedStudy], found: Survey, keep: bool = False
+) -> dict[str, dict[str, Any]]:
+    """What was learned of each user's file, by its dataset task's output. With `keep`, that output is stored."""
+    own = {(name, entry.name) for name, planned in studies.items() for entry in planned.study.datasets if entry.path}
     splits: dict[str, list[dict[str, Any]]] = {}
-    for task in plan.of("split"):
-        if task.output in found.due and (task.study, task.dataset) in own_files:
+    for task in runner.plan.of("split"):
+        if task.output in found.due and (task.study, task.dataset) in own:
             splits.setdefault(task.inputs[0], []).append(task.arguments["arguments"])
-    methods = {task.code[-1]: task for task in plan.of("run") if task.output in found.to_train}
+    return {
+        output: runner.call(runner.plan.tasks[output], "fairtrial.runs.jobs:try_dataset", {"splits": due, "keep": keep})
+        for output, due in splits.items()
+    }
 
-    def try_dataset(output: str) -> dict[str, Any]:
-        return runner.call(plan.tasks[output], "fairtrial.runs.jobs:try_dataset", {"splits": splits[output]})
 
+def _try_methods(runner: Runner, studies: dict[str, PlannedStudy], found: Survey, cores: int) -> None:
     def try_method(task: Task) -> None:
         name, study = task.labels["method"], studies[task.study].study
         arguments = {
@@ -38,11 +57,15 @@ def preflight(runner: Runner, studies: dict[str, PlannedStudy], found: Survey, c
         except UserError as error:
             raise UserError(f"studies.{task.study}.methods.{name}: {error}") from None
 
-    with ThreadPoolExecutor(min(cores, _MOST_WORKERS)) as threads:
-        try:
-            facts = dict(zip(splits, threads.map(try_dataset, splits), strict=True))
-            list(threads.map(try_method, methods.values()))
-        except BaseException:
-            runner.pool.stop()
-            raise
-    return facts
+    methods = {task.code[-1]: task for task in runner.plan.of("run") if task.output in found.to_train}
+    # No `with`: that would wait for the other threads, and only stopping the pool ends those at once.
+    threads = ThreadPoolExecutor(min(cores, _MOST_WORKERS))
+    try:
+        list(threads.map(try_method, methods.values()))
+    finally:
+        threads.shutdown(wait=False)
+
+
+def _describe(name: str, facts: dict[str, Any]) -> Iterator[str]:
+    yield f"{name}: {facts['task']} of '{facts['target']}', from {facts['features']:,} features, on {facts['rows']:,} rows."
+    yield from (f"  {note}" for note in facts["notes"])

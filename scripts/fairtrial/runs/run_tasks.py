@@ -9,7 +9,7 @@ from fairtrial.config.schema import DatasetEntry, Method, ModelStudy, OptimiserS
 from fairtrial.config.trial_settings import TrialSettings
 from fairtrial.errors import UserError
 from fairtrial.files import slug, value_digest
-from fairtrial.runs.code import Code, method_code, package_code, split_target
+from fairtrial.runs.code import Code, method_code, package_code
 from fairtrial.runs.data_tasks import DataPlanner, Lineage
 from fairtrial.runs.estimates import fit_seconds, trial_seconds
 from fairtrial.runs.task import Plan, Rule, Task
@@ -40,8 +40,8 @@ def find_contenders(plan: Plan, study_name: str, study: Study) -> list[Contender
     for name, method in study.methods.items():
         use = _classes_by_task(study, method.use or name)
         try:
-            if not use or any(not all(split_target(target)) or target.endswith(".py") for target in use.values()):
-                raise UserError("`use` should name a class, as `file.py:Class` or `package.module.Class`.")
+            if not use:
+                raise UserError("`use` names no class.")
             parts = [method_code(target, method.depends) for target in use.values()]
         except UserError as error:
             raise UserError(f"studies.{study_name}.methods.{name}: {error}") from None

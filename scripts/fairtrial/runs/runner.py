@@ -2,7 +2,7 @@
 
 import time
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from fairtrial.archive import read_seal
 from fairtrial.errors import UserError
@@ -16,9 +16,17 @@ _GRACE_SECONDS = 0.5
 
 
 class Runner:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, last_attempt: bool = True) -> None:
+        """A cluster job that is not on its `last_attempt` comes back with more memory if it fails."""
         self.plan = plan
+        self._last_attempt = last_attempt
         self.pool = Pool()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.pool.close()
 
     def make(self, output: str) -> str | None:
         """Returns the status, if a run was trained."""
@@ -67,7 +75,7 @@ class Runner:
                 time.sleep(_GRACE_SECONDS)  # If the whole workflow is being killed, our turn comes now.
                 if not second_try:
                     return self._train(task, epoch_cap, second_try=True)
-            if lost.seconds is None:
+            if lost.seconds is None or (lost.killed and not self._last_attempt):
                 raise
             status = "timeout" if lost.timed_out else "failed"
             loss = {"status": status, "message": str(lost), "seconds": lost.seconds, "epoch_cap": epoch_cap}

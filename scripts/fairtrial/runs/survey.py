@@ -17,6 +17,7 @@ from fairtrial.runs.task import Plan, Task
 Seal = dict[str, Any]
 NOT_TRAINED = "not in the cache"
 _KEYED_INPUTS = ("dataset", "split", "preprocess", "budget")
+_SECONDS_A_JOB = 0.02
 FAILURES = ("failed", "timeout")
 
 
@@ -103,6 +104,11 @@ def _survey_inputs(plan: Plan, found: Survey) -> None:
 def needs_inputs(task: Task, found: Survey) -> bool:
     """A run that is only linked from the store reads nothing."""
     return task.output in found.to_train or task.budget in found.to_train
+
+
+def seconds_due(task: Task, found: Survey) -> float:
+    """An estimate for a job that is due."""
+    return _SECONDS_A_JOB + (0 if task.stored and task.output not in found.to_train else task.seconds)
 
 
 def _calibrate(plan: Plan, found: Survey) -> None:

@@ -68,7 +68,7 @@ def _store(job: Job, outcome: Outcome, elapsed: float, epoch_cap: int | None) ->
     task = job.task
     recipe = task.arguments["recipe"]
     if task.rule == "budget":
-        epoch_cap = outcome.figures.get("epoch_cap", recipe["protocol"]["settings"]["budget"]["max_epochs"])
+        epoch_cap = int(outcome.figures.get("epoch_cap") or recipe["protocol"]["settings"]["budget"]["max_epochs"])
     meta = {
         "key": task.key,
         "labels": recipe["labels"],

@@ -1,0 +1,45 @@
+# Needs only Python 3.11 to 3.13 and make. Example: make run CORES=8 ARGS="--config preset=models-fair"
+PYTHON ?= python3
+CORES ?= all
+ARGS ?=
+
+BIN := .venv/bin
+UV := .tools/bin/uv
+# --inexact leaves alone what you installed yourself, such as a plug-in's libraries.
+SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python .tools/bin/python
+
+.PHONY: run setup setup-slurm test test-slow lint bench
+
+run: setup
+	$(BIN)/snakemake --cores $(CORES) $(ARGS)
+
+setup: .venv/.synced
+
+setup-slurm: setup
+	$(SYNC) --extra slurm
+
+test: setup
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+
+# Whole studies, fresh installs and a real SLURM. Each test skips where what it needs is absent.
+test-slow: setup
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup -m slow $(ARGS)
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check Snakefile workflow
+
+bench: setup
+	$(SYNC) --group bench
+	$(BIN)/python -c "import torch" 2>/dev/null || .tools/bin/pip --python $(BIN)/python install --quiet torch==2.13.0
+	PYTHONPATH=scripts $(BIN)/python -m bench $(ARGS)
+
+.venv/.synced: uv.lock pyproject.toml $(UV)
+	$(SYNC)
+	touch $@
+
+$(UV):
+	$(PYTHON) -m venv .tools
+	.tools/bin/pip install --quiet --disable-pip-version-check uv

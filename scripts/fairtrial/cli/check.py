@@ -1,0 +1,45 @@
+"""Try a model or an optimiser for the usual mistakes: wrong shapes, NaN, and randomness that ignores the seed."""
+
+import argparse
+from typing import Any, Literal
+
+from fairtrial.errors import UserError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("method", metavar="METHOD", help="file.py:Class, or an import path")
+    parser.add_argument("params", nargs="*", metavar="KEY=VALUE", help="arguments of the class")
+    parser.add_argument(
+        "--task", choices=["regression", "classification"], help="of a model; by default its methods tell"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import fairtrial
+    from fairtrial.cli.config_flags import parse_assignments
+    from fairtrial.config.presets import typed
+    from fairtrial.runs.code import method_code
+    from fairtrial.runs.loading import importing_for, watch_imports
+    from fairtrial.runs.method_check import import_method
+
+    params = typed({"params": parse_assignments(arguments.params)})["params"]
+    method_code(arguments.method, [])  # Refuses a missing file, or a target that names no class.
+    watch_imports()
+    with importing_for(arguments.method, []):
+        method = import_method(arguments.method)
+        if hasattr(method, "step"):
+            kind, problems = "an optimiser", fairtrial.check_optimiser(method, **params)
+        elif hasattr(method, "fit") or hasattr(method, "fit_history"):
+            task = arguments.task or _task_of(method)
+            kind, problems = f"a model for {task}", fairtrial.check_model(method, task, **params)
+        else:
+            raise UserError(f"{arguments.method} has neither `step`, as an optimiser has, nor `fit`, as a model has.")
+    print(f"{arguments.method}, tried as {kind}: {'problems found.' if problems else 'no problem found.'}")
+    for problem in problems:
+        print(f"- {problem}")
+    return 1 if problems else 0
+
+
+def _task_of(model: Any) -> Literal["regression", "classification"]:
+    classifies = any(hasattr(model, name) for name in ("predict_proba", "decision_function"))
+    return "classification" if classifies or "Classifier" in model.__name__ else "regression"

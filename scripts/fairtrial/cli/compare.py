@@ -1,0 +1,112 @@
+"""Compare a linear model, XGBoost and a neural network on your tables, under the preset models-fair.
+
+The study's config is saved in its folder. Edit it, and run `fairtrial run --configfile` on it, to go further.
+"""
+
+import argparse
+import re
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+from fairtrial.cli.config_flags import add_cores_flag
+from fairtrial.cli.run import launch
+from fairtrial.cli.table_flags import add_table_flags, table_options_from
+from fairtrial.config import builtins
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.files import value_digest, write_text
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("files", nargs="+", metavar="FILE[:TARGET]", help="tables; several make one study")
+    parser.add_argument("--name", help="of the study; by default the first file's stem")
+    parser.add_argument("--trials", type=int, default=10, metavar="N", help="splits of each table (default: 10)")
+    parser.add_argument(
+        "--methods",
+        nargs="+",
+        action="extend",
+        metavar="METHOD",
+        help="linear, xgboost, mlp (the default is all three), or your own as [NAME=]file.py:Class or an import path",
+    )
+    parser.add_argument("--output", default="results", metavar="DIR", help="(default: results)")
+    add_cores_flag(parser, "cores to use")
+    add_table_flags(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from fairtrial.config.load import validate_config
+    from fairtrial.runs.planner import make_plan
+    from fairtrial.runs.preflight import try_datasets
+    from fairtrial.runs.runner import Runner
+    from fairtrial.runs.survey import survey
+
+    datasets = _datasets(arguments.files, table_options_from(arguments))
+    name = arguments.name or re.sub(r"[^\w .+-]+", "_", _stem(datasets[0]["path"])).strip(" .+-") or "study"
+    study = {"preset": "models-fair", "trials": arguments.trials, "datasets": datasets}
+    study |= _methods(arguments.methods or [])
+    config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
+    # Bad data is refused here, before anything is written and before Snakemake says anything.
+    plan, studies = make_plan(validate_config(config))
+    with Runner(plan) as runner:
+        try_datasets(runner, studies, survey(plan, {name: None}), keep=True)
+    path = _save(config, Path(arguments.output).expanduser() / name / "config.yaml")
+    print(f"Saved the study's config as {path}.")
+    launch(["--cores", str(arguments.cores or "all"), "--configfile", str(path)])
+
+
+def _datasets(words: list[str], options: dict[str, Any]) -> list[dict[str, Any]]:
+    entries = [options | _file_and_target(word) for word in words]
+    names = [_stem(entry["path"]) for entry in entries]
+    # Files of one stem are told apart by their targets, or else by their paths.
+    for longer in ("{name} {target}", "{path}", "{path} {target}"):
+        counts = Counter(names)
+        tried = [
+            longer.format(name=name, path=entry["path"], target=entry.get("target", "")) if counts[name] > 1 else name
+            for name, entry in zip(names, entries, strict=True)
+        ]
+        if len(set(tried)) == len(tried):
+            return [{"name": name, "path": entry["path"], **entry} for name, entry in zip(tried, entries, strict=True)]
+    raise UserError("A file is given twice with the same target.")
+
+
+def _file_and_target(word: str) -> dict[str, str]:
+    """Both a file's name and a column's may have a colon, so the longest name that exists is the file."""
+    cuts = [len(word), *(match.start() for match in reversed(list(re.finditer(":", word))))]
+    cut = next((cut for cut in cuts if Path(word[:cut]).expanduser().is_file()), cuts[min(1, len(cuts) - 1)])
+    return {"path": word[:cut]} | ({"target": word[cut + 1 :]} if word[cut + 1 :] else {})
+
+
+def _stem(path: str) -> str:
+    return Path(path.removesuffix(".gz")).stem
+
+
+def _methods(words: list[str]) -> dict[str, Any]:
+    only, own = [], {}
+    for word in (part.strip() for word in words for part in word.split(",") if part.strip()):
+        name, _, target = word.rpartition("=")
+        if target not in builtins.MODELS and not re.search("[.:]", target):
+            raise UserError(
+                f"--methods: '{target}' is not built in. {nearest_hint(target, builtins.MODELS)} "
+                "Give a model of your own as file.py:Class or by its import path."
+            )
+        name = name or re.split("[.:]", target)[-1]
+        if name != target:
+            if name in own or name in builtins.MODELS or target in builtins.MODELS:
+                raise UserError(f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class.")
+            own[name] = {"use": target}
+        only.append(name)
+    return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
+
+
+def _save(config: dict[str, Any], path: Path) -> Path:
+    """A config that the user has edited is set aside, never overwritten."""
+    import yaml
+
+    def marked(body: str) -> str:
+        return f"# From `fairtrial compare` ({value_digest(body)[:8]}). Edit it, then: fairtrial run --configfile FILE\n{body}"
+
+    if path.is_file() and (old := path.read_text("utf-8", "surrogateescape")) != marked(old.partition("\n")[2]):
+        aside = path.with_name(f"config-edited-{value_digest(old)[:6]}.yaml")
+        path.replace(aside)
+        print(f"Kept your edited config as {aside}.")
+    return write_text(path, marked(yaml.safe_dump(config, sort_keys=False, allow_unicode=True)))

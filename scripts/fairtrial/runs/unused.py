@@ -1,0 +1,31 @@
+"""Files under `output` that nothing needs. Downloads and pilots are never among them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairtrial.files import PARTIAL_SUFFIX
+from fairtrial.runs.task import Layout, Plan
+
+_KEYED_NAME = re.compile(r"(?:\d+-)?([0-9a-f]{20})\.npz")
+
+
+def unused_files(plan: Plan) -> list[Path]:
+    """Other configs may share the output folder, so their tables keep their runs alive too."""
+    layout = Layout(plan.output)
+    in_use = {task.key for task in plan.tasks.values()}
+    for table in layout.output.glob("*/runs.csv"):
+        in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
+    shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
+    files = [path for folder in [*shelves, *layout.output.glob("*/runs")] for path in folder.rglob("*.npz")]
+    unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]
+    return [*unused, *layout.output.rglob(f".*{PARTIAL_SUFFIX}"), *layout.plans.glob("*.json")]
+
+
+def delete(files: Sequence[Path], output: Path) -> None:
+    """Also the folders that this empties."""
+    for path in files:
+        path.unlink()
+    for folder in sorted({folder for path in files for folder in path.parents}, reverse=True):
+        if folder != output and folder.is_relative_to(output) and not any(folder.iterdir()):
+            folder.rmdir()
