@@ -64,7 +64,7 @@ def _starting_rule(stopping: StoppingSettings) -> dict[str, Any]:
 
 
 def _trials(results: StudyResults) -> list[dict[str, Any]]:
-    """As many as fit: one of every algorithm on every dataset before a second network, and that before a second trial."""
+    """As many as fit: every algorithm on every dataset, then further networks, then further trials."""
     runs = results.runs
     runs = runs[runs["selected"] & runs["validation_error"].notna()]
     runs = runs.assign(

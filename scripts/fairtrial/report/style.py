@@ -4,9 +4,9 @@ The colours are Okabe and Ito's and Paul Tol's, both designed for colour-blind r
 colours apart for everyone, so each method also has its own marker and line, and curves are labelled directly.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import cycle
 from typing import Literal
 
 Line = Literal["-", "--", "-.", ":"]
@@ -20,6 +20,11 @@ WARNING = "#A50F15"
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#AA4499", "#E69F00", "#56B4E9", "#000000", "#882255"),
     *("#999933", "#332288", "#CC79A7", "#8C510A", "#44AA99", "#777777", "#117733", "#EE3377"),
+)
+# Classes keep clear of the built-in models' colours.
+CLASS_COLOURS = (
+    *("#882255", "#44AA99", "#332288", "#E69F00", "#CC79A7", "#000000"),
+    *("#56B4E9", "#999933", "#117733", "#8C510A", "#EE3377", "#AA4499"),
 )
 MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "p", "*", "h", "d")
 LINES: tuple[Line, ...] = ("-", "--", "-.", ":")
@@ -61,13 +66,15 @@ def method_styles(methods: Iterable[str]) -> dict[str, MethodStyle]:
     for name in names:
         if name in BUILT_IN and all(BUILT_IN[name].colour != style.colour for style in styles.values()):
             styles[name] = BUILT_IN[name]
-    taken = {style.colour for style in styles.values()}
-    colours = [colour for colour in COLOURS if colour not in taken] + [colour for colour in COLOURS if colour in taken]
-    for name, turn in zip([name for name in names if name not in styles], count()):
-        styles[name] = MethodStyle(
-            colours[turn % len(colours)], LINES[(turn + 2) % len(LINES)], MARKERS[(turn + 3) % len(MARKERS)]
-        )
+    colours = _free_first(COLOURS, {style.colour for style in styles.values()})
+    markers = _free_first(MARKERS, {style.marker for style in styles.values()})
+    for turn, name in enumerate([name for name in names if name not in styles]):
+        styles[name] = MethodStyle(next(colours), LINES[(turn + 2) % len(LINES)], next(markers))
     return {name: styles[name] for name in names}
+
+
+def _free_first(choices: tuple[str, ...], taken: set[str]) -> Iterator[str]:
+    return cycle(sorted(choices, key=taken.__contains__))
 
 
 def method_colours(methods: Iterable[str]) -> dict[str, str]:

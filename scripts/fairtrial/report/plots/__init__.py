@@ -1,0 +1,1 @@
+"""Draws each kind of figure from plain values."""

@@ -12,6 +12,7 @@ from fairtrial.report.plots.text import inches, number
 from fairtrial.report.style import MethodStyle
 
 BUCKETS = 220
+CALM_BUCKETS = 60
 
 
 def finite(values: ArrayLike) -> np.ndarray:
@@ -60,10 +61,10 @@ def _log_ticks(low: float, high: float, most: int) -> np.ndarray:
     return places[:: -(-len(places) // most)]
 
 
-def bucket_starts(x: np.ndarray, log: bool = False) -> np.ndarray:
-    """Indices that cut the rising `x` into at most BUCKETS stretches of equal width on the page."""
+def bucket_starts(x: np.ndarray, log: bool = False, buckets: int = BUCKETS) -> np.ndarray:
+    """Indices that cut the rising `x` into at most `buckets` stretches of equal width on the page."""
     place = np.log(x) if log else x
-    return np.unique(np.searchsorted(place, np.linspace(place[0], place[-1], BUCKETS, endpoint=False)))
+    return np.unique(np.searchsorted(place, np.linspace(place[0], place[-1], buckets, endpoint=False)))
 
 
 def thin(x: np.ndarray, y: np.ndarray, log: bool = False) -> tuple[np.ndarray, np.ndarray]:
@@ -77,6 +78,14 @@ def thin(x: np.ndarray, y: np.ndarray, log: bool = False) -> tuple[np.ndarray, n
     by_height = np.lexsort((y, np.repeat(starts, ends - starts)))
     kept = np.unique(np.concatenate([[0, len(x) - 1], by_height[starts], by_height[ends - 1]]))
     return x[kept], y[kept]
+
+
+def calm(x: np.ndarray, y: np.ndarray, log: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of each stretch, so that one jittery curve does not paint over the others. It ends where `x` does."""
+    starts = bucket_starts(x, log, CALM_BUCKETS)
+    counts = np.diff(starts, append=len(x))
+    middles, means = (np.add.reduceat(values, starts) / counts for values in (x, y))
+    return np.append(middles[:-1], x[-1]), means
 
 
 def band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: str) -> None:
@@ -113,7 +122,7 @@ def spread(wanted: np.ndarray, gap: float) -> np.ndarray:
 
 
 def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
-    """Name curves in the right margin, each level with its end as far as room allows. Call it once the scales are set."""
+    """Name curves in the right margin, level with their ends as far as room allows. Set the scales first."""
     if not ends:
         return
     width, height = axes.bbox.size / axes.figure.dpi
@@ -123,3 +132,24 @@ def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
         axes.plot([x, 1, 1 + 0.16 / width], [y, y, place], linewidth=0.5, alpha=0.3, scaley=False, **common)
         axes.plot([1 + 0.22 / width], [place], marker=end.style.marker, markersize=5, scaley=False, **common)
         axes.text(1 + 0.33 / width, place, end.text, transform=axes.transAxes, va="center_baseline", size=8.5)
+
+
+def label_points(axes: Axes, points: np.ndarray, texts: Sequence[str], colours: Sequence[str]) -> None:
+    """Name each point at the nearest free spot. Call it once the scales are set."""
+    dpi = axes.figure.dpi
+    frame, places = axes.bbox.get_points() / dpi, axes.transData.transform(points) / dpi
+    centres, halves = list(places), [np.array([0.04, 0.04])] * len(places)  # the boxes that are taken, in inches
+    turns = np.radians([45, 225, 90, 270, 0, 180, 135, 315])
+    directions = np.column_stack([np.cos(turns), np.sin(turns)])
+    for point, place, text, colour in zip(points, places, texts, colours, strict=True):
+        half = np.array([inches([text], 7.5) / 2, 0.06])
+        spots = np.concatenate([place + directions * (half + gap) for gap in (0.07, 0.18, 0.32, 0.5, 0.7)])
+        clashes = (np.abs(spots[:, None] - centres) < half + halves).all(axis=2).sum(axis=1)
+        outside = ((spots - half < frame[0]) | (spots + half > frame[1])).any(axis=1)
+        chosen = int((clashes + 2 * outside).argmin())
+        centres.append(spots[chosen])
+        halves.append(half)
+        leader = {"arrowstyle": "-", "color": colour, "lw": 0.4, "shrinkA": 0} if chosen >= len(turns) else None
+        offset = tuple(72 * (spots[chosen] - place))
+        look = {"size": 7.5, "color": colour, "ha": "center", "va": "center", "bbox": {"pad": 0, "visible": False}}
+        axes.annotate(text, tuple(point), offset, textcoords="offset points", arrowprops=leader, **look)

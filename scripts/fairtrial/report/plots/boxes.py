@@ -19,8 +19,8 @@ from fairtrial.report.style import MethodStyle
 WORK_AXIS = "Work (connection traversals)"
 # By column of runs.csv: the figure's title, and its axis.
 MEASURES = {
-    "test_error": ("test error at the lowest validation error", "Test error (squared error, %)"),
-    "validation_error": ("lowest validation error", "Validation error (squared error, %)"),
+    "test_error": ("test error at the lowest validation error", "Test error (% squared error)"),
+    "validation_error": ("lowest validation error", "Validation error (% squared error)"),
     "best_epoch": ("epoch of the lowest validation error", "Epochs"),
     "stop_epoch": ("epoch at which the stopping rule fired", "Epochs"),
     "seconds": ("time to the lowest validation error", "Seconds"),

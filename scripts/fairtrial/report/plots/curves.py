@@ -5,16 +5,27 @@ from typing import Literal
 
 import numpy as np
 
-from fairtrial.report.plots.axes import CurveEnd, band, finite, fit_scale, label_ends, room_for_labels, spans_decades, thin
+from fairtrial.report.plots.axes import (
+    CurveEnd,
+    band,
+    calm,
+    finite,
+    fit_scale,
+    label_ends,
+    room_for_labels,
+    spans_decades,
+    thin,
+)
 from fairtrial.report.plots.boxes import WORK_AXIS
 from fairtrial.report.plots.sheet import Sheet
-from fairtrial.report.plots.text import labels
+from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import MethodStyle
 from fairtrial.runs.run_file import Run
 
 Clock = Literal["epoch", "work"]
 Average = Literal["mean", "median"]
 
+RUNAWAY = 10  # times the typical first error
 CLOCK_AXES = {"epoch": "Epochs", "work": WORK_AXIS}
 ERRORS = {
     "training": MethodStyle("#777777", "-", "s"),
@@ -104,13 +115,21 @@ def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, *headi
     return sheet
 
 
-def medians_sheet(medians: dict[str, Summary], styles: dict[str, MethodStyle], clock: Clock, *headings: str) -> Sheet:
+def medians_sheet(
+    medians: dict[str, Summary], styles: dict[str, MethodStyle], clock: Clock, title: str, reading: str, warning: str
+) -> Sheet:
     """Every algorithm's median validation error. Both scales are logarithmic where the range calls for it."""
     names = labels(styles)
     height = max(3.6, 0.18 * len(medians))
-    sheet = Sheet(0.7 + 5.4 + room_for_labels([names[method] for method in medians]), height + 0.6, *headings)
     every_x = np.concatenate([summary.x for summary in medians.values()])
     every_y = np.concatenate([summary.centre for summary in medians.values()])
+    # A method that runs away must not flatten the others.
+    ceiling = RUNAWAY * np.median([summary.centre[0] for summary in medians.values()])
+    if every_y.max() > ceiling > 0:
+        reading += f" Errors above {number(ceiling)} are off the scale."
+        every_y = every_y.clip(max=ceiling)
+    width = 0.7 + 5.4 + room_for_labels([names[method] for method in medians])
+    sheet = Sheet(width, height + 0.6, title, reading, warning)
     log_x, log_y = spans_decades(every_x, 30), spans_decades(every_y, 3)
     y_name = "Median validation error (%)" + ", log scale" * log_y
     axes = sheet.axes(0.7, 0.1, 5.4, height, CLOCK_AXES[clock] + ", log scale" * log_x, y_name)
@@ -120,13 +139,13 @@ def medians_sheet(medians: dict[str, Summary], styles: dict[str, MethodStyle], c
     ends = []
     for turn, (method, summary) in enumerate(medians.items()):
         style = styles[method]
-        x, y = thin(summary.x, summary.centre, log_x)
+        x, y = calm(summary.x, summary.centre, log_x)
         # Markers are staggered between methods, so that curves that coincide can still be told apart.
         place = np.log(x) if log_x else x
         shares = (np.arange(4) + (turn + 0.5) / len(medians)) / 4
         marked = np.searchsorted(place, place[0] + shares * (place[-1] - place[0])).clip(max=len(x) - 1)
         marks = {"marker": style.marker, "markevery": [*marked.tolist(), len(x) - 1], "markersize": 4.5}
-        axes.plot(x, y, color=style.colour, linestyle=style.line, linewidth=1.1, gid=f"method-{turn}", **marks)
+        axes.plot(x, y, color=style.colour, linestyle=style.line, linewidth=1.3, gid=f"method-{turn}", **marks)
         ends.append(CurveEnd(names[method], x[-1], y[-1], style))
     label_ends(axes, ends)
     return sheet

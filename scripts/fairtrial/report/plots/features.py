@@ -13,14 +13,14 @@ from fairtrial.data.dataset import Dataset
 from fairtrial.report.plots.rows import draw_key, key_height
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import label, labels, number
-from fairtrial.report.style import COLOURS, MUTED, MethodStyle
+from fairtrial.report.style import CLASS_COLOURS, MUTED, MethodStyle
 
 COLUMNS, ROWS = 5, 6
 PANEL_WIDTH, PANEL_HEIGHT = 1.5, 0.95
 PITCH_X, PITCH_Y = 1.68, 1.42
-BINS, RESPONSE_BINS = 24, 16
+FEWEST_BINS, MOST_BINS, RESPONSE_BINS = 8, 24, 16
 TAIL = 0.005  # this share at each end is drawn in the outermost bin, so that one outlier cannot squeeze the rest
-MEAN_COLOUR = "#D55E00"
+MEAN_COLOUR = "#CC1166"
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,15 @@ class Binned:
     ends: tuple[str, str]
 
 
-def binned(values: np.ndarray, levels: list[str] | None, bins: int) -> Binned:
-    """A bin for each level or value where there are few; else `bins` of equal width."""
+def binned(values: np.ndarray, levels: list[str] | None) -> Binned:
+    """A bin for each level or value where there are few; else bins of equal width, more of them for more rows."""
+    bins = int(np.clip(0.8 * np.sqrt(len(values)), FEWEST_BINS, MOST_BINS))
     known = np.isfinite(values)
     index = np.full(len(values), -1)
     distinct = np.unique(values[known])
     if not distinct.size:
         return Binned(index, np.array([0.5]), ("all missing", ""))
-    if levels is not None or len(distinct) <= bins // 2:
+    if levels is not None or len(distinct) <= MOST_BINS // 2:
         index[known] = np.searchsorted(distinct, values[known])
         first, last = (label(levels[int(v)], 11) if levels else number(v) for v in distinct[[0, -1]])
         return Binned(index, (np.arange(len(distinct)) + 0.5) / len(distinct), (first, last if index.any() else ""))
@@ -53,7 +54,7 @@ def by_association(dataset: Dataset, rows: np.ndarray) -> list[int]:
     target = dataset.target[rows]
     strengths = []
     for column, levels in enumerate(dataset.levels):
-        feature = binned(dataset.features[rows, column], levels, BINS)
+        feature = binned(dataset.features[rows, column], levels)
         group, counts = feature.index + 1, np.bincount(feature.index + 1)
         if dataset.task == "regression":
             sums = np.bincount(group, target - target.mean())[:, None]
@@ -74,13 +75,13 @@ def _cross_counts(first: np.ndarray, firsts: int, second: np.ndarray, seconds: i
 
 def class_styles(dataset: Dataset) -> dict[str, MethodStyle]:
     names = labels(dataset.classes, 20).values()
-    return {name: MethodStyle(COLOURS[turn % len(COLOURS)], "-", "s") for turn, name in enumerate(names)}
+    return {name: MethodStyle(CLASS_COLOURS[turn % len(CLASS_COLOURS)], "-", "s") for turn, name in enumerate(names)}
 
 
 def features_sheet(dataset: Dataset, rows: np.ndarray, columns: list[int], title: str, subtitle: str) -> Sheet:
     left = 0.75 if dataset.task == "regression" else 0.4
     width = left + PITCH_X * min(max(len(columns), 3), COLUMNS)
-    key = dict(list(class_styles(dataset).items())[: len(COLOURS)])
+    key = dict(list(class_styles(dataset).items())[: len(CLASS_COLOURS)])
     top = key_height(list(key), width)
     height = PITCH_Y * -(-len(columns) // COLUMNS)
     sheet = Sheet(width, top + height, title, subtitle)
@@ -91,12 +92,12 @@ def features_sheet(dataset: Dataset, rows: np.ndarray, columns: list[int], title
     axes.set_axis_off()
     y_name = label(dataset.target_name, min(int(12 * height), 40)) if not key else "Share of the class"
     axes.text(MARGIN + 0.06, height / 2, y_name, rotation=90, ha="center", va="center")
-    names = labels(dataset.feature_names, 21)
+    names = labels(dataset.feature_names, 24)
     target = dataset.target[rows]
     frames = []
     for turn, column in enumerate(columns):
         x, base = left + PITCH_X * (turn % COLUMNS), PITCH_Y * (turn // COLUMNS) + 0.22 + PANEL_HEIGHT
-        feature = binned(dataset.features[rows, column], dataset.levels[column], BINS)
+        feature = binned(dataset.features[rows, column], dataset.levels[column])
         if key:
             _draw_classes(axes, x, base, feature, target.astype(int), len(dataset.classes))
         else:
@@ -116,7 +117,7 @@ def _draw_classes(axes: Axes, x: float, base: float, feature: Binned, target: np
     steps = x + PANEL_WIDTH * np.repeat(np.linspace(0, 1, len(feature.places) + 1), 2)[1:-1]
     heights = base - 0.96 * PANEL_HEIGHT * np.repeat(shares, 2, axis=0) / (shares.max() or 1)
     outlines = [np.column_stack([steps, own]) for own in heights.T]
-    axes.add_collection(LineCollection(outlines, colors=COLOURS, linewidths=1.1, gid="shares"), autolim=False)
+    axes.add_collection(LineCollection(outlines, colors=CLASS_COLOURS, linewidths=1.1, gid="shares"), autolim=False)
 
 
 def _draw_response(axes: Axes, x: float, base: float, feature: Binned, target: np.ndarray, with_scale: bool) -> None:
@@ -131,7 +132,10 @@ def _draw_response(axes: Axes, x: float, base: float, feature: Binned, target: n
 
     counts = _cross_counts(feature.index, len(feature.places), (bins * height_of(target)).astype(int), bins)
     shade = np.ceil(6 * np.sqrt(counts.T / max(counts.max(), 1)))
-    edges_x, edges_y = np.linspace(x, x + PANEL_WIDTH, len(counts) + 1), np.linspace(base, base - PANEL_HEIGHT, bins + 1)
+    edges_x, edges_y = (
+        np.linspace(x, x + PANEL_WIDTH, len(counts) + 1),
+        np.linspace(base, base - PANEL_HEIGHT, bins + 1),
+    )
     axes.pcolormesh(edges_x, edges_y, shade, cmap="binary", vmin=0, vmax=10)
     rows = counts.sum(axis=1)
     sums = np.bincount(feature.index + 1, target, minlength=len(rows) + 1)[1:]

@@ -39,7 +39,9 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
             for suffix in sorted(set(results.study.figure_formats) - {"png"}):
                 files.append(write_bytes(results.folder / path.with_suffix(f".{suffix}"), plate.sheet.vector(suffix)))
             figures.append(
-                Figure(path.as_posix(), plate.caption, dataset, plate.variant, plate.kind, plate.method, plate.prominent)
+                Figure(
+                    path.as_posix(), plate.caption, dataset, plate.variant, plate.kind, plate.method, plate.prominent
+                )
             )
     return figures, files
 

@@ -7,8 +7,8 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from fairtrial.report.plots.axes import fit_scale, thin
 from fairtrial.report.plots.rows import draw_key, key_height
 from fairtrial.report.plots.sheet import Sheet
-from fairtrial.report.plots.text import inches, label, labels, number
-from fairtrial.report.style import COLOURS, MUTED, MethodStyle
+from fairtrial.report.plots.text import decimals, inches, label, labels
+from fairtrial.report.style import CLASS_COLOURS, MUTED, WARNING, MethodStyle
 from fairtrial.runs.run_file import Run
 
 COLUMNS = 3
@@ -33,11 +33,17 @@ def residuals_sheet(
     """A panel for each method, all on the same scales."""
     predicted = {method: run.arrays["test_prediction"].astype(float) for method, run in runs.items()}
     every = np.array(list(predicted.values()))
+    # One wild prediction must not squeeze all the others into a dot.
+    low, high = truth.min() - np.ptp(truth), truth.max() + np.ptp(truth)
+    on_scale = (every >= low) & (every <= high)
     sheet, panels = _panels(len(runs), 0, f"Predicted {label(response, 22)}", "Observed − predicted", headings)
-    for axes, (method, prediction) in zip(panels, predicted.items(), strict=True):
+    for axes, (method, prediction), shown in zip(panels, predicted.items(), on_scale, strict=True):
         axes.set_title(f"{labels(styles, 20)[method]}, R² {_score(runs[method])}")
-        fit_scale(axes, "x", every, ticks=4)
-        fit_scale(axes, "y", np.append(truth - every, 0))
+        if not shown.all():
+            note = f"{(~shown).sum():,} off the scale"
+            axes.text(1, 0.98, note, transform=axes.transAxes, ha="right", va="top", size=8, color=WARNING)
+        fit_scale(axes, "x", every[on_scale], ticks=4)
+        fit_scale(axes, "y", np.append((truth - every)[on_scale], 0))
         colour = styles[method].colour
         if len(truth) <= MOST_DOTS:
             axes.plot(prediction, truth - prediction, "o", color=colour, ms=2.6, mew=0, alpha=0.55, gid="residuals")
@@ -87,7 +93,7 @@ def multiclass_roc_sheet(
     runs: dict[str, Run], truth: np.ndarray, classes: dict[str, MethodStyle], names: dict[str, str], *headings: str
 ) -> Sheet:
     """A panel for each method, with a curve for each class against the rest."""
-    key = dict(list(classes.items())[: len(COLOURS)])
+    key = dict(list(classes.items())[: len(CLASS_COLOURS)])
     top = key_height(list(key), _width(len(runs)))
     sheet, panels = _panels(len(runs), top, FALSE_POSITIVES, TRUE_POSITIVES, headings)
     draw_key(sheet, key)
@@ -101,4 +107,4 @@ def multiclass_roc_sheet(
 
 def _score(run: Run) -> str:
     score = run.figures.get("test_score")
-    return "undefined" if score is None or not np.isfinite(score) else number(score)
+    return "undefined" if score is None or not np.isfinite(score) else decimals(score)

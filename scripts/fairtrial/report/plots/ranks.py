@@ -1,4 +1,4 @@
-"""The critical-difference diagram of Demšar, "Statistical comparisons of classifiers over multiple data sets" (2006)."""
+"""The critical-difference diagram (J. Demšar, 2006)."""
 
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, labels
@@ -42,7 +42,7 @@ def critical_difference_sheet(
         axes.text(rank, AXIS_DOWN - 0.1, str(rank), ha="center", size=8, color=MUTED)
     axes.text(1 - 0.15 * unit, AXIS_DOWN - 0.1, "Mean rank", ha="right", size=8, color=MUTED)
     axes.plot([1, min(1 + critical, count)], [0.42] * 2, color=INK, linewidth=1, marker="|", gid="critical")
-    too_long = ", longer than the scale" * (critical > count - 1)
+    too_long = ", longer than the scale" if critical > count - 1 else ""
     axes.text(1, 0.32, f"Critical difference {critical:.2f}{too_long}", size=8)
 
     for index, (method, rank, text) in enumerate(zip(methods, ranks, texts, strict=True)):

@@ -82,7 +82,9 @@ class Sheet:
         """With a palette, which takes about a third of the bytes of true colour."""
         self.figure.set_dpi(dpi)
         self.canvas.draw()
-        pixels = Image.frombuffer("RGBA", self.canvas.get_width_height(), self.canvas.buffer_rgba(), "raw", "RGBA", 0, 1)
+        pixels = Image.frombuffer(
+            "RGBA", self.canvas.get_width_height(), self.canvas.buffer_rgba(), "raw", "RGBA", 0, 1
+        )
         image = pixels.convert("RGB").quantize(PALETTE_SIZE, Image.Quantize.FASTOCTREE)
         palette = image.getpalette() or []
         paper = 3 * image.crop((0, 0, 1, 1)).tobytes()[0]

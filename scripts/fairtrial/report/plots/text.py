@@ -79,6 +79,11 @@ def number(value: float, digits: int = 3) -> str:
     return f"{value:.{max(digits, 4)}g}".replace("e-0", "e-").replace("e+", "e").replace("-", "−")
 
 
+def decimals(score: float) -> str:
+    """An R² or AUC."""
+    return number(score) if abs(score) >= 10 else f"{score:.3f}".replace("-", "−")
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pandas as pd
 
-from fairtrial.report.plots.axes import CurveEnd, fit_scale, label_ends, room_for_labels
+from fairtrial.report.plots.axes import CurveEnd, fit_scale, label_ends, label_points, room_for_labels
 from fairtrial.report.plots.sheet import Sheet
-from fairtrial.report.plots.text import labels
+from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import MUTED, MethodStyle
 
 FAMILIES = {
@@ -17,25 +17,34 @@ FAMILIES = {
 
 def stopping_sheet(rules: pd.DataFrame, *headings: str) -> Sheet:
     """A point for each row of `Analysis.stopping_rules`, joined within its family."""
-    ends = [
-        CurveEnd(
-            f"{rule.rule}: never fired in {rule.never_fired:,} of {rule.runs - rule.unscored:,}",
-            100 * rule.epochs_share,
-            100 * rule.error_lost_share,
-            FAMILIES[rule.family],
-        )
-        for rule in rules.itertuples()
-    ]
-    sheet = Sheet(5.3 + room_for_labels([end.text for end in ends]), 3.9, *headings)
-    axes = sheet.axes(0.7, 0.1, 4.6, 3.3, "Epochs spent (% of the whole run)", "Test error lost (% of the whole run's)")
-    fit_scale(axes, "x", [0, 100], pad=0.01)
-    fit_scale(axes, "y", [0, *(end.y for end in ends)], pad=0.06)
+    sheet = Sheet(7.9, 3.9, *headings)
+    spent, lost = 100 * rules["epochs_share"].to_numpy(), 100 * rules["error_lost_share"].to_numpy()
+    wide = bool(lost.max() > 30)  # a rule that stops far too early must not flatten the others
+    name = "Test error lost (%)" + ", log scale above 1" * wide
+    axes = sheet.axes(0.7, 0.1, 4.9, 3.3, "Epochs spent (% of the whole run)", name)
+    fit_scale(axes, "x", [0, 100], pad=0.04)
+    if wide:
+        ticks = [0, *(step * 10**power for power in range(int(np.log10(lost.max())) + 1) for step in (1, 3))]
+        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+        axes.set_yticks(ticks, map(number, ticks))
+        axes.set_ylim(min(1.5 * lost.min(), 0) - 0.3, 1.6 * lost.max())
+        axes.minorticks_off()
+    else:
+        fit_scale(axes, "y", [0, *lost], pad=0.08)
+    axes.grid(axis="y")
     axes.axhline(0, color=MUTED, linewidth=0.8)
     for family, style in FAMILIES.items():
-        own = [end for end in ends if end.style == style]
-        x, y = [end.x for end in own], [end.y for end in own]
-        axes.plot(x, y, color=style.colour, marker=style.marker, markersize=5, linewidth=1, gid=family)
-    label_ends(axes, ends)
+        own = (rules["family"] == family).to_numpy()
+        axes.plot(spent[own], lost[own], color=style.colour, marker=style.marker, markersize=5, lw=0.8, gid=family)
+    colours = [FAMILIES[family].colour for family in rules["family"]]
+    label_points(axes, np.column_stack([spent, lost]), rules["rule"].tolist(), colours)
+
+    sheet.text(5.9, 0.22, "Rule", size=8.5, weight="bold")
+    sheet.text(7.75, 0.22, "Never fired in", size=8.5, weight="bold", ha="right")
+    for row, (rule, colour) in enumerate(zip(rules.itertuples(), colours, strict=True)):
+        down = 0.45 + 0.21 * row
+        sheet.text(5.9, down, rule.rule, size=8.5, color=colour)
+        sheet.text(7.75, down, f"{rule.never_fired:,} of {rule.runs - rule.unscored:,}", size=8.5, ha="right")
     return sheet
 
 

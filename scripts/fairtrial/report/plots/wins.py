@@ -7,11 +7,11 @@ from fairtrial.analysis.two_digits import chance_range
 from fairtrial.report.plots.rows import BELOW, draw_key, key_height, left_margin, name_rows, note_rows, row_axes
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, labels
-from fairtrial.report.style import INK, MUTED, MethodStyle
+from fairtrial.report.style import INK, MethodStyle
 
 ROW, PLOT_WIDTH = 0.36, 3.6
 OUTCOMES = {"wins": "#4393C3", "ties": "#D9D9D9", "losses": "#F4A582"}
-CELL_WIDTH, CELL_HEIGHT = 0.56, 0.27
+CELL_WIDTH, CELL_HEIGHT = 0.6, 0.27
 
 
 def pairs_sheet(pairs: pd.DataFrame, methods: list[str], *headings: str) -> Sheet:
@@ -57,11 +57,11 @@ def matrix_sheet(wins: pd.DataFrame, order: list[str], *headings: str) -> Sheet:
         row, column = order.index(pair.a), order.index(pair.b)
         lead[row, column] = (pair.wins - pair.losses) / (pair.wins + pair.ties + pair.losses)
         low, high = chance_range(pair.wins + pair.losses)
-        look = {"color": MUTED} if low <= pair.wins <= high else {"weight": "bold"}
+        weight = "normal" if low <= pair.wins <= high else "bold"
         record = f"{pair.wins}–{pair.ties}–{pair.losses}"
-        axes.text(column, row, record, ha="center", va="center_baseline", size=7.5, gid="record", **look)
+        axes.text(column, row, record, ha="center", va="center_baseline", size=7.5, weight=weight, gid="record")
     edges = np.arange(len(order) + 1) - 0.5
-    axes.pcolormesh(edges, edges, lead, cmap="RdBu", vmin=-2.6, vmax=2.6, edgecolors="white", linewidth=1)
+    axes.pcolormesh(edges, edges, lead, cmap="RdBu", vmin=-3, vmax=3, edgecolors="white", linewidth=1)
     name_rows(axes, names)
     for column, name in enumerate(names):
         axes.text(column - 0.15, -0.7, name, rotation=35, rotation_mode="anchor")

@@ -1,19 +1,17 @@
-"""A study's tables for papers, and one document that shows them all."""
+"""A study's tables for papers: their rows, columns and number formats."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairtrial.analysis.study import Analysis
-from fairtrial.files import write_text
-from fairtrial.report.latex_table import booktabs
-from fairtrial.report.latex_text import PREAMBLE, escape, figure, short_names
-from fairtrial.report.pgfplots import block_path
-from fairtrial.report.plots.boxes import MEASURES
-from fairtrial.report.plots.text import upper_first
+from fairtrial.report.latex.booktabs import booktabs
+from fairtrial.report.latex.text import figure, short_names
 from fairtrial.runs.results import StudyResults
+
+if TYPE_CHECKING:  # A dataset's job imports this package too, and needs no statistics.
+    from fairtrial.analysis.study import Analysis
 
 SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.2g", ".0f", ".2f", "name"
 MEASURE_NAMES = {"r2": "R²", "auc": "AUC", "test_error": "error (%)"}
@@ -72,15 +70,7 @@ class Table:
     columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
 
 
-def write_latex(results: StudyResults, analysis: Analysis) -> list[Path]:
-    """The tables, and all.tex, which also inputs the blocks that `draw_dataset` wrote."""
-    folder = results.folder / "tables"
-    tables = [table for table in _tables(results, analysis) if len(table.rows)]
-    files = [write_text(folder / f"{table.name}.tex", _typeset(table)) for table in tables]
-    return [*files, write_text(folder / "all.tex", _document(results, analysis, tables))]
-
-
-def _tables(results: StudyResults, analysis: Analysis) -> Iterator[Table]:
+def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
     cell = ["dataset", results.variant_columns[-1]]
     yield Table(
         "summary",
@@ -143,7 +133,7 @@ def _tables(results: StudyResults, analysis: Analysis) -> Iterator[Table]:
     )
 
 
-def _typeset(table: Table) -> str:
+def typeset(table: Table) -> str:
     rows = table.rows.replace({"measure": MEASURE_NAMES})
     cells, forms = {}, []
     for column in [*table.groups, *table.columns]:
@@ -164,31 +154,3 @@ def _typeset(table: Table) -> str:
     alignment = "".join("l" if form == NAME else "r" for form in forms)
     groups = rows[table.groups].to_numpy().tolist()
     return f"% {table.title}\n" + booktabs(cells, alignment, groups)
-
-
-def _document(results: StudyResults, analysis: Analysis, tables: list[Table]) -> str:
-    has_blocks = results.study.kind == "optimisers"
-    lines = [
-        "% Compile in this folder: pdflatex all.tex",
-        r"\documentclass{article}",
-        r"\usepackage[a4paper,margin=2cm]{geometry}",
-        r"\usepackage{booktabs,graphicx}",
-        *([r"\usepackage{pgfplots}", r"\usepgfplotslibrary{statistics}", r"\pgfplotsset{compat=1.16}"] * has_blocks),
-        PREAMBLE + r"\setlength{\parindent}{0pt}\raggedright",
-        r"\begin{document}",
-        rf"{{\LARGE {short_names([results.name])[results.name]}\par}}",
-    ]
-    for table in tables:
-        lines += [
-            rf"\section*{{{escape(table.title)}}}",
-            escape(table.explanation) + r"\par\nopagebreak\medskip",
-            rf"\input{{{table.name}.tex}}",
-        ]
-    if has_blocks:
-        names = short_names(results.datasets)
-        for dataset, architecture in analysis.summary.groupby(["dataset", "architecture"]).groups:
-            lines.append(rf"\section*{{Box plots: {names[dataset]}, {architecture}}}")
-            for measure, (title, _) in MEASURES.items():
-                path = block_path(dataset, architecture, measure).as_posix()
-                lines += [rf"\subsection*{{{escape(upper_first(title))}}}", rf"\input{{{path}}}"]
-    return "\n".join([*lines, r"\end{document}", ""])

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.comparisons import LEVEL
 from fairtrial.analysis.measure import MEASURES
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
-from fairtrial.report.figures_leaderboard import leaderboard_plate
-from fairtrial.report.figures_scores import score_plates
+from fairtrial.report.figures.leaderboard import leaderboard_plate
+from fairtrial.report.figures.scores import score_plates
 from fairtrial.report.plots import tradeoffs, wins
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import critical_difference_sheet
@@ -40,11 +41,12 @@ def _two_digit_plates(results: StudyResults, analysis: Analysis) -> Iterator[Pla
         "Scores equal to two significant digits are a tie. The bracket holds the numbers of wins that a fair coin "
         "gives 95% of the time, ties left out."
     )
-    for (task, preprocessing), pairs in analysis.two_digit_wins.groupby(["task", "preprocessing"]):
-        title = f"{upper_first(task)}, preprocessing {preprocessing}: wins, ties and losses"
+    several = analysis.two_digit_wins[analysis.two_digit_wins[["wins", "ties", "losses"]].sum(axis="columns") > 1]
+    for (task, preprocessing), pairs in several.groupby(["task", "preprocessing"]):
+        title = f"{upper_first(task)}, preprocessing {preprocessing}: wins, ties and losses to two digits"
         warning = _warning(not_ok[task, preprocessing], "A dataset where either has no score is left out of a pair.")
         sheet = wins.pairs_sheet(pairs, results.methods, title, reading, warning)
-        yield Plate(sheet, "wins", f"{title}. {reading}", preprocessing, part=task)
+        yield Plate(sheet, "two-digit", f"{title}. {reading}", preprocessing, part=task)
 
 
 def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
@@ -62,26 +64,26 @@ def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         styles = method_styles(results.methods)
         sheet = critical_difference_sheet(mean_ranks, test.critical_difference, styles, title, reading, warning)
         yield Plate(sheet, "critical-difference", f"{title}. {reading}", variant, prominent=True, part=part)
-        if results.study.kind == "optimisers":
-            title = f"{upper_first(test.ranking)}: wins–ties–losses over {test.datasets} datasets"
-            reading = (
-                "The row's method against the column's; blue where it wins more often. Bold where a fair coin "
-                "gives such a record less than 5% of the time, with no correction for the many pairs."
-            )
-            records = analysis.wins[analysis.wins["ranking"] == test.ranking]
-            sheet = wins.matrix_sheet(records, list(mean_ranks), title, reading, warning)
-            yield Plate(sheet, "wins", f"{title}. {reading}", part=part)
+        title = f"{upper_first(test.ranking)}: wins–ties–losses over {test.datasets} datasets"
+        reading = (
+            "The row's method against the column's, however small the difference; blue where it wins more often. "
+            "Bold where a fair coin gives such a record less than 5% of the time, uncorrected for the many pairs."
+        )
+        records = analysis.wins[analysis.wins["ranking"] == test.ranking]
+        sheet = wins.matrix_sheet(records, list(mean_ranks), title, reading, warning)
+        yield Plate(sheet, "wins", f"{title}. {reading}", variant, part=part)
 
 
 def _stopping_plate(rules: pd.DataFrame) -> Plate:
     title = "Stopping rules, replayed on the stored curves"
     reading = (
-        "Lower left is better. Means over all algorithms, each dataset weighing the same. "
+        "Lower left is better. The loss is against keeping the best weights of the whole run. "
+        "Means over all algorithms, each dataset weighing the same. "
         "Where a rule never fired, the whole run counts."
     )
     left_out = counted(rules["left_out"].max(), "run")
     warning = _warning(rules["not_ok"].max(), f"Left out, where a method lacks a score on a dataset: {left_out}.")
-    known = rules.dropna(subset=["epochs_share", "error_lost_share"])
+    known = rules[np.isfinite(rules[["epochs_share", "error_lost_share"]].astype(float)).all(axis="columns")]
     if known.empty:
         sheet = empty_sheet(title, "No method has a curve in all its trials.", warning)
     else:

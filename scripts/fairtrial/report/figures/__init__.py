@@ -1,15 +1,17 @@
-"""Every figure of a study. The figures_ files say which there are, and plots/ draws them."""
+"""Every figure of a study. This package says which there are, and plots/ draws them."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from fairtrial.analysis.study import Analysis
 from fairtrial.report.figure import Figure
-from fairtrial.report.figures_models import model_plates
-from fairtrial.report.figures_optimisers import optimiser_plates
-from fairtrial.report.figures_overview import overview_plates
-from fairtrial.report.pgfplots import write_blocks
+from fairtrial.report.figures.models import model_plates
+from fairtrial.report.figures.optimisers import optimiser_plates
+from fairtrial.report.latex.pgfplots import write_blocks
 from fairtrial.report.plots.plate import save_plates
 from fairtrial.runs.results import StudyResults
+
+if TYPE_CHECKING:
+    from fairtrial.analysis.study import Analysis
 
 
 def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], list[Path]]:
@@ -21,6 +23,9 @@ def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], lis
     return figures, files + write_blocks(results, dataset, runs)
 
 
-def draw_overview(results: StudyResults, analysis: Analysis) -> tuple[list[Figure], list[Path]]:
+def draw_overview(results: StudyResults, analysis: "Analysis") -> tuple[list[Figure], list[Path]]:
     """The figures of the whole study, the leaderboard first, and every file made."""
+    # Imported here, to spare each dataset's job the second that SciPy's statistics take to load.
+    from fairtrial.report.figures.overview import overview_plates
+
     return save_plates(results, None, overview_plates(results, analysis))

@@ -50,7 +50,9 @@ class Experiment:
         faults = [f"{count} not ok" if count else "" for count in counts]
         warning = "A marker is missing where a split has no score." if counts.any() else ""
         sheet = dots_sheet(list(labels(self.datasets).values()), panels, faults, scale, title, reading, warning)
-        return Plate(sheet, kind, f"{title}. {reading}", prominent=kind in ("scores", "h1", "h2"), part=self.task)
+        # For one dataset, the leaderboard already shows the scores.
+        prominent = kind in ("h1", "h2") or (kind == "scores" and len(self.datasets) > 1)
+        return Plate(sheet, kind, f"{title}. {reading}", prominent=prominent, part=self.task)
 
 
 def score_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:

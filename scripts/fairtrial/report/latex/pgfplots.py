@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairtrial.files import slug, write_text
-from fairtrial.report.latex_text import PREAMBLE, escape, short_names
+from fairtrial.report.latex.text import PREAMBLE, escape, short_names
 from fairtrial.report.plots.boxes import MEASURES, Box, boxes_of, engine_groups, is_log
 from fairtrial.report.style import method_colours
 from fairtrial.runs.results import StudyResults

@@ -6,9 +6,10 @@ import pandas as pd
 from fairtrial.analysis.measure import MEASURES, WORK, Measure
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.plots.axes import finite, spans_decades
+from fairtrial.report.plots.dots import SCORE_LIMIT
 from fairtrial.report.plots.leaderboard import Board, Entry, leaderboard_sheet
 from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.text import counted, label, number, upper_first
+from fairtrial.report.plots.text import counted, decimals, label, number, upper_first
 from fairtrial.report.style import method_styles
 from fairtrial.runs.results import StudyResults
 
@@ -29,8 +30,11 @@ def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
             readings.append("For one dataset, a marker is the mean and a stroke is one trial.")
         else:
             boards.append(_of_several(f"{heading} ({datasets} datasets)", measure, ranks, by_dataset))
-            spread = "a bar its 95% bootstrap interval" if datasets >= FEWEST_FOR_INTERVALS else "a stroke one dataset's"
+            has_interval = datasets >= FEWEST_FOR_INTERVALS
+            spread = "a bar its 95% bootstrap interval" if has_interval else "a stroke the rank on one of them"
             readings.append(f"A marker is the mean rank over datasets, and {spread}.")
+    if any(part < -SCORE_LIMIT for board in boards for entry in board.entries for part in entry.parts):
+        readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
     reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
     size = f"{counted(len(results.methods), 'method')} on {counted(len(results.datasets), 'dataset')}"
     sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{label(results.name)}: {size}", reading)
@@ -71,7 +75,7 @@ def _of_one_dataset(
 def _score_text(score: float, measure: Measure) -> str:
     if not np.isfinite(score):
         return "no mean"
-    return number(score) if measure.relative or abs(score) >= 10 else f"{score:.3f}".replace("-", "−")
+    return number(score) if measure.relative else decimals(score)
 
 
 def _fault(not_ok: int) -> str:

@@ -11,8 +11,9 @@ from fairtrial.report.plots import features, fits, predictions
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import counted, label, labels
-from fairtrial.report.style import COLOURS, method_styles
+from fairtrial.report.style import CLASS_COLOURS, method_styles
 from fairtrial.runs.results import StudyResults
+from fairtrial.runs.run_file import Run
 
 FEATURES_A_PAGE = features.COLUMNS * features.ROWS
 MOST_FEATURE_PAGES = 20
@@ -54,7 +55,11 @@ def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate
         reading += f" The weakest {len(order) - len(shown):,} features are not drawn."
     for page, start in enumerate(range(0, len(shown), FEATURES_A_PAGE), 1):
         columns = shown[start : start + FEATURES_A_PAGE]
-        which = f"features {start + 1}–{start + len(columns)} of {len(order)}" if columns != order else "each feature"
+        which = (
+            f"features {start + 1}–{start + len(columns)} of {len(order)}"
+            if len(columns) < len(order)
+            else "each feature"
+        )
         title = f"{label(name)}: {which} against {label(data.target_name)}"
         sheet = features.features_sheet(data, rows, columns, title, reading)
         caption = f"{name}: {which} against {data.target_name}. {reading}"
@@ -62,7 +67,8 @@ def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate
 
 
 def _colours_repeat(data: Dataset) -> str:
-    return f" Colours repeat after {len(COLOURS)} of the {len(data.classes)} classes." * (len(data.classes) > len(COLOURS))
+    colours, classes = len(CLASS_COLOURS), len(data.classes)
+    return f" Colours repeat after {colours} of the {classes} classes." if classes > colours else ""
 
 
 def _shown_runs(runs: pd.DataFrame) -> pd.DataFrame:
@@ -101,24 +107,37 @@ def _fit_plates(subject: Subject, method: str, runs: pd.DataFrame) -> Iterator[P
     shown = _shown_runs(runs)
     if shown.empty:
         return  # the figure of predictions counts these runs
-    results, chosen, warning = subject.results, shown.iloc[0], not_ok_warning(runs)
-    run, style = results.run(chosen["path"]), method_styles(results.methods)[method]
-    regression = subject.data.task == "regression"
-
-    coefficients = run.details.get("coefficients", [])
-    if terms := fits.clearest_terms(coefficients):
-        reading = f"Split {chosen['trial']}, standardised features. Bars are ± 1.96 standard errors."
-        if len(terms) < len(coefficients):
-            reading += f" The {len(terms)} clearest of {counted(len(coefficients), 'term')}."
-        axis = "Estimate (standard deviations of the response)" if regression else "Estimate (log odds)"
-        sheet = fits.estimates_sheet(terms, style, axis, subject.title(f"estimates of {label(method)}"), reading, warning)
-        yield Plate(sheet, "estimates", subject.caption(f"estimates of {method}", reading), subject.preprocessing, method)
-
+    run = subject.results.run(shown["path"].iloc[0])
+    if fits.terms_of(run):
+        yield _estimates_plate(subject, method, run, not_ok_warning(runs))
     if len(run.arrays.get("history", [])):
-        same_split = runs[(runs["trial"] == chosen["trial"]) & (runs["status"] == "ok")]
-        settings = {name: results.run(path) for name, path in zip(same_split["setting"], same_split["path"], strict=True)}
-        reading = f"Split {chosen['trial']}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
-        loss = f"Validation RMSE ({label(subject.data.target_name, 18)})" if regression else "Validation cross-entropy (nats)"
-        title = subject.title(f"loss history of {label(method)}")
-        sheet = fits.history_sheet(settings, chosen["setting"], style, loss, title, reading, warning)
-        yield Plate(sheet, "history", subject.caption(f"loss history of {method}", reading), subject.preprocessing, method)
+        yield _history_plate(subject, method, shown.iloc[0], runs)
+
+
+def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> Plate:
+    every = fits.terms_of(run)
+    terms, style = fits.clearest_terms(every), method_styles(subject.results.methods)[method]
+    has_errors = any(term["standard_error"] is not None for term in terms)
+    reading = f"Split {run.labels['trial']}, standardised features."
+    if run.details.get("separable"):
+        reading += " The classes can be separated perfectly, so the estimates' size means little."
+    reading += " Bars are ± 1.96 standard errors." if has_errors else " They have no standard errors."
+    if len(terms) < len(every):
+        reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {counted(len(every), 'term')}."
+    unit = "standard deviations of the response" if subject.data.task == "regression" else "log odds"
+    title = subject.title(f"estimates of {label(method)}")
+    sheet = fits.estimates_sheet(terms, style, f"Estimate ({unit})", title, reading, warning)
+    return Plate(sheet, "estimates", subject.caption(f"estimates of {method}", reading), subject.preprocessing, method)
+
+
+def _history_plate(subject: Subject, method: str, chosen: pd.Series, runs: pd.DataFrame) -> Plate:
+    results, data = subject.results, subject.data
+    same_split = runs[(runs["trial"] == chosen["trial"]) & (runs["status"] == "ok")]
+    settings = {name: results.run(path) for name, path in zip(same_split["setting"], same_split["path"], strict=True)}
+    settings = {name: run for name, run in settings.items() if len(run.arrays.get("history", []))}
+    reading = f"Split {chosen['trial']}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
+    loss = f"RMSE ({label(data.target_name, 18)})" if data.task == "regression" else "cross-entropy (nats)"
+    headings = subject.title(f"loss history of {label(method)}"), reading, not_ok_warning(runs)
+    style = method_styles(results.methods)[method]
+    sheet = fits.history_sheet(settings, chosen["setting"], style, f"Validation {loss}", *headings)
+    return Plate(sheet, "history", subject.caption(f"loss history of {method}", reading), subject.preprocessing, method)

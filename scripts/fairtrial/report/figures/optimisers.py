@@ -40,8 +40,10 @@ def optimiser_plates(results: StudyResults, dataset: str, runs: pd.DataFrame) ->
 
 def _box_plates(results: StudyResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
     chosen = runs[runs["selected"]]
-    reading = f"Minimum, quartiles and maximum of {counted(chosen['trial'].nunique(), 'trial')}; the median on the right."
+    trials = counted(chosen["trial"].nunique(), "trial")
     for measure, (title, axis) in MEASURES.items():
+        among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
+        reading = f"Minimum, quartiles and maximum of {among}; the median on the right."
         heading = f"{label(dataset)} {architecture}: {title}"
         sheet = box_sheet(boxes_of(chosen, measure), method_styles(results.methods), axis, heading, reading)
         caption = f"{dataset}, architecture {architecture}: {title}. {reading}"
@@ -61,7 +63,7 @@ def _curve_plates(results: StudyResults, dataset: str, architecture: str, runs: 
         yield from _method_plates(dataset, architecture, method, trials, clock, not_ok_warning(own))
     for against, by_method in medians.items():
         title = f"{label(dataset)} {architecture}: all algorithms, by {against}"
-        reading = "Median validation error over trials. A trial that has ended keeps its last error."
+        reading = "The median over trials, averaged over short stretches. A trial that has ended keeps its last error."
         warning = not_ok_warning(runs)
         if by_method:
             sheet = medians_sheet(by_method, method_styles(results.methods), against, title, reading, warning)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fairtrial.report.latex_text import PREAMBLE
+from fairtrial.report.latex.text import PREAMBLE
 
 NEEDS = r"% Needs \usepackage{booktabs,graphicx}." + "\n"
 FIT = (

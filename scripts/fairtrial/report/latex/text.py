@@ -36,7 +36,9 @@ SYMBOLS = {
     **{letter: f"\\{name}{{}}" for letter, name in zip("ßøØłŁ", ["ss", "o", "O", "l", "L"], strict=True)},
     **{letter: f"\\{name}{{}}" for letter, name in zip("æÆœŒı", ["ae", "AE", "oe", "OE", "i"], strict=True)},
 }
-ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True))
+ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327", "`'^~=u.\"rHvc", strict=True)
+)
 
 
 def _typeset(character: str) -> str | None:
