@@ -38,9 +38,17 @@ def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
 
 def score(value: float, measure: Measure, signed: bool = False) -> str:
     """R² and AUC to three decimals; errors and work, which have any size, to three digits."""
-    if measure.relative or value == 0 or not abs(value) < 100:
+    if measure.relative or not abs(value) < 100:
         return number(value, signed=signed)
-    return f"{value:{'+' * signed}.3f}".replace("-", "−")
+    return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")
+
+
+def millions(value: float) -> str:
+    return number(value / 1e6)
+
+
+def capital(text: str) -> str:
+    return text[0].upper() + text[1:]
 
 
 def p_value(p: float | None) -> str:

@@ -127,7 +127,7 @@ def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
 
 
 def print_table(header: list[str], rows: Iterable[list[str]], words: int) -> None:
-    """The first `words` columns hold text, and the rest numbers. Nothing is cut or wrapped, however narrow the screen."""
+    """The first `words` columns hold text, and the rest numbers. Nothing is cut, however narrow the screen."""
     from rich.console import Console
     from rich.table import Column, Table
 

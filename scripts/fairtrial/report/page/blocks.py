@@ -60,7 +60,8 @@ class Section:
     title: str
     blocks: list["Block"] = field(default_factory=list)
     folded: bool = False
-    aside: str = ""  # beside the title of a folded section
+    aside: str = ""  # beside the title
+    style: str = ""
 
 
 Block = Table | Text | Code | Bullets | Gallery | Fragment | Section
@@ -74,6 +75,11 @@ def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: s
     cells = {title: column for title, column in cells.items() if any(cell.text for cell in column)}
     header = [Cell(title, "number" if "number" in column[0].style else "") for title, column in cells.items()]
     return Table(caption, header, [list(row) for row in zip(*cells.values(), strict=True)], note)
+
+
+def matrix(caption: str, methods: list[str], cell: Callable[[str, str], Cell], note: str = "") -> Table:
+    rows = [[method_cell(a), *(cell(a, b) for b in methods)] for a in methods]
+    return Table(caption, [Cell(""), *map(Cell, methods)], rows, note, "matrix" if len(methods) <= 5 else "matrix tall")
 
 
 def words(field: str, style: str = "") -> Column:

@@ -9,12 +9,12 @@ import pandas as pd
 from fairtrial.analysis.measure import MEASURES
 from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
-from fairtrial.analysis.wording import count, listing, number, p_value, score
+from fairtrial.analysis.wording import capital, count, listing, number, p_value, score
 from fairtrial.data.prepared import Prepared
 from fairtrial.report.figure import Figure
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
-from fairtrial.report.page.headline import best_first, is_small, rows_like, variant_title
+from fairtrial.report.page.cells import best_first, is_small, rows_like, variant_title
 from fairtrial.report.page.verdicts import cell_blocks
 from fairtrial.runs.results import StudyResults
 
@@ -29,11 +29,11 @@ def dataset_sections(results: StudyResults, analysis: Analysis, figures: list[Fi
         own = [figure for figure in figures if figure.dataset == name]
         blocks = list(_description(results, facts))
         for _, summary in rows_like(analysis.summary, facts, ["dataset"]).groupby(cell_columns(results)):
-            title = variant_title(summary.iloc[0])
-            blocks.append(Section(title[0].upper() + title[1:], list(_variant(results, analysis, summary, own))))
-        shared = show.galleries((figure for figure in own if figure.variant is None), "More figures of this dataset")
+            title = capital(variant_title(summary.iloc[0]))
+            blocks.append(Section(title, list(_variant(results, analysis, summary, own))))
+        blocks.append(Section("The data", show.galleries(figure for figure in own if figure.variant is None)))
         size = f"{facts['task']}, {count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
-        sections.append(Section(name, [*blocks, *shared], folded=len(analysis.audit) > MOST_OPEN, aside=size))
+        sections.append(Section(name, blocks, folded=len(analysis.audit) > MOST_OPEN, aside=size, style="dataset"))
     return sections
 
 

@@ -1,11 +1,11 @@
 """The page as a whole: the order of its sections, and the figures that it embeds."""
 
 import base64
-import struct
 from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from PIL import Image
 
 from fairtrial.analysis.study import Analysis, analyse
 from fairtrial.analysis.wording import count
@@ -18,21 +18,22 @@ from fairtrial.report.page import records, studies
 from fairtrial.report.page.blocks import Block, Fragment, Section, Text, galleries
 from fairtrial.report.page.datasets import dataset_sections
 from fairtrial.report.page.headline import headline
+from fairtrial.report.page.leaderboard import leaderboard
 from fairtrial.report.page.methods import methods_paragraph
-from fairtrial.report.page.verdicts import leaderboard
 from fairtrial.report.style import method_colours
 from fairtrial.runs.results import StudyResults
 
 # Base64 adds a third, which leaves 3 MB for the rest of a page of 25 MB. Further figures are linked, not embedded.
 MOST_IMAGE_BYTES = 16_500_000
+PIXELS_PER_INCH = 96  # so that text has one size in all figures
 # The section that shows an overview figure of each kind. Any other kind goes with the leaderboard.
 SECTION_OF_KIND = {"stopping": "stopping", "h1": "hypotheses", "h2": "hypotheses"}
 
 
 @dataclass(frozen=True)
-class Image:
+class Embedded:
     data: str  # base64
-    width: int
+    width: int  # CSS pixels
     height: int
 
 
@@ -102,12 +103,15 @@ def _has_content(block: Block) -> bool:
     return not isinstance(block, Section) or any(map(_has_content, block.blocks))
 
 
-def _embedded(folder: Path, figures: list[Figure]) -> dict[str, Image]:
+def _embedded(folder: Path, figures: list[Figure]) -> dict[str, Embedded]:
     """By path, as many as fit; the prominent ones come first."""
     images, room = {}, MOST_IMAGE_BYTES
     for figure in sorted(figures, key=lambda figure: (not figure.prominent, figure.method is not None)):
         png = (folder / figure.path).read_bytes()
         if len(png) <= room:
             room -= len(png)
-            images[figure.path] = Image(base64.b64encode(png).decode(), *struct.unpack(">II", png[16:24]))
+            with Image.open(folder / figure.path) as image:
+                scale = PIXELS_PER_INCH / image.info["dpi"][0]
+                size = (round(scale * side) for side in image.size)
+            images[figure.path] = Embedded(base64.b64encode(png).decode(), *size)
     return images

@@ -6,14 +6,14 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairtrial.analysis.design import datasets_needed
-from fairtrial.analysis.measure import MEASURES, WORK
+from fairtrial.analysis.measure import MEASURES, R2, WORK
 from fairtrial.analysis.scores import cell_columns
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
 from fairtrial.analysis.wording import count, listing, percent, score
+from fairtrial.report.page.cells import MOST_CELLS, best_first, cell_title, is_small, rows_like
 from fairtrial.runs.results import StudyResults
 
-MOST_CELLS = 4  # a study with no more datasets x variants gets a sentence for each
 MOST_NAMES = 4
 RELATIONS = {
     "better": "better than",
@@ -28,32 +28,11 @@ def headline(results: StudyResults, analysis: Analysis) -> tuple[list[str], list
     """What was found, and what to beware of."""
     if analysis.scores["score"].isna().all():
         return ["No run gave a score, so there is nothing to compare."], list(_cautions(results, analysis))
-    findings = [*_standings(results, analysis), *_hypotheses(analysis)]
+    findings = [*_standings(results, analysis), *_by_work(results, analysis), *_hypotheses(analysis)]
     return findings, list(_cautions(results, analysis))
 
 
-def is_small(results: StudyResults, analysis: Analysis) -> bool:
-    return analysis.summary.groupby(cell_columns(results)).ngroups <= MOST_CELLS
-
-
-def cell_title(row: pd.Series) -> str:
-    return f"{row['dataset']}, {variant_title(row)}"
-
-
-def variant_title(row: pd.Series) -> str:
-    return f"network {row['architecture']}" if "architecture" in row else f"preprocessing {row['preprocessing']}"
-
-
-def best_first(summary: pd.DataFrame) -> pd.DataFrame:
-    higher_is_better = MEASURES[summary["measure"].iloc[0]].higher_is_better
-    return summary.sort_values(["mean", "method"], ascending=[not higher_is_better, True])
-
-
-def rows_like(table: pd.DataFrame, row: pd.Series, columns: list[str]) -> pd.DataFrame:
-    return table[(table[columns] == row[columns]).all(axis="columns")]
-
-
-def tally(verdicts: list[str]) -> str:
+def _tally(verdicts: list[str]) -> str:
     counts = Counter(verdicts)
     return listing(f"{verdict} in {counts[verdict]}" for verdict in RELATIONS if counts[verdict])
 
@@ -72,8 +51,8 @@ def _standings(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         variant = results.variant_columns if results.study.kind == "models" else []
         summary, verdicts = (rows_like(each, ranks.iloc[0], variant) for each in (analysis.summary, analysis.verdicts))
         if ranks["measure"].iloc[0] == WORK.name:
-            yield from _by_work(ranks, analysis.ranks[analysis.ranks["ranking"] != ranking])
-        elif summary.groupby(cell).ngroups == 1:
+            continue
+        if summary.groupby(cell).ngroups == 1:
             yield _in_one_cell(summary, verdicts, results.study.baseline)
         else:
             yield _across(ranks, analysis.rank_pairs[analysis.rank_pairs["ranking"] == ranking], verdicts)
@@ -90,19 +69,27 @@ def _in_one_cell(summary: pd.DataFrame, verdicts: pd.DataFrame, baseline: str | 
     level = sorted(means.index[means == first["mean"]])
     extreme = f"the {'highest' if measure.higher_is_better else 'lowest'} {measure.label}"
     opening = f"{title}: {listing(level, MOST_NAMES)} {'has' if len(level) == 1 else 'share'} {extreme}"
-    opening += f" ({score(first['mean'], measure)})."
+    opening += f" ({score(first['mean'], measure)})"
     if first["trials"] == 1:
-        return opening
+        return f"{opening}."
     shown = {
-        name: f"{name} ({score(mean, measure) if pd.notna(mean) else 'no score'})" if len(means) <= 4 else name
+        name: f"{name} ({score(mean, measure) if pd.notna(mean) else 'no score'})" if len(means) <= MOST_NAMES else name
         for name, mean in means.items()
     }
     own = verdicts_of(leader, verdicts).set_index("rival")["verdict"]
-    sentence = f"{opening} {'It' if len(level) == 1 else leader} is {_relations(own, shown)}."
+    if len(level) == 1 and (own == "undecided").all():
+        sentence = f"{opening}, but its lead over {_names([shown[rival] for rival in own.index])} is undecided."
+    else:
+        sentence = f"{opening}. {'It' if len(level) == 1 else leader} is {_relations(own, shown)}."
     if len(own) < len(summary) - 1:
-        others = verdicts.loc[verdicts["a"] != leader, "verdict"].tolist()
-        sentence += f" The others against {baseline}: {tally(others).replace(' in ', ': ')}."
+        others = Counter(verdicts.loc[verdicts["a"] != leader, "verdict"])
+        counts = listing(f"{others[verdict]} {verdict}" for verdict in RELATIONS if others[verdict])
+        sentence += f" The others against {baseline}: {counts}."
     return sentence
+
+
+def _names(rivals: list[str]) -> str:
+    return listing(rivals) if len(rivals) <= MOST_NAMES else count(len(rivals), "method")
 
 
 def _relations(verdict_by_rival: pd.Series, shown: dict[str, str]) -> str:
@@ -110,7 +97,7 @@ def _relations(verdict_by_rival: pd.Series, shown: dict[str, str]) -> str:
     for verdict, relation in RELATIONS.items():
         rivals = [shown[rival] for rival in verdict_by_rival.index[verdict_by_rival == verdict]]
         if rivals:
-            parts.append(f"{relation} {listing(rivals) if len(rivals) <= MOST_NAMES else count(len(rivals), 'method')}")
+            parts.append(f"{relation} {_names(rivals)}")
     return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
@@ -122,43 +109,37 @@ def _across(ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) ->
         return f"{subject}, no method has a score in every trial."
     if len(ranks) == 1:
         return f"{subject}, {first['method']} is the only method."
-    sentences = [f"{subject}, the mean ranks put {_podium(ranks)}."]
     leader = first["method"]
+    sentences = [f"{subject}, {_podium(ranks)}."]
     across = verdicts_of(leader, pairs).set_index("rival")["verdict"]
-    if (across != "undecided").any():
-        sentences.append(
-            f"Across datasets, {leader} is {_relations(across, dict(zip(across.index, across.index, strict=True)))}."
-        )
-        return " ".join(sentences)
-    own = verdicts_of(leader, verdicts)
     if first["datasets"] >= datasets_needed(len(pairs)):
-        sentences.append("Across datasets, its lead is undecided.")
+        sentences.append(f"Across datasets, {leader} is {_relations(across, {name: name for name in across.index})}.")
     elif first["datasets"] > 1:
-        sentences.append("These are too few datasets for a test across them.")
-    sentences.append(
-        f"Dataset by dataset, {leader} is {tally(own['verdict'].tolist())} of {count(len(own), 'comparison')}."
-    )
+        sentences.append("These are too few datasets for a verdict across them.")
+    if (across == "undecided").all():
+        own = verdicts_of(leader, verdicts)["verdict"].tolist()
+        sentences.append(f"Dataset by dataset, {leader} is {_tally(own)} of its {count(len(own), 'comparison')}.")
     return " ".join(sentences)
 
 
 def _podium(ranks: pd.DataFrame) -> str:
+    def rank(value: float, label: str = "") -> str:
+        return f" ({label}{value:.1f})" if ranks["datasets"].iloc[0] > 1 else ""
+
     best = ranks["mean_rank"].iloc[0]
     leaders, rest = ranks[ranks["mean_rank"] == best], ranks[ranks["mean_rank"] > best]
-    place = "first" if len(leaders) == 1 else "level first"
-    text = f"{listing(leaders['method'], MOST_NAMES)} {place} ({best:.1f})"
-    if chasers := [f"{row.method} ({row.mean_rank:.1f})" for row in rest[:2].itertuples()]:
+    place = "comes first" if len(leaders) == 1 else "share first place"
+    text = f"{listing(leaders['method'], MOST_NAMES)} {place}{rank(best, 'mean rank ')}"
+    if chasers := [f"{row.method}{rank(row.mean_rank)}" for row in rest[:2].itertuples()]:
         text += f", then {listing(chasers)}"
     return text
 
 
-def _by_work(ranks: pd.DataFrame, by_error: pd.DataFrame) -> Iterator[str]:
-    first = ranks.iloc[0]
-    if first["unscored"] < first["datasets"]:
-        error_rank = by_error.set_index("method")["mean_rank"][first["method"]]
-        yield (
-            f"By the work spent to reach their own best, they put {_podium(ranks)}; "
-            f"by test error, {first['method']} ranks {error_rank:.1f} of {len(ranks)}."
-        )
+def _by_work(results: StudyResults, analysis: Analysis) -> Iterator[str]:
+    ranks = analysis.matching_ranks
+    if len(ranks):
+        podium = _podium(ranks[ranks["unmatched"] < ranks["datasets"]])
+        yield f"By the work needed to match {results.study.baseline}'s validation error, {podium}."
 
 
 def _hypotheses(analysis: Analysis) -> Iterator[str]:
@@ -166,8 +147,9 @@ def _hypotheses(analysis: Analysis) -> Iterator[str]:
         parts = []
         for task, rows in analysis.h1.groupby("task"):
             holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
-            counts = [f"{group.sum()} ({preprocessing})" for preprocessing, group in holds]
-            parts.append(f"{listing(counts)} of {count(rows['dataset'].nunique(), f'{task} dataset')}")
+            first, *other = holds.sum()
+            size = count(rows["dataset"].nunique(), f"{task} dataset")
+            parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
         yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
     if len(analysis.h2):
         helped = Counter(analysis.h2["helped_more"])
@@ -178,7 +160,11 @@ def _hypotheses(analysis: Analysis) -> Iterator[str]:
             "undecided": "undecided",
         }
         parts = [f"{answer} on {count(helped[key], 'dataset')}" for key, answer in answers.items() if helped[key]]
-        yield f"Does preprocessing help mlp more than xgboost? {'; '.join(parts).capitalize()}."
+        sentences = [f"Does preprocessing help mlp more than xgboost? {'; '.join(parts).capitalize()}."]
+        for row in analysis.h2_across[analysis.h2_across["datasets"] > MOST_CELLS].dropna(subset="low").itertuples():
+            mean, low, high = (score(gap, R2, signed=True) for gap in (row.interaction, row.low, row.high))
+            sentences.append(f"For {row.task}, its mean extra gain is {mean} (95% interval {low} to {high}).")
+        yield " ".join(sentences)
 
 
 def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
@@ -205,5 +191,10 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     tested = verdicts[verdicts["trials"] > 1]
     if len(tested) and audit["fixed_split"].any():
         yield "All trials share one fixed split, so the verdicts speak of that split only."
-    if (tested["verdict"] == "undecided").any():
-        yield "Undecided does not mean equal: the data cannot tell."
+    if len(undecided := tested[tested["verdict"] == "undecided"]):
+        hopeful = undecided["trials_needed"].count()
+        outlook = f"might settle {hopeful:,} of" if hopeful else "are unlikely to settle any of"
+        yield (
+            f"Undecided does not mean equal: the data cannot tell. More trials {outlook} "
+            f"the {count(len(undecided), 'undecided verdict')}."
+        )

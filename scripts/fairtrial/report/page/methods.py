@@ -14,7 +14,8 @@ STEPS = {
     "drop_near_constant": "dropped features whose commonest value filled {near_constant_share:.1%} of cells",
     "fill_missing": "filled missing cells with the median or commonest level",
     "reduce_skew": "took logarithms of features with skewness beyond ±{skew_limit:g}",
-    "clip_outliers": "clipped values beyond both {outlier_iqrs:g} interquartile ranges and the outer {outlier_percentile:g}%",
+    "clip_outliers": "clipped values beyond both {outlier_iqrs:g} interquartile ranges "
+    "and the outer {outlier_percentile:g}%",
     "drop_correlated": "dropped features correlated above {correlation_limit:g} with an earlier one",
     "drop_unassociated": "dropped features with no marginal association with the response (p > {association_p:g})",
 }
@@ -52,7 +53,8 @@ def _splits(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     parts = f"into training, validation and test rows by {shares}"
     if split.shuffle:
         stratified = ", stratified by class" if split.stratify and (audit["task"] == "classification").any() else ""
-        yield f"In each of {trials}, a dataset was split at random {parts}{stratified}; all methods had the same splits."
+        yield f"In each of {trials}, a dataset was split at random {parts}{stratified}."
+        yield "All methods had the same splits."
     else:
         yield f"Each dataset was split once, in its own order, {parts}, and that split served {trials}."
     together = ["rows with equal inputs"] * split.keep_duplicates_together
@@ -100,9 +102,9 @@ def _optimisers(study: OptimiserStudy) -> Iterator[str]:
         shapes.append(f"{entry.name}: {', '.join(own)}")
     start = f"±{network.initial_range:g}" if network.initial_range else "±1/√(number of inputs)"
     yield (
-        f"Networks were fully connected (hidden layers, {'; '.join(shapes)}), with {UNITS[network.hidden]} hidden units, "
-        f"{UNITS[network.output]} outputs and a squared-error loss. Gradient methods began from the same weights, "
-        f"uniform in {start}."
+        f"Networks were fully connected (hidden layers for {'; '.join(shapes)}), with {UNITS[network.hidden]} hidden "
+        f"units, {UNITS[network.output]} outputs and a squared-error loss. Gradient methods began from the same "
+        f"weights, uniform in {start}."
     )
     rows = "all training rows"
     if batch.size != "full":
@@ -111,8 +113,8 @@ def _optimisers(study: OptimiserStudy) -> Iterator[str]:
     yield f"A step used {rows}{', except where batch_size is given' * own_batch}."
     epochs = count(budget.max_epochs, "epoch")
     yield {
-        "pilot": f"Each method ran for at most {budget.pilot_factor:.3g} times the epochs after which the stopping rule "
-        f"fired in its first trial, held within {min(budget.min_epochs, budget.max_epochs)} to {epochs}.",
+        "pilot": f"Each method ran for at most {budget.pilot_factor:.3g} times the epochs after which the stopping "
+        f"rule fired in its first trial, held within {min(budget.min_epochs, budget.max_epochs)} to {epochs}.",
         "epochs": f"A run lasted at most {epochs}.",
         "work": f"Every run had a budget of {epochs} of counted work, an epoch being the work of one gradient over all "
         "training rows.",

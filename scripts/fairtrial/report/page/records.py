@@ -8,7 +8,8 @@ from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import count, listing, percent
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
-from fairtrial.report.page.headline import STATUS_WORDS, cell_title
+from fairtrial.report.page.cells import cell_title
+from fairtrial.report.page.headline import STATUS_WORDS
 from fairtrial.runs.results import StudyResults
 
 MOST_CAUSES = 20

@@ -38,8 +38,7 @@ def two_digit_rule(analysis: Analysis) -> list[Block]:
     note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
     note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
     blocks: list[Block] = [
-        Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie."),
-        show.table("Test R² or AUC and fit times, averaged over datasets", analysis.mean_scores, means, note),
+        show.table("Test R² or AUC and fit times, averaged over datasets", analysis.mean_scores, means, note)
     ]
     if len(analysis.two_digit_wins):
         wins = variant | {"A": show.method("a"), "B": show.method("b")}
@@ -54,8 +53,11 @@ def two_digit_rule(analysis: Analysis) -> list[Block]:
     by_dataset |= {"Method": show.method()}
     by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
     by_dataset |= gain | times | {"Not ok": show.faults()}
-    table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset)
-    return [*blocks, Section("By dataset", [table], folded=True)]
+    table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
+    lead = Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie.")
+    if analysis.mean_scores["datasets"].max() == 1:
+        return [lead, table, Section("Means, wins and losses", blocks, folded=True)]
+    return [lead, *blocks, Section("By dataset", [table], folded=True)]
 
 
 def _folded_if_long(table: Table) -> Block:
@@ -73,7 +75,8 @@ def _h1(h1: pd.DataFrame) -> Iterator[Block]:
         if unscored := (rows["two_digit_rule"] == "unscored").sum():
             sentence += f" On {unscored}, one of them has no score."
         sentences.append(sentence)
-    yield show.Bullets(sentences)
+    if h1.groupby("task")["dataset"].nunique().max() > 1:
+        yield show.Bullets(sentences)
     columns = {
         "Dataset": show.words("dataset", "name"),
         "Preprocessing": show.words("preprocessing"),
@@ -136,14 +139,18 @@ def stopping_rules(analysis: Analysis, ends_run: bool) -> list[Block]:
         "Not ok": show.faults(),
         "Left out": show.faults("left_out"),
     }
-    note = "Ended first: runs that ended before the rule fired; they count with all their epochs and no loss."
+    note = (
+        "GLα stops once the validation error is α% above its lowest. PQα stops once that excess passes α times the "
+        "training progress. UPs stops once the validation error has risen in s strips in a row. "
+        "Ended first: runs that ended before the rule fired; they count with all their epochs and no loss."
+    )
     if rules["left_out"].any():
         note += " Left out of the means: a method's runs on a dataset and network where one of them has no score."
     return [Text(text), show.table("Means over methods and datasets", rules, columns, note)]
 
 
 def _signed_percent(share: float) -> str:
-    return NO_VALUE if pd.isna(share) else f"{share:+.1%}".replace("-", "−")
+    return NO_VALUE if pd.isna(share) else f"{share:+z.1%}".replace("-", "−")
 
 
 def sanity(analysis: Analysis) -> list[Block]:
