@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bench.case import Run
 from fairtrial.config.trial_settings import BatchSettings, TrialSettings
 from fairtrial.data.trial_data import TrialData
 from fairtrial.network.layout import weight_count
@@ -57,9 +58,11 @@ class Trials:
         return [(state.points if self.optimiser == "ga1" else state.weights, state.vectors[0]) for state in states]
 
 
-def with_fairtrial(case: Trials) -> np.ndarray:
-    outcomes = [
-        run_trial(OPTIMISERS[case.optimiser], {}, data, case.hidden, None, TrialSettings(), seed, case.epochs)
-        for seed, data in enumerate(case.data)
-    ]
-    return np.array([np.column_stack([outcome.arrays[curve] for curve in CURVES]) for outcome in outcomes])
+def prepare_fairtrial(case: Trials) -> Run:
+    optimiser, settings, splits = OPTIMISERS[case.optimiser], TrialSettings(), case.data
+
+    def curves(seed: int) -> np.ndarray:
+        outcome = run_trial(optimiser, {}, splits[seed], case.hidden, None, settings, seed, case.epochs)
+        return np.column_stack([outcome.arrays[curve] for curve in CURVES])
+
+    return lambda: np.array([curves(seed) for seed in range(case.trials)])

@@ -8,10 +8,12 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from trial_case import Trials
+
+from bench.case import Run
+from bench.trial_case import Trials
 
 
-def prepare_jax(case: Trials, together: bool) -> Callable[[], np.ndarray]:
+def prepare(case: Trials, together: bool) -> Run:
     """Compile, and put the data in place. All trials share one matrix of rows, so `vmap` makes one large product."""
     size = case.batches[0]
     places = np.arange(len(case.batches) * size).reshape(-1, size)

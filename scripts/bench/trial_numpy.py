@@ -1,26 +1,30 @@
-"""Whole trials in plain NumPy: float32, units × rows so that the long axis is innermost, a population in one product."""
+"""Whole trials in plain NumPy: float32, units × rows with the long axis innermost, a population in one product."""
 
 from collections.abc import Iterator
 from itertools import pairwise
 
 import numpy as np
-from trial_case import Trials
+
+from bench.case import Run
+from bench.trial_case import Trials
+from fairtrial.data.trial_data import TrialData
 
 Batches = list[tuple[np.ndarray, np.ndarray]]
 
 
-def with_numpy(case: Trials) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return np.array([_trial(case, trial) for trial in range(case.trials)])
+def prepare(case: Trials) -> Run:
+    trials = list(enumerate(zip(case.data, case.starts, strict=True)))
+    return lambda: np.array([_trial(case, seed, data, start) for seed, (data, start) in trials])
 
 
-def _trial(case: Trials, trial: int) -> np.ndarray:
-    sizes, data = case.sizes, case.data[trial]
+@np.errstate(over="ignore")
+def _trial(case: Trials, seed: int, data: TrialData, start: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
+    sizes = case.sizes
     x, t = data.inputs.T.copy(), data.targets.T.copy()
     batches = [(x[:, a:b].copy(), t[:, a:b].copy()) for a, b in pairwise(np.cumsum([0, *case.batches]))]
-    weights, step_sizes = (array.copy() for array in case.starts[trial])
+    weights, step_sizes = (array.copy() for array in start)
     if case.optimiser == "ga1":
-        steps = _ga1(sizes, weights, batches, case.epochs, np.random.default_rng(trial))
+        steps = _ga1(sizes, weights, batches, case.epochs, np.random.default_rng(seed))
     else:
         steps = _irprop_plus(sizes, weights, step_sizes, batches * case.epochs)
     set_starts = np.cumsum([0, *case.counts[:-1]])

@@ -27,20 +27,20 @@ datasets:
   - {name: soybean1, proben1: soybean1, architectures: [[16]]}
   - {name: thyroid1, proben1: thyroid1, architectures: [[8]]}
 
-# Three settings each. The first is the published one, or the usual one for Adam and L-BFGS.
+# Four settings each. The first is the published one, or the usual one for Adam and L-BFGS.
 # `batch_size: null` is the study's own batch.
 methods:
-  backprop: {grid: {final_rate: [0.005, 0.05, 0.5]}}
-  momentum: {grid: {momentum: [0.2, 0.5, 0.9]}}
-  rprop-plus: {grid: {batch_size: [null, 100, full]}}
-  rprop-minus: {grid: {batch_size: [null, 100, full]}}
-  irprop-plus: {grid: {batch_size: [null, 100, full]}}
-  irprop-minus: {grid: {batch_size: [null, 100, full]}}
-  quickprop: {grid: {batch_size: [null, 100, full]}}
-  adagrad: {grid: {rate: [3, 1, 0.3]}}
-  adam: {grid: {rate: [0.001, 0.01, 0.1]}}
-  lbfgs: {grid: {batch_size: [full, 100, null]}}
-  ga1: {grid: {mutation_probability: [0.05, 0.01, 0.2]}}
-  ga2: {grid: {rank_power: [null, 1, 2]}}
-  ga3: {grid: {mutation_probability: [0.05, 0.01, 0.2]}}
-  pso: {grid: {max_velocity: [0.5, 0.1, 2]}}
+  backprop: {grid: {rate: [0.8, 0.1], final_rate: [0.005, 0.1]}}
+  momentum: {grid: {rate: [0.8, 0.1], momentum: [0.2, 0.9]}}
+  rprop-plus: {grid: {batch_size: [null, full], initial_step_high: [0.2, 0.02]}}
+  rprop-minus: {grid: {batch_size: [null, full], initial_step_high: [0.2, 0.02]}}
+  irprop-plus: {grid: {batch_size: [null, full], initial_step_high: [0.2, 0.02]}}
+  irprop-minus: {grid: {batch_size: [null, full], initial_step_high: [0.2, 0.02]}}
+  quickprop: {grid: {batch_size: [null, full], rate: [2, 0.5]}}
+  adagrad: {grid: {rate: [3, 1, 0.3, 0.1]}}
+  adam: {grid: {rate: [0.001, 0.005, 0.02, 0.1]}}
+  lbfgs: {grid: {batch_size: [full, 100], memory: [10, 30]}}
+  ga1: {grid: {mutation_probability: [0.05, 0.01], initial_range: [2, 0.5]}}
+  ga2: {grid: {mutation_probability: [0.05, 0.01], rank_power: [null, 2]}}
+  ga3: {grid: {mutation_probability: [0.05, 0.01], initial_range: [2, 0.5]}}
+  pso: {grid: {max_velocity: [0.5, 0.1], initial_range: [2, 0.5]}}

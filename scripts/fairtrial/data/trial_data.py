@@ -1,6 +1,7 @@
 """One split of a dataset, as the network of an optimiser trial sees it."""
 
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -21,8 +22,8 @@ class TrialData(Stored):
 
     def parts(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Inputs and targets of the training, the validation and the test rows."""
-        cuts = np.cumsum(self.counts[:-1])
-        return list(zip(np.split(self.inputs, cuts), np.split(self.targets, cuts), strict=True))
+        cuts = pairwise(accumulate(self.counts, initial=0))
+        return [(self.inputs[start:end], self.targets[start:end]) for start, end in cuts]
 
 
 def encode(dataset: Dataset, split: Split) -> TrialData:

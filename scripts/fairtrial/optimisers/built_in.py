@@ -32,7 +32,7 @@ UPDATE = types.boolean(STATE, types.int64, types.int64, GENERATOR)
 
 # A rule allocates nothing, so it need not count references. The C wrapper lets it be passed to the loop as a value.
 update_rule = kernel(UPDATE, _nrt=False, no_cfunc_wrapper=False)
-rule_part = kernel(_nrt=False, no_cpython_wrapper=True)
+rule_part = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
 class BuiltIn:

@@ -20,9 +20,11 @@ from fairtrial.optimisers.built_in import (
     rule_part,
     update_rule,
 )
+from fairtrial.optimisers.draws import exponential, new_stream, normal, two_uniforms
 
 _FITTEST, _BY_LOSS, _BY_RANK = range(3)
 _ALL_PAIRS, _NEIGHBOURS = range(2)
+_DRAWS = 64  # mutations that are drawn together
 
 
 @rule_part
@@ -60,14 +62,22 @@ def _copy(target: np.ndarray, source: np.ndarray) -> None:
 
 
 @rule_part
-def _mutate(members: np.ndarray, probability: float, variance: float, rng: np.random.Generator) -> None:
-    """The gaps between mutated genes are geometric, so one draw skips a whole gap."""
+def _mutate(members: np.ndarray, probability: float, variance: float, stream: np.uint64, draws: np.ndarray) -> None:
+    """The gaps between mutated genes are geometric, so one draw skips a whole gap. `draws` is memory to work in."""
     genes = members.reshape(members.size)
-    mean_gap, deviation = -1 / np.log1p(-probability), np.sqrt(variance)
-    gene = np.floor(rng.standard_exponential() * mean_gap)
+    mean_gap, deviation = np.float32(-1 / np.log1p(-probability)), np.float32(np.sqrt(variance))
+    gene, drawn = -1, 0
     while gene < len(genes):
-        genes[int(gene)] += deviation * rng.standard_normal()
-        gene += 1 + np.floor(rng.standard_exponential() * mean_gap)
+        for i in range(_DRAWS):
+            for_gap, _ = two_uniforms(stream, 2 * (drawn + i))
+            for_radius, for_angle = two_uniforms(stream, 2 * (drawn + i) + 1)
+            draws[i] = min(exponential(for_gap) * mean_gap, len(genes))
+            draws[_DRAWS + i] = deviation * normal(for_radius, for_angle)
+        drawn += _DRAWS
+        for i in range(_DRAWS):
+            gene += 1 + int(draws[i])
+            if gene < len(genes):
+                genes[np.uint64(gene)] += np.float32(draws[_DRAWS + i])
 
 
 @update_rule
@@ -75,7 +85,7 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
     members, parents = state.points, state.vectors
     selection, roulette_param, pairing, probability, variance_decay, min_variance = state.params
 
-    order, shares = state.scalars[: len(members)], state.scalars[len(members) :]
+    order, shares = state.scalars[: len(members)], state.scalars[len(members) : 2 * len(members)]
     _rank(state.losses, order)
     _copy(state.weights, members[int(order[0])])
     if selection != _FITTEST:
@@ -99,7 +109,8 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
         _copy(members[child, half:], parents[second, half:])
 
     if probability > 0:
-        _mutate(members, probability, max(min_variance, variance_decay ** (epoch - 1.0)), rng)
+        variance = max(min_variance, variance_decay ** (epoch - 1.0))
+        _mutate(members, probability, variance, new_stream(rng), state.scalars[2 * len(members) :])
     return True
 
 
@@ -130,7 +141,8 @@ class _Genetic(BuiltIn):
             number("min_variance", min_variance),
         ]
         population = rng.uniform(-limit, limit, (members, len(weights)))
-        super().__init__(_update, population_state(population, params, vectors=parents, scalars=2 * members), rng)
+        state = population_state(population, params, vectors=parents, scalars=2 * members + 2 * _DRAWS)
+        super().__init__(_update, state, rng)
 
 
 class GA1(_Genetic):

@@ -2,28 +2,8 @@
 
 import numpy as np
 
-from fairtrial.optimisers.built_in import (
-    BuiltIn,
-    State,
-    count,
-    number,
-    population_state,
-    positive,
-    rule_part,
-    update_rule,
-)
-
-
-@rule_part
-def _two_uniforms(seed: np.uint64, index: int) -> tuple[np.float32, np.float32]:
-    """From the `index`-th output of SplitMix64 (Steele, Lea and Flood 2014), which, unlike `rng`, vectorises."""
-    z = seed + np.uint64(index) * np.uint64(0x9E3779B97F4A7C15)
-    z = (z ^ (z >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    z = (z ^ (z >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    z ^= z >> np.uint64(31)
-    high, low = np.int32(z >> np.uint64(41)), np.int32(z & np.uint64(2**23 - 1))
-    half, unit = np.float32(0.5), np.float32(2.0**-23)
-    return (np.float32(high) + half) * unit, (np.float32(low) + half) * unit
+from fairtrial.optimisers.built_in import BuiltIn, State, count, number, population_state, positive, update_rule
+from fairtrial.optimisers.draws import new_stream, two_uniforms
 
 
 @update_rule
@@ -47,11 +27,11 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
     for i in range(size):
         b[i] = state.points[leader, i]
 
-    seed = np.uint64(rng.random() * 2.0**53)
+    stream = new_stream(rng)
     for particle in range(members):
         x, p, v = state.points[particle], state.points[members + particle], state.vectors[particle]
         for i in range(size):
-            r1, r2 = _two_uniforms(seed, particle * size + i)
+            r1, r2 = two_uniforms(stream, particle * size + i)
             velocity = inertia * v[i] + own_pull * r1 * (p[i] - x[i]) + swarm_pull * r2 * (b[i] - x[i])
             v[i] = min(max(velocity, -limit), limit)
             x[i] += v[i]

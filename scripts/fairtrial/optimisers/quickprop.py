@@ -14,7 +14,8 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
     for i in range(len(w)):
         slope, before, change = -g[i] / np.float32(rows), last_slope[i], last_change[i]
         heading = np.sign(change)
-        to_vertex = zero if before == slope else change * slope / (before - slope)
+        fall = before - slope  # The kernels flush denormals, so this can be 0 for two tiny slopes that differ.
+        to_vertex = zero if fall == 0 else change * (slope / fall)
         d = growth * change if heading * slope > shrink * heading * before else to_vertex
         d += rate * slope if (heading * slope > 0) | (change == 0) else zero
         last_slope[i] = slope

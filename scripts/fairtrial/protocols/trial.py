@@ -41,8 +41,10 @@ def run_trial(
     weights, rng = starting_point(int(network.weight_starts[-1]), sizes[0], settings.network.initial_range, seed)
 
     started = time.process_time()
-    engine = make_engine(optimiser_class(weights, rng, **params), network, batches, schedule)
-    engine.seconds = time.process_time() - started
+    optimiser = optimiser_class(weights, rng, **params)
+    spent = time.process_time() - started
+    engine = make_engine(optimiser, network, batches, schedule)
+    engine.seconds = spent
 
     monitor = Monitor(network, pack_rows(data.inputs, data.targets, data.counts), schedule, settings.stopping)
     while not monitor.is_over:
@@ -52,7 +54,7 @@ def run_trial(
 
 def starting_point(size: int, inputs: int, limit: float | None, seed: int) -> tuple[np.ndarray, np.random.Generator]:
     """The initial weights, which float32 holds exactly, and the optimiser's own random numbers."""
-    for_weights, for_optimiser = np.random.default_rng(seed).spawn(2)
+    for_weights, for_optimiser = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
     limit = limit or 1 / math.sqrt(inputs)
     return for_weights.uniform(-limit, limit, size).astype(np.float32).astype(np.float64), for_optimiser
 

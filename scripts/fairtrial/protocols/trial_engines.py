@@ -9,10 +9,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from numba import boolean, int64, types
+from numba import boolean, float64, int64, types
 
 from fairtrial.errors import UserError
-from fairtrial.network.compiling import kernel
+from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import MATRIX, NETWORK, ROWS, Network, Rows
 from fairtrial.network.squared_error import loss_and_gradient, population_loss
 from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
@@ -110,9 +110,7 @@ class CompiledEngine(Engine):
         rule = optimiser.update, optimiser.state, optimiser.rng, optimiser.needs_gradient
         clock = schedule.by_work, schedule.interval, schedule.end
 
-        started = time.process_time()
-        taken = _train(*rule, self.network, self.batches, *clock, weights, counts)
-        spent = time.process_time() - started
+        taken, spent = _train(*rule, self.network, self.batches, *clock, weights, counts)
 
         steps, passes = counts[1 : taken + 1].T
         # Reading the clock can take as long as a step, so the time is shared out by work.
@@ -121,11 +119,13 @@ class CompiledEngine(Engine):
         return Measurements(weights[:taken], passes if schedule.by_work else steps, passes, seconds)
 
 
-_next_due = kernel(no_cpython_wrapper=True)(next_due)
+_next_due = inlined(next_due)
+# C's CPU clock. It is read inside the loop's kernel, because calling that from Python can cost more than a small run.
+_cpu_microseconds = types.ExternalFunction("clock", int64())
 
 
 @kernel(
-    int64(
+    types.Tuple([int64, float64])(
         types.FunctionType(UPDATE),
         STATE,
         GENERATOR,
@@ -151,8 +151,9 @@ def _train(
     end: int,
     weights: np.ndarray,
     counts: np.ndarray,
-) -> int:
-    """Go on from the steps and passes in `counts[0]`, fill the rows of `weights` and `counts`, and say how many."""
+) -> tuple[int, float]:
+    """Go on from the steps and passes in `counts[0]`, filling `weights` and `counts`. Return rows and seconds."""
+    started = _cpu_microseconds()
     mode = swap_denormal_mode(FLUSH_TO_ZERO)
     steps, passes = counts[0, 0], counts[0, 1]
     ticks = passes if by_work else steps
@@ -177,4 +178,4 @@ def _train(
         taken += 1
         counts[taken, 0], counts[taken, 1] = steps, passes
     swap_denormal_mode(mode)
-    return taken
+    return taken, (_cpu_microseconds() - started) / 1e6

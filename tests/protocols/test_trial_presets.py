@@ -1,0 +1,48 @@
+import pandas as pd
+import pytest
+
+from fairtrial.config.builtins import OPTIMISERS
+from fairtrial.config.load import load_config
+from optimisers_support import noisy_classes, repeatable_figures, trial
+from support import REAL_DATA, needs_real_data
+from workflow_support import fairtrial
+
+
+def preset(name):
+    return load_config({"preset": name}).studies[name]
+
+
+def test_the_published_preset_has_4320_runs_of_default_params():
+    study = preset("optimisers-published")
+    assert sum(len(entry.architectures) for entry in study.datasets) * len(study.methods) * study.trials == 4320
+    assert all(method.settings() == {"": {}} for method in study.methods.values())
+
+
+def test_the_fair_preset_has_every_optimiser_and_twelve_distinct_problems():
+    study = preset("optimisers-fair")
+    assert set(study.methods) == set(OPTIMISERS)
+    assert len({entry.proben1[:5] for entry in study.datasets}) == 12
+    assert [len(entry.architectures) for entry in study.datasets] == [1] * 12
+
+
+@pytest.mark.parametrize("name", OPTIMISERS)
+def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_published_one(name):
+    def figures(params):
+        return str(repeatable_figures(trial(name, params, noisy_classes((300, 50, 50)))))
+
+    runs = [figures(params) for params in preset("optimisers-fair").methods[name].settings().values()]
+    assert len(runs) == len(set(runs)) == 4
+    assert runs[0] == figures({"batch_size": "full"} if name == "lbfgs" else {})
+
+
+@pytest.mark.slow
+@needs_real_data
+def test_prechelts_set_up_gives_his_test_errors(tmp_path):
+    fairtrial(tmp_path, "run", "tables", "--cores", 1, "--config", "preset=prechelt-1994", f"mirror={REAL_DATA}")
+    ours = pd.read_csv(tmp_path / "results/prechelt-1994/runs.csv").groupby(["dataset", "architecture"])["test_error"]
+    published = pd.read_csv(REAL_DATA / "reference/prechelt-1994.csv")
+    assert ours.ngroups == len(published)
+    for row in published.itertuples():
+        errors = ours.get_group((row.dataset, row.hidden))
+        assert errors.count() == row.runs
+        assert errors.mean() == pytest.approx(row.test_mean, rel=0.03 if row.hidden == "linear" else 0.15), row
