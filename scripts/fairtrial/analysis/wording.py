@@ -52,7 +52,9 @@ def capital(text: str) -> str:
 
 
 def p_value(p: float | None) -> str:
-    return "<0.0001" if p is not None and p < 1e-4 else number(p, 2)
+    if p is not None and p < 1e-4:
+        return "<0.0001"
+    return number(p, 3 if number(p, 2) == number(LEVEL, 2) else 2)
 
 
 def percent(share: float) -> str:

@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+
+from analysis_support import made_up, plain_dataset
+from fairtrial.analysis.audit import audit_study, repeated_share, suspect_features
+from fairtrial.config.fit_settings import SplitSettings
+from fairtrial.data.readers.dt import read_dt
+from fairtrial.data.splits import Split, make_split
+from support import REAL_DATA, needs_real_data
+
+ROWS = 200
+
+
+def findings(task, make, levels=None):
+    dataset = plain_dataset(task, ROWS, levels=[levels, None])
+    dataset.features[:, 0] = make(dataset.target, np.random.default_rng(1))
+    return [(kind, column) for kind, column, _ in suspect_features(dataset)]
+
+
+def test_repeated_rows_by_hand():
+    features = np.array([[1, np.nan], [2, 0], [3, 3], [1, np.nan], [3, 3], [2, -0.0], [4, 4]])
+    split = Split(train=np.array([0, 1]), validation=np.array([2]), test=np.array([3, 4, 5, 6]))
+    assert repeated_share(features, [split]) == 0.5
+
+
+@needs_real_data
+def test_flare1s_own_split():
+    dataset = read_dt(str(REAL_DATA / "proben1" / "flare1.dt"))
+    split = make_split(dataset, SplitSettings(file_counts=True, shuffle=False), 0, 0)
+    assert round(repeated_share(dataset.features, [split]), 2) == 0.83
+
+
+@pytest.mark.parametrize("together", [False, True])
+def test_repeats_are_found_unless_they_stay_on_one_side(tmp_path, together):
+    data = {"d": plain_dataset(rows=100, features=np.tile(plain_dataset(rows=20).features, (5, 1)))}
+    split = {"keep_duplicates_together": together}
+    facts, found = audit_study(made_up(tmp_path, "models", {("d", "off"): {"a": [0.5] * 3}}, data, split=split))
+    assert facts.loc[0, "repeated_share"] == 0 if together else facts.loc[0, "repeated_share"] > 0.8
+    assert found["kind"].tolist() == ([] if together else ["repeated rows"])
+
+
+@pytest.mark.parametrize(
+    ("task", "make", "kind"),
+    [
+        ("regression", lambda y, rng: 1000 + rng.permutation(ROWS), "identifier"),
+        ("regression", lambda y, rng: np.cumsum(rng.integers(1, 99, ROWS)), "identifier"),
+        ("regression", lambda y, rng: -3 * y + rng.normal(0, 0.05, ROWS), "leak"),
+        ("regression", lambda y, rng: np.exp(5 * y), "leak"),
+        ("regression", lambda y, rng: np.where(rng.random(ROWS) < 0.3, np.nan, y), "leak"),
+        ("classification", lambda y, rng: -y + rng.normal(0, 0.05, ROWS), "leak"),
+        ("regression", lambda y, rng: y + rng.normal(0, 0.5, ROWS), None),
+        ("regression", lambda y, rng: rng.integers(0, 10**6, ROWS), None),
+        ("regression", lambda y, rng: np.zeros(ROWS), None),
+        ("regression", lambda y, rng: np.full(ROWS, np.nan), None),
+        ("classification", lambda y, rng: y + rng.normal(0, 0.5, ROWS), None),
+    ],
+)
+def test_suspect_features(task, make, kind):
+    assert findings(task, make) == ([(kind, "x")] if kind else [])
+
+
+def test_a_category_that_names_the_class_is_a_leak():
+    assert findings("classification", lambda y, rng: y + 2 * rng.integers(0, 2, ROWS), list("abcd")) == [("leak", "x")]
+
+
+def test_a_rare_class_does_not_make_every_feature_a_leak():
+    assert not list(suspect_features(plain_dataset("classification", 1000, target=1.0 * (np.arange(1000) < 4))))
