@@ -28,6 +28,8 @@ def test_every_optimiser_conforms(optimiser_class):
 @pytest.mark.parametrize("optimiser_class", EVERY_OPTIMISER)
 def test_every_optimiser_learns(optimiser_class):
     params = {"GA2": {"rank_power": 2}, "Adam": {"rate": 0.01}}.get(optimiser_class.__name__)
+    if "Rprop" in optimiser_class.__name__:
+        params = {"batch_size": "full"}  # The signs of small batches are mostly noise.
     outcome = trial(optimiser_class, params, noisy_classes((300, 150, 150)))
     assert outcome.figures["test_error"] < 0.8 * outcome.details["mean_predictor_error"]
 

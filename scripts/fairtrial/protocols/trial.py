@@ -17,7 +17,7 @@ from fairtrial.protocols.trial_schedule import make_schedule
 
 # These bound how far an engine trains ahead of the monitor. They change speed only, never a result.
 MAX_MEASUREMENTS_AHEAD = 1024
-MAX_WEIGHTS_AHEAD = 2**17
+MAX_WEIGHTS_AHEAD = 2**19
 WORK_AHEAD = 10_000_000
 
 
