@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from fairtrial.config.schema import OptimiserStudy
 from fairtrial.config.trial_settings import StoppingSettings
+from fairtrial.report.plots.text import cell_name
 from fairtrial.runs.results import StudyResults
 from fairtrial.runs.run_file import Run
 
@@ -38,7 +39,7 @@ def shapes() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     noise = np.random.default_rng(0).standard_normal(SHAPE_EPOCHS)
     fall, slow_fall = np.exp(-epoch / 18), np.exp(-epoch / 45)
     second_fall = 1 / (1 + np.exp((epoch - 125) / 7))
-    drift = 0.5 * np.exp(-(((epoch - 85) / 25) ** 2))
+    drift = 0.9 * np.exp(-(((epoch - 92) / 20) ** 2))
     curves = {
         "Clean convergence": (2 + 20 * slow_fall, 3.5 + 19 * slow_fall),
         "Noisy validation": (2 + 10 * fall + 10 * slow_fall, (3.5 + 10 * fall + 9 * slow_fall) * (1 + 0.08 * noise)),
@@ -89,7 +90,7 @@ def _trial(run: Run) -> dict[str, Any]:
     return _packed_curve(training, validation) | {
         "epochs": None if evenly_spaced else _packed(epochs),
         "looksPerEpoch": looks_per_epoch,
-        "cell": f"{run.labels['dataset']}, network {run.labels['architecture']}",
+        "cell": cell_name(run.labels["dataset"], run.labels["architecture"]),
         "method": run.labels["method"],
         "trial": run.labels["trial"],
         "stopEpoch": run.figures["stop_epoch"],

@@ -37,24 +37,24 @@ class MethodStyle:
     marker: str
 
 
-# Built-ins look the same in every study. A family shares a hue, so its members differ in line and marker.
+# Built-ins look the same in every study. Where two colours can look alike, both line and marker differ.
 BUILT_IN = {
     "linear": MethodStyle("#777777", ":", "s"),
     "mlp": MethodStyle("#0072B2", "-", "o"),
     "xgboost": MethodStyle("#D55E00", "--", "^"),
     "backprop": MethodStyle("#000000", "-", "o"),
-    "momentum": MethodStyle("#777777", "--", "s"),
+    "momentum": MethodStyle("#777777", "-", "s"),
     "rprop-plus": MethodStyle("#332288", "-.", "P"),
     "rprop-minus": MethodStyle("#56B4E9", ":", "v"),
     "irprop-plus": MethodStyle("#0072B2", "-", "^"),
     "irprop-minus": MethodStyle("#44AA99", "--", "D"),
-    "quickprop": MethodStyle("#117733", "-", "X"),
+    "quickprop": MethodStyle("#117733", "--", "X"),
     "adagrad": MethodStyle("#999933", "-.", "p"),
     "adam": MethodStyle("#882255", "--", "*"),
     "lbfgs": MethodStyle("#AA4499", ":", "d"),
     "ga1": MethodStyle("#D55E00", "-", "<"),
     "ga2": MethodStyle("#E69F00", "--", ">"),
-    "ga3": MethodStyle("#8C510A", ":", "h"),
+    "ga3": MethodStyle("#8C510A", "-.", "h"),
     "pso": MethodStyle("#CC79A7", "-.", "o"),
 }
 

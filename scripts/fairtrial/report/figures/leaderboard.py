@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.measure import MEASURES, WORK, Measure
+from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.plots.axes import finite, spans_decades
 from fairtrial.report.plots.dots import SCORE_LIMIT
@@ -15,24 +16,24 @@ from fairtrial.runs.results import StudyResults
 
 # Resampling fewer datasets often gives an interval of no width, which would read as certainty.
 FEWEST_FOR_INTERVALS = 5
+OWN_WORK = "Work to a run's own best"
+RANK_AXIS = "Mean rank (1 is best)"
 AXES = {"test_error": "Test error (%)", "work": "Work (connection traversals)", "r2": "Test R²", "auc": "Test AUC"}
 
 
 def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
-    boards, readings = [], []
+    boards = []
     for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
         measure = MEASURES[ranks["measure"].iloc[0]]
         by_dataset = analysis.dataset_ranks[analysis.dataset_ranks["ranking"] == ranking]
-        heading = "Work to the lowest validation error" if measure == WORK else upper_first(str(ranking))
-        datasets = ranks["datasets"].iloc[0]
-        if datasets == 1:
+        heading = OWN_WORK if measure == WORK else upper_first(str(ranking))
+        if measure == WORK and len(analysis.matching_ranks):
+            boards.append(_of_matching(analysis, str(results.study.baseline)))
+        elif (datasets := ranks["datasets"].iloc[0]) == 1:
             boards.append(_of_one_dataset(heading, measure, ranks, by_dataset, analysis.scores))
-            readings.append("For one dataset, a marker is the mean and a stroke is one trial.")
         else:
             boards.append(_of_several(f"{heading} ({datasets} datasets)", measure, ranks, by_dataset))
-            has_interval = datasets >= FEWEST_FOR_INTERVALS
-            spread = "a bar its 95% bootstrap interval" if has_interval else "a stroke the rank on one of them"
-            readings.append(f"A marker is the mean rank over datasets, and {spread}.")
+    readings = [board.reading for board in boards]
     if any(part < -SCORE_LIMIT for board in boards for entry in board.entries for part in entry.parts):
         readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
     reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
@@ -51,7 +52,30 @@ def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset:
         interval = (row.low, row.high) if row.datasets >= FEWEST_FOR_INTERVALS else None
         parts = [] if interval else own["rank"].tolist()
         entries.append(Entry(row.method, row.mean_rank, interval, parts, text, _fault(row.not_ok)))
-    return Board(heading, "Mean rank (1 is best)", entries, is_rank=True)
+    spread = "a bar its 95% bootstrap interval" if entries[0].interval else "a stroke the rank on one of them"
+    return Board(heading, RANK_AXIS, entries, f"A marker is the mean rank over datasets, and {spread}.", is_rank=True)
+
+
+def _of_matching(analysis: Analysis, baseline: str) -> Board:
+    """The work up to a run's own best flatters a method that learns little, so this stands in for it."""
+    ranks, name = analysis.matching_ranks, label(baseline, 20)
+    heading, datasets = f"Work to match {name}", ranks["datasets"].iloc[0]
+    reading = f"To match is to come within the margin of {name}'s lowest validation error, in most trials."
+    times = analysis.matching_work.groupby("method")["times_baseline"].agg(whole_mean)
+    entries = []
+    for row in ranks.itertuples():
+        if datasets == 1:
+            value, text = times[row.method], "no match" if row.unmatched else f"{number(times[row.method], 2)}×"
+        else:
+            value, text = (
+                row.mean_rank,
+                f"{row.mean_rank:.2f}" + f"  (no match on {row.unmatched})" * bool(row.unmatched),
+            )
+        interval = (row.low, row.high) if datasets >= FEWEST_FOR_INTERVALS else None
+        entries.append(Entry(row.method, value, interval, [], text, _fault(row.not_ok)))
+    if datasets == 1:
+        return Board(heading, f"Times {name}'s work, log scale", entries, reading, log=True)
+    return Board(f"{heading} ({datasets} datasets)", RANK_AXIS, entries, reading, is_rank=True)
 
 
 def _of_one_dataset(
@@ -68,8 +92,9 @@ def _of_one_dataset(
         mean = means[row.method]
         entries.append(Entry(row.method, mean, None, parts, _score_text(mean, measure), _fault(row.not_ok)))
     log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
-    axis = AXES[measure.name] + (", log" if log else "")
-    return Board(f"{heading} ({label(first['dataset'], 20)})", axis, entries, is_rank=False, log=log)
+    axis = AXES[measure.name] + (", log scale" if log else "")
+    reading = "For one dataset, a marker is the mean and a stroke is one trial."
+    return Board(f"{heading} ({label(first['dataset'], 20)})", axis, entries, reading, log=log)
 
 
 def _score_text(score: float, measure: Measure) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fairtrial.report.plots.boxes import MEASURES, box_sheet, boxes_of
+from fairtrial.report.plots.boxes import MEASURES, axis_of, box_sheet, boxes_of, counts_work
 from fairtrial.report.plots.curves import (
     ERRORS,
     Average,
@@ -18,18 +18,13 @@ from fairtrial.report.plots.curves import (
 )
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import counted, label, number
+from fairtrial.report.plots.text import cell_name, counted, label, number
 from fairtrial.report.style import method_styles
 from fairtrial.runs.results import StudyResults
 from fairtrial.runs.run_file import Run
 
 AVERAGES: dict[Average, str] = {"mean": "Mean and standard deviation", "median": "Median and quartiles"}
 NO_CURVES = "No trial left a curve to draw."
-
-
-def clock_of(results: StudyResults) -> Clock:
-    study = results.study
-    return "work" if study.kind == "optimisers" and study.budget.rule == "work" else "epoch"
 
 
 def optimiser_plates(results: StudyResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
@@ -41,17 +36,18 @@ def optimiser_plates(results: StudyResults, dataset: str, runs: pd.DataFrame) ->
 def _box_plates(results: StudyResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
     chosen = runs[runs["selected"]]
     trials = counted(chosen["trial"].nunique(), "trial")
-    for measure, (title, axis) in MEASURES.items():
+    for measure, (title, _) in MEASURES.items():
+        axis = axis_of(measure, results.study)
         among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
         reading = f"Minimum, quartiles and maximum of {among}; the median on the right."
-        heading = f"{label(dataset)} {architecture}: {title}"
+        heading = f"{cell_name(label(dataset), architecture)}: {title}"
         sheet = box_sheet(boxes_of(chosen, measure), method_styles(results.methods), axis, heading, reading)
-        caption = f"{dataset}, architecture {architecture}: {title}. {reading}"
+        caption = f"{cell_name(dataset, architecture)}: {title}. {reading}"
         yield Plate(sheet, "box", caption, architecture, prominent=measure == "test_error", part=measure)
 
 
 def _curve_plates(results: StudyResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
-    clock = clock_of(results)
+    clock: Clock = "work" if counts_work(results.study) else "epoch"
     # An epoch costs a population far more than a gradient method, so a study by epochs is shown by work as well.
     medians: dict[Clock, dict] = {clock: {}, "work": {}}
     for name, own in runs.groupby("method"):
@@ -62,22 +58,22 @@ def _curve_plates(results: StudyResults, dataset: str, architecture: str, runs: 
                 by_method[method] = summarise(*aligned(trials, "validation", against), "median")
         yield from _method_plates(dataset, architecture, method, trials, clock, not_ok_warning(own))
     for against, by_method in medians.items():
-        title = f"{label(dataset)} {architecture}: all algorithms, by {against}"
+        title = f"{cell_name(label(dataset), architecture)}: all algorithms, by {against}"
         reading = "The median over trials, averaged over short stretches. A trial that has ended keeps its last error."
         warning = not_ok_warning(runs)
         if by_method:
             sheet = medians_sheet(by_method, method_styles(results.methods), against, title, reading, warning)
         else:
             sheet = empty_sheet(title, NO_CURVES, warning)
-        caption = f"{dataset}, architecture {architecture}: all algorithms, by {against}. {reading}"
+        caption = f"{cell_name(dataset, architecture)}: all algorithms, by {against}. {reading}"
         yield Plate(sheet, "medians", caption, architecture, prominent=against == clock, part=against)
 
 
 def _method_plates(
     dataset: str, architecture: str, method: str, trials: list[Run], clock: Clock, warning: str
 ) -> Iterator[Plate]:
-    title = f"{label(dataset)} {architecture}: {label(method)}"
-    subject = f"{method} on {dataset}, architecture {architecture}."
+    title = f"{cell_name(label(dataset), architecture)}: {label(method)}"
+    subject = f"{method} on {cell_name(dataset, architecture)}."
     if not trials:
         for average in AVERAGES:
             sheet = empty_sheet(title, NO_CURVES, warning)

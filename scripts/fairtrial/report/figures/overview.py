@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.comparisons import LEVEL
-from fairtrial.analysis.measure import MEASURES
+from fairtrial.analysis.measure import MEASURES, WORK
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
-from fairtrial.report.figures.leaderboard import leaderboard_plate
+from fairtrial.report.figures.leaderboard import OWN_WORK, leaderboard_plate
 from fairtrial.report.figures.scores import score_plates
 from fairtrial.report.plots import tradeoffs, wins
 from fairtrial.report.plots.plate import Plate
@@ -27,7 +27,7 @@ def overview_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         yield from _two_digit_plates(results, analysis)
     yield from _ranking_plates(results, analysis)
     if results.study.kind == "optimisers":
-        yield _stopping_plate(analysis.stopping_rules)
+        yield _stopping_plate(analysis.stopping_rules, results.study.stopping.ends_run)
     yield from _tuning_plates(results, analysis.tuning)
 
 
@@ -54,7 +54,8 @@ def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         ranks = analysis.ranks[analysis.ranks["ranking"] == test.ranking]
         variant, part = getattr(test, "preprocessing", None), getattr(test, "task", test.measure)
         warning = _warning(test.not_ok, "A method comes last on a dataset where it has no score.")
-        title = f"{upper_first(test.ranking)}: mean ranks over {test.datasets} datasets"
+        subject = OWN_WORK if test.measure == WORK.name else upper_first(test.ranking)
+        title = f"{subject}: mean ranks over {test.datasets} datasets"
         reading = (
             "Rank 1 is best. A thick bar joins methods that Nemenyi's test cannot tell apart at the 5% level, "
             f"which does not make them equal. Friedman test with Iman–Davenport: p = {test.iman_davenport_p:.2g}"
@@ -63,8 +64,10 @@ def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         mean_ranks = dict(zip(ranks["method"], ranks["mean_rank"], strict=True))
         styles = method_styles(results.methods)
         sheet = critical_difference_sheet(mean_ranks, test.critical_difference, styles, title, reading, warning)
-        yield Plate(sheet, "critical-difference", f"{title}. {reading}", variant, prominent=True, part=part)
-        title = f"{upper_first(test.ranking)}: wins–ties–losses over {test.datasets} datasets"
+        yield Plate(
+            sheet, "critical-difference", f"{title}. {reading}", variant, prominent=test.measure != WORK.name, part=part
+        )
+        title = f"{subject}: wins–ties–losses over {test.datasets} datasets"
         reading = (
             "The row's method against the column's, however small the difference; blue where it wins more often. "
             "Bold where a fair coin gives such a record less than 5% of the time, uncorrected for the many pairs."
@@ -74,13 +77,15 @@ def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         yield Plate(sheet, "wins", f"{title}. {reading}", variant, part=part)
 
 
-def _stopping_plate(rules: pd.DataFrame) -> Plate:
+def _stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:
     title = "Stopping rules, replayed on the stored curves"
     reading = (
         "Lower left is better. The loss is against keeping the best weights of the whole run. "
         "Means over all algorithms, each dataset weighing the same. "
         "Where a rule never fired, the whole run counts."
     )
+    if ends_run:
+        reading += " Runs ended when the study's own rule fired, so no rule can be seen to stop later."
     left_out = counted(rules["left_out"].max(), "run")
     warning = _warning(rules["not_ok"].max(), f"Left out, where a method lacks a score on a dataset: {left_out}.")
     known = rules[np.isfinite(rules[["epochs_share", "error_lost_share"]].astype(float)).all(axis="columns")]
@@ -112,7 +117,8 @@ def _tuning_plate(
             continue
         if measure.relative:  # errors of different datasets can be averaged only as shares
             by_dataset = 100 * (by_dataset.div(by_dataset.iloc[:, -1], axis="index") - 1)
-        curve = by_dataset.mean(skipna=False).where(lambda means: means.abs() < float("inf"))
+        # An error near zero makes one dataset's share vast, so those get the median.
+        curve = by_dataset.agg("median" if measure.relative else "mean", skipna=False).where(np.isfinite)
         if curve.notna().any():
             curves[str(method)] = curve.to_numpy()
         else:
@@ -120,14 +126,16 @@ def _tuning_plate(
     title = f"{subject}: what tuning buys"
     reading = (
         "The expected result of trying that many settings, drawn at random, and keeping the best on validation data. "
-        f"The mean over {counted(tuning['dataset'].nunique(), 'dataset')}; methods with one setting are not drawn."
+        f"The {'median' if measure.relative else 'mean'} over {counted(tuning['dataset'].nunique(), 'dataset')}; "
+        "methods with one setting are not drawn."
     )
     consequence = "A point is missing where a run with no score could be the one kept."
     consequence += f" No point is left for {', '.join(lacking)}." * bool(lacking)
     warning = _warning(tuning.loc[tuning["settings_tried"] == 1, "not_ok"].sum(), consequence)
     axis = "Test error above full tuning (%)" if measure.relative else f"Mean {measure.label}"
     if curves:
-        sheet = tradeoffs.tuning_sheet(curves, method_styles(results.methods), axis, title, reading, warning)
+        styles = method_styles(results.methods)
+        sheet = tradeoffs.tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
     else:
         sheet = empty_sheet(title, "No method has a score to draw.", warning)
-    return Plate(sheet, "tuning", f"{title}. {reading}", variant, part=task)
+    return Plate(sheet, "tuning", f"{title}. {reading}", variant, prominent=measure.relative, part=task)

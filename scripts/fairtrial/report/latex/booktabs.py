@@ -13,8 +13,8 @@ FIT = (
 ROWS_A_PAGE = 36
 
 
-def booktabs(columns: dict[str, Sequence[str]], alignment: str, groups: Sequence[object]) -> str:
-    """Headings and cells are LaTeX. A gap parts rows whose `groups` differ."""
+def booktabs(columns: dict[str, Sequence[str]], alignment: str, leading: int) -> str:
+    """Headings and cells are LaTeX. Rows that agree in the `leading` columns form a group, which names them once."""
     rows = list(zip(*columns.values(), strict=True))
     pieces = []
     for start in range(0, len(rows), ROWS_A_PAGE):
@@ -25,9 +25,10 @@ def booktabs(columns: dict[str, Sequence[str]], alignment: str, groups: Sequence
             r"\midrule",
         ]
         for index, row in enumerate(rows[start : start + ROWS_A_PAGE], start):
-            if index > start and groups[index] != groups[index - 1]:
-                lines.append(r"\addlinespace[2pt]")
-            # After a rule or a gap, LaTeX would read a leading bracket as that command's argument.
-            lines.append("{}" * row[0].startswith("(") + " & ".join(row) + r" \\")
+            if index > start and row[:leading] == rows[index - 1][:leading]:
+                row = ("",) * leading + row[leading:]
+            elif index > start:
+                lines.append(r"\addlinespace[3pt]")
+            lines.append(" & ".join(row) + r" \\")
         pieces.append("\n".join([*lines, r"\bottomrule", r"\end{tabular}}", ""]))
     return NEEDS + PREAMBLE + FIT + "\\medskip\n".join(pieces)

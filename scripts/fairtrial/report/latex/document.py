@@ -8,7 +8,7 @@ from fairtrial.report.latex.pgfplots import block_path
 from fairtrial.report.latex.tables import Table, tables_of, typeset
 from fairtrial.report.latex.text import PREAMBLE, escape, short_names
 from fairtrial.report.plots.boxes import MEASURES
-from fairtrial.report.plots.text import upper_first
+from fairtrial.report.plots.text import cell_name, upper_first
 from fairtrial.runs.results import StudyResults
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def _document(results: StudyResults, analysis: "Analysis", tables: list[Table]) 
     if has_blocks:
         names = short_names(results.datasets)
         for dataset, architecture in analysis.summary.groupby(["dataset", "architecture"]).groups:
-            lines.append(rf"\section*{{Box plots: {names[dataset]}, {architecture}}}")
+            lines.append(rf"\section*{{Box plots: {cell_name(names[dataset], architecture)}}}")
             for measure, (title, _) in MEASURES.items():
                 path = block_path(dataset, architecture, measure).as_posix()
                 lines += [rf"\subsection*{{{escape(upper_first(title))}}}", rf"\input{{{path}}}"]

@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairtrial.files import slug, write_text
 from fairtrial.report.latex.text import PREAMBLE, escape, short_names
-from fairtrial.report.plots.boxes import MEASURES, Box, boxes_of, engine_groups, is_log
+from fairtrial.report.plots.boxes import MEASURES, Box, axis_of, boxes_of, engine_groups, scale_of
 from fairtrial.report.style import method_colours
 from fairtrial.runs.results import StudyResults
 
@@ -23,7 +23,8 @@ def write_blocks(results: StudyResults, dataset: str, runs: pd.DataFrame) -> lis
     colours = method_colours(results.methods)
     files = []
     for architecture, own in runs[runs["selected"]].groupby("architecture"):
-        for measure, (_, axis) in MEASURES.items():
+        for measure in MEASURES:
+            axis = axis_of(measure, results.study)
             groups = engine_groups(boxes_of(own, measure))
             pictures = [_picture(boxes, colours, axis, heading) for heading, boxes in groups.items()]
             path = results.folder / "tables" / block_path(dataset, str(architecture), measure)
@@ -43,9 +44,7 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
         "yticklabel style={font=\\footnotesize}, ytick style={draw=none}, xmajorgrids",
         f"xlabel={{{escape(axis)}}}",
         *([f"title={{{escape(heading)}}}"] if heading else []),
-        *(["xmode=log"] if is_log(boxes) else []),
-        # With no plot at all, PGFPlots would discard the limits and the names.
-        *([] if any(box.five for box in boxes) else ["xmin=0, xmax=1, xtick=\\empty"]),
+        _x_range(boxes),
     ]
     lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
     for row, box in enumerate(boxes, 1):
@@ -60,3 +59,15 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
                 f"    {numbers}}}] coordinates {{}};",
             ]
     return "\n".join([*lines, "\\end{axis}", "\\end{tikzpicture}", ""])
+
+
+def _x_range(boxes: list[Box]) -> str:
+    """Always given: PGFPlots warns of a range of no width, and with no plot at all it would discard the names."""
+    span, log = scale_of(boxes)
+    if not span:
+        return "xmin=0, xmax=1, xtick=\\empty"
+    low, high = span
+    if log:
+        return f"xmode=log, xmin={low / 1.2:.3g}, xmax={high * 1.2:.3g}"
+    room = 0.05 * max(high - low, high / 20) or 1
+    return f"xmin={low - room:.6g}, xmax={high + room:.6g}"

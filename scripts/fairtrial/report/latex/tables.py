@@ -52,6 +52,15 @@ COLUMNS = {
     "mean_rank": ("Mean rank", RANK),
     "epochs_share": ("Epochs spent", ".3f"),
     "error_lost_share": ("Error lost", "+.3f"),
+    "p_better": ("Better", RANK),
+    "p_equivalent": ("Equivalent", RANK),
+    "p_worse": ("Worse", RANK),
+    "work": ("Work", ".2e"),
+    "times_baseline": ("Times the baseline's", "#.3g"),
+    "reached": ("Reached", COUNT),
+    "wins": ("Wins", COUNT),
+    "ties": ("Ties", COUNT),
+    "losses": ("Losses", COUNT),
     "datasets": ("Datasets", COUNT),
     "trials": ("Trials", COUNT),
     "runs": ("Runs", COUNT),
@@ -66,7 +75,7 @@ class Table:
     title: str
     explanation: str
     rows: pd.DataFrame
-    groups: list[str]  # the leading columns; a gap parts rows that differ in them
+    groups: list[str]  # the leading columns, which are written once for the rows that share them
     columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
 
 
@@ -92,10 +101,23 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         "ranks",
         "Ranks across datasets",
         "Rank 1 is best. The interval comes from resampling the datasets, and means little where they are few.",
-        analysis.ranks,
+        analysis.ranks[analysis.ranks["datasets"] > 1],
         ["ranking"],
         ["method", "mean_rank", "interval", "datasets", "not_ok"],
     )
+    pairs = analysis.rank_pairs
+    yield Table(
+        "rank_pairs",
+        "Pairs across datasets",
+        "Wilcoxon's signed-rank test of A against B, and the Bayesian signed-rank probabilities that A is so.",
+        pairs[pairs["wins"] + pairs["ties"] + pairs["losses"] > 1],
+        ["ranking"],
+        ["a", "b", "wins", "ties", "losses", "p_holm", "verdict", "p_better", "p_equivalent", "p_worse", "not_ok"],
+    )
+    yield from _model_tables(analysis) if results.study.kind == "models" else _optimiser_tables(analysis)
+
+
+def _model_tables(analysis: "Analysis") -> Iterator[Table]:
     yield Table(
         "h1",
         "H1: does an MLP do as well as XGBoost?",
@@ -111,6 +133,19 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         analysis.h2.sort_values(["task", "dataset"]) if len(analysis.h2) else analysis.h2,
         ["task"],
         ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
+    )
+
+
+def _optimiser_tables(analysis: "Analysis") -> Iterator[Table]:
+    cell = ["dataset", "architecture"]
+    yield Table(
+        "matching_work",
+        "Work to match the baseline",
+        "Median connection traversals until the validation error is within the margin of the baseline's lowest. "
+        "A dash: half of the trials or more never get there.",
+        analysis.matching_work,
+        cell,
+        ["method", "work", "times_baseline", "reached", "trials", "not_ok"],
     )
     published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
     has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
@@ -137,6 +172,8 @@ def typeset(table: Table) -> str:
     rows = table.rows.replace({"measure": MEASURE_NAMES})
     cells, forms = {}, []
     for column in [*table.groups, *table.columns]:
+        if column == "not_ok" and not rows[column].any():
+            continue
         if column == "interval":
             form = forms[-1]
             cells[r"95\% interval"] = [
@@ -146,11 +183,10 @@ def typeset(table: Table) -> str:
         else:
             heading, form = COLUMNS[column]
             if form == NAME:
-                names = short_names(rows[column])
-                cells[heading] = [names[name] or "--" for name in rows[column]]
+                names = short_names(rows[column].fillna(""))
+                cells[heading] = [names[name] or "--" for name in rows[column].fillna("")]
             else:
                 cells[heading] = [figure(value, form) for value in rows[column]]
         forms.append(form)
     alignment = "".join("l" if form == NAME else "r" for form in forms)
-    groups = rows[table.groups].to_numpy().tolist()
-    return f"% {table.title}\n" + booktabs(cells, alignment, groups)
+    return f"% {table.title}\n" + booktabs(cells, alignment, len(table.groups))

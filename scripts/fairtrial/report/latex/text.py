@@ -1,6 +1,7 @@
 """Users' text and numbers as LaTeX that pdflatex compiles with no font package."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterable
 from itertools import groupby
@@ -67,8 +68,8 @@ def escape(text: str) -> str:
         if is_foreign:
             parts.append(rf"\fairtrialtext{{{''.join(filter(str.isprintable, run))}}}{{{_code_points(run)}}}")
         else:
-            # Two hyphens would fuse into a dash.
-            parts.append("".join(_typeset(character) or "" for character in run).replace("--", "-{}-"))
+            # Two hyphens would fuse into a dash, and two apostrophes into a quotation mark.
+            parts.append(re.sub(r"([-'])(?=\1)", r"\1{}", "".join(_typeset(character) or "" for character in run)))
     return "".join(parts)
 
 

@@ -139,10 +139,11 @@ def label_points(axes: Axes, points: np.ndarray, texts: Sequence[str], colours: 
     dpi = axes.figure.dpi
     frame, places = axes.bbox.get_points() / dpi, axes.transData.transform(points) / dpi
     centres, halves = list(places), [np.array([0.04, 0.04])] * len(places)  # the boxes that are taken, in inches
+    backing = {"pad": 0.5, "color": "white", "alpha": 0.8}
     turns = np.radians([45, 225, 90, 270, 0, 180, 135, 315])
     directions = np.column_stack([np.cos(turns), np.sin(turns)])
     for point, place, text, colour in zip(points, places, texts, colours, strict=True):
-        half = np.array([inches([text], 7.5) / 2, 0.06])
+        half = np.array([inches([text], 7.5) / 2 + 0.025, 0.06])
         spots = np.concatenate([place + directions * (half + gap) for gap in (0.07, 0.18, 0.32, 0.5, 0.7)])
         clashes = (np.abs(spots[:, None] - centres) < half + halves).all(axis=2).sum(axis=1)
         outside = ((spots - half < frame[0]) | (spots + half > frame[1])).any(axis=1)
@@ -151,5 +152,5 @@ def label_points(axes: Axes, points: np.ndarray, texts: Sequence[str], colours: 
         halves.append(half)
         leader = {"arrowstyle": "-", "color": colour, "lw": 0.4, "shrinkA": 0} if chosen >= len(turns) else None
         offset = tuple(72 * (spots[chosen] - place))
-        look = {"size": 7.5, "color": colour, "ha": "center", "va": "center", "bbox": {"pad": 0, "visible": False}}
+        look = {"size": 7.5, "color": colour, "ha": "center", "va": "center", "bbox": backing}
         axes.annotate(text, tuple(point), offset, textcoords="offset points", arrowprops=leader, **look)

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection, PolyCollection
 from matplotlib.colors import to_rgba
 
+from fairtrial.config.schema import Study
 from fairtrial.report.plots.axes import finite, fit_scale, spans_decades
 from fairtrial.report.plots.plate import not_ok
 from fairtrial.report.plots.rows import BELOW, ROW, left_margin, name_rows, note_rows, row_axes
@@ -39,6 +40,15 @@ class Box:
     note: str  # the trials that are not ok, or that have no value
 
 
+def axis_of(measure: str, study: Study) -> str:
+    axis = MEASURES[measure][1]
+    return "Epochs of work (gradients over all training rows)" if axis == "Epochs" and counts_work(study) else axis
+
+
+def counts_work(study: Study) -> bool:
+    return study.kind == "optimisers" and study.budget.rule == "work"
+
+
 def boxes_of(chosen: pd.DataFrame, measure: str) -> list[Box]:
     """A box for each method's selected runs, lowest median first; for seconds, within each engine."""
     table = chosen.reindex(columns=["method", "status", "engine", *MEASURES])
@@ -64,13 +74,22 @@ def engine_groups(boxes: list[Box]) -> dict[str, list[Box]]:
     return {ENGINES[engine]: list(group) for engine, group in groupby(boxes, key=lambda box: box.engine)}
 
 
-def is_log(boxes: list[Box]) -> bool:
-    return spans_decades([value for box in boxes for value in box.five], 12)
+def scale_of(boxes: list[Box]) -> tuple[list[float], bool]:
+    """The range to show, and whether it is logarithmic. A lone minimum near zero must not squeeze the boxes."""
+    fives = np.array([box.five for box in boxes if box.five])
+    if not fives.size:
+        return [], False
+    low, high = float(fives.min()), float(fives.max())
+    if low > 0 and spans_decades(fives[:, 2:], 12):
+        return [max(low, fives[:, 2].min() / 30), high], True
+    return [low, high], False
 
 
 def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title: str, subtitle: str) -> Sheet:
     names = labels(styles)
     groups = engine_groups(boxes)
+    if any(box.five and box.five[0] < scale_of(group)[0][0] for group in groups.values() for box in group):
+        subtitle += " A whisker with no end runs off the scale."
     left = left_margin([names[box.method] for box in boxes])
     medians = {box: number(box.five[2]) if box.five else "none" for box in boxes}
     median_width = inches(medians.values(), 8) + 0.12
@@ -79,10 +98,10 @@ def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title
     sheet = Sheet(width, ROW * len(boxes) + (heading + BELOW) * len(groups), title, subtitle)
     down = 0.0
     for name, group in groups.items():
-        log = is_log(group)
+        span, log = scale_of(group)
         axes = row_axes(sheet, left, down + heading, PLOT_WIDTH, len(group), axis + ", log scale" * log)
         sheet.text(MARGIN, down + heading - 0.06, name, weight="bold", size=8.5)
-        fit_scale(axes, "x", [value for box in group for value in box.five], log)
+        fit_scale(axes, "x", span, log)
         if not any(box.five for box in group):
             axes.xaxis.set_visible(False)
         _draw_boxes(axes, group, styles)

@@ -25,7 +25,7 @@ from fairtrial.runs.run_file import Run
 Clock = Literal["epoch", "work"]
 Average = Literal["mean", "median"]
 
-RUNAWAY = 10  # times the typical first error
+RUNAWAY = 10
 CLOCK_AXES = {"epoch": "Epochs", "work": WORK_AXIS}
 ERRORS = {
     "training": MethodStyle("#777777", "-", "s"),
@@ -123,11 +123,15 @@ def medians_sheet(
     height = max(3.6, 0.18 * len(medians))
     every_x = np.concatenate([summary.x for summary in medians.values()])
     every_y = np.concatenate([summary.centre for summary in medians.values()])
-    # A method that runs away must not flatten the others.
+    # A method that runs away, or reaches zero, must not flatten the others.
     ceiling = RUNAWAY * np.median([summary.centre[0] for summary in medians.values()])
+    floor = np.median([summary.centre.min() for summary in medians.values()]) / RUNAWAY**2
     if every_y.max() > ceiling > 0:
         reading += f" Errors above {number(ceiling)} are off the scale."
         every_y = every_y.clip(max=ceiling)
+    if every_y.min() < floor:
+        reading += f" Errors below {number(floor)} are off the scale."
+        every_y = every_y.clip(min=floor)
     width = 0.7 + 5.4 + room_for_labels([names[method] for method in medians])
     sheet = Sheet(width, height + 0.6, title, reading, warning)
     log_x, log_y = spans_decades(every_x, 30), spans_decades(every_y, 3)

@@ -88,7 +88,8 @@ def history_sheet(settings: dict[str, Run], chosen: str, style: MethodStyle, los
 
     axes = sheet.axes(4.4, 0.3, 3.0, height, clock)
     axes.set_title("The smooth of every setting")
-    fit_scale(axes, "x", [1, *(len(run.arrays["smooth"]) for run in settings.values())], log, pad=0.01, ticks=5)
+    defined = np.concatenate([np.flatnonzero(np.isfinite(run.arrays["smooth"])) + 1 for run in settings.values()])
+    fit_scale(axes, "x", defined, log, pad=0.02, ticks=5)
     fit_scale(axes, "y", _near_minimum([run.arrays["smooth"] for run in settings.values()]))
     axes.grid(axis="y")
     ends = []

@@ -30,7 +30,8 @@ class Board:
     heading: str
     axis: str
     entries: list[Entry]  # best first
-    is_rank: bool
+    reading: str
+    is_rank: bool = False
     log: bool = False
 
 

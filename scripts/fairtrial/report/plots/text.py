@@ -88,5 +88,9 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def cell_name(dataset: str, architecture: str) -> str:
+    return f"{dataset}, " + ("linear network" if architecture == "linear" else f"network {architecture}")
+
+
 def upper_first(text: str) -> str:
     return text[:1].upper() + text[1:]

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from fairtrial.report.plots.axes import CurveEnd, fit_scale, label_ends, label_points, room_for_labels
+from fairtrial.report.plots.axes import CurveEnd, finite, fit_scale, label_ends, label_points, room_for_labels
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import MUTED, MethodStyle
@@ -15,22 +16,28 @@ FAMILIES = {
 }
 
 
+def _fit_percentages(axes: Axes, values: np.ndarray) -> None:
+    """A y-axis that holds 0, on which one large loss does not flatten the small ones."""
+    known = np.append(finite(values), 0)
+    if known.max() <= 30:
+        fit_scale(axes, "y", known, pad=0.08)
+        return
+    ticks = [step * 10.0**power for power in range(int(np.log10(known.max())) + 1) for step in (1, 3)]
+    ticks = ticks[:: 1 if len(ticks) <= 8 else 2 * -(-len(ticks) // 16)]
+    ticks = [*(-tick for tick in ticks), 0, *ticks]
+    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_yticks(ticks, map(number, ticks))
+    axes.set(ylim=(1.5 * known.min() - 0.3, 1.6 * known.max()), ylabel=f"{axes.get_ylabel()}, log beyond 1")
+    axes.minorticks_off()
+
+
 def stopping_sheet(rules: pd.DataFrame, *headings: str) -> Sheet:
     """A point for each row of `Analysis.stopping_rules`, joined within its family."""
     sheet = Sheet(7.9, 3.9, *headings)
     spent, lost = 100 * rules["epochs_share"].to_numpy(), 100 * rules["error_lost_share"].to_numpy()
-    wide = bool(lost.max() > 30)  # a rule that stops far too early must not flatten the others
-    name = "Test error lost (%)" + ", log scale above 1" * wide
-    axes = sheet.axes(0.7, 0.1, 4.9, 3.3, "Epochs spent (% of the whole run)", name)
+    axes = sheet.axes(0.7, 0.1, 4.9, 3.3, "Epochs spent (% of the whole run)", "Test error lost (%)")
     fit_scale(axes, "x", [0, 100], pad=0.04)
-    if wide:
-        ticks = [0, *(step * 10**power for power in range(int(np.log10(lost.max())) + 1) for step in (1, 3))]
-        axes.set_yscale("symlog", linthresh=1, linscale=0.5)
-        axes.set_yticks(ticks, map(number, ticks))
-        axes.set_ylim(min(1.5 * lost.min(), 0) - 0.3, 1.6 * lost.max())
-        axes.minorticks_off()
-    else:
-        fit_scale(axes, "y", [0, *lost], pad=0.08)
+    _fit_percentages(axes, lost)
     axes.grid(axis="y")
     axes.axhline(0, color=MUTED, linewidth=0.8)
     for family, style in FAMILIES.items():
@@ -48,16 +55,21 @@ def stopping_sheet(rules: pd.DataFrame, *headings: str) -> Sheet:
     return sheet
 
 
-def tuning_sheet(curves: dict[str, np.ndarray], styles: dict[str, MethodStyle], axis: str, *headings: str) -> Sheet:
+def tuning_sheet(
+    curves: dict[str, np.ndarray], styles: dict[str, MethodStyle], axis: str, is_percent: bool, *headings: str
+) -> Sheet:
     """Each method's value after trying 1, 2, … settings."""
     names = labels(styles)
-    height, most = max(2.6, 0.18 * len(curves)), max(map(len, curves.values()))
+    height, most = max(3.0, 0.24 * len(curves)), max(map(len, curves.values()))
     sheet = Sheet(5.2 + room_for_labels([names[method] for method in curves]), height + 0.6, *headings)
     axes = sheet.axes(0.8, 0.1, 4.4, height, "Settings tried", axis)
     axes.yaxis.set_label_coords(-0.58 / 4.4, 0.5)
     fit_scale(axes, "x", [1, most], pad=0.03)
     axes.set_xticks(range(1, most + 1, -(-most // 12)))
-    fit_scale(axes, "y", np.concatenate(list(curves.values())), pad=0.06)
+    if is_percent:
+        _fit_percentages(axes, np.concatenate(list(curves.values())))
+    else:
+        fit_scale(axes, "y", np.concatenate(list(curves.values())), pad=0.06)
     axes.grid(axis="y")
     ends = []
     for method, curve in curves.items():

@@ -1,0 +1,95 @@
+"""Altered copies of finished studies, and ways to look inside figures."""
+
+import shutil
+import subprocess
+from dataclasses import fields, replace
+
+import pytest
+from matplotlib.text import Text
+
+from fairtrial.analysis.study import analyse
+from fairtrial.report.figures.models import model_plates
+from fairtrial.report.figures.optimisers import optimiser_plates
+from fairtrial.report.figures.overview import overview_plates
+from fairtrial.report.plots.sheet import house_style
+from fairtrial.runs.results import StudyResults
+
+HOSTILE = ["<b>", "a_b&c%", "$x$", "$\\broken{", "../x", "=1+1", "_hidden", "Ελλάδα", "данные", "数据", "naïve"]
+
+needs_pdflatex = pytest.mark.skipif(shutil.which("pdflatex") is None, reason="needs pdflatex on PATH")
+
+
+def altered(results, folder, change=lambda run: run, keep=lambda labels: True, **settings):
+    """The runs whose labels `keep` admits, each passed through `change`. Whatever is written goes to `folder`."""
+    runs = {path: results.run(path) for paths in results.run_paths.values() for path in paths}
+    runs = {path: change(run) for path, run in runs.items() if keep(run.labels)}
+    paths = {name: kept for name, own in results.run_paths.items() if (kept := [path for path in own if path in runs])}
+    methods = {run.labels["method"] for run in runs.values()}
+    settings["methods"] = {name: method for name, method in results.study.methods.items() if name in methods}
+    settings["baseline"] = results.study.baseline if results.study.baseline in methods else min(methods)
+
+    class Altered(StudyResults):
+        def run(self, path):
+            return runs[path]
+
+    values = {field.name: getattr(results, field.name) for field in fields(results) if field.init}
+    return Altered(
+        **values | {"folder": folder, "run_paths": paths, "study": results.study.model_copy(update=settings)}
+    )
+
+
+def lost(run, status):
+    """The run as it is stored when it fails or times out."""
+    figures = {name: value for name, value in run.figures.items() if name in ("seconds", "epoch_cap")}
+    return replace(run, status=status, figures=figures, details={}, arrays={})
+
+
+def plates_of(results, dataset=None):
+    """A dataset's figures, or else the overview, unsaved."""
+    with house_style():
+        if dataset is None:
+            return list(overview_plates(results, analyse(results)))
+        plates = model_plates if results.study.kind == "models" else optimiser_plates
+        return list(plates(results, dataset, results.runs_of(dataset)))
+
+
+def pick(plates, kind, **wanted):
+    (plate,) = [p for p in plates if p.kind == kind and all(getattr(p, key) == wanted[key] for key in wanted)]
+    return plate
+
+
+def artists(sheet, gid):
+    return sheet.figure.findobj(lambda artist: artist.get_gid() == gid)
+
+
+def texts(sheet):
+    figure = sheet.figure
+    named = [text for axes in figure.axes for text in (*axes.texts, axes.xaxis.label, axes.yaxis.label)]
+    titles = [axes.get_title("left") for axes in figure.axes]
+    return [*(text.get_text() for text in (*figure.texts, *named)), *titles]
+
+
+def words(sheet):
+    return " ".join(texts(sheet))
+
+
+def cut_off(sheet):
+    """The texts that reach beyond the paper."""
+    with house_style():
+        sheet.figure.set_dpi(110)
+        sheet.canvas.draw()
+        paper = sheet.figure.bbox.padded(1)
+        hidden = [axis for axes in sheet.figure.axes for axis in (axes.xaxis, axes.yaxis) if not axes.axison]
+        ticks = [tick for axes in sheet.figure.axes for axis in (axes.xaxis, axes.yaxis) for tick in axis.majorTicks]
+        skipped = {text for artist in (*hidden, *ticks) for text in artist.findobj(Text)}
+        shown = [text for text in sheet.figure.findobj(Text) if text.get_text() and text not in skipped]
+        boxes = {text.get_text(): text.get_window_extent() for text in shown if text.get_visible()}
+        return [text for text, box in boxes.items() if not (paper.contains(*box.min) and paper.contains(*box.max))]
+
+
+def compiled(tex):
+    """What pdflatex logs on the file, which must compile."""
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", tex.name]
+    done = subprocess.run(command, cwd=tex.parent, capture_output=True, text=True, errors="replace", timeout=600)
+    assert done.returncode == 0, done.stdout[-3000:]
+    return tex.with_suffix(".log").read_text(errors="replace")

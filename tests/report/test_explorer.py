@@ -1,0 +1,247 @@
+"""The PQα explorer in real Chromium, against the Python rule."""
+
+from contextlib import contextmanager
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from browser_support import browser, needs_chromium
+from fairtrial.protocols.stopping import first_pq, first_true, training_progress
+from fairtrial.report import explorer
+from fairtrial.report.plots.text import cell_name
+from figures_support import altered, lost
+
+pytestmark = needs_chromium
+
+# Sets controls as a user's input would, many times in one call, and reads the step of each stop.
+STEPS = """cases => cases.map(settings => {
+    for (const [name, value] of settings) {
+        const control = document.querySelector(`#explorer [name=${name}]`);
+        if (control.value === String(value)) continue;
+        control.value = value;
+        if (control.value !== String(value)) throw new Error(`${name} does not offer ${value}`);
+        control.dispatchEvent(new Event(control.tagName === "SELECT" ? "change" : "input"));
+    }
+    if (document.querySelector("#explorer .result").hidden) throw new Error("no curve");
+    return Number(document.querySelector("#explorer .readout").dataset.step) || null;
+})"""
+
+
+def write_page(results, path):
+    head = '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
+    path.write_text(f'{head}<link rel="icon" href="data:,"><body>{explorer.explorer_html(results)}', encoding="utf-8")
+    return path
+
+
+def steps(page, cases):
+    return page.evaluate(STEPS, [list(case.items()) for case in cases])
+
+
+def python_step(training, validation, alpha, strip):
+    stop = first_pq(training, validation, alpha, strip)
+    return None if stop is None else stop + 1
+
+
+def choice_of(run):
+    cell = cell_name(run.labels["dataset"], run.labels["architecture"])
+    return {"source": "trial", "cell": cell, "method": run.labels["method"], "trial": run.labels["trial"]}
+
+
+def scored_runs(results):
+    return [results.run(path) for path in results.runs.dropna(subset="validation_error")["path"]]
+
+
+def columns(training, validation):
+    return "\n".join(f"{float(a)!r}\t{float(b)!r}" for a, b in zip(training, validation, strict=True))
+
+
+@pytest.fixture(scope="module")
+def visit(optimiser_results, tmp_path_factory):
+    with browser(write_page(optimiser_results, tmp_path_factory.mktemp("explorer") / "page.html")) as opened:
+        yield opened
+
+
+@pytest.fixture
+def page(visit):
+    visit.page.set_viewport_size({"width": 900, "height": 900})
+    visit.page.reload()
+    yield visit.page
+    assert (visit.errors, visit.requests) == ([], [])
+
+
+@contextmanager
+def showing(visit, results, path):
+    """Another study's explorer, in a tab of the browser that is already open."""
+    tab, errors = visit.page.context.browser.new_page(), []
+    tab.on("pageerror", lambda error: errors.append(str(error)))
+    tab.goto(write_page(results, path / "page.html").as_uri())
+    yield tab
+    tab.close()
+    assert errors == []
+
+
+def test_every_real_trial_stops_where_it_did_in_the_study(page, optimiser_results):
+    runs = scored_runs(optimiser_results)
+    found = steps(page, map(choice_of, runs))
+    epochs = [step and run.arrays["epoch"][step - 1] for step, run in zip(found, runs, strict=True)]
+    assert epochs == [run.figures["stop_epoch"] for run in runs]
+    assert None in epochs and len(set(epochs)) > 5
+
+
+def test_real_trials_follow_the_python_rule_at_other_settings(page, optimiser_results):
+    rng, cases, expected = np.random.default_rng(0), [], []
+    for run in scored_runs(optimiser_results):
+        alpha, k = float(rng.choice([0.05, 0.25, 1.5, 3.5])), int(rng.integers(1, 31))
+        cases.append(choice_of(run) | {"alpha": alpha, "k": k})
+        strip = round(k * run.details["looks_per_epoch"])
+        expected.append(python_step(run.arrays["training_error"], run.arrays["validation_error"], alpha, strip))
+    assert steps(page, cases) == expected
+
+
+def test_the_four_shapes_follow_the_python_rule(page):
+    grid = [(name, alpha, k) for name in explorer.shapes() for alpha in (0, 0.5, 2, 5) for k in (1, 5, 20)]
+    found = steps(page, [{"source": name, "alpha": alpha, "k": k} for name, alpha, k in grid])
+    assert found == [python_step(*explorer.shapes()[name], alpha, k) for name, alpha, k in grid]
+
+
+def test_each_shape_shows_what_its_name_says():
+    clean, noisy, overfit, plateau = explorer.shapes().values()
+    assert first_pq(*clean, 0.5, 5) is None
+    assert first_pq(*overfit, 0.5, 5) > overfit[1].argmin() > 80
+    for training, validation in (noisy, plateau):
+        assert validation[: first_pq(training, validation, 0.5, 5) + 1].min() > 1.5 * validation.min()
+    assert first_pq(*plateau, 5, 20) is None
+
+
+def test_random_curves_follow_the_python_rule(page):
+    """Coarse numbers give the zeros, flat strips and exact ties on which two versions of the rule could part."""
+    rng, cases, expected = np.random.default_rng(1), [], []
+    for turn in range(160):
+        length, k, alpha = int(rng.integers(2, 70)), int(rng.integers(1, 18)), float(rng.choice([0.05, 0.1, 0.5, 2.5]))
+        fall = np.exp(-np.arange(length) / rng.uniform(2, 30))
+        curves = (fall + rng.choice([0, 0.3])) * (1 + rng.choice([0, 0.02, 0.2]) * rng.random((2, length)))
+        curves[1] += rng.choice([0.05, 0.5, 2]) * np.linspace(0, 1, length) ** 2
+        training, validation = curves.round([1, 2, 15][turn % 3])
+        if turn % 4 == 0:  # GL = α·P at the last step, but for rounding
+            training, alpha = rng.uniform(1, 2, k + 1).round(2), 0.1
+            validation = np.append(np.ones(k), training[1:].mean() / training[1:].min())
+        cases.append({"source": "pasted", "pasted": columns(training, validation), "alpha": alpha, "k": k})
+        expected.append(python_step(training, validation, alpha, k))
+    assert steps(page, cases) == expected
+    assert 30 < expected.count(None) < 130
+
+
+def test_the_readout_gives_the_waste_and_the_cost(page):
+    steps(page, [{"source": "pasted", "pasted": columns([9, 5, 4, 4, 4, 1], [9, 4, 5, 6, 6, 3]), "k": 2}])
+    readout = [page.inner_text(f"dd.{name}") for name in ("stop", "wasted", "cost")]
+    assert readout == ["epoch 4", "2", "1 (+33.3%)"]
+
+
+@pytest.mark.parametrize("line", ["{a},{b}\n", " {a}   {b}\r\n\n", "{a}, {b}\n", "{a},0;{b},0\n", "{a},0\t{b}e0\n"])
+def test_pasted_columns_may_have_a_heading_and_any_usual_separator(page, line):
+    text = "".join(line.format(a=a, b=b) for a, b in [(9, 9), (5, 4), (4, 5), (4, 6), (4, 6)])
+    page.select_option("[name=source]", "pasted")
+    page.fill("textarea", "training error, validation error\n" + text)
+    assert steps(page, [{"k": 2}]) == [4]
+
+
+def test_bad_columns_are_explained_and_leave_no_old_result(page):
+    page.select_option("[name=source]", "pasted")
+    problems = {
+        "1 2\n3": "Line 2 should have two values, but has 1.",
+        "1 2 3\n4 5 6": "Line 1 should have two values, but has 3.",
+        "1 2\n3 <b>x</b>": "Line 2: “<b>x</b>” is not",
+        "nan nan\n1 2\n3 4": "Line 1: “nan” is not",
+        "1 2\n-3 4": "Line 2: “-3” is not",
+        "1 2\n1e999 4": "Line 2: “1e999” is not",
+        "1,\n3,4": "Line 1: “” is not",
+        "1 2": "at least two lines",
+    }
+    for text, problem in problems.items():
+        page.fill("textarea", "2 2\n1 1")
+        assert page.is_visible(".readout")
+        page.fill("textarea", text)
+        assert problem in page.inner_text(".problem")
+        assert page.is_hidden(".readout")
+
+
+def test_dragging_either_slider_moves_the_stop_in_both_panels(page):
+    def stop_lines():
+        return [line.bounding_box()["x"] for line in page.locator(".stop-line").all()]
+
+    page.select_option("[name=source]", "Late overfit")
+    places = [stop_lines()]
+    for name in ("alpha", "k"):
+        box = page.locator(f"[name={name}]").bounding_box()
+        page.mouse.move(box["x"] + 0.12 * box["width"], box["y"] + box["height"] / 2)
+        page.mouse.down()
+        page.mouse.move(box["x"] + 0.3 * box["width"], box["y"] + box["height"] / 2, steps=2)
+        page.mouse.up()
+        places.append(stop_lines())
+    assert all(upper == lower for upper, lower in places)
+    assert places[0] < places[1] < places[2]
+    page.click("[name=reset]")
+    assert stop_lines() == places[0]
+
+
+def test_it_fits_a_phone(page):
+    page.set_viewport_size({"width": 340, "height": 700})
+    page.reload()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 340
+    for control in page.locator("#explorer :is(select, input, button):visible").all():
+        assert control.bounding_box()["height"] >= 32
+    assert (
+        page.evaluate("Math.max(...[...document.querySelectorAll('svg *')].map(e => e.getBoundingClientRect().right))")
+        <= 340
+    )
+    top, bottom = page.locator("[name=alpha]").bounding_box(), page.locator("svg.rule").bounding_box()
+    assert bottom["y"] + bottom["height"] - top["y"] < 560  # a slider and both panels are in view together
+
+
+def test_names_stay_text(visit, optimiser_results, tmp_path):
+    name = "</script><b>  <!-- 数据"
+    results = altered(optimiser_results, tmp_path, lambda run: replace(run, labels=run.labels | {"dataset": name}))
+    with showing(visit, results, tmp_path) as tab:
+        assert tab.input_value("[name=cell]").startswith(name)
+        assert tab.locator("b").count() == 0
+
+
+def test_a_study_by_work_has_its_fallback_and_uneven_looks(visit, optimiser_results, tmp_path):
+    def by_work(run):
+        arrays = {name: values[::4] for name, values in run.arrays.items()}
+        return replace(run, arrays=arrays | {"epoch": arrays["epoch"] ** 1.1}, details={"looks_per_epoch": 2.5})
+
+    stopping = optimiser_results.study.stopping.model_copy(update={"min_progress": 40.0, "alpha": 3.333})
+    results = altered(optimiser_results, tmp_path, by_work, lambda labels: labels["trial"] == 1, stopping=stopping)
+    runs, strip = scored_runs(results), round(5 * 2.5)
+    plain = [python_step(run.arrays["training_error"], run.arrays["validation_error"], 3.333, strip) for run in runs]
+    stalled = [first_true(training_progress(run.arrays["training_error"], strip) < 40) for run in runs]
+    either = [min(filter(None, [a, b and b + 1]), default=None) for a, b in zip(plain, stalled, strict=True)]
+    assert either != plain
+    with showing(visit, results, tmp_path) as tab:
+        assert steps(tab, map(choice_of, runs)) == either
+        run, step = next((run, step) for run, step in zip(runs, either, strict=True) if step)
+        steps(tab, [choice_of(run)])
+        assert float(tab.inner_text("dd.stop").split()[1]) == pytest.approx(run.arrays["epoch"][step - 1], abs=0.006)
+        tab.uncheck("[name=fallback]")
+        assert steps(tab, map(choice_of, runs)) == plain
+
+
+def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_path, monkeypatch):
+    monkeypatch.setattr(explorer, "MOST_CHARACTERS", 15_000)
+    monkeypatch.setattr(explorer, "MOST_LOOKS", 80)
+    with showing(visit, optimiser_results, tmp_path) as tab:
+        assert len(tab.text_content("#explorer script")) < 15_000 + 10_000  # the shapes take the rest
+        assert {option.split(",")[0] for option in tab.locator("[name=cell] option").all_inner_texts()} == set(
+            optimiser_results.datasets
+        )
+        tab.select_option("[name=method]", "backprop")
+        assert "Only the first 80" in tab.inner_text(".remarks")
+        assert "of the study's 60 trials" in tab.inner_text(".holds")
+
+
+def test_a_study_with_no_curve_still_has_the_shapes(visit, optimiser_results, tmp_path):
+    with showing(visit, altered(optimiser_results, tmp_path, lambda run: lost(run, "failed")), tmp_path) as tab:
+        assert tab.locator("[name=source] option").all_inner_texts() == [*explorer.shapes(), "Your own columns"]
+        assert tab.inner_text("dd.stop") == "never"

@@ -1,0 +1,169 @@
+"""The arithmetic behind the plots, and plots of awkward values."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import roc_curve
+
+from fairtrial.data.dataset import Dataset
+from fairtrial.report.figures.models import feature_plates
+from fairtrial.report.plots import axes, boxes, curves, fits, predictions, ranks, text
+from fairtrial.report.plots.sheet import house_style
+from fairtrial.report.style import BUILT_IN, method_styles
+from figures_support import HOSTILE, artists, cut_off, texts, words
+
+
+@pytest.fixture(autouse=True)
+def styled():
+    with house_style():
+        yield
+
+
+def trial(errors, stop=None, cap=None):
+    epochs = np.arange(1.0, len(errors) + 1)
+    arrays = {"epoch": epochs, "work": 10 * epochs, "validation_error": np.array(errors, float)}
+    return SimpleNamespace(arrays=arrays, figures={"stop_epoch": stop, "epoch_cap": cap})
+
+
+def table(columns, task, rows=200, classes=()):
+    rng = np.random.default_rng(0)
+    features = rng.normal(size=(rows, len(columns)))
+    target = features[:, -1] if task == "regression" else features[:, -1].argsort().argsort() * len(classes) // rows
+    return Dataset(
+        features=features,
+        feature_names=columns,
+        levels=[None] * len(columns),
+        target=target.astype(float),
+        target_name="$y$",
+        task=task,
+        classes=list(classes),
+    )
+
+
+def test_summaries_agree_with_numpy():
+    rng = np.random.default_rng(0)
+    for trials in (2, 3, 10, 30):
+        errors = rng.random((trials, 7))
+        median, mean = (curves.summarise(np.arange(7), errors, average) for average in ("median", "mean"))
+        np.testing.assert_allclose([median.low, median.centre, median.high], np.quantile(errors, [0.25, 0.5, 0.75], 0))
+        np.testing.assert_allclose([mean.centre, mean.high - mean.centre], [errors.mean(0), errors.std(0, ddof=1)])
+
+
+def test_a_trial_that_ends_keeps_its_last_error():
+    looks, errors = curves.aligned([trial([5, 4]), trial([9, 8, 7, 6])], "validation", "work", until=35)
+    assert (looks.tolist(), errors.tolist()) == ([10, 20, 30], [[5, 4, 4], [9, 8, 7]])
+
+
+def test_curves_are_cut_at_the_upper_quartile_of_the_stops_and_no_stop_counts_as_the_cap():
+    trials = [trial(np.ones(20), stop, cap=20) for stop in (2, 4, 8, None)]
+    assert (curves.stopping_cut(trials, "epoch"), curves.stopping_cut(trials, "work")) == (11, 110)
+
+
+def test_thinning_keeps_the_ends_and_every_extreme():
+    rng = np.random.default_rng(0)
+    for log in (False, True) * 10:
+        x = np.arange(1.0, rng.integers(500, 9000))
+        y = rng.standard_cauchy(len(x))
+        few_x, few_y = axes.thin(x, y, log)
+        assert len(few_x) <= 2 * axes.BUCKETS + 2
+        assert {0, len(x) - 1, y.argmin(), y.argmax()} <= set(few_x - 1)
+        assert (few_y == y[few_x.astype(int) - 1]).all()
+
+
+def test_labels_keep_their_order_and_never_overlap():
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        wanted = rng.random(rng.integers(1, 15)) ** rng.choice([0.05, 1, 20])
+        places = axes.spread(wanted, 0.05)[np.argsort(wanted, kind="stable")]
+        assert (np.diff(places) > 0.05 - 1e-9).all() and places[0] > 0 and places[-1] < 1
+
+
+def test_fourteen_curves_that_coincide_or_run_away_are_each_named_legibly():
+    names, x = sorted(BUILT_IN)[:14], np.arange(1.0, 3000)
+    errors = dict.fromkeys(names, 2 + 20 / x) | {names[0]: 20 * x**9}
+    medians = {name: curves.Summary(x, y, y, y) for name, y in errors.items()}
+    sheet = curves.medians_sheet(medians, method_styles(names), "epoch", "title", "", "")
+    assert cut_off(sheet) == []
+    (plot,) = sheet.figure.axes
+    assert sorted(label.get_text() for label in plot.texts) == names
+    assert (np.diff(sorted(label.get_window_extent().y0 for label in plot.texts)) > 10 / 72 * 110).all()
+    assert plot.get_ylim()[1] < 300 and "off the scale" in words(sheet)
+
+
+def test_roc_points_agree_with_scikit_learn():
+    rng = np.random.default_rng(0)
+    truth, score = rng.random(300) < 0.3, rng.random(300).round(1)
+    np.testing.assert_allclose(
+        predictions.roc_points(truth, score), roc_curve(truth, score, drop_intermediate=False)[:2]
+    )
+
+
+def test_a_bar_joins_exactly_the_methods_within_the_critical_difference():
+    rng = np.random.default_rng(0)
+    for _ in range(100):
+        means, critical = sorted(rng.uniform(1, 8, 8)), rng.uniform(0, 5)
+        bars = ranks.cliques(means, critical)
+        for a, b in zip(*np.triu_indices(8, 1), strict=True):
+            assert any(first <= a and b <= last for first, last in bars) == (means[b] - means[a] <= critical)
+
+
+def test_seconds_of_compiled_and_python_optimisers_never_share_an_axis():
+    runs = {"method": ["a", "b"], "status": "ok", "engine": ["python", "compiled"], "validation_error": 1.0}
+    runs = pd.DataFrame(runs | {"seconds": [1.0, 2.0], "work": [1.0, 2.0]})
+    groups = [len(boxes.engine_groups(boxes.boxes_of(runs, measure))) for measure in ("seconds", "work")]
+    assert groups == [2, 1]
+
+
+def test_one_error_near_zero_does_not_squeeze_the_boxes():
+    rows = [boxes.Box("a", "", (1e-9, 1, 2, 3, 4), ""), boxes.Box("b", "", (1, 2, 3, 4, 5), "")]
+    assert boxes.scale_of(rows) == ([1e-9, 5], False)
+    sheet = boxes.box_sheet([*rows, boxes.Box("c", "", (90,) * 5, "")], method_styles("abc"), "x", "title", "")
+    assert sheet.figure.axes[0].get_xlim()[0] > 0.01 and "runs off the scale" in words(sheet)
+
+
+def test_one_wild_prediction_is_counted_and_left_off_the_residual_plot():
+    truth = np.linspace(0, 1, 2000)
+    run = SimpleNamespace(arrays={"test_prediction": np.append(truth[:-1], 1e9)}, figures={"test_score": -1e15})
+    sheet = predictions.residuals_sheet({"mlp": run}, truth, "y", BUILT_IN, "title")
+    assert sheet.figure.axes[0].get_xlim()[1] < 2 and "1 off the scale" in texts(sheet)
+    assert artists(sheet, "residuals")[0].get_array().sum() == 1999
+
+
+def test_a_plug_ins_own_coefficients_are_not_taken_for_a_table_of_estimates():
+    for own in ([1.0, 2.0], {"a": 1}, "text", [{"term": "a"}]):
+        assert fits.terms_of(SimpleNamespace(details={"coefficients": own})) == []
+
+
+def test_multi_class_roc_has_a_curve_for_each_class_in_the_test_rows():
+    rng = np.random.default_rng(0)
+    run = SimpleNamespace(arrays={"test_prediction": rng.random((60, len(HOSTILE)))}, figures={})
+    truth = np.arange(60) % (len(HOSTILE) - 1)
+    classes = method_styles(text.labels(HOSTILE).values())
+    sheet = predictions.multiclass_roc_sheet({"mlp": run}, truth, classes, {"mlp": "mlp"}, "title")
+    assert len(artists(sheet, "roc")) == len(HOSTILE) - 1 and cut_off(sheet) == []
+
+
+def test_each_of_400_features_is_drawn_once_and_the_informative_one_first():
+    names = [f"f{column}" for column in range(400)]
+    plates = list(feature_plates("wide", table(names, "classification", classes="abc"), np.arange(200)))
+    drawn = [name for plate in plates for name in texts(plate.sheet) if name in names]
+    assert drawn[0] == "f399" and sorted(drawn) == sorted(names)
+    assert [plate.prominent for plate in plates] == [True] + [False] * 13
+
+
+@pytest.mark.parametrize("task", ["regression", "classification"])
+def test_hostile_names_and_odd_columns_are_drawn_as_they_are(task):
+    data = table(HOSTILE, task, classes=HOSTILE if task == "classification" else ())
+    data.features[:, :4] = np.nan, 1, 0, 1e300
+    data.features[::2, 2:4], data.levels[2] = 1, ["$a", "b$"]
+    (plate,) = feature_plates("$\\broken{$", data, np.arange(200))
+    assert cut_off(plate.sheet) == []  # Drawing would raise if a name were read as maths.
+    assert {name for name in HOSTILE if name != "数据"} | {"all missing", "$a"} <= set(texts(plate.sheet))
+
+
+def test_names_stay_distinct_when_shortened_or_when_no_font_has_them():
+    names = [f"{'a' * 30}{middle}{'z' * 30}" for middle in "12"] + ["\U000e0100", "\U000e0101", "a b", "a\nb"]
+    short = text.labels(names, 20)
+    assert len(set(short.values())) == len(names) and max(map(len, short.values())) <= 24
