@@ -13,7 +13,10 @@ from support import REAL_DATA, needs_real_data
 
 def stops(validation, strip):
     rows = replay_curves(trial(validation)["arrays"], strip)
-    return {f"{family}{threshold}": None if row[2] else row[0] for (family, threshold), row in zip(RULES, rows[:-1], strict=True)}
+    return {
+        f"{family}{threshold}": None if row[2] else row[0]
+        for (family, threshold), row in zip(RULES, rows[:-1], strict=True)
+    }
 
 
 def test_rules_by_hand():

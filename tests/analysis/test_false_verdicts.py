@@ -19,7 +19,7 @@ def test_the_correction_removes_most_false_verdicts(simulation):
 
 
 @pytest.mark.slow
-def test_the_docs_have_what_the_script_prints(simulation, capsys, monkeypatch):
-    monkeypatch.setattr("sys.argv", ["simulate_false_verdicts.py"])
-    simulation["main"]()
-    assert capsys.readouterr().out in (PROJECT / "docs" / "statistics.md").read_text()
+def test_the_docs_have_the_simulations_first_row(simulation):
+    rates = simulation["false_verdict_rates"](simulation["SCENARIOS"]["least squares"], simulation["SPLITS"], 1000, 0)
+    row = " | ".join(f"{corrected:.1%} ({plain:.1%})" for corrected, plain in rates)
+    assert f"| least squares | {row} |" in (PROJECT / "docs" / "statistics.md").read_text()

@@ -33,7 +33,9 @@ def test_demsar_table_6():
 def test_benavoli_bayesian_signed_rank_and_ties(folds):
     means = folds.mean(axis="columns").unstack()
     pairs = rank_methods(means, Measure("accuracy", "accuracy", True), 1, [("nbc", "j48"), ("j48", "j48gr")], 0).pairs
-    assert pairs.loc[0, ["p_better", "p_equivalent", "p_worse"]].tolist() == pytest.approx([0.23, 0.007, 0.76], abs=0.01)
+    assert pairs.loc[0, ["p_better", "p_equivalent", "p_worse"]].tolist() == pytest.approx(
+        [0.23, 0.007, 0.76], abs=0.01
+    )
     never_differ = (folds.xs("j48", level="method") == folds.xs("j48gr", level="method")).all(axis="columns")
     assert never_differ.sum() == 14
     assert pairs.loc[1, "ties"] == ((means["j48"] - means["j48gr"]).abs() < 1e-9).sum() >= 14

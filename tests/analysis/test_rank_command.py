@@ -25,7 +25,12 @@ def rank(tmp_path, capsys):
 
 def test_json_agrees_with_scipy(rank):
     wide = pd.DataFrame(np.random.default_rng(0).normal([0, 0.5, 2], 1, (15, 3)), columns=list("abc"))
-    text = wide.rename_axis("dataset").reset_index().melt("dataset", var_name="method", value_name="score").to_csv(index=False)
+    text = (
+        wide.rename_axis("dataset")
+        .reset_index()
+        .melt("dataset", var_name="method", value_name="score")
+        .to_csv(index=False)
+    )
     answer = rank(text, "--json")
     assert answer["mean_ranks"] == pytest.approx(wide.rank(axis="columns", ascending=False).mean().to_dict())
     assert answer["friedman_p"] == pytest.approx(stats.friedmanchisquare(*wide.T.to_numpy()).pvalue)

@@ -124,9 +124,11 @@ def test_critical_difference_of_two_methods_is_a_z_test():
 @pytest.mark.parametrize("seed", range(3))
 def test_bayesian_signed_rank_follows_its_definition(seed):
     rng = np.random.default_rng(seed)
-    gains, weights = rng.normal(0.2, 1.5, 7), posterior_weights(7, rng)[:, :2000]
+    gains, weights = np.sort(rng.normal(0.2, 1.5, 7)), posterior_weights(7, rng)[:, :2000]
     means = np.add.outer([0, *gains], [0, *gains]) / 2
-    masses = [np.einsum("is,ij,js->s", weights, part, weights) for part in (means > 0.5, abs(means) <= 0.5, means < -0.5)]
+    masses = [
+        np.einsum("is,ij,js->s", weights, part, weights) for part in (means > 0.5, abs(means) <= 0.5, means < -0.5)
+    ]
     expected = np.bincount(np.argmax(masses, axis=0), minlength=3) / 2000
     assert bayesian_signed_rank(gains, 0.5, weights) == pytest.approx(expected)
 
@@ -162,11 +164,11 @@ def test_errors_compare_as_shares_so_a_datasets_scale_is_nothing():
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_rankings_ignore_order_and_know_their_direction(seed):
+def test_rankings_ignore_order_and_dataset_names_and_know_their_direction(seed):
     rng = np.random.default_rng(seed)
     table = pd.DataFrame(rng.integers(0, 6, (12, 4)) / 10 + [0, 0.1, 0.2, 0.6], columns=list("abcd"))
     ranking = ranked(table)
-    shuffled = ranked(table.iloc[rng.permutation(12), rng.permutation(4)])
+    shuffled = ranked(table.iloc[rng.permutation(12), rng.permutation(4)].reset_index(drop=True))
     negated = ranked(-table, type(R2)("loss", "loss", higher_is_better=False))
     for other in (shuffled, negated):
         pd.testing.assert_frame_equal(ranking.ranks, other.ranks)

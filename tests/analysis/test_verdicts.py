@@ -24,13 +24,26 @@ def by_pair(verdicts):
 
 
 def half_width(differences):
-    return stats.t.ppf(0.975, len(differences) - 1) * np.std(differences, ddof=1) * (1 / len(differences) + OVERLAP) ** 0.5
+    return (
+        stats.t.ppf(0.975, len(differences) - 1) * np.std(differences, ddof=1) * (1 / len(differences) + OVERLAP) ** 0.5
+    )
 
 
 def test_each_verdict(tmp_path):
-    scores = {"base": [0.5] * 5, "good": 0.6 + NOISE, "bad": 0.4 + NOISE, "same": 0.502 + NOISE, "wild": 0.51 + 30 * NOISE}
+    scores = {
+        "base": [0.5] * 5,
+        "good": 0.6 + NOISE,
+        "bad": 0.4 + NOISE,
+        "same": 0.502 + NOISE,
+        "wild": 0.51 + 30 * NOISE,
+    }
     verdicts = one_cell(tmp_path, scores, baseline="base", comparisons="baseline").verdicts.set_index("a")
-    assert verdicts["verdict"].to_dict() == {"bad": "worse", "good": "better", "same": "equivalent", "wild": "undecided"}
+    assert verdicts["verdict"].to_dict() == {
+        "bad": "worse",
+        "good": "better",
+        "same": "equivalent",
+        "wild": "undecided",
+    }
     expected = [0.1, 0.1 - half_width(NOISE), 0.1 + half_width(NOISE)]
     assert verdicts.loc["good", ["difference", "low", "high"]].tolist() == pytest.approx(expected)
     assert verdicts.loc["wild", "note"] == "More trials are unlikely to settle it."
@@ -61,9 +74,14 @@ def test_a_fixed_split_gets_no_correction_and_says_so(tmp_path):
 def test_one_trial_and_no_variance(tmp_path):
     row = one_cell(tmp_path / "one", {"a": [0.1], "b": [0.9]}).verdicts.iloc[0]
     assert (row["verdict"], row["note"]) == ("undecided", "One trial gives no measure of uncertainty.")
-    flat = by_pair(one_cell(tmp_path / "flat", {"a": [0.3] * 3, "b": [0.1 + 0.2] * 3, "c": [0.5] * 3}, margin=0).verdicts)
+    flat = by_pair(
+        one_cell(tmp_path / "flat", {"a": [0.3] * 3, "b": [0.1 + 0.2] * 3, "c": [0.5] * 3}, margin=0).verdicts
+    )
     assert flat.loc[("b", "a"), ["difference", "p_holm", "verdict"]].tolist() == [0, 1, "equivalent"]
-    assert flat.loc[("c", "a"), ["verdict", "note"]].tolist() == ["better", "The difference is the same in every trial."]
+    assert flat.loc[("c", "a"), ["verdict", "note"]].tolist() == [
+        "better",
+        "The difference is the same in every trial.",
+    ]
 
 
 @pytest.mark.parametrize("status", ["failed", "timeout", "diverged"])
@@ -103,7 +121,10 @@ def test_a_diverged_trial_keeps_its_error_but_its_little_work_wins_nothing(tmp_p
     analysis = one_cell(tmp_path, methods, "optimisers")
     assert analysis.summary.loc[1, ["mean", "not_ok"]].tolist() == [1.5, 1]
     assert "In 1 of 2 trials b diverged" in analysis.verdicts.loc[0, "note"]
-    assert analysis.ranks.groupby("measure")["method"].agg(list).to_dict() == {"test_error": ["b", "a"], "work": ["a", "b"]}
+    assert analysis.ranks.groupby("measure")["method"].agg(list).to_dict() == {
+        "test_error": ["b", "a"],
+        "work": ["a", "b"],
+    }
 
 
 def test_work_is_ranked_and_seconds_are_not(tmp_path):
@@ -115,7 +136,11 @@ def test_work_is_ranked_and_seconds_are_not(tmp_path):
 
 
 def test_architectures_are_averaged_before_ranking(tmp_path):
-    cells = {("d", "2"): {"a": [1.0], "b": [2.0]}, ("d", "3"): {"a": [1.0], "b": [2.0]}, ("d", "4"): {"a": [7.0], "b": [2.0]}}
+    cells = {
+        ("d", "2"): {"a": [1.0], "b": [2.0]},
+        ("d", "3"): {"a": [1.0], "b": [2.0]},
+        ("d", "4"): {"a": [7.0], "b": [2.0]},
+    }
     ranks = analyse(made_up(tmp_path, "optimisers", cells)).ranks.query("measure == 'test_error'")
     assert ranks[["method", "mean_rank", "datasets"]].to_numpy().tolist() == [["b", 1, 1], ["a", 2, 1]]
 
@@ -170,7 +195,10 @@ def test_expected_scores_average_over_every_draw_of_settings():
 
 
 def test_tuning_follows_validation_and_never_the_test_score(tmp_path):
-    settings = {"k=1": [fit(0.9, validation=2), fit(0.2, validation=1)], "k=2": [fit(0.4, validation=1), fit(0.7, validation=2)]}
+    settings = {
+        "k=1": [fit(0.9, validation=2), fit(0.2, validation=1)],
+        "k=2": [fit(0.4, validation=1), fit(0.7, validation=2)],
+    }
     analysis = one_cell(tmp_path, {"a": settings})
     assert analysis.tuning["score"].tolist() == pytest.approx([0.55, 0.3])
     assert analysis.summary.loc[0, "mean"] == pytest.approx(0.3)

@@ -49,5 +49,6 @@ def critical_difference(datasets: int, methods: int) -> float:
 def bootstrap_intervals(ranks: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     """The 95% percentile interval of each mean rank, from resampling datasets: a row of lows and one of highs."""
     datasets = len(ranks)
+    in_order = ranks[np.lexsort(ranks.T)]  # so that renaming a dataset changes no draw
     draws = rng.multinomial(datasets, np.full(datasets, 1 / datasets), size=BOOTSTRAP_SAMPLES)
-    return np.quantile(draws @ ranks / datasets, [LEVEL / 2, 1 - LEVEL / 2], axis=0)
+    return np.quantile(draws @ in_order / datasets, [LEVEL / 2, 1 - LEVEL / 2], axis=0)

@@ -30,7 +30,7 @@ def posterior_weights(datasets: int, rng: np.random.Generator) -> np.ndarray:
 
 def bayesian_signed_rank(gains: np.ndarray, margin: float, weights: np.ndarray) -> tuple[float, float, float]:
     """The probabilities that a gain above the margin, a difference within it, or a loss is the likeliest outcome."""
-    gains = np.concatenate([[0.0], gains])
+    gains = np.concatenate([[0.0], np.sort(gains)])  # so that renaming a dataset changes no draw
     above, below = _weight_above(gains, margin, weights), _weight_above(-gains, margin, weights)
     likeliest = np.argmax([above, 1 - above - below, below], axis=0)
     better, equivalent, worse = np.bincount(likeliest, minlength=3) / len(likeliest)

@@ -123,6 +123,7 @@ def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
         print("A method that lacks a score gets no verdict.")
     if datasets < (needed := datasets_needed(len(pairs))):
         print(f"With {count(len(pairs), 'comparison')}, no verdict is possible on fewer than {needed} datasets.")
+        print("On so few, the intervals and the Bayesian probabilities are too sure.")
     print("Undecided does not mean equal. The results speak of these datasets only.")
 
 

@@ -153,6 +153,7 @@ def _rank_pairs(pairs: pd.DataFrame, results: StudyResults, datasets: int) -> Ta
         note += " Differences are taken as shares of the pair's mean, after averaging architectures."
     if datasets < (needed := datasets_needed(len(pairs))):
         note += f" With {count(len(pairs), 'comparison')}, a verdict takes at least {needed} datasets."
+        note += " On so few, the probabilities are too sure."
     return show.table("Verdicts across datasets", pairs, columns, note)
 
 
