@@ -86,13 +86,13 @@ class Project:
         write_config(self.folder, {"study": yaml.safe_load(path.read_text())["studies"]["study"] | changes})
 
     def run(self, stage="tables", *words, **options):
-        """The runs that were really trained: those whose file in the store is new, or was written again."""
+        """The runs that were really trained: those whose file in the store is new or differs, if only in its times."""
         before = self._stored()
         command = [sys.executable, "-m", "snakemake"]
         self.printed = fairtrial(self.folder, stage, "--cores", 1, *words, command=command, **options)
         runs = [load_run(path) for path, state in self._stored().items() if before.get(path) != state]
         trained = [run for run in runs if run.recipe["step"] != "run_pilot"]
-        assert f"; {len(trained):,} trained now" in self.printed
+        assert f"; {len(trained):,} trained now" in self.printed, self.printed
         return trained
 
     def command(self, *words):
@@ -106,7 +106,7 @@ class Project:
 
     def _stored(self):
         paths = (self.folder / "results" / ".store" / "run").glob("*.npz")
-        return {path: (path.stat().st_ino, path.stat().st_mtime_ns) for path in paths}
+        return {path: path.read_bytes() for path in paths}
 
 
 def count_by(label, runs):

@@ -82,7 +82,7 @@ def _stem(path: str) -> str:
 
 def _methods(words: list[str]) -> dict[str, Any]:
     only, own = [], {}
-    for word in (part.strip() for word in words for part in word.split(",") if part.strip()):
+    for word in filter(None, map(str.strip, ",".join(words).split(","))):
         name, _, target = word.rpartition("=")
         if target not in builtins.MODELS and not re.search("[.:]", target):
             raise UserError(
@@ -92,7 +92,9 @@ def _methods(words: list[str]) -> dict[str, Any]:
         name = name or re.split("[.:]", target)[-1]
         if name != target:
             if name in own or name in builtins.MODELS or target in builtins.MODELS:
-                raise UserError(f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class.")
+                raise UserError(
+                    f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class."
+                )
             own[name] = {"use": target}
         only.append(name)
     return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
@@ -103,7 +105,8 @@ def _save(config: dict[str, Any], path: Path) -> Path:
     import yaml
 
     def marked(body: str) -> str:
-        return f"# From `fairtrial compare` ({value_digest(body)[:8]}). Edit it, then: fairtrial run --configfile FILE\n{body}"
+        advice = "Edit it, then: fairtrial run --configfile FILE"
+        return f"# From `fairtrial compare` ({value_digest(body)[:8]}). {advice}\n{body}"
 
     if path.is_file() and (old := path.read_text("utf-8", "surrogateescape")) != marked(old.partition("\n")[2]):
         aside = path.with_name(f"config-edited-{value_digest(old)[:6]}.yaml")

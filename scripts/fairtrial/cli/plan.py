@@ -59,7 +59,8 @@ def _work(plan: "Plan", study: str, found: "Survey", cores: int) -> Iterator[str
         methods[reason].add(plan.tasks[output].labels["method"])
     for reason, count in Counter(reasons.values()).most_common():
         names = sorted(methods[reason])
-        yield f"  {count:>7,}  {reason} ({', '.join(names) if len(names) <= _METHODS_NAMED else f'{len(names)} methods'})"
+        whose = ", ".join(names) if len(names) <= _METHODS_NAMED else f"{len(names)} methods"
+        yield f"  {count:>7,}  {reason} ({whose})"
     cached = [found.seals[task.output] for task in runs if task.output not in reasons]
     if not_ok := Counter(seal["status"] for seal in cached if seal and seal["status"] != "ok"):
         yield f"  Cached but not ok: {', '.join(f'{count:,} {status}' for status, count in not_ok.items())}."

@@ -1,4 +1,4 @@
-"""Run the workflow from any folder. Every argument goes to Snakemake; `--profile slurm` is the one that fairtrial ships."""
+"""Run the workflow from any folder. Every argument goes to Snakemake; `--profile slurm` is fairtrial's own."""
 
 import argparse
 import os
@@ -11,7 +11,9 @@ from fairtrial.home import WORKFLOW
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = "fairtrial run [STAGE] [--cores N] [--configfile FILE] [--config KEY=VALUE ...] [SNAKEMAKE'S OTHER ARGUMENTS]"
+    parser.usage = (
+        "fairtrial run [STAGE] [--cores N] [--configfile FILE] [--config KEY=VALUE ...] [SNAKEMAKE'S OTHER ARGUMENTS]"
+    )
     parser.epilog = "Stages: data, splits, preprocess, train, tables, report. Without --cores, all cores are used."
 
 
@@ -30,4 +32,7 @@ def launch(words: Sequence[str]) -> NoReturn:
     # Plug-ins of Snakemake and cluster jobs look for their programs beside this Python.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
     sys.stdout.flush()
-    os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words])
+    os.execv(
+        sys.executable,
+        [sys.executable, "-P", "-m", "snakemake", *cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words],
+    )

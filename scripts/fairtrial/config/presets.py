@@ -47,7 +47,9 @@ def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
     """Plain containers, with numbers, switches and nulls that arrived as text (`1e-8`, `--config` values) restored."""
     if isinstance(value, Mapping):
         return {
-            str(key): item if key in text_keys and not isinstance(item, Mapping) else typed(item, _within(key, text_keys))
+            str(key): item
+            if key in text_keys and not isinstance(item, Mapping)
+            else typed(item, _within(key, text_keys))
             for key, item in value.items()
         }
     if isinstance(value, list | tuple):

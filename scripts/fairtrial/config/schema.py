@@ -21,7 +21,6 @@ from fairtrial.config.table_options import TableOptions
 from fairtrial.config.trial_settings import TrialSettings
 
 
-
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
@@ -154,7 +153,10 @@ class CommonStudy(Settings):
 class ModelStudy(CommonStudy):
     kind: Literal["models"]
     """`models` or `optimisers`."""
-    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = ["off", "on"]
+    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
+        "off",
+        "on",
+    ]
     """Run with preprocessing off, on or both."""
     coding: Literal["integer", "one-hot"] = "integer"
     """How methods see categories."""

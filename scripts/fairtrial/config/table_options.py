@@ -18,13 +18,13 @@ class TableOptions(Settings):
     """The column to predict: its name, in any letter case, or its number from 1."""
     task: Literal["regression", "classification"] | None = None
     """By default, classification for words, two values or up to ten whole numbers; otherwise regression."""
-    drop: list[Text] = []
+    drop: list[Text] = Field(default=[])
     """Columns to leave out."""
-    keep: list[Text] = []
+    keep: list[Text] = Field(default=[])
     """Columns to use although they look like identifiers, free text or dates, or have many levels."""
-    categorical: list[Text] = []
+    categorical: list[Text] = Field(default=[])
     """Columns whose values are categories although they look like numbers."""
-    missing: list[str] = []
+    missing: list[str] = Field(default=[])
     """Further values that stand for a missing cell, such as -999."""
     group: Text | None = None
     """A column, such as a patient's id, whose rows stay on one side of every split. It is not a feature."""

@@ -28,11 +28,20 @@ def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int,
     (tables,), (report,) = plan.of("tables", study), plan.of("report", study)
     reported = is_current(report, seals)
     lines += read_stamp(Path(str(report.stamp)))["headline"] if reported else []
-    lines = [textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ") for index, line in enumerate(lines)]
+    lines = [
+        textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ")
+        for index, line in enumerate(lines)
+    ]
     if reported:
         lines.append(f"  Report: {report.output}")
     if is_current(tables, seals):
-        lines.append(f"  Tables: {Layout(plan.output).output / study}/ (runs.csv, summary.csv, verdicts.csv, ranks.csv)")
+        lines.append(
+            f"  Tables: {Layout(plan.output).output / study}/ (runs.csv, summary.csv, verdicts.csv, ranks.csv)"
+        )
+    if stale := [
+        task.output for task in (tables, report) if Path(task.output).exists() and not is_current(task, seals)
+    ]:
+        lines.append(f"  Still there, but out of date: {', '.join(stale)}")
     return "\n".join(lines)
 
 

@@ -47,7 +47,7 @@ class DataPlanner:
             download = Task(
                 rule="download",
                 output=origin.file,
-                key="",
+                key=origin.sha256 or "",
                 study=self.study_name,
                 dataset=self.name,
                 call="fairtrial.runs.jobs:download",
@@ -67,10 +67,20 @@ class DataPlanner:
 
     def _split(self, trial: int) -> Lineage:
         if trial not in self.splits:
-            split = {"settings": self.study.split.model_dump(), "seed": derive_seed(self.seed, self.name), "trial": trial}
+            split = {
+                "settings": self.study.split.model_dump(),
+                "seed": derive_seed(self.seed, self.name),
+                "trial": trial,
+            }
             arguments = {"dataset": self.dataset.path, **split}
             self.splits[trial] = self._add(
-                "split", self.dataset, {"split": split}, "fairtrial.data.splits", "split_dataset", arguments, [self.dataset.path]
+                "split",
+                self.dataset,
+                {"split": split},
+                "fairtrial.data.splits",
+                "split_dataset",
+                arguments,
+                [self.dataset.path],
             )
         return self.splits[trial]
 
@@ -78,9 +88,13 @@ class DataPlanner:
         files = {"dataset": self.dataset.path, "split": split.path}
         inputs = list(files.values())
         if self.study.kind == "optimisers":
-            return self._add("preprocess", split, {}, "fairtrial.data.trial_data", "prepare_for_optimisers", files, inputs)
+            return self._add(
+                "preprocess", split, {}, "fairtrial.data.trial_data", "prepare_for_optimisers", files, inputs
+            )
         steps = {"steps": self.study.steps.model_dump() if preprocessing == "on" else None}
-        return self._add("preprocess", split, steps, "fairtrial.data.preprocess", "prepare_for_models", files | steps, inputs)
+        return self._add(
+            "preprocess", split, steps, "fairtrial.data.preprocess", "prepare_for_models", files | steps, inputs
+        )
 
     def _add(
         self,

@@ -53,6 +53,8 @@ def fit_seconds(shape: Shape, study: ModelStudy, target: str, params: dict[str, 
     iterations = _number(params, "iterations", 1000) * (0.4 if study.smoothing.patience else 1)
     if target.startswith("fairtrial.models.mlp"):
         weights = max(rows / _number(params, "opp", 5), 8 * shape.features)
+        width = _number(params, "min_width", 1)
+        weights = max(weights, width * (shape.features + width * (_number(params, "layers", 2) - 1)))
         work = iterations * rows * (3.3 * weights + 500) / _MULTIPLICATIONS_A_SECOND
     elif target.startswith("fairtrial.models.boosting"):
         depth = _number(params, "max_depth", 6)

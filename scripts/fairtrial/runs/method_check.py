@@ -35,7 +35,11 @@ def import_method(target: str) -> type:
         raise
     except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
-        own = [frame for frame in frames if not frame.filename.startswith((str(PACKAGE), "<")) and "importlib" not in frame.filename]
+        own = [
+            frame
+            for frame in frames
+            if not frame.filename.startswith((str(PACKAGE), "<")) and "importlib" not in frame.filename
+        ]
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise UserError(f"{target} does not import: {type(error).__name__}: {error}{place}") from None
     if not callable(method):
@@ -48,7 +52,7 @@ def _try_params(method: type, kind: str, params: dict[str, Any], built_in: bool)
     if kind == "optimisers":
         leading = (np.zeros(4, np.float32), np.random.default_rng(0))
         size = params.pop("batch_size", 1)
-        if size != "full" and (type(size) is not int or size < 1):
+        if size not in (None, "full") and (type(size) is not int or size < 1):
             raise UserError(f"batch_size should be a whole number from 1, or `full` (got {size!r}).")
     parameters = list(inspect.signature(method).parameters.values())
     if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):

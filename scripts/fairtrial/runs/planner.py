@@ -115,6 +115,8 @@ def _data_files(part: dict[str, Any]) -> list[str]:
 @cache
 def _presenting_code() -> str:
     """Tables and figures are cheap, so any change to the package, its templates included, makes them again."""
-    files = sorted(path for path in PACKAGE.rglob("*.*") if not {"__pycache__", "bundled"} & set(path.relative_to(PACKAGE).parts))
+    files = sorted(
+        path for path in PACKAGE.rglob("*.*") if not {"__pycache__", "bundled"} & set(path.relative_to(PACKAGE).parts)
+    )
     contents = [bytes_digest(path.read_bytes()) for path in files if path.is_file()]
     return value_digest([contents, [version_of(library) for library in _PRESENTING_LIBRARIES]])

@@ -67,5 +67,6 @@ def _try_methods(runner: Runner, studies: dict[str, PlannedStudy], found: Survey
 
 
 def _describe(name: str, facts: dict[str, Any]) -> Iterator[str]:
-    yield f"{name}: {facts['task']} of '{facts['target']}', from {facts['features']:,} features, on {facts['rows']:,} rows."
+    size = f"{facts['rows']:,} rows, {facts['features']:,} features"
+    yield f"{name}: {facts['task']} of '{facts['target']}' ({size})."
     yield from (f"  {note}" for note in facts["notes"])

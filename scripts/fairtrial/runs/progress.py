@@ -18,7 +18,9 @@ def duration(seconds: float) -> str:
 
 class Progress:
     def __init__(self, tasks: Sequence[Task], to_train: set[str], cores: int) -> None:
-        self._seconds = {task.output: task.seconds if task.output in to_train or not task.stored else 0.01 for task in tasks}
+        self._seconds = {
+            task.output: task.seconds if task.output in to_train or not task.stored else 0.01 for task in tasks
+        }
         self._runs = {task.output for task in tasks if task.rule == "run" and task.output in to_train}
         self._total = sum(self._seconds.values())
         self._done_seconds = 0.0

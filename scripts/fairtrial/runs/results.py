@@ -44,7 +44,8 @@ class StudyResults:
             return {dataset: part[key] for dataset, part in datasets.items()}
 
         runs = {
-            dataset: [str(Path(path).relative_to(folder)) for path in paths] for dataset, paths in column("runs").items()
+            dataset: [str(Path(path).relative_to(folder)) for path in paths]
+            for dataset, paths in column("runs").items()
         }
         settings = ModelStudy(**study) if study["kind"] == "models" else OptimiserStudy(**study)
         files = [column(key) for key in ("dataset", "splits", "prepared", "identity")]
@@ -103,9 +104,21 @@ class StudyResults:
             run = self.run(path)
             origin = {"machine": run.machine, "libraries": run.recipe["libraries"]}
             self._origins[str(origin)] = origin
-            rows.append({**run.labels, **task, "status": run.status, "path": path, "message": run.message, **run.figures})
+            rows.append(
+                {**run.labels, **task, "status": run.status, "path": path, "message": run.message, **run.figures}
+            )
         cell = [*self.variant_columns, "method", "trial"]
-        first = ["dataset", *self.variant_columns, "method", "setting", "trial", "status", "selected", "seconds", "path"]
+        first = [
+            "dataset",
+            *self.variant_columns,
+            "method",
+            "setting",
+            "trial",
+            "status",
+            "selected",
+            "seconds",
+            "path",
+        ]
         table = pd.DataFrame(rows).sort_values([*cell, "setting"], ignore_index=True)
         others = sorted(set(table) - {*first, *_FIGURES[kind], "message"})
         table = table.reindex(columns=[*first, *_FIGURES[kind], *others, "message"])

@@ -15,7 +15,10 @@ from fairtrial.runs.estimates import fit_seconds, trial_seconds
 from fairtrial.runs.task import Plan, Rule, Task
 from fairtrial.seeds import derive_seed
 
-_PROTOCOLS = {"models": ("fairtrial.protocols.fit",), "optimisers": ("fairtrial.protocols.trial", "fairtrial.protocols.budget")}
+_PROTOCOLS = {
+    "models": ("fairtrial.protocols.fit",),
+    "optimisers": ("fairtrial.protocols.trial", "fairtrial.protocols.budget"),
+}
 
 
 @dataclass(frozen=True)
@@ -87,12 +90,24 @@ class _Cell:
     params: dict[str, Any]
 
     def task(
-        self, step: str, variant: dict[str, str], trial: int, protocol: dict[str, Any], prepared: Lineage, seconds: float
+        self,
+        step: str,
+        variant: dict[str, str],
+        trial: int,
+        protocol: dict[str, Any],
+        prepared: Lineage,
+        seconds: float,
     ) -> Task:
         data, contender = self.data, self.contender
         protocol_code = data.plan.code[data.study.kind]
         recipe = prepared.recipe | {
-            "labels": {"dataset": data.name, **variant, "method": contender.name, "setting": self.setting, "trial": trial},
+            "labels": {
+                "dataset": data.name,
+                **variant,
+                "method": contender.name,
+                "setting": self.setting,
+                "trial": trial,
+            },
             "step": step,
             "protocol": protocol,
             "use": contender.classes,

@@ -16,10 +16,9 @@ _GRACE_SECONDS = 0.5
 
 
 class Runner:
-    def __init__(self, plan: Plan, last_attempt: bool = True) -> None:
-        """A cluster job that is not on its `last_attempt` comes back with more memory if it fails."""
+    def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._last_attempt = last_attempt
+        self.last_attempt = True  # False in a cluster job that would come back with more memory if it failed
         self.pool = Pool()
 
     def __enter__(self) -> Self:
@@ -75,14 +74,16 @@ class Runner:
                 time.sleep(_GRACE_SECONDS)  # If the whole workflow is being killed, our turn comes now.
                 if not second_try:
                     return self._train(task, epoch_cap, second_try=True)
-            if lost.seconds is None or (lost.killed and not self._last_attempt):
+            if lost.seconds is None or (lost.killed and not self.last_attempt):
                 raise
             status = "timeout" if lost.timed_out else "failed"
             loss = {"status": status, "message": str(lost), "seconds": lost.seconds, "epoch_cap": epoch_cap}
             return self.call(task, "fairtrial.runs.training:record_loss", loss)
 
     def _publish(self, task: Task) -> None:
-        seals = {run: read_seal(Path(run)) for part in task.arguments["results"]["datasets"].values() for run in part["runs"]}
+        seals = {
+            run: read_seal(Path(run)) for part in task.arguments["results"]["datasets"].values() for run in part["runs"]
+        }
         made = self.call(task, task.call, task.arguments)
         stamps.write_stamp(task, stamps.runs_digest(task, seals), made["files"], made.get("headline", []))
         if "stamps" in task.arguments:

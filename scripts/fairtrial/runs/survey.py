@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import Any
 
 from fairtrial.archive import read_seal
+from fairtrial.files import file_digest
 from fairtrial.runs.stamps import is_current
 from fairtrial.runs.task import Plan, Task
 
@@ -97,8 +98,15 @@ def _survey_inputs(plan: Plan, found: Survey) -> None:
     for task in reversed(plan.tasks.values()):
         if task.output in needed and task.rule in _KEYED_INPUTS and not sound_seal(task, task.output):
             found.due.add(task.output)
+        if task.output in needed and task.rule == "download" and not _is_downloaded(task):
+            found.due.add(task.output)
         if task.output in found.due and (task.rule != "run" or needs_inputs(task, found)):
             needed.update(task.inputs)
+
+
+def _is_downloaded(task: Task) -> bool:
+    """A download's key is its file's SHA-256."""
+    return Path(task.output).is_file() and file_digest(Path(task.output)) == task.key
 
 
 def needs_inputs(task: Task, found: Survey) -> bool:

@@ -79,7 +79,13 @@ def _store(job: Job, outcome: Outcome, elapsed: float, epoch_cap: int | None) ->
         "details": outcome.details,
         "machine": _machine(),
     }
-    seal = {"key": task.key, "status": outcome.status, "elapsed": elapsed, "timeout": task.timeout, "epoch_cap": epoch_cap}
+    seal = {
+        "key": task.key,
+        "status": outcome.status,
+        "elapsed": elapsed,
+        "timeout": task.timeout,
+        "epoch_cap": epoch_cap,
+    }
     write_archive(Path(str(task.stored)), meta, outcome.arrays, seal)
     return outcome.status
 

@@ -19,7 +19,7 @@ def unused_files(plan: Plan) -> list[Path]:
     shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
     files = [path for folder in [*shelves, *layout.output.glob("*/runs")] for path in folder.rglob("*.npz")]
     unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]
-    return [*unused, *layout.output.rglob(f".*{PARTIAL_SUFFIX}"), *layout.plans.glob("*.json")]
+    return [*unused, *layout.output.rglob(f".*{PARTIAL_SUFFIX}"), *layout.plans.rglob("*.*")]
 
 
 def delete(files: Sequence[Path], output: Path) -> None:

@@ -1,0 +1,42 @@
+"""Rewrite the tables of keys in docs/config.md from the schema, which is their one source."""
+
+import json
+import re
+from pathlib import Path
+
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from fairtrial.config import schema
+from fairtrial.config.table_options import TableOptions
+
+PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
+# These have tables of their own.
+INHERITED = {"DatasetEntry": TableOptions, "ModelStudy": schema.CommonStudy}
+TABLE = re.compile(r"(<!-- keys of (\w+) -->\n)(?:\|.*\n)*")
+
+
+def with_current_tables(page: str) -> str:
+    return TABLE.sub(lambda match: match[1] + table_of(match[2]), page)
+
+
+def table_of(name: str) -> str:
+    inherited = INHERITED[name].model_fields if name in INHERITED else {}
+    rows = [
+        f"| `{key}` | {default_of(field)} | {' '.join(str(field.description).split())} |\n"
+        for key, field in getattr(schema, name).model_fields.items()
+        if key not in inherited and key != "kind"
+    ]
+    return "".join(["| key | default | meaning |\n|---|---|---|\n", *rows])
+
+
+def default_of(field: FieldInfo) -> str:
+    if field.is_required():
+        return "needed"
+    if field.default in (None, [], {}) or isinstance(field.default, BaseModel):
+        return ""
+    return "`" + json.dumps(field.default, default=lambda architecture: architecture.hidden).replace('"', "") + "`"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(with_current_tables(PAGE.read_text(encoding="utf-8")), encoding="utf-8")

@@ -1,0 +1,78 @@
+import pandas as pd
+import pytest
+import yaml
+
+from fairtrial.cli import compare
+from fairtrial.cli.main import main
+from workflow_support import fairtrial, write_table
+
+EITHER_TASK = """
+import numpy as np
+
+class Echo:
+    def fit(self, x, y):
+        self.first = y[0]
+
+    def predict(self, x):
+        return np.full(len(x), self.first)
+"""
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_table(tmp_path / "prices.csv")
+    return tmp_path
+
+
+def test_from_two_files_to_verdicts_and_an_editable_config(folder):
+    write_table(folder / "a:b.csv", classes=3).rename(columns={"y": "kind: wide"}).to_csv(
+        folder / "a:b.csv", index=False
+    )
+    (folder / "echo.py").write_text(EITHER_TASK)
+    words = ["compare", "prices.csv", "a:b.csv:kind: wide", "--target", "Y", "--trials", 2, "--output", "out put"]
+    printed = fairtrial(folder, *words, "--methods", "linear,other=echo.py:Echo")
+    study = folder / "out put" / "prices"
+    assert "prices: regression of 'y'" in printed
+    assert set(pd.read_csv(study / "verdicts.csv")["dataset"]) == {"prices", "a:b"}
+    assert (study / "report.html").is_file()
+    assert "; 0 trained now" in fairtrial(folder, "run", "--configfile", study / "config.yaml")
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["absent.csv:y"], "there is no file"),
+        (["prices.csv:yy"], "The nearest is 'y'"),
+        (["prices.csv:y", "prices.csv:y"], "given twice"),
+        (["prices.csv:y", "--methods", "xgbost"], "The nearest is 'xgboost'"),
+        (["prices.csv:y", "--trials", "0"], "should be greater than 0"),
+        (["few.csv:y"], "rows"),
+    ],
+)
+def test_bad_input_gets_one_line_and_writes_nothing(folder, capsys, words, message):
+    write_table(folder / "few.csv", rows=4)
+    assert main(["compare", *words]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (folder / "results").exists()
+
+
+def test_datasets_of_one_stem_are_told_apart(folder):
+    def names(*words):
+        return [entry["name"] for entry in compare._datasets(list(words), {})]
+
+    assert names("prices.csv:a", "prices.csv:b", "other.csv.gz") == ["prices a", "prices b", "other"]
+    assert names("2023/t.csv:y", "2024/t.csv:y") == ["2023/t.csv", "2024/t.csv"]
+
+
+def test_an_edited_config_is_set_aside(folder):
+    path = folder / "config.yaml"
+    compare._save({"seed": 0}, path)
+    compare._save({"seed": 1}, path)
+    assert not list(folder.glob("config-*"))
+    edited = path.read_text().replace("seed: 1", "seed: 2")
+    path.write_text(edited)
+    compare._save({"seed": 3}, path)
+    assert [aside.read_text() for aside in folder.glob("config-*")] == [edited]
+    assert yaml.safe_load(path.read_text()) == {"seed": 3}

@@ -1,0 +1,35 @@
+import subprocess
+import sys
+
+import pytest
+
+import fairtrial as package
+from fairtrial.cli.main import COMMANDS
+from support import PROJECT
+from workflow_support import fairtrial
+
+HEAVY = {"numpy", "pandas", "numba", "scipy", "sklearn", "xgboost", "matplotlib", "snakemake"}
+
+
+@pytest.mark.parametrize(
+    "words", [["--version"], ["--help"], *([command, "--help"] for command in COMMANDS)], ids=" ".join
+)
+def test_help_imports_nothing_heavy(words):
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "fairtrial", *words], capture_output=True, text=True
+    )
+    assert done.returncode == 0
+    assert "fairtrial" in done.stdout
+    assert not HEAVY & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+
+def test_the_public_names_exist():
+    assert all(getattr(package, name) for name in package.__all__)
+
+
+def test_check_passes_a_sound_plug_in_and_names_a_fault(tmp_path):
+    source = (PROJECT / "examples" / "hill_climber.py").read_text()
+    (tmp_path / "wild.py").write_text(source.replace("self.rng.normal", "np.random.default_rng().normal"))
+    assert "Two runs with one seed differ" in fairtrial(tmp_path, "check", "wild.py:HillClimber", succeeds=False)
+    printed = fairtrial(PROJECT, "check", "examples/nearest_mean.py:NearestMean", "softness=1e1")
+    assert "a model for classification: no problem found" in printed

@@ -1,0 +1,101 @@
+"""fairtrial as others get it: from a wheel and from a git URL, in fresh environments outside the checkout."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import PROJECT
+from workflow_support import fairtrial, write_config, write_table
+
+UV = shutil.which("uv", path=os.pathsep.join([str(PROJECT / ".tools" / "bin"), os.environ["PATH"]]))
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not UV, reason="needs uv, which `make setup` installs")]
+STUDIES = {
+    "models": {
+        "preset": "models-published",
+        "trials": 1,
+        "preprocessing": "off",
+        "datasets": [{"path": "t.csv", "target": "y"}],
+        "methods": {name: {"params": {"iterations": 5}} for name in ("xgboost", "mlp")},
+    },
+    "race": {
+        "preset": "optimisers-published",
+        "trials": 2,
+        "datasets": [{"sklearn": "iris"}],
+        "only": ["adagrad", "pso"],
+    },
+}
+
+
+def call(*words, **options):
+    subprocess.run(list(map(str, words)), check=True, **options)
+
+
+def find_python(version):
+    installed = sorted(Path.home().glob(f".pyenv/versions/{version}.*/bin/python"))
+    found = subprocess.run([UV, "python", "find", "--no-project", "--system", version], capture_output=True, text=True)
+    if not installed and found.returncode:
+        pytest.skip(f"needs Python {version}")
+    return installed[-1] if installed else found.stdout.strip()
+
+
+def build_wheel(folder):
+    call(UV, "build", "--quiet", "--out-dir", folder, PROJECT)  # by way of the sdist, so that is tried too
+    return next(folder.glob("*.whl"))
+
+
+def git_url(folder):
+    """Of the files as they stand, committed or not."""
+    call("git", "init", "--quiet", "--bare", folder)
+    git = [
+        "git",
+        "--git-dir",
+        folder,
+        "--work-tree",
+        PROJECT,
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.org",
+    ]
+    call(*git, "add", "--all", cwd=PROJECT)
+    call(*git, "commit", "--quiet", "--message", "All", cwd=PROJECT)
+    return f"git+{folder.as_uri()}"
+
+
+def files_of(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("make_source", "version"), [(build_wheel, "3.13"), (git_url, "3.12")])
+def test_every_command_works_outside_the_checkout(tmp_path, make_source, version):
+    environment, work = tmp_path / "environment", tmp_path / "work"
+    call(UV, "venv", "--quiet", "--no-project", "--python", find_python(version), environment)
+    install = [UV, "pip", "install", "--quiet", "--python", environment]
+    call(*install, make_source(tmp_path / "source"), cwd=tmp_path)
+    (package,) = environment.glob("lib/*/site-packages/fairtrial")
+    call(environment / "bin" / "python", "-m", "compileall", "-q", package)  # as pip does
+    installed = files_of(package)
+
+    def run(*words):
+        return fairtrial(work, *words, command=[environment / "bin" / "fairtrial"], env={"PYTHONPATH": ""})
+
+    work.mkdir()
+    assert "optimisers: 240 runs" in run("plan"), "with no config.yaml here, the one that is shipped"
+    write_config(work, STUDIES)
+    write_table(work / "t.csv")
+    (work / "scores.csv").write_text("dataset,method,score\nx,a,1\nx,b,2\ny,a,1\ny,b,3\n")
+    assert "Task: regression" in run("inspect", "t.csv", "--target", "y")
+    assert "mean_ranks" in run("rank", "scores.csv", "--json")
+    assert "mirror" in run("fetch", "--to", "mirror")
+    assert "Report: results/t/report.html" in run("compare", "t.csv:y", "--trials", 2, "--methods", "linear")
+    printed = run("run", "tables")
+    assert "(13 ok); 13 trained now" in printed
+    assert "(4 ok); 4 trained now" in printed
+    assert files_of(package) == installed
+
+    call(*install, "--no-deps", "xgboost-cpu==3.0.5", cwd=tmp_path)
+    assert "6  the version of xgboost-cpu changed (xgboost)" in run("plan")
+    assert "(13 ok); 6 trained now" in run("run", "train")

@@ -1,0 +1,61 @@
+import random
+
+import numpy as np
+import pytest
+
+import fairtrial
+from fairtrial import archive
+from fairtrial.errors import UserError
+from fairtrial.files import slug
+from support import PROJECT
+
+
+@pytest.fixture
+def stored(tmp_path):
+    path = tmp_path / "a.npz"
+    archive.write_archive(path, {"name": "é"}, {"curve": np.arange(50.0)}, {"key": "k"})
+    return path
+
+
+def test_numpy_opens_it_without_pickles(stored):
+    with np.load(stored, allow_pickle=False) as content:
+        assert content["curve"].sum() == 1225
+
+
+def test_a_cut_or_changed_byte_is_noticed(stored):
+    content = stored.read_bytes()
+    assert archive.read_seal(stored)["key"] == "k"
+    for position in range(0, len(content), 7):
+        for damaged in (
+            content[:position],
+            content[:position] + bytes([content[position] ^ 4]) + content[position + 1 :],
+        ):
+            stored.write_bytes(damaged)
+            assert archive.read_seal(stored) is None
+    with pytest.raises(UserError, match="damaged"):
+        fairtrial.load_run(stored)
+
+
+def test_a_later_format_is_refused(stored, monkeypatch):
+    monkeypatch.setattr(archive, "FORMAT_VERSION", archive.FORMAT_VERSION - 1)
+    with pytest.raises(UserError, match="Upgrade"):
+        archive.read_archive(stored)
+
+
+@pytest.mark.parametrize(
+    ("kind", "figure", "array"), [("model", "test_score", "history"), ("optimiser", "test_error", "training_error")]
+)
+def test_runs_of_format_1_still_open(kind, figure, array):
+    """These two files are never made anew."""
+    run = fairtrial.load_run(PROJECT / "tests" / "fixtures" / f"format-1-{kind}-run.npz")
+    assert (run.format, run.status, run.labels["dataset"]) == (1, "ok", "iris")
+    assert run.figures[figure] > 0
+    assert len(run.arrays[array]) > 1
+
+
+def test_names_become_distinct_safe_file_names():
+    rng = random.Random(0)
+    names = {"".join(rng.choices("ab./\\ _-<$é\n{", k=rng.randint(0, 5))) for _ in range(3000)}
+    slugs = {slug(name) for name in names}
+    assert len(slugs) == len(names)
+    assert all(name.replace("-", "").replace("_", "").isalnum() and name.isascii() for name in slugs)

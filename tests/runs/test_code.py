@@ -1,0 +1,74 @@
+"""Which edits change a method's digest."""
+
+import pytest
+
+from fairtrial.home import PACKAGE
+from fairtrial.runs.code import method_code, package_code
+from fairtrial.runs.source import logic_of
+
+SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "same"),
+    [
+        ("Doc.", "Other.", True),
+        ('    """Doc."""\n', "", True),
+        ("def f", '"""Module."""\n# comment\n\ndef f', True),
+        ("\n", "\r\n", True),
+        ('"a"', "'a'", True),
+        ("x * 0.5", "(x*.50)", True),
+        ("0.5", "0.6", False),
+        ('"a"', '"b"', False),
+        ("x * 0.5 + len", "x * (0.5 + 1) * len", False),
+    ],
+)
+def test_logic_counts_and_form_does_not(old, new, same):
+    assert (logic_of(SOURCE.encode()).digest == logic_of(SOURCE.replace(old, new).encode()).digest) == same
+
+
+def test_the_digest_is_the_same_under_every_python():
+    """Stored keys hold it, so a change here trains every user's runs again."""
+    assert logic_of(SOURCE.encode()).digest == "a016c823c0fd8cfe48e6"
+
+
+def test_local_imports_of_every_form_are_followed(tmp_path, monkeypatch):
+    files = {
+        "lib/method.py": "import plain, numpy\nfrom package.inner import x\ndef f():\n    import late, from_cwd\n"
+        "importlib.import_module('by_name')\nimport loose.part",
+        "lib/plain.py": "import second_hand",
+        "lib/second_hand.py": "import plain",
+        "lib/late.py": "",
+        "lib/by_name.py": "",
+        "lib/loose/part.py": "",
+        "lib/package/__init__.py": "",
+        "lib/package/inner.py": "from . import sibling\nfrom .deep.most import y",
+        "lib/package/sibling.py": "",
+        "lib/package/deep/__init__.py": "",
+        "lib/package/deep/most.py": "from ..cousin import z",
+        "lib/package/cousin.py": "",
+        "from_cwd.py": "",
+        "tables/weights.txt": "1 2",
+    }
+    for name, text in (files | {"lib/unused.py": "", "lib/package/unused.py": ""}).items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.chdir(tmp_path)
+    code = method_code("lib/method.py:Method", ["tables"])
+    assert set(code.files) == {str(tmp_path / name) for name in files}
+    assert list(code.libraries) == ["numpy"]
+
+
+def test_a_library_counts_with_its_requirements():
+    assert {"scikit-learn", "scipy", "numpy"} <= set(method_code("sklearn.svm.SVR", []).libraries)
+
+
+def test_no_run_depends_on_statistics_plots_or_another_family():
+    def folders(code):
+        return {path.removeprefix(f"{PACKAGE}/").split("/")[0] for path in code.files}
+
+    for protocol in ("fairtrial.protocols.fit", "fairtrial.protocols.trial"):
+        assert not folders(package_code(protocol)) & {"analysis", "report", "cli", "models"}
+    assert "network" not in folders(package_code("fairtrial.protocols.fit"))
+    assert "network" in folders(method_code("fairtrial.models.mlp:MLPRegressor", []))
+    assert not any("xgboost" in name for name in package_code("fairtrial.protocols.fit").libraries)

@@ -1,0 +1,88 @@
+"""The docs are held to the product: their commands run, their links lead somewhere, and no key is left out."""
+
+import os
+import re
+import runpy
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from fairtrial.config import schema
+from fairtrial.config.load import validate_config
+from fairtrial.config.messages import models_in
+from support import PROJECT
+from workflow_support import fairtrial
+
+PAGES = {path: path.read_text(encoding="utf-8") for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]}
+BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def follow(tutorial, folder):
+    """What each block of commands printed."""
+    path = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    printed = []
+    for language, file, text in BLOCK.findall(PAGES[PROJECT / "docs" / tutorial]):
+        if file:
+            (folder / file).write_text(text)
+        elif language == "sh":
+            printed.append(fairtrial(folder, text, command=["sh", "-ec"], env=path))
+    return printed
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_data(tmp_path):
+    _, inspected, compared, extended, repeated = follow("tutorial-data.md", tmp_path)
+    assert "Task: regression" in inspected
+    assert "(260 ok); 260 trained now" in compared
+    assert "(280 ok); 20 trained now" in extended
+    assert "280 cached, 0 due" in repeated
+    assert len(pd.read_csv(tmp_path / "results" / "diabetes" / "verdicts.csv")) == 2 * 6
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_methods(tmp_path):
+    checked, first, second = follow("tutorial-method.md", tmp_path)
+    assert "no problem found" in checked
+    assert "(120 ok); 120 trained now" in first
+    assert "30  the method's code changed (normalised)" in second
+    assert "(120 ok); 30 trained now" in second
+
+
+def test_links_lead_to_files_and_headings():
+    for page, text in PAGES.items():
+        for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text)):
+            target = (page.parent / file).resolve() if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[target], re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name}: {file}#{anchor}"
+
+
+def test_whole_configs_in_the_docs_are_valid():
+    blocks = [
+        yaml.safe_load(text) for page in PAGES.values() for kind, _, text in BLOCK.findall(page) if kind == "yaml"
+    ]
+    configs = [block for block in blocks if "studies" in block]
+    assert configs
+    assert all(validate_config(config).studies for config in configs)
+
+
+def test_the_config_reference_is_current():
+    page = PAGES[PROJECT / "docs" / "config.md"]
+    assert runpy.run_path(PROJECT / "scripts" / "write_config_reference.py")["with_current_tables"](page) == page
+
+
+def test_every_key_is_documented():
+    def keys(model):
+        for key, field in model.model_fields.items():
+            yield key
+            for inner in models_in(field.annotation):
+                yield from keys(inner)
+
+    text = "".join(PAGES.values())
+    known = {key for model in (schema.Shared, schema.ModelStudy, schema.OptimiserStudy) for key in keys(model)}
+    assert {key for key in known if not re.search(rf"[`. {{]{key}[`:]", text)} == set()
