@@ -1,9 +1,8 @@
 """From cells to values: each column becomes numbers or categories."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,8 @@ import pyarrow.compute as pc
 
 from fairtrial.data.readers.decimal_mark import choose_mark, proven_marks
 from fairtrial.data.readers.grid import Cells, Grid, as_numpy, may_contain
-from fairtrial.data.readers.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
+from fairtrial.data.readers.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
+from fairtrial.data.readers.names import tidy
 from fairtrial.data.readers.numbers import (
     CURRENCIES,
     PROBE_CELLS,
@@ -41,6 +41,18 @@ class Column:
         return self.values[~np.isnan(self.values)]
 
 
+def restricted(column: Column, rows: np.ndarray) -> Column:
+    """The column in these rows, without the levels that only other rows have."""
+    if rows.all():
+        return column
+    values = column.values[rows]
+    if column.levels is None:
+        return replace(column, values=values)
+    known = ~np.isnan(values)
+    present, values[known] = np.unique(values[known], return_inverse=True)
+    return replace(column, values=values, levels=[column.levels[int(code)] for code in present])
+
+
 @dataclass
 class Scanned:
     """A column before the decimal mark is chosen."""
@@ -67,11 +79,10 @@ def read_columns(
     grid: Grid, names: list[str], missing: set[str], decimal: str | None, labels: set[str], ignored: set[str]
 ) -> Iterator[Column]:
     """`labels` are read as categories whatever they hold. Nothing in `labels` or `ignored` is refused."""
-    gaps = pa.array(sorted(ALWAYS_MISSING | missing))
     spelled = pa.array(sorted(missing), pa.string())
     as_point = parse_numbers(spelled, ".")
     sentinels = np.where(np.isnan(as_point), parse_numbers(spelled, ","), as_point)
-    scans = [scan(name, cells, gaps) for name, cells in zip(names, grid.columns, strict=True)]
+    scans = [scan(name, cells, missing) for name, cells in zip(names, grid.columns, strict=True)]
     as_labels = labels | {name for name, cells in zip(names, grid.columns, strict=True) if cells.nominal}
     file_marks = {
         mark
@@ -88,22 +99,60 @@ def read_columns(
                 yield categories(scanned.name, scanned.text, check_stray_words(scanned, grid) + scanned.notes)
                 continue
             mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, decimal, file_marks, grid)
-            column = numbers(scanned, mark, sentinels, notes, grid)
-            yield numbers_as_categories(column, scanned.text) if scanned.name in as_labels else column
+            if scanned.name in as_labels:
+                yield numbers_as_categories(numbers(scanned, mark, sentinels, notes, grid), scanned.text)
+            else:
+                yield numbers(scanned, mark, sentinels, notes + leading_zero_notes(scanned.name, scanned.text), grid)
         except UserError:
             if scanned.name not in as_labels | ignored:
                 raise
             yield categories(scanned.name, scanned.text, [])
 
 
-def scan(name: str, cells: Cells, gaps: pa.StringArray) -> Scanned:
-    text = pc.if_else(pc.is_in(cells.text, gaps), None, cells.text)
+def scan(name: str, cells: Cells, missing: set[str]) -> Scanned:
+    written = unguarded(cells.text)
+    # A file that declares its categories means each of them, "NA" too.
+    gaps = missing | ({"", "?"} if cells.nominal else ALWAYS_MISSING)
+    text = pc.if_else(pc.is_in(written, pa.array(sorted(gaps))), None, written)
     readings = read_both_ways(text, cells.stored_as_number)
     words = as_numpy(text.is_valid()) & ~readings.is_number()
     if words.any():
         harmless = pa.array(sorted(MISSING_AMONG_NUMBERS | INFINITIES))
         words[words] = ~as_numpy(pc.is_in(pc.utf8_lower(text.filter(words)), harmless))
-    return Scanned(name, text, readings, words, namibia_notes(name, cells.text, text) if words.any() else [])
+    notes = namibia_notes(name, written, text) if words.any() and not cells.nominal else []
+    return Scanned(name, text, readings, words, notes + failed_formula_notes(name, written))
+
+
+def unguarded(text: pa.StringArray) -> pa.StringArray:
+    """Exports write ="007" or '007 to keep a spreadsheet from changing a cell."""
+    if may_contain(text, b'="') or may_contain(text, b"'"):
+        return pc.replace_substring_regex(text, r"""^="(.*)"$|^'([-+]?[0-9][0-9.,]*)$""", r"\1\2")
+    return text
+
+
+def failed_formula_notes(name: str, written: pa.StringArray) -> list[str]:
+    if not may_contain(written, b"#"):
+        return []
+    errors = written.filter(pc.is_in(written, pa.array(sorted(FAILED_FORMULAS))))
+    return counted_as_missing(name, errors)
+
+
+def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:
+    if len(cells) == 0:
+        return []
+    spellings = listed(cells.unique().to_pylist())
+    return [f"Column {quoted(name)} has {spellings} in {counted(len(cells), 'cell')}, counted as missing."]
+
+
+def leading_zero_notes(name: str, text: pa.StringArray) -> list[str]:
+    first = text[:PROBE_CELLS].drop_null().to_pylist()
+    padded = [cell for cell in first if len(cell) > 2 and cell.startswith("0")]
+    if padded and all(cell.isdecimal() for cell in first):
+        return [
+            f"Column {quoted(name)} is read as numbers, but has leading zeros, as in {quoted(padded[0])}. If it holds "
+            f"codes, give {flag('categorical', name)}."
+        ]
+    return []
 
 
 def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> list[str]:
@@ -116,10 +165,7 @@ def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> l
 def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str], grid: Grid) -> Column:
     name, text, values = scanned.name, scanned.text, scanned.readings.under(mark)
     gaps = as_numpy(text.is_valid()) & ~np.isfinite(values)
-    if gaps.any():
-        spellings = listed(text.filter(gaps).unique().to_pylist())
-        notes.append(f"Column {quoted(name)} has {spellings} in {counted(gaps.sum(), 'cell')}, counted as missing.")
-    notes += check_symbols(scanned, grid)
+    notes = notes + scanned.notes + counted_as_missing(name, text.filter(gaps)) + check_symbols(scanned, grid)
     # Adding 0 turns -0 into 0, which is all that some formats can store.
     return Column(name, np.where(np.isfinite(values) & ~np.isin(values, sentinels), values + 0.0, np.nan), None, notes)
 
@@ -163,7 +209,7 @@ def check_stray_words(scanned: Scanned, grid: Grid) -> list[str]:
             f"give {flag('missing', word)} if it marks a missing value, {flag('categorical', name)} if the values "
             f"are categories, or {flag('drop', name)}."
         )
-    if number_cells < word_cells and not measured:
+    if number_cells < word_cells and len(words) > 1 and not measured:
         return []
     return [
         f"Column {quoted(name)} mixes numbers with text, such as {quoted(word)} on {grid.place(row)}, so it is not "
@@ -173,9 +219,7 @@ def check_stray_words(scanned: Scanned, grid: Grid) -> list[str]:
 
 def categories(name: str, text: pa.StringArray, notes: list[str]) -> Column:
     coded = text.dictionary_encode()
-    spellings = [
-        level if level.isascii() else unicodedata.normalize("NFC", level) for level in coded.dictionary.to_pylist()
-    ]
+    spellings = [tidy(level) for level in coded.dictionary.to_pylist()]
     if all(level.lower() in ("true", "false") for level in spellings):
         spellings = [level.lower() for level in spellings]
     levels = sorted(set(spellings))
@@ -188,7 +232,7 @@ def categories(name: str, text: pa.StringArray, notes: list[str]) -> Column:
 def spelling_notes(name: str, levels: list[str]) -> list[str]:
     first_spelling: dict[str, str] = {}
     for level in levels:
-        if (other := first_spelling.setdefault(" ".join(level.casefold().split()).rstrip("."), level)) != level:
+        if (other := first_spelling.setdefault(level.casefold().rstrip("."), level)) != level:
             return [
                 f"Column {quoted(name)} has both {quoted(other)} and {quoted(level)}. They count as two categories."
             ]

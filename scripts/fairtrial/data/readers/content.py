@@ -45,12 +45,12 @@ def read_content(path: Path) -> bytes:
         raise UserError(f"The file cannot be read: {error.strerror}.") from error
     if not content.startswith(b"\x1f\x8b"):
         return content
-    unpacked = io.BytesIO()
+    packed, unpacked = io.BytesIO(content), io.BytesIO()
     try:
-        with gzip.open(io.BytesIO(content)) as stream:
+        with gzip.open(packed) as stream:
             while piece := stream.read(1 << 22):
                 unpacked.write(piece)
-                check_unpacked(unpacked.tell(), len(content))
+                check_unpacked(unpacked.tell(), packed.tell())
     except (OSError, EOFError, zlib.error) as error:
         raise UserError(f"The gzip file is damaged or cut short ({error}). Copy it again.") from error
     return unpacked.getvalue()

@@ -4,7 +4,8 @@ import re
 
 import numpy as np
 
-MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]{0,6}\.?"
+MONTH_CODE = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
+MONTH = rf"{MONTH_CODE}[a-z]{{0,6}}\.?"
 WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 DAY = r"[0-3]?\d(?:st|nd|rd|th|\.)?"
 YEAR = r"(?:1[6-9]|2[01])\d\d"
@@ -21,7 +22,7 @@ CALENDAR_DAY = "|".join(
         rf"{YEAR}年\d\d?月\d\d?日",
     ]
 )
-CALENDAR_MONTH = rf"{YEAR}[-/][01]\d|[01]?\d/{YEAR}|{MONTH}[- ]{YEAR}"
+CALENDAR_MONTH = rf"{YEAR}[-/][01]\d|[01]?\d/{YEAR}|{MONTH}[- ]{YEAR}|{MONTH_CODE}-\d\d|\d\d?-{MONTH_CODE}"
 CLOCK = rf"(?=\d+:\d\d|\d\d\.\d\d\.\d\d){TIME}"
 DATE = re.compile(rf"{WEEKDAY}(?:{CALENDAR_DAY})(?:(?:t|,? +){TIME})?|{CALENDAR_MONTH}|{CLOCK}", re.IGNORECASE)
 VALUES_JUDGED = 500

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtrial.data.readers.grid import Grid
-from fairtrial.data.readers.numbers import Readings, number_text, other_mark
+from fairtrial.data.readers.numbers import Readings, number_text, other_mark, parse_numbers
 from fairtrial.data.readers.wording import flag, quoted
 from fairtrial.errors import UserError
 
@@ -21,17 +21,13 @@ def choose_mark(
 ) -> tuple[str, list[str]]:
     """The decimal mark of a column of numbers, and notes on the choice."""
     own = proven_marks(readings)
-    if given or len(own) == 2:
-        decimal = given or max(".,", key=lambda mark: readings.needs(mark).sum())
-        if other_mark(decimal) in own:
-            row = int(readings.needs(other_mark(decimal)).argmax())
-            cause = f"{flag('decimal', decimal)} was given" if given else "the column's other numbers have one"
-            raise UserError(
-                f"Column {quoted(name)} has {quoted(text[row].as_py())} on {grid.place(row)}, which is no number with "
-                f"a decimal {MARK_NAMES[decimal]}, though {cause}. Correct it, or give {flag('categorical', name)} "
-                f"or {flag('drop', name)}."
-            )
-        return decimal, []
+    if given:
+        return checked(name, text, readings, given, f"{flag('decimal', given)} was given", grid), []
+    if len(own) == 2:
+        usual = max(".,", key=lambda mark: readings.needs(mark).sum())
+        return checked(name, text, readings, usual, "the column's other numbers have one", grid), []
+    if own and other_mark(*own) in file_marks and rests_on_a_slip(readings, *own):
+        return checked(name, text, readings, other_mark(*own), "other columns have one", grid), []
     if own:
         decimal = own.pop()
         differs = decimal == "," and "." in file_marks
@@ -54,6 +50,23 @@ def choose_mark(
         f"{found}, and nothing in the file shows whether that is {number_text(float(readings.point[row]))} or "
         f"{number_text(float(readings.comma[row]))}. Give --decimal=point for the first, or --decimal=comma."
     )
+
+
+def checked(name: str, text: pa.StringArray, readings: Readings, decimal: str, cause: str, grid: Grid) -> str:
+    if readings.needs(other_mark(decimal)).any():
+        row = int((readings.is_number() & np.isnan(parse_numbers(text, decimal))).argmax())
+        raise UserError(
+            f"Column {quoted(name)} has {quoted(text[row].as_py())} on {grid.place(row)}, which is no number with "
+            f"a decimal {MARK_NAMES[decimal]}, though {cause}. Correct it, or give {flag('categorical', name)} "
+            f"or {flag('drop', name)}."
+        )
+    return decimal
+
+
+def rests_on_a_slip(readings: Readings, decimal: str) -> bool:
+    """One 12,34 must not multiply a column of numbers such as 12.345 by a thousand."""
+    grouped = np.abs(readings.under(decimal)) > np.abs(readings.under(other_mark(decimal)))
+    return bool(readings.needs(decimal).sum() * 10 < grouped.sum())
 
 
 def padded_unevenly(text: pa.StringArray, readings: Readings, ambiguous: np.ndarray) -> bool:

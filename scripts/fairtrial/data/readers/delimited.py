@@ -7,7 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from fairtrial.data.readers.delimiter import NAMES, SPACES, cut, detect_delimiter, masked, sample_lines
+from fairtrial.data.readers.delimiter import (
+    NAMES,
+    SPACES,
+    cut,
+    detect_delimiter,
+    masked,
+    sample_lines,
+    with_plain_spaces,
+)
 from fairtrial.data.readers.grid import Cells, Grid, columns_of
 from fairtrial.data.readers.limits import MAX_BYTES, check_line_length, check_shape
 from fairtrial.data.readers.wording import quoted
@@ -46,16 +54,21 @@ def read_delimited(text: str, delimiter: str | None) -> Grid:
 
 
 def without_leading_comments(text: str, delimiter: str, width: int) -> str:
-    """Blank the `#` lines at the top. The last stays if it is as wide as the table: NumPy writes its header so."""
+    """Blank the `#` lines at the top, but for those as wide as the table: NumPy's header, or rows such as #1,…."""
     block = LEADING_COMMENTS.match(text)
     if block is None or "#" not in block[0]:
         return text
     lines = block[0].split("\n")
-    last = max(index for index, line in enumerate(lines) if line.strip())
-    fitting = [line for line in (lines[last].removeprefix("# "), lines[last]) if len(cut(masked(line), delimiter)) == width]
     kept = [""] * len(lines)
-    if fitting:
-        kept[last] = lines[last] if delimiter != SPACES else fitting[0]
+    written = [index for index, line in enumerate(lines) if line.strip()]
+    for index in reversed(written):
+        line = lines[index]
+        if index != written[-1] and line.startswith("# ") and lines[written[-1]].startswith("# "):
+            break
+        fitting = [form for form in (line.removeprefix("# "), line) if len(cut(masked(form), delimiter)) == width]
+        if not fitting:
+            break
+        kept[index] = fitting[0] if delimiter == SPACES else line
     return "\n".join(kept) + text[block.end() :]
 
 
@@ -78,10 +91,11 @@ def lines_of(text: str) -> Iterator[str]:
 def parse(text: str, delimiter: str, **quoting: Any) -> Grid:
     lines = lines_of(text)
     if delimiter == SPACES:
-        lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        lines = (with_plain_spaces(line).strip() + "\n" for line in lines)
     csv.field_size_limit(MAX_BYTES)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, **quoting)
-    starts, notes = [], []
+    starts: list[int] = []
+    notes: list[str] = []
 
     def rows() -> Iterator[list[str]]:
         line = 1

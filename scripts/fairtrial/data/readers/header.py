@@ -20,6 +20,7 @@ ROWS_JUDGED = 200
 CELLS_JUDGED = 200_000
 MOST_TITLE_ROWS = 60
 UNIT = re.compile(r"[(\[].*[)\]]|[^\s\d]\S{0,5}|units?|years|\S+/\S+")
+RULE = re.compile(r"[-=_:+]{3,}")
 
 
 class Shape(IntEnum):
@@ -102,6 +103,17 @@ class Top:
         repeats = self.repeats(row)
         return self.is_wide(row) and words > others and words + (~repeats).sum() > repeats.sum()
 
+    def is_subheading(self, row: int) -> bool:
+        """Whether the row below the names has units, or a rule of dashes, in place of data."""
+        if row + 1 >= len(self.rows):
+            return False
+        cells = [cell for cell, name in zip(self.rows[row], self.rows[row - 1], strict=True) if cell not in ("", name)]
+        if cells and all(RULE.fullmatch(cell) for cell in cells):
+            return True
+        words = self.count(row, Shape.WORD)
+        unlike_data = words >= 2 or (words == 1 and self.typed.sum() >= 2 and not self.repeats(row).any())
+        return unlike_data and not self.count(row, Shape.NUMBER) and all(UNIT.fullmatch(cell) for cell in cells)
+
     def is_title(self, row: int) -> bool:
         if self.is_wide(row) and not self.before_gap(row):
             return False
@@ -115,7 +127,9 @@ def find_layout(grid: Grid, header: bool | int | None, target: str | None, missi
         if header not in grid.lines:
             raise UserError(f"--header={header} points to a {grid.unit} that is empty or past the end of the file.")
         row = int(np.searchsorted(grid.lines, header))
-        return Layout(row, row + 1)
+        return Layout(
+            row, row + 1 + Top(grid.take(np.arange(row, len(grid.lines))[:ROWS_JUDGED]), missing).is_subheading(1)
+        )
     top = Top(grid, missing)
     first = next((row for row in range(len(top.rows)) if not top.is_title(row)), 0)
     if header is False:
@@ -136,17 +150,28 @@ def names_over_numbers(top: Top, target: str | None) -> Layout | None:
     if not candidates:
         return None
 
-    def merit(row: int) -> tuple[bool, bool, int, bool]:
+    def opens_a_preamble(row: int) -> bool:
+        """Lines such as `Station,Oslo` and `Year,2020` come before the names."""
+        following = next((other for other in candidates if other > row), row)
+        return following > row + 1 and not any(map(top.fits_data, range(row + 1, following)))
+
+    def merit(row: int) -> tuple[bool, bool, int, bool, bool]:
         comment = top.rows[row][0].startswith("# ")
         in_table = (top.shapes[row] != Shape.EMPTY) & (top.shapes[row + 1 :] != Shape.EMPTY).any(axis=0)
-        return mentions(top.rows[row], target), not comment, in_table.sum(), not top.before_gap(row)
+        return (
+            mentions(top.rows[row], target),
+            not comment,
+            in_table.sum(),
+            not top.before_gap(row),
+            not opens_a_preamble(row),
+        )
 
     best = max(candidates, key=merit)
     below = best + 1
+    if top.is_subheading(below):
+        return Layout(best, below + 1)
     if below not in candidates or top.count(below, Shape.WORD) < 2 or top.count(below, Shape.NUMBER):
         return Layout(best, below)
-    if top.rows[below] == top.rows[best] or all(UNIT.fullmatch(cell) for cell in top.rows[below] if cell):
-        return Layout(best, below + 1)
     raise UserError(
         f"Both {top.grid.place(best)} ({quoted(top.rows[best][-1])}) and {top.grid.place(below)} "
         f"({quoted(top.rows[below][-1])}) look like column names. "

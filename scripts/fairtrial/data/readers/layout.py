@@ -16,20 +16,32 @@ from fairtrial.errors import UserError
 
 MOST_FOOTER_ROWS = 20
 SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)( ?:)?", re.IGNORECASE)
+# Max is also a name, so these count only in company.
+STATISTIC_LABEL = re.compile(
+    r"(median|(min|max)(imum)?|count|n|sd|sem?|std?[. ]*(dev)?|standard .+|variance)[.:]?", re.IGNORECASE
+)
+EXCEL_LAST_ROWS = (65_536, 1_048_576)
+ROWS_OF_A_SUMMARY = 5
 
 
 def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
     """A grid of data alone, with unique names."""
     if not grid.columns or not (filled := grid.filled()).any():
         raise UserError("The table is empty." if grid.names is None else "The table has no rows.")
-    grid = keep_rows(grid, filled.any(axis=1))
+    grid = keep_rows(grid, np.any(filled, axis=1))
+    if grid.lines[-1] in EXCEL_LAST_ROWS:
+        grid.notes.append(
+            f"The table ends on {grid.place(-1)}, where Excel cuts off longer ones. Check that it is whole."
+        )
     if grid.names is None:
         grid = below_header(grid, header, target, missing)
     written = grid.names or [""] * len(grid.columns)
-    used = [index for index, full in enumerate(grid.filled().any(axis=0)) if full or written[index]]
+    used = [index for index, full in enumerate(np.any(grid.filled(), axis=0)) if full or written[index]]
     names, notes = unique_names([written[index] for index in used])
     if any(written) and (nameless := [name for name, index in zip(names, used, strict=True) if not written[index]]):
         notes.append(f"Columns with no name in the header are named by their number: {listed(nameless)}.")
+    if len(names) == 1 and grid.delimiter:
+        notes.append("Found only one column. If there are more, give --delimiter.")
     return replace(grid, columns=[grid.columns[index] for index in used], names=names, notes=grid.notes + notes)
 
 
@@ -72,6 +84,7 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
     if len(grid.lines) == 0:
         raise UserError("The table has column names but no rows.")
     grid = skip_rows(grid, footer(grid), "notes or totals below the table")
+    grid.notes += detached_rows_notes(grid)
     return check_widths(grid, header_width)
 
 
@@ -96,11 +109,12 @@ def footer(grid: Grid) -> np.ndarray:
     filled = grid.filled().sum(axis=1)
     count, usual = len(filled), np.median(filled)
     start = max(count - MOST_FOOTER_ROWS, count // 2 + 1)
-    steps = np.diff(grid.lines, prepend=grid.lines[0])
-    gap_above = steps > np.median(steps[1:] if count > 1 else steps)
+    gap_above = gaps_above(grid)
+    last_rows = grid.texts(start, count)
+    labels = [next((index, cell) for index, cell in enumerate(cells) if cell) for cells in last_rows]
+    statistics = sum(bool(SUMMARY_LABEL.fullmatch(label) or STATISTIC_LABEL.fullmatch(label)) for _, label in labels)
     first = count
-    for row, cells in reversed(list(enumerate(grid.texts(start, count), start))):
-        column, label = next((index, cell) for index, cell in enumerate(cells) if cell)
+    for row, cells, (column, label) in reversed(list(zip(range(start, count), last_rows, labels, strict=True))):
         alone = pc.sum(pc.equal(grid.columns[column].text, label)).as_py() == 1 and not looks_like_number(label)
         short = grid.widths is not None and grid.widths[row] < np.median(grid.widths)
         sparse = filled[row] < 0.6 * usual
@@ -108,11 +122,27 @@ def footer(grid: Grid) -> np.ndarray:
             (sparse and (short or (filled[row] == 1 and " " in label)))
             or (short and not any(map(looks_like_number, cells)) and (" " in label or grid.delimiter == SPACES))
         )
-        if not (sparse or prose or (alone and SUMMARY_LABEL.fullmatch(label))):
+        summary = alone and (SUMMARY_LABEL.fullmatch(label) or (statistics > 1 and STATISTIC_LABEL.fullmatch(label)))
+        if not (sparse or prose or summary):
             break
-        if gap_above[row] or (first == row + 1 and (prose or (alone and SUMMARY_LABEL.fullmatch(label)))):
+        if gap_above[row] or (first == row + 1 and (prose or summary)):
             first = row
     return np.arange(count) >= first
+
+
+def gaps_above(grid: Grid) -> np.ndarray:
+    """The rows that follow an empty one, in a file that does not have one after every row."""
+    steps = np.diff(grid.lines, prepend=grid.lines[0])
+    return steps > np.median(steps[1:] if len(steps) > 1 else steps)
+
+
+def detached_rows_notes(grid: Grid) -> list[str]:
+    rows = np.flatnonzero(gaps_above(grid))
+    if len(rows) == 1 and rows[0] >= max(len(grid.lines) - ROWS_OF_A_SUMMARY, len(grid.lines) / 2):
+        return [
+            f"From {grid.place(rows[0])} on, rows stand apart, but are read as data. If they are a summary, delete them."
+        ]
+    return []
 
 
 def check_widths(grid: Grid, header_width: int | None) -> Grid:
@@ -122,8 +152,9 @@ def check_widths(grid: Grid, header_width: int | None) -> Grid:
     filled = grid.filled()
     usual = int(np.bincount(grid.widths).argmax())
     width = header_width or usual
-    if grid.names and np.all(grid.widths == width + 1) and filled[:, width].any() and is_unique(grid):
-        return replace(grid, names=["", *grid.names[:-1]])  # R gives its row labels no place in the header
+    if grid.names and np.all(grid.widths == width + 1) and filled[:, width].any() and has_row_labels(grid):
+        note = "The header is one name short, so each line's first field was taken for a row label, as R writes them."
+        return replace(grid, names=["", *grid.names[:-1]], notes=[*grid.notes, note])
     reference = f"the header has {width}" if header_width else f"most have {width}"
     if (long := np.flatnonzero(filled[:, width:].any(axis=1))).size:
         raise UserError(
@@ -131,7 +162,7 @@ def check_widths(grid: Grid, header_width: int | None) -> Grid:
             f"{grid.form}. Put quotes around cells that contain the delimiter, or give --delimiter or --header."
         )
     named = [bool(name) for name in grid.names or [""] * filled.shape[1]]
-    needed = np.flatnonzero(filled.any(axis=0) | named)[-1] + 1
+    needed = np.flatnonzero(np.any(filled, axis=0) | named)[-1] + 1
     if not (short := np.flatnonzero(grid.widths < needed)).size:
         return grid
     # Some programs omit the empty cells that end a line. Then no line ends in one.
@@ -144,5 +175,9 @@ def check_widths(grid: Grid, header_width: int | None) -> Grid:
     return replace(grid, notes=[*grid.notes, note])
 
 
-def is_unique(grid: Grid) -> bool:
-    return len(grid.columns[0].text.unique()) == len(grid.lines)
+def has_row_labels(grid: Grid) -> bool:
+    """Between commas, any number but a count from 1 may be the first half of an unquoted 12,5."""
+    labels = grid.columns[0].text
+    first = labels[0].as_py()
+    halved = grid.delimiter == "," and first != "1" and looks_like_number(first)
+    return len(labels.unique()) == len(labels) and not halved

@@ -19,11 +19,11 @@ def check_size(size: int) -> None:
 
 
 def check_unpacked(unpacked: int, packed: int) -> None:
-    allowed = min(MAX_BYTES, max(BYTES_AT_ANY_RATIO, MAX_UNPACKING_RATIO * packed))
-    if unpacked > allowed:
+    if unpacked > min(MAX_BYTES, max(BYTES_AT_ANY_RATIO, MAX_UNPACKING_RATIO * packed)):
         raise UserError(
-            f"The file unpacks to more than {allowed // 10**6:,} MB, the limit for one of {packed:,} bytes. "
-            f"Save it as plain CSV (up to {MAX_BYTES // 10**6:,} MB), or use a sample of its rows."
+            f"The file unpacks to more than the limit: {MAX_BYTES // 10**6:,} MB, and above "
+            f"{BYTES_AT_ANY_RATIO // 10**6:,} MB at most {MAX_UNPACKING_RATIO} times its packed size. "
+            "Save it as plain CSV, or use a sample of its rows."
         )
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-EXCEL_ERRORS = {"#N/A", "#NA", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#NV", "#WERT!"}
+FAILED_FORMULAS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#WERT!", "#ERROR!"}
 ALWAYS_MISSING = {
     *("", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "-nan", "NaT", "<NA>"),
-    *("NULL", "null", "Null", "(null)", "\\N"),
-    *EXCEL_ERRORS,
+    *("NULL", "null", "Null", "(null)", "\\N", "#N/A", "#NA", "#NV"),
+    *FAILED_FORMULAS,
 }
 # In any letter case. Among words these are categories: a class may be "-", and an alley "None".
 MISSING_AMONG_NUMBERS = {
@@ -19,15 +19,8 @@ NINES = [10.0**digits - 1 for digits in range(2, 10)]
 USUAL_SENTINELS = [
     *NINES,
     *(-nines for nines in NINES),
-    -200.0,
-    -888.0,
-    -999.9,
-    -99.9,
-    -99.99,
-    -999.25,
-    999.9,
-    -9.0,
-    -1.0,
+    *(-1.0, -9.0, -200.0, -777.0, -888.0, -99.9, -99.99, -999.25, -999.9, -9999.9, 999.9, 9999.9),
+    *(-32768.0, -2147483648.0, 1e20, 1e30, -1e30),
 ]
 
 

@@ -11,7 +11,8 @@ NAMES_LISTED = 60
 
 
 def tidy(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", name).translate(FULL_WIDTH).split())
+    """One spelling for text that looks the same."""
+    return " ".join((name if name.isascii() else unicodedata.normalize("NFC", name).translate(FULL_WIDTH)).split())
 
 
 def folded(name: str) -> str:
@@ -38,6 +39,10 @@ def unique_names(written: list[str]) -> tuple[list[str], list[str]]:
     return names, notes if renamed else []
 
 
+def are_numbered(names: list[str]) -> bool:
+    return names == [str(position + 1) for position in range(len(names))]
+
+
 def matches(wanted: str, names: list[str]) -> list[str]:
     if tidy(wanted) in names:
         return [tidy(wanted)]
@@ -52,8 +57,11 @@ def find_column(wanted: str, names: list[str], option: str) -> str:
     if len(found) > 1:
         raise UserError(f"The {option} column {quoted(wanted)} could be any of {listed(found)}. Spell it exactly.")
     if not found:
-        numbered = names == [str(position + 1) for position in range(len(names))]
-        hint = "No header was found; if there is one, give --header=true." if numbered else nearest_hint(wanted, names)
+        hint = nearest_hint(wanted, names)
+        if are_numbered(names):
+            hint = "No header was found; if there is one, give --header=true."
+        if len(names) == 1:
+            hint = "Only one column was found; if there are more, give --delimiter."
         raise UserError(f"There is no column {quoted(wanted)} for --{option}. {hint} {column_list(names)}")
     return found[0]
 

@@ -99,9 +99,9 @@ def read_both_ways(text: pa.StringArray, stored_as_number: np.ndarray | None) ->
     probe = Readings(*(parse_numbers(text[:PROBE_CELLS], decimal) for decimal in ".,"))
     if len(text) <= PROBE_CELLS:
         return probe
-    # If the first cells prove one mark and it reads every cell, the other reading would be wasted work.
+    # If the first cells leave no doubt of the mark and it reads every cell, the other reading would be wasted work.
     first = "," if probe.needs(",").any() else "."
     values = parse_numbers(text, first)
-    settled = probe.needs(first).any() and np.isnan(values).sum() == text.null_count
+    settled = probe.needs(first).any() and not probe.ambiguous().any() and np.isnan(values).sum() == text.null_count
     others = np.broadcast_to(np.nan, len(text)) if settled else parse_numbers(text, other_mark(first))
     return Readings(values, others) if first == "." else Readings(others, values)

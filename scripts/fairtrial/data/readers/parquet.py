@@ -8,11 +8,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairtrial.data.readers.grid import Cells, Grid, trimmed
-from fairtrial.data.readers.limits import BYTES_PER_CELL, check_shape, check_unpacked
+from fairtrial.data.readers.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
 from fairtrial.data.readers.wording import quoted
 from fairtrial.errors import UserError
 
 PANDAS_ROW_LABELS = "__index_level_"
+DELTA_CODED_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
 def read_parquet(content: bytes, packed: int) -> Grid:
@@ -23,10 +24,12 @@ def read_parquet(content: bytes, packed: int) -> Grid:
 
 
 def read_columns(content: pa.Buffer, packed: int) -> Grid:
-    declared = pq.ParquetFile(content)
+    declared = pq.ParquetFile(content, page_checksum_verification=True)
     check_declared_size(declared.metadata, packed)
+    delta_coded = check_delta_coded_text(declared, packed)
     # Text stays a dictionary until its size is known: one long value can stand in every row.
-    file = pq.ParquetFile(content, read_dictionary=[column.path for column in declared.schema])
+    paths = [column.path for column in declared.schema if column.path not in delta_coded]
+    file = pq.ParquetFile(content, read_dictionary=paths, page_checksum_verification=True)
     table = file.read(use_threads=False)
     size = 0
     categories = pandas_categories(declared.schema_arrow)
@@ -51,14 +54,30 @@ def read_columns(content: pa.Buffer, packed: int) -> Grid:
 
 def check_declared_size(metadata: pq.FileMetaData, packed: int) -> None:
     check_shape(metadata.num_rows, metadata.num_columns)
-    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
-    chunks = [group.column(index) for group in groups for index in range(metadata.num_columns)]
-    widths = [max(BYTES_PER_CELL, column.length or 0) for column in metadata.schema] * len(groups)
+    widths = [max(BYTES_PER_CELL, column.length or 0) for column in metadata.schema] * metadata.num_row_groups
     sizes = [
         max(chunk.total_uncompressed_size, chunk.num_values * width)
-        for chunk, width in zip(chunks, widths, strict=True)
+        for chunk, width in zip(chunks_of(metadata), widths, strict=True)
     ]
     check_unpacked(sum(sizes), packed)
+
+
+def chunks_of(metadata: pq.FileMetaData) -> list[pq.ColumnChunkMetaData]:
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    return [group.column(index) for group in groups for index in range(metadata.num_columns)]
+
+
+def check_delta_coded_text(file: pq.ParquetFile, packed: int) -> set[str]:
+    """The columns that Arrow cannot read as dictionaries. Their size is measured a few rows at a time."""
+    chunks = [chunk for chunk in chunks_of(file.metadata) if DELTA_CODED_TEXT & set(chunk.encodings)]
+    paths = {chunk.path_in_schema for chunk in chunks}
+    longest_value = max((chunk.total_uncompressed_size for chunk in chunks), default=1)
+    size = 0
+    for path in paths:
+        for batch in file.iter_batches(max(1, MAX_BYTES // 2 // longest_value), columns=[path], use_threads=False):
+            size += batch.nbytes
+            check_unpacked(size, packed)
+    return paths
 
 
 def text_size(chunk: pa.Array) -> int:

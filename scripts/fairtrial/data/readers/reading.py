@@ -8,15 +8,16 @@ import numpy as np
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.dataset import Task
+from fairtrial.data.readers.cautions import block_label_notes, sentinel_notes, target_copy_notes
 from fairtrial.data.readers.columns import Column, declared_missing, numbers_as_categories, read_columns
 from fairtrial.data.readers.formats import read_grid
 from fairtrial.data.readers.kinds import Kind, kind_of
 from fairtrial.data.readers.layout import cut_out_table
-from fairtrial.data.readers.missing import likely_sentinels
-from fairtrial.data.readers.names import find_column, find_columns
-from fairtrial.data.readers.numbers import number_text
+from fairtrial.data.readers.names import are_numbered, find_column, find_columns
+from fairtrial.data.readers.sheet_marks import check_calculated
 from fairtrial.data.readers.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
-from fairtrial.data.readers.wording import flag, listed, quoted
+from fairtrial.data.readers.totals import subtotal_notes, without_total_row
+from fairtrial.data.readers.wording import flag, quoted
 from fairtrial.errors import UserError
 
 Role = Literal["feature", "target", "group", "left out"]
@@ -78,23 +79,25 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     for name, cells in zip(names, grid.columns, strict=True):
         if name == chosen.target and options.task == "regression":
             cells.nominal = False
-    reading = Reading(grid.form, [], grid.notes)
-    for position, column in enumerate(read_columns(grid, names, missing, options.decimal, labels, chosen.drop)):
-        reading.columns.append(judge(column, position, chosen))
+    check_calculated(grid, chosen.drop)
+    columns = list(read_columns(grid, names, missing, options.decimal, labels, chosen.drop))
+    columns, notes = without_total_row(columns, grid)
+    has_header = not are_numbered(names)
+    judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
+    reading = Reading(grid.form, judged, grid.notes + notes)
     keep_the_only_feature(reading)
-    reading.notes += [
-        note for each in reading.columns if each.column.name not in chosen.drop for note in each.column.notes
-    ]
+    for column in columns:
+        if column.name not in chosen.drop:
+            reading.notes += column.notes + subtotal_notes(column) + block_label_notes(column)
     reading.notes += sentinel_notes(reading.having("feature") + reading.having("target"))
     if chosen.target:
         settle_target(reading, options.task)
     return reading
 
 
-def judge(column: Column, position: int, chosen: Choices) -> Judged:
+def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
     name = column.name
     plain = "numeric" if column.levels is None else "categorical"
-    kind = kind_of(column, position)
     if name == chosen.target:
         return Judged(column, "empty" if kind.type == "empty" else plain, "target")
     if name == chosen.group:
@@ -109,7 +112,7 @@ def judge(column: Column, position: int, chosen: Choices) -> Judged:
         return Judged(column, kind.type, "left out", kind.objection)
     if kind.doubt:
         column.notes.append(
-            f"Column {quoted(name)} is used as numbers, but {kind.doubt}. To leave it out, give {flag('drop', name)}."
+            f"Column {quoted(name)} is used as a feature, but {kind.doubt}. To leave it out, give {flag('drop', name)}."
         )
     return Judged(column, kind.type, "feature")
 
@@ -122,18 +125,6 @@ def keep_the_only_feature(reading: Reading) -> None:
         reading.columns[0] = Judged(first.column, "numeric", "feature")
 
 
-def sentinel_notes(columns: list[Column]) -> list[str]:
-    found: dict[str, list[str]] = {}
-    for column in columns:
-        for value in likely_sentinels(column.values) if column.levels is None else []:
-            found.setdefault(number_text(value), []).append(column.name)
-    return [
-        f"The value {value} stands apart in {listed(names)}, and may be a sentinel for missing data. It is used as a "
-        f"number unless you give {flag('missing', value)}."
-        for value, names in found.items()
-    ]
-
-
 def settle_target(reading: Reading, task: Task | None) -> None:
     judged = next(each for each in reading.columns if each.role == "target")
     target = judged.column
@@ -141,12 +132,7 @@ def settle_target(reading: Reading, task: Task | None) -> None:
         task, notes = infer_task(target)
         reading.notes += notes
     known = ~np.isnan(target.values)
-    for feature in reading.having("feature"):
-        if feature.levels == target.levels and np.array_equal(feature.values[known], target.known):
-            reading.notes.append(
-                f"Column {quoted(feature.name)} is a copy of the target, so every method will look perfect. "
-                f"To leave it out, give {flag('drop', feature.name)}."
-            )
+    reading.notes += target_copy_notes(reading.having("feature"), target)
     if task == "classification" and target.levels is None:
         target = numbers_as_categories(target)
     reading.task = task

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import re
 import warnings
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -16,6 +17,7 @@ from fairtrial.data.readers.grid import Cells, Grid, columns_of
 from fairtrial.data.readers.limits import BYTES_PER_CELL, check_shape, check_unpacked
 from fairtrial.data.readers.names import folded
 from fairtrial.data.readers.numbers import number_text
+from fairtrial.data.readers.sheet_marks import Marks, xls_marks, xlsx_marks
 from fairtrial.data.readers.wording import listed, quoted
 from fairtrial.errors import UserError, nearest_hint
 
@@ -29,6 +31,7 @@ class Sheet:
     name: str
     visible: bool
     rows: Callable[[], Iterable[Sequence[Any]]]
+    marks: Callable[[], Marks]
 
 
 def read_workbook(content: bytes, packed: int, wanted: str | None, target: str | None) -> Grid:
@@ -79,27 +82,36 @@ def mentions(grid: Grid, name: str) -> bool:
 def read_sheet(sheet: Sheet, packed: int) -> Grid:
     lines: list[int] = []
     is_number: list[bool] = []
+    marks = sheet.marks()
+
+    def bounded_rows() -> Iterator[Sequence[Any]]:
+        spanned = 0
+        for line, row in enumerate(sheet.rows(), start=1):
+            spanned += len(row)  # a far-off cell costs a few bytes of XML, and thousands of empty cells here
+            check_shape(line, 1)
+            check_unpacked(spanned, packed)
+            yield row
 
     def rows() -> Iterator[list[str]]:
-        characters = widest = spanned = 0
-        for line, row in enumerate(sheet.rows(), start=1):
-            spanned += len(row)
-            check_shape(line, 1)
-            if row.count(None) < len(row):
+        characters = widest = 0
+        for line, row in enumerate(marks.applied(bounded_rows()), start=1):
+            if row:
                 texts = [cell_text(cell) for cell in row]
                 characters += sum(map(len, texts))
                 widest = max(widest, len(row))
                 lines.append(line)
                 is_number.extend([type(cell) in (int, float) for cell in row])
+                # Shared strings make a sheet far larger than its XML.
+                check_unpacked(characters + BYTES_PER_CELL * len(lines) * widest, packed)
                 yield texts
-            # Shared strings and far-off cells make a sheet far larger than its XML.
-            check_unpacked(characters + BYTES_PER_CELL * max(spanned, len(lines) * widest), packed)
 
     columns, widths = columns_of(rows())
     stored = np.zeros((len(lines), len(columns)), dtype=bool)
     stored[np.arange(len(columns)) < widths[:, None]] = is_number
     cells = [Cells(text, stored[:, index]) for index, text in enumerate(columns)]
-    return Grid(cells, np.array(lines), unit="row", form=f"sheet {quoted(sheet.name)} of a workbook")
+    return Grid(
+        cells, np.array(lines), unit="row", form=f"sheet {quoted(sheet.name)} of a workbook", notes=marks.notes()
+    )
 
 
 def cell_text(cell: Any) -> str:
@@ -115,16 +127,28 @@ def cell_text(cell: Any) -> str:
 def xlsx_sheets(content: bytes, packed: int) -> list[Sheet]:
     import openpyxl
 
-    members = zipfile.ZipFile(io.BytesIO(content)).infolist()
-    if not any(member.filename.endswith("workbook.xml") for member in members):
+    archive = zipfile.ZipFile(io.BytesIO(content))
+    members = archive.infolist()
+    index = next((member for member in members if member.filename.endswith("workbook.xml")), None)
+    if index is None:
         raise UserError(f"This is a zip archive but no xlsx workbook. Unpack it, or save it as xlsx or CSV. {FORMATS}")
     # zipfile never yields more than the size that a member declares.
     check_unpacked(sum(member.file_size for member in members), packed)
     book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
     for sheet in book.worksheets:
         sheet.reset_dimensions()  # some programs declare a wrong extent, which would cut the table short
+    awaits_calculation = bool(re.search(rb'fullCalcOnLoad="(1|true)"', archive.read(index)))
+
+    def marks(sheet: Any) -> Marks:
+        return xlsx_marks(archive.read(sheet._worksheet_path), awaits_calculation)
+
     return [
-        Sheet(sheet.title, sheet.sheet_state == "visible", partial(sheet.iter_rows, values_only=True))
+        Sheet(
+            sheet.title,
+            sheet.sheet_state == "visible",
+            partial(sheet.iter_rows, values_only=True),
+            partial(marks, sheet),
+        )
         for sheet in book.worksheets
     ]
 
@@ -132,7 +156,7 @@ def xlsx_sheets(content: bytes, packed: int) -> list[Sheet]:
 def xls_sheets(content: bytes) -> list[Sheet]:
     import xlrd
 
-    book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO(), ragged_rows=True)
+    book = xlrd.open_workbook(file_contents=content, logfile=io.StringIO(), ragged_rows=True, formatting_info=True)
 
     def value(cell: Any) -> Any:
         match cell.ctype:
@@ -149,4 +173,7 @@ def xls_sheets(content: bytes) -> list[Sheet]:
     def rows(sheet: Any) -> Iterator[list[Any]]:
         return ([value(cell) for cell in row] for row in sheet.get_rows())
 
-    return [Sheet(sheet.name, sheet.visibility == 0, partial(rows, sheet)) for sheet in book.sheets()]
+    return [
+        Sheet(sheet.name, sheet.visibility == 0, partial(rows, sheet), partial(xls_marks, sheet))
+        for sheet in book.sheets()
+    ]

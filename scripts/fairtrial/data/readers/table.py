@@ -9,7 +9,7 @@ import numpy as np
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.readers.columns import Column, numbers_as_categories
+from fairtrial.data.readers.columns import Column, numbers_as_categories, restricted
 from fairtrial.data.readers.content import check_file
 from fairtrial.data.readers.dt import read_dt
 from fairtrial.data.readers.names import column_list
@@ -86,18 +86,6 @@ def as_dataset(reading: Reading) -> Dataset:
         left_out={judged.column.name: judged.reason for judged in reading.columns if judged.reason},
         notes=reading.notes,
     )
-
-
-def restricted(column: Column, rows: np.ndarray) -> Column:
-    """The column in these rows, without the levels that only other rows have."""
-    if rows.all():
-        return column
-    values = column.values[rows]
-    if column.levels is None:
-        return Column(column.name, values)
-    known = ~np.isnan(values)
-    present, values[known] = np.unique(values[known], return_inverse=True)
-    return Column(column.name, values, [column.levels[int(code)] for code in present])
 
 
 def as_reading(dataset: Dataset) -> Reading:

@@ -1,0 +1,50 @@
+"""Warnings about columns that are read as written, but may not mean what they say."""
+
+import numpy as np
+
+from fairtrial.data.readers.columns import Column
+from fairtrial.data.readers.missing import likely_sentinels
+from fairtrial.data.readers.numbers import number_text
+from fairtrial.data.readers.wording import flag, listed, quoted
+
+
+def sentinel_notes(columns: list[Column]) -> list[str]:
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        for value in likely_sentinels(column.values) if column.levels is None else []:
+            found.setdefault(number_text(value), []).append(column.name)
+    return [
+        f"The value {value} stands apart in {listed(names)}, and may be a sentinel for missing data. It is used as a "
+        f"number unless you give {flag('missing', value)}."
+        for value, names in found.items()
+    ]
+
+
+def block_label_notes(column: Column) -> list[str]:
+    """Merged cells saved as text, and pivot tables, write a label on the first row of its block alone."""
+    written = ~np.isnan(column.values)
+    if column.levels and written[0] and 2 <= len(column.levels) == written.sum() <= len(written) / 2:
+        return [
+            f"Column {quoted(column.name)} has each value once, with empty cells below. These count as missing: "
+            "if they mean 'as above', fill them in."
+        ]
+    return []
+
+
+def target_copy_notes(features: list[Column], target: Column) -> list[str]:
+    rows = ~np.isnan(target.values)
+    known = target.known
+    _, first_rows, codes = np.unique(known, return_index=True, return_inverse=True)
+
+    def is_copy(values: np.ndarray) -> bool:
+        recoding = values[first_rows]
+        few_values = len(first_rows) <= len(known) / 5  # among many, any two columns pair up
+        recoded = few_values and len(np.unique(recoding)) == len(recoding) and np.array_equal(recoding[codes], values)
+        return len(recoding) > 1 and (recoded or (target.levels is None and np.array_equal(values, known)))
+
+    return [
+        f"Column {quoted(feature.name)} is the target under another name, so methods will look perfect. "
+        f"To leave it out, give {flag('drop', feature.name)}."
+        for feature in features
+        if is_copy(feature.values[rows])
+    ]
