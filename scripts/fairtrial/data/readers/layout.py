@@ -140,7 +140,7 @@ def detached_rows_notes(grid: Grid) -> list[str]:
     rows = np.flatnonzero(gaps_above(grid))
     if len(rows) == 1 and rows[0] >= max(len(grid.lines) - ROWS_OF_A_SUMMARY, len(grid.lines) / 2):
         return [
-            f"From {grid.place(rows[0])} on, rows stand apart, but are read as data. If they are a summary, delete them."
+            f"From {grid.place(rows[0])} on, rows stand apart but are read as data. If they are a summary, delete them."
         ]
     return []
 
