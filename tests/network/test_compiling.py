@@ -9,9 +9,11 @@ import sys
 import tempfile
 from pathlib import Path
 
+import numba
 import pytest
 
-from fairtrial.network.compiling import cache_folder
+from fairtrial.errors import UserError
+from fairtrial.network.compiling import cache_folder, kernel
 
 PACKAGE = {
     "__init__.py": "",
@@ -79,6 +81,20 @@ def test_workers_compile_once_and_again_only_what_has_changed(checkout):
 
 
 @pytest.mark.slow
+def test_an_edit_made_while_compiling_is_not_taken_for_compiled(checkout):
+    (checkout / "toy/late.py").write_text("""
+import pathlib
+from fairtrial.network.compiling import kernel
+from toy import inner
+
+path = pathlib.Path(__file__)
+path.write_text(path.read_text().replace("+ " + "1", "+ 2"))
+print(kernel("int64(int64)")(lambda x: x + 1)(0))
+""")
+    assert [int(start(checkout, ("-c", "import toy.late")).communicate()[0]) for _ in range(2)] == [1, 2]
+
+
+@pytest.mark.slow
 def test_each_cpu_has_entries_of_its_own(checkout):
     assert [finish(start(checkout, **cpu))[1] for cpu in [{}, {"NUMBA_CPU_NAME": "generic"}] * 2] == [3, 3, 0, 0]
 
@@ -114,6 +130,12 @@ def test_an_unwritable_cache_falls_back_to_a_private_folder_or_to_none(tmp_path,
     assert (fallback.parent, fallback.stat().st_mode & 0o777) == (tmp_path, 0o700)
     fallback.chmod(0o777)
     assert find() is None
+
+
+def test_a_disabled_compiler_is_named(monkeypatch):
+    monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
+    with pytest.raises(UserError, match="Unset NUMBA_DISABLE_JIT"):
+        kernel(lambda x: x)
 
 
 @pytest.mark.slow

@@ -23,7 +23,7 @@ def choose_width(rows: int, features: int, outputs: int, layers: int, opp: float
     def excess(width: int) -> float:
         return weight_count([features, *[width] * layers, outputs]) - rows / opp
 
-    above = bisect.bisect_left(range(min_width + math.ceil(rows / opp)), 0, lo=min_width, key=excess)
+    above = bisect.bisect_left(range(min_width + math.ceil(rows / opp)), 0.0, lo=min_width, key=excess)
     return min(max(min_width, above - 1), above, key=lambda width: abs(excess(width)))
 
 

@@ -12,23 +12,32 @@ LN2_HIGH = 355 / 512
 LN2_LOW = math.log(2) - LN2_HIGH
 # Adding this rounds a float32 to a whole number n, and leaves the exponent field of 2ⁿ in the lowest bits.
 ROUNDER = 1.5 * 2**23 + 127
+IN_STEP = 4
+"""Vectors that are squashed together. Every layer has room for a multiple of this."""
+
+
+def _exp_of_negative(x: Value) -> tuple[Value, Value, Value]:
+    """2ⁿ, p and q such that e⁻ˣ = 2ⁿ·p/q. x is held within −88 and 87, and NaN stays NaN.
+
+    With r = x + n·ln 2, which is at most ln(2)/2 in size, p/q is Padé's cubic approximant of e⁻ʳ: off by under 1e-8.
+    """
+    x = x.at_least(-88.0).at_most(87.0)
+    rounded = x.times_plus(-1 / math.log(2), ROUNDER)
+    n = rounded - ROUNDER
+    r = n.times_plus(LN2_LOW, n.times_plus(LN2_HIGH, x))
+    even, odd = (r * r).times_plus(1 / 10, 1.0), (r * r).times_plus(1 / 120, 1 / 2)
+    return (rounded.reinterpret() << 23).reinterpret(), (-r).times_plus(odd, even), r.times_plus(odd, even)
 
 
 def exp(x: Value) -> Value:
-    """eˣ = 2ⁿ·eʳ with |r| ≤ ln(2)/2, by Taylor's series. x is held within −87 and 88, and NaN stays NaN."""
-    x = x.at_least(-87.0).at_most(88.0)
-    rounded = x.times_plus(1 / math.log(2), ROUNDER)
-    n = rounded - ROUNDER
-    r = n.times_plus(-LN2_LOW, n.times_plus(-LN2_HIGH, x))
-    series = x.like(1 / math.factorial(6))
-    for power in reversed(range(6)):
-        series = series.times_plus(r, 1 / math.factorial(power))
-    return series * (rounded.reinterpret() << 23).reinterpret()
+    power, p, q = _exp_of_negative(-x)
+    return power * (p / q)
 
 
 def logistic(x: Value) -> Value:
     """1/(1 + e⁻ˣ), with a relative error below 5e-7 from x = −87 up; below that it is under 2e-38."""
-    return 1.0 / (exp(-x) + 1.0)
+    power, p, q = _exp_of_negative(x)
+    return q / power.times_plus(p, q)
 
 
 def slope(activation: int, y: Value) -> Value:
@@ -44,12 +53,12 @@ def slope(activation: int, y: Value) -> Value:
 def squash(activation: Value, values: Value, vectors: Value) -> None:
     """Apply a logistic or Elliott unit in place. The other two are part of the matrix product.
 
-    Each vector is a long chain of dependent instructions, so four go in step. There must be room for a multiple of 4.
+    Each vector is a long chain of dependent instructions, so several go in step.
     """
     for known in cases(activation, [LOGISTIC, ELLIOTT]):
-        with loop((vectors + 3) >> 2) as index:
-            place = values + index * 4 * LANES
-            x = place.load(4 * LANES)
+        with loop((vectors + (IN_STEP - 1)) // IN_STEP) as index:
+            place = values + index * IN_STEP * LANES
+            x = place.load(IN_STEP * LANES)
             place.store(logistic(x) if known == LOGISTIC else x / (abs(x) + 1.0))
 
 

@@ -27,6 +27,7 @@ import numpy as np
 from numba.core import caching, compiler, serialize, sigutils
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
+from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
 from fairtrial.errors import UserError
@@ -34,6 +35,7 @@ from fairtrial.files import write_bytes
 
 LOCK_PATIENCE_SECONDS = 300
 CHECKSUM_BYTES = hashlib.sha256().digest_size
+NUMBA_SETTINGS: Any = numba.config
 
 
 def kernel(target: Any = None, *, standalone: bool = False, **options: Any) -> Any:
@@ -43,6 +45,8 @@ def kernel(target: Any = None, *, standalone: bool = False, **options: Any) -> A
     numba compiles a copy of a kernel into each kernel that calls it. With `standalone`, which needs a signature,
     callers share the one copy instead: that is for large kernels.
     """
+    if NUMBA_SETTINGS.DISABLE_JIT:
+        raise UserError("fairtrial's networks cannot run without numba's compiler. Unset NUMBA_DISABLE_JIT.")
     signature = None if _is_function(target) else target
 
     def decorate(function: Callable) -> Kernel:
@@ -81,6 +85,7 @@ class Kernel(CPUDispatcher):
 
     def share_machine_code(self) -> None:
         """Have callers link to this kernel by a name that stays the same when it is compiled again."""
+        result: Any
         (result,) = self.overloads.values()
         alias = copy.copy(result.fndesc)
         alias.mangled_name = f"fairtrial_{self.digest}"
@@ -122,7 +127,8 @@ class Cache(caching.NullCache):
         checksum, payload = content[:CHECKSUM_BYTES], content[CHECKSUM_BYTES:]
         if checksum != hashlib.sha256(payload).digest():
             return None
-        target_context.refresh()
+        # numba would import all its implementations here, which takes as long as all else and serves only to compile.
+        rtsys.initialize(target_context)
         return compiler.CompileResult._rebuild(target_context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, result: Any) -> None:
@@ -164,7 +170,7 @@ def target_cpu() -> tuple[str, str, str]:
 
 def _toolchain() -> tuple:
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
-    return target_cpu(), versions, int(numba.config.OPT), numba.config.BOUNDSCHECK
+    return target_cpu(), versions, int(NUMBA_SETTINGS.OPT), NUMBA_SETTINGS.BOUNDSCHECK
 
 
 def _digest(*parts: Any) -> str:
@@ -188,7 +194,11 @@ def _describe(value: Any) -> Any:
 @functools.cache
 def _sources(root: str) -> list[tuple[str, str]]:
     """Digests of a module and of all that it imports, at any depth, from its own package or from this one."""
-    packages = {root.partition(".")[0], __name__.partition(".")[0]}
+    packages = {name.partition(".")[0] for name in (root, sys.modules[root].__package__ or root, __name__)}
+    # Modules that are still being imported are read now too: a file may be edited while this kernel compiles.
+    for name in list(sys.modules):
+        if name.partition(".")[0] in packages:
+            _source(name)
     digests: dict[str, str] = {}
     waiting = [root, __name__]
     while waiting:
@@ -200,12 +210,18 @@ def _sources(root: str) -> list[tuple[str, str]]:
 
 
 @functools.cache
+def _source(name: str) -> bytes | None:
+    try:
+        return Path(getattr(sys.modules[name], "__file__", None) or "").read_bytes()
+    except OSError:
+        return None
+
+
+@functools.cache
 def _read_module(name: str) -> tuple[str, list[str]]:
     """A loaded module's digest, and the modules that it imports at its top level: only those can reach a kernel."""
-    module = sys.modules[name]
-    try:
-        source = Path(getattr(module, "__file__", None) or "").read_bytes()
-    except OSError:
+    module, source = sys.modules[name], _source(name)
+    if source is None:
         # A namespace package has no code. Any other module without a file, such as a prompt, is new each time.
         return "" if hasattr(module, "__path__") else uuid.uuid4().hex, []
     imports = []

@@ -59,7 +59,7 @@ def _round_up(number: int, multiple: int) -> int:
 
 
 @inlined
-def _mix(bits: int) -> int:
+def _mix(bits: np.uint64) -> np.uint64:
     bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
     return bits ^ bits >> uint64(31)
@@ -90,12 +90,12 @@ def _gather(table: Value, columns: Value, order: Value, first: Value, panel: Val
     def row(position: int) -> Value:
         return table + (order + first + position).get().convert("zext", columns.raw.type) * columns
 
-    with loop((columns + 15) >> 4) as line:
+    with loop((columns + 15) // 16) as line:
         for position in range(PANEL, 2 * PANEL):
             _prefetch(row(position) + line * 16)
     for offset in range(0, PANEL, LANES):
         rows = [row(offset + lane) for lane in range(LANES)]
-        with loop(columns >> 2) as block:
+        with loop(columns // BLOCK) as block:
             parts = [(start + block * BLOCK).load(BLOCK) for start in rows]
             while len(parts) > BLOCK:
                 lanes = range(2 * parts[0].raw.type.count)
@@ -110,7 +110,7 @@ def _gather(table: Value, columns: Value, order: Value, first: Value, panel: Val
 @emitted()
 def _adam(state: Value, gradient: Value, length: Value, rate: Value, epsilon: Value) -> None:
     """One update, with both bias corrections folded into `rate` and `epsilon`. It clears the gradient."""
-    with loop(length >> (LANES.bit_length() - 1)) as vector:
+    with loop(length // LANES) as vector:
         index = vector * LANES
         weight, mean, square = state + index, state + length + index, state + length * 2 + index
         g = (gradient + index).load()

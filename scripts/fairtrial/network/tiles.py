@@ -6,7 +6,7 @@ Every size of tile has code of its own, so that no work is spent on padding unit
 from fairtrial.network.layout import PANEL
 from fairtrial.network.vectors import LANES, REGISTERS, Value, cases, emitted, loop, variable
 
-TILE_UNITS = 12 if REGISTERS == 32 else 6
+TILE_UNITS = 8 if REGISTERS == 32 else 6
 GRADIENT_INPUTS, GRADIENT_UNITS = (6, 4) if REGISTERS == 32 else (4, 3)
 OFFSETS = range(0, PANEL, LANES)
 

@@ -1,7 +1,7 @@
 """A small notation for explicit vector code, which `emitted` turns into functions that kernels can call.
 
 An emitted function runs once, while its caller is compiled, and each operation on a `Value` writes an LLVM instruction.
-So Python's own loops are unrolled, and `loop` and `when` make the loops and branches of the compiled code. The
+So Python's own loops are unrolled, and `loop` and `cases` make the loops and branches of the compiled code. The
 instructions are generic: LLVM fits them to any CPU.
 """
 
@@ -74,8 +74,9 @@ class Value:
     def __truediv__(self, other: "Value | float") -> "Value":
         return self._apply("div", other)
 
-    def __rtruediv__(self, other: float) -> "Value":
-        return self.like(other) / self
+    def __floordiv__(self, other: int) -> "Value":
+        """For integers that are not negative."""
+        return self._apply("udiv", other)
 
     def __lshift__(self, other: int) -> "Value":
         return self._apply("shl", other)
@@ -164,12 +165,15 @@ def variable(first: Value) -> Value:
 
 @contextlib.contextmanager
 def loop(count: Value) -> Iterator[Value]:
-    with cgutils.for_range(count.builder, count.raw) as state:
+    """A loop that LLVM may not unroll: that would push a tile's sums out of the registers, and is slow to compile."""
+    builder, module = count.builder, count.builder.module
+    with cgutils.for_range(builder, count.raw) as state:
         yield count.new(state.index)
-
-
-def when(condition: Value) -> contextlib.AbstractContextManager:
-    return condition.builder.if_then(condition.raw)
+        last_block = builder.block
+    # LLVM knows a loop's hints by a node whose first entry is the node itself. The name keeps it apart from others.
+    hints = module.add_metadata([ir.MetaDataString(module, f"loop {len(module.metadata)}")])
+    hints.operands = (hints, module.add_metadata([ir.MetaDataString(module, "llvm.loop.unroll.disable")]))
+    last_block.terminator.set_metadata("llvm.loop", hints)
 
 
 def cases(selector: Value, choices: Iterable[int]) -> Iterator[int]:
