@@ -10,7 +10,7 @@ OURS = "fairtrial"
 Run = Callable[[], np.ndarray]
 """Does the whole work from the start, and returns the losses that it reached. Only this is timed."""
 Prepare = Callable[[], Run]
-"""Imports the peer, puts the data in place and compiles. ImportError means that the peer is not installed."""
+"""Imports the peer, puts the data in place and compiles. PyTorch and JAX may be missing."""
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,6 @@ class Contender:
     name: str
     prepare: Prepare
     style: str = ""
-    tolerance: float | None = None
-    """Replaces the case's, for a contender that cannot follow fairtrial's random numbers."""
 
 
 def largest_difference(ours: np.ndarray, theirs: np.ndarray) -> float:

@@ -1,0 +1,54 @@
+"""Time fairtrial and its peers in turn, on one thread. Exits with 1 if a peer does not reach the same loss."""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from rich.console import Console
+
+from bench import boosting, mlp, trials
+from bench.report import machine, timing_table, verdict_table
+from bench.timing import time_case, verdicts
+from fairtrial.files import write_bytes
+
+WORKS = [mlp.WORK, trials.WORK, boosting.WORK]
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("words", nargs="*", help="run only the cases whose line in --list holds one of these")
+    parser.add_argument("--list", action="store_true", help="name the cases and stop")
+    parser.add_argument("--repeats", type=int, default=5, help="timed runs of each contender (default: %(default)s)")
+    parser.add_argument("--json", type=Path, default="results/bench.json", help="where to write (default: %(default)s)")
+    return parser
+
+
+def main(arguments: list[str] | None = None) -> int:
+    parser = _parser()
+    options = parser.parse_args(arguments)
+    if options.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    cases = {f"{work.name}: {case.name}": (work, case) for work in WORKS for case in work.cases()}
+    for word in options.words:
+        if not any(word in line for line in cases):
+            parser.error(f"no case has {word!r} in its name; see --list")
+    chosen = {line: pair for line, pair in cases.items() if any(word in line for word in options.words or [""])}
+    if options.list:
+        print(*chosen, sep="\n")
+        return 0
+
+    console = Console(width=120, markup=False, highlight=False)
+    facts, results, same_loss = machine(), {}, True
+    console.print(", ".join(f"{name} {value}" for name, value in facts.items()))
+    for work in WORKS:
+        if timings := [time_case(case, options.repeats) for owner, case in chosen.values() if owner is work]:
+            summary = verdicts(work, timings)
+            console.print(timing_table(work.name, timings), verdict_table(summary))
+            results[work.name] = {"cases": list(map(asdict, timings)), "verdicts": list(map(asdict, summary))}
+            same_loss &= all(entry.same_loss for timing in timings for entry in timing.entries)
+    write_bytes(options.json, json.dumps({"machine": facts, "repeats": options.repeats} | results, indent=1).encode())
+    console.print(f"Wrote {options.json}")
+    if not same_loss:
+        console.print("A peer did not reach fairtrial's loss, so the two did not do the same work.")
+    return 0 if same_loss else 1
