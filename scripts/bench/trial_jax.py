@@ -12,6 +12,9 @@ import numpy as np
 from bench.case import Run
 from bench.trial_case import Trials
 
+# On one core, XLA's code for many threads slows the GA down.
+ONE_THREAD = {"xla_cpu_multi_thread_eigen": False}
+
 
 def prepare(case: Trials, together: bool) -> Run:
     """Compile, and put the data in place. All trials share one matrix of rows, so `vmap` makes one large product."""
@@ -30,10 +33,10 @@ def prepare(case: Trials, together: bool) -> Run:
     shared = [jnp.asarray(array) for array in (case.inputs.T, case.targets.T, real)]
     trial = partial(_trial, case)
     if together:
-        run_all = jax.jit(jax.vmap(trial, in_axes=(None, 0))).lower(shared, each).compile()
+        run_all = jax.jit(jax.vmap(trial, in_axes=(None, 0))).lower(shared, each).compile(ONE_THREAD)
         return lambda: np.asarray(run_all(shared, each))
     apart = [[array[index] for array in each] for index in range(case.trials)]
-    run_one = jax.jit(trial).lower(shared, apart[0]).compile()
+    run_one = jax.jit(trial).lower(shared, apart[0]).compile(ONE_THREAD)
     return lambda: np.array([run_one(shared, own) for own in apart])
 
 

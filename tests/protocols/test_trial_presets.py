@@ -1,10 +1,13 @@
+import inspect
+
 import pandas as pd
 import pytest
 
 from fairtrial.config.builtins import OPTIMISERS
 from fairtrial.config.load import load_config
-from optimisers_support import noisy_classes, repeatable_figures, trial
-from support import REAL_DATA, needs_real_data
+from fairtrial.config.trial_settings import TrialSettings
+from optimisers_support import built_in, noisy_classes, repeatable_figures, trial
+from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import fairtrial
 
 
@@ -33,6 +36,16 @@ def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_publis
     runs = [figures(params) for params in preset("optimisers-fair").methods[name].settings().values()]
     assert len(runs) == len(set(runs)) == 4
     assert runs[0] == figures({"batch_size": "full"} if name == "lbfgs" else {})
+
+
+def test_the_manual_names_every_setting_param_and_result():
+    manual, outcome = (PROJECT / "docs/optimiser-study.md").read_text(), trial("adam")
+    names = [f"{section}.{key}" for section, keys in TrialSettings().model_dump().items() for key in keys]
+    names += [*OPTIMISERS, *outcome.figures, *outcome.details, *outcome.arrays]
+    for owner in {owner for name in OPTIMISERS for owner in built_in(name).__mro__}:
+        params = inspect.signature(owner.__init__).parameters.values()
+        names += [param.name for param in params if param.default is not param.empty]
+    assert [name for name in names if f"`{name}`" not in manual] == []
 
 
 @pytest.mark.slow
