@@ -69,3 +69,13 @@ def test_a_method_has_the_colour_of_its_figures_everywhere(visit, results):
 def test_nothing_sticks_out_on_a_phone(visit):
     visit.page.set_viewport_size({"width": 360, "height": 740})
     assert visit.page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_each_diagram_stands_with_its_ranking(visit, results):
+    # Only the optimiser study has two datasets in a ranking.
+    titles = visit.page.eval_on_selector_all(
+        "figure:has(figcaption:text('critical-difference'))",
+        "figures => figures.map(figure => figure.closest('details').firstChild.textContent + figure.innerText)",
+    )
+    assert len(titles) == (2 if results.study.kind == "optimisers" else 0)
+    assert all(("By work" in title) == ("_work" in title) for title in titles)

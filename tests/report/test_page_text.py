@@ -63,7 +63,7 @@ def test_the_answer_across_datasets(tmp_path, datasets, sentence):
     assert f"By test error on {datasets} datasets, b comes first (mean rank 1.0), then a (2.0)." in text
     assert sentence in text
     assert "By the work needed to match a's validation error, b comes first" in text
-    assert "speak of these datasets only" in text
+    assert "speaks of these datasets only" in text
 
 
 def test_h1_and_h2_of_a_large_study(tmp_path):
@@ -74,7 +74,7 @@ def test_h1_and_h2_of_a_large_study(tmp_path):
     }
     text = told(made_up(tmp_path, "models", cells))
     assert "mlp equals or beats xgboost on 0 of 5 regression datasets (5 with preprocessing)." in text
-    assert "more than xgboost? Yes on 5 datasets. For regression, its mean extra gain is +0.100" in text
+    assert "more than xgboost? Of 5 regression datasets, yes on 5; mlp's mean extra gain is +0.100" in text
 
 
 def test_cautions(tmp_path):
@@ -86,6 +86,7 @@ def test_cautions(tmp_path):
     text = page_text(results)
     for caution in [
         "a has the highest test R² (0.600)",
+        "No verdict on c, for want of a score in every trial.",
         "Of 9 runs, 1 failed and 1 timed out (c).",
         "c has no score in 2 of 3 trials (the rest average 0.900).",
         "Skipped, as the mirror lacks them: gone.",
@@ -144,8 +145,9 @@ def test_figures_that_do_not_fit_are_linked_the_minor_ones_first(tmp_path, monke
     results = made_up(tmp_path, "models", {("d", "on"): {"a": [0.5]}})
     figures = [Figure(f"{name}.png", name, "d", "on", "roc", None, name == "major") for name in ("minor #1", "major")]
     for figure in figures:
-        Image.new("RGB", (300, 150)).save(tmp_path / figure.path, dpi=(150, 150))
-    monkeypatch.setattr(document, "MOST_IMAGE_BYTES", (tmp_path / "major.png").stat().st_size)
+        Image.new("L", (300, 150)).save(tmp_path / figure.path, dpi=(150, 150), compress_level=0)
+    monkeypatch.setattr(document, "MOST_BYTES", 100_000)
     page = document.page_html(results, analyse(results), figures)
     assert re.findall(r'alt="(.*?)"', page) == ["major"]
+    assert len(page.encode()) < 100_000
     assert 'href="minor%20%231.png"' in page

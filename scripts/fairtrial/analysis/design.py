@@ -47,8 +47,9 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
     needed = datasets_needed(comparisons)
     if too_few := [name for name, size in groups.items() if size < needed]:
         each = " of one task" if study.kind == "models" else ""
+        sizes = too_few[0] + "".join(f" (or {other})" for other in too_few[1:])
         yield (
-            f"With {' or '.join(too_few)} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
+            f"With {sizes} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
             f"datasets can be significant: that takes at least {needed} datasets{each}."
         )
     elif study.kind == "models" and None in tasks.values() and len(tasks) < 2 * needed:

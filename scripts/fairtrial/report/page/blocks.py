@@ -115,11 +115,12 @@ def verdict(field: str = "verdict") -> Column:
     return lambda row: Cell(getattr(row, field), f"verdict {getattr(row, field)}")
 
 
-def galleries(figures: Iterable[Figure], title: str = "More figures") -> list[Block]:
+def galleries(figures: Iterable[Figure]) -> list[Block]:
     """The prominent figures, then the rest folded away."""
     figures = list(figures)
     major, minor = [each for each in figures if each.prominent], [each for each in figures if not each.prominent]
-    blocks: list[Block] = [Gallery(major)] if major else []
-    if minor:
-        blocks.append(Section(title, [Gallery(minor)], folded=True, aside=str(len(minor))))
-    return blocks
+    return [*([Gallery(major)] if major else []), *folded_gallery("More figures", minor)]
+
+
+def folded_gallery(title: str, figures: list[Figure]) -> list[Block]:
+    return [Section(title, [Gallery(figures)], folded=True, aside=str(len(figures)))] if figures else []

@@ -2,6 +2,7 @@
 
 import base64
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -23,11 +24,10 @@ from fairtrial.report.page.methods import methods_paragraph
 from fairtrial.report.style import method_colours
 from fairtrial.runs.results import StudyResults
 
-# Base64 adds a third, which leaves 3 MB for the rest of a page of 25 MB. Further figures are linked, not embedded.
-MOST_IMAGE_BYTES = 16_500_000
+MOST_BYTES = 24_000_000  # Figures that would take the page past this are linked, not embedded.
 PIXELS_PER_INCH = 96  # so that text has one size in all figures
-# The section that shows an overview figure of each kind. Any other kind goes with the leaderboard.
-SECTION_OF_KIND = {"stopping": "stopping", "h1": "hypotheses", "h2": "hypotheses"}
+# Overview figures of any other kind go with the leaderboard.
+SHOWN_ELSEWHERE = {"stopping", "h1", "h2", "two-digit", "gain", "times"}
 
 
 @dataclass(frozen=True)
@@ -59,35 +59,42 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
     findings, cautions = headline(results, analysis)
     noun = "model" if results.study.kind == "models" else "optimiser"
     sizes = [(len(results.methods), noun), (len(results.datasets), "dataset"), (len(results.runs), "run")]
-    return environment.get_template("page.html").render(
+    render = partial(
+        environment.get_template("page.html").render,
         name=results.name,
         size=" · ".join(count(*size) for size in sizes),
         findings=findings,
         cautions=cautions,
         sections=[section for section in _sections(results, analysis, figures) if _has_content(section)],
         colours=method_colours(results.methods),
-        images=_embedded(results.folder, figures),
     )
+    room = MOST_BYTES - len(render(images={}).encode())
+    return render(images=_embedded(results.folder, figures, room))
 
 
 def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Section]:
-    def overview(section: str) -> list[Figure]:
-        return [each for each in figures if each.dataset is None and SECTION_OF_KIND.get(each.kind, "") == section]
+    overview = [figure for figure in figures if figure.dataset is None]
+
+    def drawn(*kinds: str) -> list[Block]:
+        return galleries(figure for figure in overview if figure.kind in kinds)
 
     study = results.study
     if study.kind == "models":
         of_kind = [
-            Section("Hypotheses", [*studies.hypotheses(analysis), *galleries(overview("hypotheses"))]),
-            Section("The two-digit rule", studies.two_digit_rule(analysis)),
+            Section("Hypotheses", studies.hypotheses(analysis, drawn("h1"), drawn("h2"))),
+            Section("The two-digit rule", [*studies.two_digit_rule(analysis), *drawn("two-digit", "gain", "times")]),
         ]
     else:
         rules = studies.stopping_rules(analysis, study.stopping.ends_run)
         of_kind = [
-            Section("Stopping rules", [*rules, *galleries(overview("stopping")), Fragment(explorer_html(results))]),
+            Section("Stopping rules", [*rules, *drawn("stopping"), Fragment(explorer_html(results))]),
             Section("Sanity check", studies.sanity(analysis)),
         ]
     return [
-        Section("Leaderboard", leaderboard(results, analysis, overview(""))),
+        Section(
+            "Leaderboard",
+            leaderboard(results, analysis, [each for each in overview if each.kind not in SHOWN_ELSEWHERE]),
+        ),
         Section("Datasets", dataset_sections(results, analysis, figures)),
         *of_kind,
         Section("Failures", records.failures(results, analysis)),
@@ -103,15 +110,15 @@ def _has_content(block: Block) -> bool:
     return not isinstance(block, Section) or any(map(_has_content, block.blocks))
 
 
-def _embedded(folder: Path, figures: list[Figure]) -> dict[str, Embedded]:
-    """By path, as many as fit; the prominent ones come first."""
-    images, room = {}, MOST_IMAGE_BYTES
+def _embedded(folder: Path, figures: list[Figure], room: int) -> dict[str, Embedded]:
+    """By path, as many as fit in `room` bytes; the prominent ones come first."""
+    images = {}
     for figure in sorted(figures, key=lambda figure: (not figure.prominent, figure.method is not None)):
-        png = (folder / figure.path).read_bytes()
-        if len(png) <= room:
-            room -= len(png)
+        data = base64.b64encode((folder / figure.path).read_bytes()).decode()
+        if len(data) <= room:
+            room -= len(data)
             with Image.open(folder / figure.path) as image:
                 scale = PIXELS_PER_INCH / image.info["dpi"][0]
                 size = (round(scale * side) for side in image.size)
-            images[figure.path] = Embedded(base64.b64encode(png).decode(), *size)
+            images[figure.path] = Embedded(data, *size)
     return images

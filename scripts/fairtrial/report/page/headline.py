@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from typing import Any
 
 import pandas as pd
 
@@ -21,6 +22,7 @@ RELATIONS = {
     "worse": "worse than",
     "undecided": "undecided against",
 }
+H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 
 
@@ -72,15 +74,18 @@ def _in_one_cell(summary: pd.DataFrame, verdicts: pd.DataFrame, baseline: str | 
     opening += f" ({score(first['mean'], measure)})"
     if first["trials"] == 1:
         return f"{opening}."
-    shown = {
-        name: f"{name} ({score(mean, measure) if pd.notna(mean) else 'no score'})" if len(means) <= MOST_NAMES else name
-        for name, mean in means.items()
-    }
+    shown = {name: name + f" ({score(mean, measure)})" * (len(means) <= MOST_NAMES) for name, mean in means.items()}
     own = verdicts_of(leader, verdicts).set_index("rival")["verdict"]
-    if len(level) == 1 and (own == "undecided").all():
-        sentence = f"{opening}, but its lead over {_names([shown[rival] for rival in own.index])} is undecided."
+    unscored = means.index[means.isna()].tolist()
+    tested = own.drop(unscored, errors="ignore")
+    if tested.empty:
+        sentence = f"{opening}."
+    elif len(level) == 1 and (tested == "undecided").all():
+        sentence = f"{opening}, but its lead over {_names([shown[rival] for rival in tested.index])} is undecided."
     else:
-        sentence = f"{opening}. {'It' if len(level) == 1 else leader} is {_relations(own, shown)}."
+        sentence = f"{opening}. {'It' if len(level) == 1 else leader} is {_relations(tested, shown)}."
+    if unscored:
+        sentence += f" No verdict on {_names(unscored)}, for want of a score in every trial."
     if len(own) < len(summary) - 1:
         others = Counter(verdicts.loc[verdicts["a"] != leader, "verdict"])
         counts = listing(f"{others[verdict]} {verdict}" for verdict in RELATIONS if others[verdict])
@@ -137,9 +142,13 @@ def _podium(ranks: pd.DataFrame) -> str:
 
 def _by_work(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     ranks = analysis.matching_ranks
-    if len(ranks):
-        podium = _podium(ranks[ranks["unmatched"] < ranks["datasets"]])
-        yield f"By the work needed to match {results.study.baseline}'s validation error, {podium}."
+    if ranks.empty:
+        return
+    goal, matching = f"{results.study.baseline}'s validation error", ranks[ranks["unmatched"] < ranks["datasets"]]
+    if len(matching) > 1:
+        yield f"By the work needed to match {goal}, {_podium(matching)}."
+    else:
+        yield f"On no dataset does another optimiser match {goal} in most trials of each network."
 
 
 def _hypotheses(analysis: Analysis) -> Iterator[str]:
@@ -152,19 +161,22 @@ def _hypotheses(analysis: Analysis) -> Iterator[str]:
             parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
         yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
     if len(analysis.h2):
-        helped = Counter(analysis.h2["helped_more"])
-        answers = {
-            "mlp": "yes",
-            "xgboost": "no, it helps xgboost more",
-            "neither": "no, both fare alike",
-            "undecided": "undecided",
-        }
-        parts = [f"{answer} on {count(helped[key], 'dataset')}" for key, answer in answers.items() if helped[key]]
-        sentences = [f"Does preprocessing help mlp more than xgboost? {'; '.join(parts).capitalize()}."]
-        for row in analysis.h2_across[analysis.h2_across["datasets"] > MOST_CELLS].dropna(subset="low").itertuples():
-            mean, low, high = (score(gap, R2, signed=True) for gap in (row.interaction, row.low, row.high))
-            sentences.append(f"For {row.task}, its mean extra gain is {mean} (95% interval {low} to {high}).")
-        yield " ".join(sentences)
+        answers = (
+            _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
+        )
+        yield " ".join(["Does preprocessing help mlp more than xgboost?", *answers])
+
+
+def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
+    helped = by_dataset["helped_more"].tolist()
+    if len(helped) == 1:
+        return f"On {by_dataset['dataset'].iloc[0]}: {H2_ANSWERS[helped[0]]}."
+    counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
+    sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
+    if len(helped) > MOST_CELLS and pd.notna(across.low):
+        mean, low, high = (score(gap, R2, signed=True) for gap in (across.interaction, across.low, across.high))
+        sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
+    return f"{sentence}."
 
 
 def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:

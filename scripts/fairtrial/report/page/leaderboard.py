@@ -31,22 +31,21 @@ def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]
             blocks.append(Section(cell_title(summary.iloc[0]), cell_blocks(results, analysis, summary)))
     for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
         first = ranks.iloc[0]
+        by_work = first["measure"] == WORK.name
+        if by_work and len(analysis.matching_work):
+            title = f"By work to match {results.study.baseline}"
+            blocks.append(Section(title, list(_matching(results, analysis)), folded=small))
         if small and first["datasets"] == 1:
             continue
         diagram = [figure for figure in others if _is_diagram_of(figure, first)]
         others = [figure for figure in others if figure not in diagram]
         title = ranking.capitalize() if "task" in first else TITLES[first["measure"]]
         content = list(_ranking(results, analysis, ranks, diagram))
-        blocks.append(
-            Section(title, content, small or first["measure"] == WORK.name, count(first["datasets"], "dataset"))
-        )
-    if len(analysis.matching_work):
-        blocks.append(Section(f"By work to match {results.study.baseline}", list(_matching(results, analysis)), small))
-    blocks.append(Section("More figures", [show.Gallery(others)] if others else [], True, str(len(others))))
+        blocks.append(Section(title, content, folded=small or by_work, aside=count(first["datasets"], "dataset")))
+    blocks += show.folded_gallery("What tuning buys", [figure for figure in others if figure.kind == "tuning"])
+    blocks += show.folded_gallery("More figures", [figure for figure in others if figure.kind != "tuning"])
     if len(results.datasets) > 1:
-        blocks.append(
-            Text("Ranks and tests speak of these datasets only. They are no random sample of others.", "note")
-        )
+        blocks.append(Text("All of this speaks of these datasets only. They are no random sample of others.", "note"))
     return blocks
 
 
@@ -83,7 +82,7 @@ def _ranking(results: StudyResults, analysis: Analysis, ranks: pd.DataFrame, dia
     cause = "one of its trials diverged or has no score" if by_work else "one of its trials has no score"
     yield _mean_ranks(ranks, "unscored", cause)
     yield Text(friedman_sentence(tests.iloc[0].to_dict()))
-    yield from show.galleries(diagram)
+    yield from [show.Gallery(diagram)] * bool(diagram)
     tested = _rank_pairs(pairs, results, first["datasets"])
     yield Section("Each pair across datasets", [tested], True, str(len(pairs))) if len(pairs) > MOST_PAIRS else tested
     records = {(row.a, row.b): f"{row.wins}–{row.ties}–{row.losses}" for row in wins.itertuples()}
@@ -114,7 +113,7 @@ def _matching(results: StudyResults, analysis: Analysis) -> Iterator[Block]:
     if ranks["datasets"].iloc[0] == 1:
         yield grid
         return
-    yield _mean_ranks(ranks, "unmatched", "half its trials or more never get there")
+    yield _mean_ranks(ranks, "unmatched", "half its trials or more on one network never get there")
     yield Section("Medians by dataset", [grid], folded=True)
 
 
@@ -146,8 +145,8 @@ def _rank_pairs(pairs: pd.DataFrame, results: StudyResults, datasets: int) -> Ta
         "Note": show.words("note", "prose"),
     }
     note = (
-        "The verdict and p are from Wilcoxon's signed-rank test. The three probabilities are from its Bayesian form, "
-        "in which a difference within the margin counts as none."
+        "The verdict and p are from Wilcoxon's signed-rank test, which can tell apart methods that the diagram joins. "
+        "The three probabilities are from its Bayesian form, in which a difference within the margin counts as none."
     )
     if results.study.kind == "optimisers":
         note += " Differences are taken as shares of the pair's mean, after averaging architectures."

@@ -158,3 +158,5 @@ def _statistics(study: Study, analysis: Analysis) -> Iterator[str]:
         if analysis.summary["unscored"].any():
             sentence += "; a method with an unscored trial got no verdict on that dataset, and was ranked last there"
         yield f"In all, {sentence}."
+        if (analysis.scores["score"].notna() & (analysis.scores["status"] == "diverged")).any():
+            yield "A run that diverged counted with its best earlier errors."

@@ -17,12 +17,11 @@ as_seconds = partial(number, digits=2)
 MOST_ROWS = 8  # a longer table is folded away
 
 
-def hypotheses(analysis: Analysis) -> list[Block]:
-    return [
-        Section("H1: an MLP does as well as XGBoost", list(_h1(analysis.h1))),
-        Section("H2: preprocessing helps the MLP more than XGBoost", list(_h2(analysis))),
-        Section("Each method's gain from preprocessing", list(_gains(analysis.preprocessing_gains)), folded=True),
-    ]
+def hypotheses(analysis: Analysis, h1_figures: list[Block], h2_figures: list[Block]) -> list[Block]:
+    h1 = Section("H1: an MLP does as well as XGBoost", [*_h1(analysis.h1), *h1_figures])
+    gains = Section("Each method's gain from preprocessing", list(_gains(analysis.preprocessing_gains)), folded=True)
+    title = "H2: preprocessing helps the MLP more than XGBoost" if len(analysis.h2) else "Preprocessing"
+    return [h1, Section(title, [*_h2(analysis), *h2_figures, gains] if gains.blocks else [])]
 
 
 def two_digit_rule(analysis: Analysis) -> list[Block]:
@@ -45,9 +44,9 @@ def two_digit_rule(analysis: Analysis) -> list[Block]:
         wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
         wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
         wins |= {"Unscored": show.faults("unscored"), "Not ok": show.faults()}
-        note = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
+        chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
         blocks.append(
-            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, note)
+            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
         )
     by_dataset = {"Dataset": show.words("dataset", "name"), "Preprocessing": show.words("preprocessing")}
     by_dataset |= {"Method": show.method()}
