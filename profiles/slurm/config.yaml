@@ -1,7 +1,7 @@
 # Needs the `slurm` extra. See docs/cluster.md.
 executor: slurm
 jobs: 100 # submissions in the queue at once
-cores: 2 # CPUs of one submission: that many of its runs train side by side
+cores: 4 # most CPUs of one submission: that many of its runs train side by side
 local-cores: 2 # downloads on the submit host
 retries: 2 # a job that hit a limit comes back with more time and memory, and keeps its finished runs
 keep-going: true

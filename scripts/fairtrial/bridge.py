@@ -1,17 +1,15 @@
-"""All that the rules need, and the only module beside the launcher that knows Snakemake.
+"""All that the rules need, and with cluster.py and the launcher the only module that knows Snakemake.
 
 Some of what it reads and sets on `workflow` is undocumented, so pyproject.toml bounds Snakemake's version and
 tests/workflow/ exercises each use.
 """
 
 import logging
-import os
 import signal
 import sys
-import uuid
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -20,9 +18,10 @@ from snakemake.common import NOTHING_TO_BE_DONE_MSG
 from snakemake.io import ancient
 from snakemake.logging import logger
 
+from fairtrial.cluster import ClusterJob, SubmitHost, is_for_cluster
 from fairtrial.config.load import STUDY_NAME, load_config
 from fairtrial.errors import UserError
-from fairtrial.runs.batches import assign_batches, minutes_to_ask
+from fairtrial.runs.batches import Request
 from fairtrial.runs.closing import dead_methods, summary
 from fairtrial.runs.planner import PlannedStudy, make_plan
 from fairtrial.runs.pool import Stopped
@@ -30,11 +29,10 @@ from fairtrial.runs.preflight import preflight
 from fairtrial.runs.progress import Progress
 from fairtrial.runs.runner import Runner
 from fairtrial.runs.survey import Survey, needs_inputs, sound_seal, survey
-from fairtrial.runs.task import STAGES, Layout, Plan
+from fairtrial.runs.task import STAGES, Layout
 
-_PLAN_VARIABLE = "FAIRTRIAL_PLAN"
 _JOBS_TO_CHOOSE_FROM = 16
-_JOB_EVENTS = {"job_info", "job_started", "job_finished", "group_info"}
+_HIDDEN_EVENTS = {"workflow_started", "job_info", "job_started", "job_finished", "group_info"}
 _CHATTER = ("Select jobs to execute", "Group jobs: inactive", "Using shell", "Rules claiming more threads")
 
 
@@ -53,12 +51,14 @@ class Bridge:
         self._trained: Counter[str] = Counter()
         self._ran: set[str] = set()
         self._adjusted = False
-        self._plan_file: Path | None = None
+        self._host: SubmitHost | None = None
+        self._job: ClusterJob | None = None
         with _exit_on_user_error():
             if workflow.is_main_process:
                 self._plan_afresh(config)
             else:
-                self._plan = Plan.load(Path(os.environ[_PLAN_VARIABLE]))
+                self._job = ClusterJob(workflow)
+                self._plan = self._job.plan
                 self._runner = Runner(self._plan)
                 self._stop_workers_on_signals()
         self.layout = Layout(self._plan.output)
@@ -87,10 +87,12 @@ class Bridge:
         def files(wildcards: Any) -> list[str]:
             self._adjust_snakemake()
             task = self._plan.tasks.get(pattern.format_map(wildcards))
-            if task is None or (task.rule == "run" and self._studies and not needs_inputs(task, self._found)):
+            if task and self._job:
+                return self._job.inputs(task)
+            if task is None or (task.rule == "run" and not needs_inputs(task, self._found)):
                 return []
             # The survey alone decides what is stale; time stamps must not.
-            return [ancient(path) for path in task.inputs] if self._studies else []
+            return [ancient(path) for path in task.inputs]
 
         return files
 
@@ -98,34 +100,33 @@ class Bridge:
         return lambda wildcards: self._plan.batches.get(pattern.format_map(wildcards))
 
     def memory(self, pattern: str) -> Callable[[Any, int], int]:
-        def megabytes(wildcards: Any, attempt: int) -> int:
-            task = self._plan.tasks.get(pattern.format_map(wildcards))
-            return (task.memory_mb if task else 1000) * attempt
-
-        return megabytes
+        return lambda wildcards, attempt: self._request(pattern.format_map(wildcards)).memory_mb(attempt)
 
     def runtime(self, pattern: str) -> Callable[[Any, int], int]:
-        def minutes(wildcards: Any, attempt: int) -> int:
-            task = self._plan.tasks.get(pattern.format_map(wildcards))
-            return minutes_to_ask(task, attempt) if task else 1
+        return lambda wildcards, attempt: self._request(pattern.format_map(wildcards)).minutes(attempt)
 
-        return minutes
+    def _request(self, output: str) -> Request:
+        if self._host and output in self._host.requests:
+            return self._host.requests[output]
+        task = self._plan.tasks.get(output)
+        return Request(task.memory_mb if task else 1000)
 
     def _adjust_snakemake(self) -> None:
-        """From an input function, since the DAG and the executor's settings do not exist while the Snakefile is read."""
+        """From an input function, as the DAG and the executor's settings do not exist while the Snakefile is read."""
         if self._adjusted:
             return
         self._adjusted = True
         workflow = self._workflow
         workflow.dag.forcefiles.update(output for output in self._found.due if Path(output).exists())
+        if self._job:
+            self._job.adjust_snakemake()
+            self._runner.last_attempt = self._job.last_attempt
+        elif is_for_cluster(workflow):
+            with _exit_on_user_error():
+                self._host = SubmitHost(workflow, self._plan, self._found)
         if workflow.execution_settings is not None:
             # Otherwise each `run:` starts a second Snakemake. A profile can ask for this, but cluster jobs read none.
             workflow.execution_settings.use_threads = True
-        if workflow.is_main_process and not workflow.local_exec:
-            self._plan.batches = assign_batches(self._plan, self._found)
-        if self._plan.batches:
-            # Only connected jobs share a submission, unless Snakemake is told how many components to merge.
-            workflow.group_settings.group_components = dict(Counter(self._plan.batches.values()))
 
     # What the rules call while the workflow runs.
 
@@ -144,10 +145,8 @@ class Bridge:
         with _exit_on_user_error():
             for task in tasks:
                 self._runner.keep_in_store(task)
-            if not workflow.local_exec:
-                self._plan_file = self.layout.plans.absolute() / f"{uuid.uuid4().hex}.json"
-                self._plan.save(self._plan_file, outputs)
-                os.environ[_PLAN_VARIABLE] = str(self._plan_file)
+            if self._host:
+                self._host.hand_over(outputs)
         self._stop_workers_on_signals()
         if workflow.local_exec:
             _shorten_scheduling(workflow.scheduler, _JOBS_TO_CHOOSE_FROM + workflow.cores)
@@ -155,10 +154,13 @@ class Bridge:
 
     def make(self, output: str) -> None:
         try:
-            status = self._runner.make(output)
+            with self._job.cpus if self._job else nullcontext():
+                status = self._runner.make(output)
         except UserError as error:
             if not isinstance(error, Stopped):
                 print(f"fairtrial: {error}", file=sys.stderr, flush=True)
+                if self._job:
+                    self._job.report(str(error))
             raise ExplainedError from None
         task = self._plan.tasks[output]
         if status and task.rule == "run":
@@ -167,17 +169,19 @@ class Bridge:
             self._progress.finished(output, status)
 
     def finish(self, succeeded: bool) -> None:
-        self._runner.pool.stop()
+        self._runner.pool.close()
         if self._progress:
             self._progress.close()
-        if self._plan_file and succeeded:
-            self._plan_file.unlink(missing_ok=True)
+        if self._host:
+            with _exit_on_user_error():
+                self._trained, causes = self._host.collect()
+            for cause in [] if succeeded else causes:
+                print(f"fairtrial: {cause}", file=sys.stderr, flush=True)
         seals = self._found.seals
         for output in self._ran & set(seals):
             seals[output] = sound_seal(self._plan.tasks[output], output)
         for name, planned in self._studies.items():
-            trained = self._trained[name] if self._workflow.local_exec else None
-            print(f"\n{summary(self._plan, name, seals, trained, planned.skipped)}", flush=True)
+            print(f"\n{summary(self._plan, name, seals, self._trained[name], planned.skipped)}", flush=True)
         if dead := dead_methods(self._plan, seals):
             sys.exit("\n".join(f"fairtrial: {message}" for message in dead))
 
@@ -204,7 +208,7 @@ class Bridge:
         event, message = str(getattr(record, "event", "")), str(record.msg)
         if self._workflow.local_exec and event in ("progress", "job_error"):
             return False
-        return not (event in _JOB_EVENTS or message.startswith(_CHATTER) or ExplainedError.__name__ in message)
+        return not (event in _HIDDEN_EVENTS or message.startswith(_CHATTER) or ExplainedError.__name__ in message)
 
 
 class _WhenNothingToDo(logging.Handler):

@@ -10,7 +10,8 @@ rule write_tables:
         STUDY + "/summary.csv",
         STUDY + "/verdicts.csv",
         STUDY + "/ranks.csv",
-
+    group:
+        bridge.group(RUNS_TABLE)
     threads: 1
     resources:
         mem_mb=bridge.memory(RUNS_TABLE),

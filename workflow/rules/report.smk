@@ -24,7 +24,8 @@ rule write_report:
         bridge.inputs(REPORT),
     output:
         REPORT,
-
+    group:
+        bridge.group(REPORT)
     threads: 1
     resources:
         mem_mb=bridge.memory(REPORT),

@@ -21,7 +21,7 @@ _STAGES = {
 }
 _MOST_SUBMISSIONS = {"read": 10, "prepare": 25, "budget": 15, "train": 200, "present": 25, "report": 5}
 _SECONDS_WORTH_A_SUBMISSION = 120
-# Snakemake names every member on one command line, which Linux limits to 128 kB, and checks a group in square time.
+# Snakemake names every member on one command line, which Linux limits to 128 kB.
 _MOST_MEMBERS = 200
 _START_UP_MINUTES = 10  # imports from a shared file system, and compiling the kernels
 _SAFETY_FACTOR = 5

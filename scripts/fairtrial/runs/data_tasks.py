@@ -33,6 +33,8 @@ class DataPlanner:
         self.shape = Shape(0, 0)
         self.dataset = self._plan_dataset()
         self.shape = shape_of(origin, self.dataset.path)
+        reading = plan.tasks[self.dataset.path]
+        reading.seconds, reading.memory_mb = self.shape.preparing_seconds, self.shape.memory_mb
 
     def prepared_for(self, trial: int, preprocessing: str) -> Lineage:
         trials = self.prepared.setdefault(preprocessing, {})
