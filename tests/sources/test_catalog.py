@@ -6,7 +6,7 @@ from dataclasses import asdict
 
 import pytest
 
-from fairtrial.config.schema import Architecture, DatasetEntry
+from fairtrial.config.schema import Architecture, DatasetEntry, Shared
 from fairtrial.data.sources.catalog import BUNDLED_SHAPES, NotInMirror, expand, locate
 from fairtrial.data.sources.listings import proben1_files
 from fairtrial.errors import UserError
@@ -28,7 +28,7 @@ def test_the_pinned_suites_plan_with_no_data_and_no_network(server, tmp_path):
     origins = {entry.name: locate(entry, server.shared(), tmp_path) for entry in entries}
     assert [origin.task for origin in origins.values()] == ["regression"] * 19 + ["classification"] * 16
     assert {"pol-regression", "pol-classification", "house_16H-regression", "abalone"} <= set(origins)
-    assert origins["abalone"].identity == {"openml_task": 361280}
+    assert origins["abalone"].identity["openml_task"] == 361280
     assert json.loads(json.dumps(asdict(origins["abalone"]))) == asdict(origins["abalone"])
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
 
@@ -76,6 +76,13 @@ def test_a_files_identity_is_its_content_and_options_not_its_place_or_time(serve
     (tmp_path / "a.csv").write_text(TABLE.replace("3,3", "3,4"))
     os.utime(tmp_path / "a.csv", ns=(stat.st_atime_ns, stat.st_mtime_ns))
     assert identity("a.csv") != first
+
+
+def test_two_openml_servers_share_neither_files_nor_keys(server, tmp_path):
+    addresses = (server.url + "/one", server.url + "/other")
+    one, other = (origin_of(Shared(openml_server=address), tmp_path, openml_task=1) for address in addresses)
+    assert one.identity != other.identity
+    assert one.file != other.file
 
 
 def test_a_missing_file_gets_a_suggestion(server, tmp_path):

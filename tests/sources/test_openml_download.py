@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from fairtrial.config.schema import DatasetEntry
-from fairtrial.data.sources.catalog import expand
+from fairtrial.data.sources.catalog import expand, to_download
 from fairtrial.data.sources.openml_download import resolve_suite
 from fairtrial.errors import UserError
 from sources_support import (
@@ -33,7 +33,7 @@ pytestmark = pytest.mark.usefixtures("waits")
 
 
 def fetch(server, folder, child, **settings):
-    origin = origin_of(server.shared(**settings), folder, name="mine", openml_task=1)
+    origin = to_download(DatasetEntry(name="mine", openml_task=1), server.shared(**settings), folder)
     download(origin, child)
     return read(origin)
 
@@ -97,6 +97,7 @@ def test_passing_faults_are_retried(server, child, waits, tmp_path, path):
     assert [wait for wait in waits if wait] == [1, 2, 4]
 
 
+@pytest.mark.slow
 def test_the_deadline_ends_a_hanging_parquet_download(server, child, tmp_path):
     server.add_task(1)
     server.replies[PARQUET] = [HANG]
@@ -174,9 +175,9 @@ def test_a_suite_is_resolved_once_and_saved(server, child, tmp_path):
     assert [member.task_type for member in members] == ["regression", "classification", "regression", None]
 
     server.requests.clear()
-    for shared in (server.shared(), server.shared(mirror=str(tmp_path))):
-        entries = expand([DatasetEntry(openml_suite=9)], shared, tmp_path)
-        assert [entry.name for entry in entries] == ["twin-1", "twin-2", 'a, "b"', "task-4"]
+    assert resolve_suite(9, tmp_path, server.url + API, 60, child) == members
+    entries = expand([DatasetEntry(openml_suite=9)], server.shared(mirror=str(tmp_path)), tmp_path)
+    assert [entry.name for entry in entries] == ["twin-1", "twin-2", 'a, "b"', "task-4"]
     assert server.requests == []
 
 

@@ -15,7 +15,7 @@ from fairtrial.data.sources.listings import (
     suites_file,
 )
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.files import file_digest
+from fairtrial.files import file_digest, value_digest
 
 DT_READER = "fairtrial.data.readers.dt:read_dt"
 TABLE_READER = "fairtrial.data.readers.table:read_dataset"
@@ -39,7 +39,7 @@ class NotInMirror(UserError):
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    identity: dict[str, Any]  # all that determines the content; never a path or an address
+    identity: dict[str, Any]  # all that determines the content; never a path
     reader: str  # "module:function" that returns a Dataset
     reader_arguments: dict[str, Any]
     file: str | None = None  # the local file that the reader reads
@@ -83,14 +83,22 @@ def locate(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
         )
     mirror = _mirror(shared)
     if entry.proben1 is not None:
-        if mirror:
-            return _mirrored_proben1(entry.proben1, mirror)
-        return _downloaded_proben1(entry.proben1, shared, downloads)
-    if entry.openml_task is not None:
-        if mirror:
-            return _mirrored_task(entry, shared, mirror)
-        return _downloaded_task(entry, shared, downloads)
-    raise UserError(f"Dataset '{entry.name}' needs one of path, proben1, openml_task, openml_suite and sklearn.")
+        return _mirrored_proben1(entry.proben1, mirror) if mirror else to_download(entry, shared, downloads)
+    if mirror:
+        return _mirrored_task(entry, shared, mirror)
+    return to_download(entry, shared, _servers_folder(shared, downloads))
+
+
+def to_download(entry: DatasetEntry, shared: Shared, folder: Path) -> Origin:
+    """A Proben1 file or an OpenML task, at its place in a folder that is laid out like a mirror."""
+    if entry.proben1 is not None:
+        return _downloaded_proben1(entry.proben1, shared, folder)
+    return _downloaded_task(entry, shared, folder)
+
+
+def _servers_folder(shared: Shared, downloads: Path) -> Path:
+    """On another OpenML server, the same id can mean other data."""
+    return downloads / value_digest(shared.openml_server) if shared.openml_server else downloads
 
 
 def _own_name(entry: DatasetEntry, shared: Shared) -> str | None:
@@ -139,7 +147,7 @@ def _describe_task(task_id: int | None, shared: Shared) -> Member:
 def _suite_members(suite: int, shared: Shared, downloads: Path) -> list[Member]:
     if pinned := [member for member in pinned_members() if member.suite == suite]:
         return [_describe_task(member.task_id, shared) for member in pinned]
-    mirror = _mirror(shared)
+    mirror, downloads = _mirror(shared), _servers_folder(shared, downloads)
     if listed := [member for member in listed_members(mirror or downloads) if member.suite == suite]:
         return listed
     if mirror:
@@ -268,7 +276,7 @@ def _downloaded_task(entry: DatasetEntry, shared: Shared, downloads: Path) -> Or
     member = _describe_task(entry.openml_task, shared)
     path = downloads / "openml" / f"{member.task_id}.parquet"
     return Origin(
-        identity={"openml_task": member.task_id},
+        identity={"openml_task": member.task_id} | ({"server": shared.openml_server} if shared.openml_server else {}),
         reader=OPENML_READER,
         reader_arguments={"path": str(path), "task": None},
         file=str(path),

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.data.sources.attempts import downloading
-from fairtrial.data.sources.catalog import NotInMirror, locate
+from fairtrial.data.sources.catalog import NotInMirror, locate, to_download
 from fairtrial.data.sources.child import Child
 from fairtrial.data.sources.listings import add_members, listed_members, pinned_members, recorded_checksum, suites_file
 from fairtrial.data.sources.openml_download import resolve_suite
@@ -28,8 +28,8 @@ class MirrorBuilder:
         if self.other:
             self._copy_listing(self.other)
 
-    def with_mirror(self, mirror: Path | None) -> Shared:
-        return self.shared.model_copy(update={"mirror": str(mirror) if mirror else None})
+    def with_mirror(self, mirror: Path) -> Shared:
+        return self.shared.model_copy(update={"mirror": str(mirror)})
 
     def add_suite(self, suite: int) -> None:
         if all(member.suite != suite for member in pinned_members()):
@@ -43,7 +43,7 @@ class MirrorBuilder:
             with replacing(self.folder / file.relative_to(self.other)) as scratch:
                 shutil.copyfile(file, scratch)
             return f"copied from {self.other}"
-        origin = locate(entry, self.with_mirror(None), self.folder)
+        origin = to_download(entry, self.shared, self.folder)
         assert origin.downloader is not None
         pkgutil.resolve_name(origin.downloader)(**origin.downloader_arguments, child=self.child)
         return "downloaded"
