@@ -105,6 +105,7 @@ def test_names_reach_the_terminal_as_text(rank):
         (CLEAN.replace("d2,b", "d2,B"), [], "no row for the method 'B' on the dataset 'd1'"),
         (HEADER + "d,a,\nd,b,\n", [], "No row has a score"),
         (HEADER + "".join(f"d,m{number},1\n" for number in range(201)), [], "at most 200"),
+        (HEADER + "".join(f"d{n // 200},m{n % 200},1\n" for n in range(12_000)), [], "Give --baseline"),
         (CLEAN, ["--baseline=A"], "The nearest is 'a'"),
         (CLEAN, ["--margin=nan"], "--margin must be"),
         (CLEAN, ["--decimal=x"], "--decimal cannot be"),

@@ -20,8 +20,7 @@ from fairtrial.data.readers.wording import counted, flag, listed, quoted
 from fairtrial.errors import UserError
 
 COLUMNS = ("dataset", "method", "score")
-# The Bayesian test's time and memory grow with pairs x datasets.
-MOST_DATASETS = 2000
+MOST_DATASETS = 2000  # The Bayesian test keeps 20,000 draws for each.
 MOST_METHODS = 200
 
 

@@ -15,6 +15,7 @@ from fairtrial.errors import UserError, nearest_hint
 if TYPE_CHECKING:
     from fairtrial.analysis.across import Ranking
 
+MOST_DIFFERENCES = 1_000_000  # about ten minutes of the Bayesian test
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")
 
 
@@ -51,6 +52,11 @@ def run(arguments: argparse.Namespace) -> int:
             f"There is no method {quoted(baseline)} for --baseline. {nearest_hint(baseline, table.columns)}"
         )
     pairs = pairs_to_compare(table.columns, baseline, "all" if baseline is None else "baseline")
+    if len(pairs) * len(table) > MOST_DIFFERENCES:
+        raise UserError(
+            f"{len(pairs):,} pairs on {len(table):,} datasets are too many to test: the limit is "
+            f"{MOST_DIFFERENCES:,} pairs x datasets. Give --baseline, to test each method against one."
+        )
     measure = Measure("score", "score", higher_is_better=not arguments.lower_is_better)
     ranking = rank_methods(table, measure, margin, pairs, seed=0)
     if arguments.json:

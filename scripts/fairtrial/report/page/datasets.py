@@ -42,7 +42,10 @@ def _description(results: StudyResults, facts: pd.Series) -> Iterator[Block]:
     classes = f" ({count(len(dataset.classes), 'class', 'classes')})" if dataset.classes else ""
     sizes = [f"{facts[f'{part}_rows']:,.0f} {part}" for part in ("training", "validation", "test")]
     splits = "All trials share one split, with" if facts["fixed_split"] else "A split has about"
-    yield Text(f"The target is '{dataset.target_name}'{classes}. {splits} {listing(sizes)} rows.")
+    target = f"The target is '{dataset.target_name}'{classes}."
+    if results.study.kind == "optimisers" and dataset.outputs is not None:
+        target = f"The network fits the file's {count(dataset.outputs.shape[1], 'output')}."
+    yield Text(f"{target} {splits} {listing(sizes)} rows.")
     left_out = [f"Column '{column}' is left out: {reason.rstrip('.')}." for column, reason in dataset.left_out.items()]
     if notes := [*dataset.notes, *left_out]:
         yield Section("How the data was read", [Bullets(notes)], folded=len(notes) > 6)

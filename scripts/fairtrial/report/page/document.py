@@ -85,7 +85,7 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
             Section("The two-digit rule", [*studies.two_digit_rule(analysis), *drawn("two-digit", "gain", "times")]),
         ]
     else:
-        rules = studies.stopping_rules(analysis, study.stopping.ends_run)
+        rules = studies.stopping_rules(analysis, study)
         of_kind = [
             Section("Stopping rules", [*rules, *drawn("stopping"), Fragment(explorer_html(results))]),
             Section("Sanity check", studies.sanity(analysis)),

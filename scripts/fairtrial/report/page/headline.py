@@ -199,7 +199,7 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         yield f"Many test rows repeat training inputs in {shares}, so scores and verdicts there may be too confident."
     verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
     if (verdicts["trials"] == 1).any():
-        yield "One trial gives no measure of uncertainty, and so no verdict; raise `trials`."
+        yield "One trial gives no measure of uncertainty, and so no verdict; run more trials."
     tested = verdicts[verdicts["trials"] > 1]
     if len(tested) and audit["fixed_split"].any():
         yield "All trials share one fixed split, so the verdicts speak of that split only."

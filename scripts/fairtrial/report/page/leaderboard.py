@@ -180,7 +180,7 @@ def _by_cell(
     for names, group in table.groupby(["dataset", "architecture"] if "architecture" in table else ["dataset"]):
         by_method = group.set_index("method")
         best = (sign * by_method[column]).max()
-        cells = [Cell(" ".join(names), "name")]
+        cells = [Cell(", ".join(names), "name")]
         for method in methods:
             value, not_ok = by_method.at[method, column], by_method.at[method, "not_ok"]
             text = as_text(value) + (f" ({not_ok} not ok)" if not_ok else "")

@@ -8,6 +8,7 @@ import pandas as pd
 from fairtrial.analysis.measure import R2
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import NO_VALUE, count, number, p_value, percent, score
+from fairtrial.config.schema import OptimiserStudy
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 
@@ -118,14 +119,18 @@ def _gains(gains: pd.DataFrame) -> Iterator[Block]:
         yield show.table("Test R² or AUC", gains, columns | {"Not ok": show.faults()})
 
 
-def stopping_rules(analysis: Analysis, ends_run: bool) -> list[Block]:
+def stopping_rules(analysis: Analysis, study: OptimiserStudy) -> list[Block]:
     summary, rules = analysis.summary, analysis.stopping_rules
     scored = summary["trials"].sum() - summary["unscored"].sum()
     if not scored:
         return []
-    text = f"The study's own rule never fired in {summary['never_fired'].sum():,} of {count(scored, 'scored run')}. "
+    never = summary["never_fired"].sum()
+    text = f"The study's own rule fired in {scored - never:,} of {count(scored, 'scored run')}"
+    text += f", and never in the other {never:,}. " if never else ". "
     text += "Prechelt's rules are replayed below on the stored curves, against keeping the best of the whole run."
-    if ends_run:
+    if study.budget.rule == "work":
+        text += " An epoch is here the work of one gradient over all training rows."
+    if study.stopping.ends_run:
         text += " Runs ended when the study's own rule fired, so a rule that would stop later cannot be seen."
     if "PQ" not in set(rules["family"]):
         text += " The curves are too coarse to replay the PQ rules."

@@ -57,6 +57,7 @@ def _scores(summary: pd.DataFrame) -> Table:
     if "work" in summary:
         columns |= {"Work": show.figure("work", millions), "Never fired": show.whole("never_fired")}
         notes.append(
+            "Errors are squared error percentages. "
             "Seconds and work (millions of connection traversals) are means, up to the lowest validation error. "
             "Never fired: trials that ended before the stopping rule fired."
         )
@@ -89,9 +90,9 @@ def _verdicts(verdicts: pd.DataFrame) -> Table:
 def _all_undecided(verdicts: pd.DataFrame) -> Text:
     text = f"All {len(verdicts)} pairs are undecided."
     if len(needed := verdicts["trials_needed"].dropna()):
-        text += f" The first might be settled by about {needed.min()} trials in all."
+        text += f" The clearest might be settled by about {needed.min()} trials in all."
     if verdicts["b"].nunique() > 1:
-        text += " Testing fewer pairs, with `comparisons: baseline`, gives each more power."
+        text += " Testing only against the baseline (“comparisons: baseline”) gives each test more power."
     return Text(text)
 
 
