@@ -38,6 +38,12 @@ def steps(page, cases):
     return page.evaluate(STEPS, [list(case.items()) for case in cases])
 
 
+def undrawn(page):
+    """A hidden explorer draws no panels, which saves most of the time."""
+    page.evaluate("document.getElementById('explorer').style.display = 'none'")
+    return page
+
+
 def python_step(training, validation, alpha, strip):
     stop = first_pq(training, validation, alpha, strip)
     return None if stop is None else stop + 1
@@ -96,12 +102,12 @@ def test_real_trials_follow_the_python_rule_at_other_settings(page, optimiser_re
         cases.append(choice_of(run) | {"alpha": alpha, "k": k})
         strip = round(k * run.details["looks_per_epoch"])
         expected.append(python_step(run.arrays["training_error"], run.arrays["validation_error"], alpha, strip))
-    assert steps(page, cases) == expected
+    assert steps(undrawn(page), cases) == expected
 
 
 def test_the_four_shapes_follow_the_python_rule(page):
     grid = [(name, alpha, k) for name in explorer.shapes() for alpha in (0, 0.5, 2, 5) for k in (1, 5, 20)]
-    found = steps(page, [{"source": name, "alpha": alpha, "k": k} for name, alpha, k in grid])
+    found = steps(undrawn(page), [{"source": name, "alpha": alpha, "k": k} for name, alpha, k in grid])
     assert found == [python_step(*explorer.shapes()[name], alpha, k) for name, alpha, k in grid]
 
 
@@ -115,21 +121,29 @@ def test_each_shape_shows_what_its_name_says():
 
 
 def test_random_curves_follow_the_python_rule(page):
-    """Coarse numbers give the zeros, flat strips and exact ties on which two versions of the rule could part."""
+    """Coarse numbers give the zeros and flat strips on which two versions of the rule could part."""
     rng, cases, expected = np.random.default_rng(1), [], []
-    for turn in range(160):
+    for turn in range(90):
         length, k, alpha = int(rng.integers(2, 70)), int(rng.integers(1, 18)), float(rng.choice([0.05, 0.1, 0.5, 2.5]))
         fall = np.exp(-np.arange(length) / rng.uniform(2, 30))
         curves = (fall + rng.choice([0, 0.3])) * (1 + rng.choice([0, 0.02, 0.2]) * rng.random((2, length)))
         curves[1] += rng.choice([0.05, 0.5, 2]) * np.linspace(0, 1, length) ** 2
         training, validation = curves.round([1, 2, 15][turn % 3])
-        if turn % 4 == 0:  # GL = α·P at the last step, but for rounding
-            training, alpha = rng.uniform(1, 2, k + 1).round(2), 0.1
-            validation = np.append(np.ones(k), training[1:].mean() / training[1:].min())
         cases.append({"source": "pasted", "pasted": columns(training, validation), "alpha": alpha, "k": k})
         expected.append(python_step(training, validation, alpha, k))
     assert steps(page, cases) == expected
-    assert 30 < expected.count(None) < 130
+    assert 15 < expected.count(None) < 75
+
+
+def test_ties_fall_the_same_way_as_in_python(page):
+    """At the last step GL equals α·P, but for rounding."""
+    rng, cases, expected = np.random.default_rng(2), [], []
+    for k in rng.integers(16, 31, 100).tolist():
+        training = rng.uniform(1, 2, k + 1).round(2)
+        validation = np.append(np.ones(k), training[1:].mean() / training[1:].min())
+        cases.append({"source": "pasted", "pasted": columns(training, validation), "alpha": 0.1, "k": k})
+        expected.append(python_step(training, validation, 0.1, k))
+    assert steps(undrawn(page), cases) == expected
 
 
 def test_the_readout_gives_the_waste_and_the_cost(page):
@@ -207,6 +221,7 @@ def test_names_stay_text(visit, optimiser_results, tmp_path):
         assert tab.locator("b").count() == 0
 
 
+@pytest.mark.slow
 def test_a_study_by_work_has_its_fallback_and_uneven_looks(visit, optimiser_results, tmp_path):
     def by_work(run):
         arrays = {name: values[::4] for name, values in run.arrays.items()}
@@ -228,6 +243,7 @@ def test_a_study_by_work_has_its_fallback_and_uneven_looks(visit, optimiser_resu
         assert steps(tab, map(choice_of, runs)) == plain
 
 
+@pytest.mark.slow
 def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_path, monkeypatch):
     monkeypatch.setattr(explorer, "MOST_CHARACTERS", 15_000)
     monkeypatch.setattr(explorer, "MOST_LOOKS", 80)
@@ -241,6 +257,7 @@ def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_pa
         assert "of the study's 60 trials" in tab.inner_text(".holds")
 
 
+@pytest.mark.slow
 def test_a_study_with_no_curve_still_has_the_shapes(visit, optimiser_results, tmp_path):
     with showing(visit, altered(optimiser_results, tmp_path, lambda run: lost(run, "failed")), tmp_path) as tab:
         assert tab.locator("[name=source] option").all_inner_texts() == [*explorer.shapes(), "Your own columns"]

@@ -58,6 +58,7 @@ def test_a_model_study_has_every_figure(prices, model_overview):
     )
 
 
+@pytest.mark.slow
 def test_every_kind_names_its_axes_and_keeps_its_text_on_the_paper(wine, prices, optimiser_overview, model_overview):
     for plate in {
         plate.kind: plate for plate in [*model_overview, *prices, *optimiser_overview, *wine[:10], wine[-1]]
@@ -144,6 +145,7 @@ def test_runs_that_are_not_ok_are_counted_on_the_figures(wine, prices, optimiser
     assert f"=1+1: {failed} failed" in words(pick(prices, "residuals", variant="on").sheet)
 
 
+@pytest.mark.slow
 def test_files_stay_in_the_study_folder_and_come_in_the_formats_asked_for(model_results, tmp_path):
     def keep(labels):
         return labels["method"] == "linear" and labels["preprocessing"] == "on"
@@ -191,14 +193,12 @@ AWKWARD = {
     "errors of zero": (_scaled(0), _one_cell, "1 dataset"),
     "vast errors": (_scaled(1e30), _one_cell, "1 dataset"),
 }
-QUICK = ["all runs lost", "one trial of one method"]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("kind", ["model_results", "optimiser_results"])
-@pytest.mark.parametrize(
-    "case", [pytest.param(case, marks=[] if case in QUICK else pytest.mark.slow) for case in AWKWARD]
-)
+@pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
     change, keep, explanation = AWKWARD[case]
     results = altered(request.getfixturevalue(kind), tmp_path, change, keep)
@@ -209,6 +209,7 @@ def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
     assert not any("nan" in path.read_text() for path in write_latex(results, analyse(results)))
 
 
+@pytest.mark.slow
 def test_several_datasets_of_one_task_get_ranks_and_records(model_results, tmp_path):
     """The one regression dataset, twice."""
     results = altered(model_results, tmp_path, keep=lambda labels: labels["dataset"] == PRICES and _one_cell(labels))

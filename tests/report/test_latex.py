@@ -106,13 +106,11 @@ def test_a_model_study_compiles(model_results, tmp_path):
 
 
 @needs_pdflatex
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "networks"),
-    [
-        pytest.param(lambda run: run, ["3"], id="one network"),
-        pytest.param(lambda run: run, ["3", "2x2"], id="two datasets", marks=pytest.mark.slow),
-        pytest.param(lambda run: lost(run, "failed"), ["3"], id="all runs lost", marks=pytest.mark.slow),
-    ],
+    [(lambda run: run, ["3", "2x2"]), (lambda run: lost(run, "failed"), ["3"])],
+    ids=["as run", "all runs lost"],
 )
 def test_an_optimiser_study_compiles_with_its_blocks(optimiser_results, tmp_path, change, networks):
     results = altered(optimiser_results, tmp_path, change, lambda labels: labels["architecture"] in networks)

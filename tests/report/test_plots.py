@@ -145,6 +145,7 @@ def test_multi_class_roc_has_a_curve_for_each_class_in_the_test_rows():
     assert len(artists(sheet, "roc")) == len(HOSTILE) - 1 and cut_off(sheet) == []
 
 
+@pytest.mark.slow
 def test_each_of_400_features_is_drawn_once_and_the_informative_one_first():
     names = [f"f{column}" for column in range(400)]
     plates = list(feature_plates("wide", table(names, "classification", classes="abc"), np.arange(200)))

@@ -6,11 +6,12 @@ import pandas as pd
 from fairtrial.analysis.measure import MEASURES, WORK, Measure
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.wording import capital, count
 from fairtrial.report.plots.axes import finite, spans_decades
 from fairtrial.report.plots.dots import SCORE_LIMIT
 from fairtrial.report.plots.leaderboard import Board, Entry, leaderboard_sheet
 from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.text import counted, decimals, label, number, upper_first
+from fairtrial.report.plots.text import decimals, label, number
 from fairtrial.report.style import method_styles
 from fairtrial.runs.results import StudyResults
 
@@ -26,7 +27,7 @@ def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
     for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
         measure = MEASURES[ranks["measure"].iloc[0]]
         by_dataset = analysis.dataset_ranks[analysis.dataset_ranks["ranking"] == ranking]
-        heading = OWN_WORK if measure == WORK else upper_first(str(ranking))
+        heading = OWN_WORK if measure == WORK else capital(str(ranking))
         if measure == WORK and len(analysis.matching_ranks):
             boards.append(_of_matching(analysis, str(results.study.baseline)))
         elif (datasets := ranks["datasets"].iloc[0]) == 1:
@@ -37,7 +38,7 @@ def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
     if any(part < -SCORE_LIMIT for board in boards for entry in board.entries for part in entry.parts):
         readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
     reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
-    size = f"{counted(len(results.methods), 'method')} on {counted(len(results.datasets), 'dataset')}"
+    size = f"{count(len(results.methods), 'method')} on {count(len(results.datasets), 'dataset')}"
     sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{label(results.name)}: {size}", reading)
     return Plate(sheet, "leaderboard", f"The leaderboard: {size}. {reading}", prominent=True)
 
@@ -52,8 +53,8 @@ def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset:
         interval = (row.low, row.high) if row.datasets >= FEWEST_FOR_INTERVALS else None
         parts = [] if interval else own["rank"].tolist()
         entries.append(Entry(row.method, row.mean_rank, interval, parts, text, _fault(row.not_ok)))
-    spread = "a bar its 95% bootstrap interval" if entries[0].interval else "a stroke the rank on one of them"
-    return Board(heading, RANK_AXIS, entries, f"A marker is the mean rank over datasets, and {spread}.", is_rank=True)
+    spread = "A bar is a 95% bootstrap interval." if entries[0].interval else "A stroke is the rank on one dataset."
+    return Board(heading, RANK_AXIS, entries, spread, is_rank=True)
 
 
 def _of_matching(analysis: Analysis, baseline: str) -> Board:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.wording import count
 from fairtrial.data.dataset import Dataset
 from fairtrial.report.plots import features, fits, predictions
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import counted, label, labels
+from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import CLASS_COLOURS, method_styles
 from fairtrial.runs.results import StudyResults
 from fairtrial.runs.run_file import Run
@@ -123,7 +124,7 @@ def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> P
         reading += " The classes can be separated perfectly, so the estimates' size means little."
     reading += " Bars are ± 1.96 standard errors." if has_errors else " They have no standard errors."
     if len(terms) < len(every):
-        reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {counted(len(every), 'term')}."
+        reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {count(len(every), 'term')}."
     unit = "standard deviations of the response" if subject.data.task == "regression" else "log odds"
     title = subject.title(f"estimates of {label(method)}")
     sheet = fits.estimates_sheet(terms, style, f"Estimate ({unit})", title, reading, warning)

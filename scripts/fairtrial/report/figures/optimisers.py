@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
+from fairtrial.analysis.wording import count
 from fairtrial.report.plots.boxes import MEASURES, axis_of, box_sheet, boxes_of, counts_work
 from fairtrial.report.plots.curves import (
     ERRORS,
@@ -18,7 +19,7 @@ from fairtrial.report.plots.curves import (
 )
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import cell_name, counted, label, number
+from fairtrial.report.plots.text import cell_name, label, number
 from fairtrial.report.style import method_styles
 from fairtrial.runs.results import StudyResults
 from fairtrial.runs.run_file import Run
@@ -35,7 +36,7 @@ def optimiser_plates(results: StudyResults, dataset: str, runs: pd.DataFrame) ->
 
 def _box_plates(results: StudyResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
     chosen = runs[runs["selected"]]
-    trials = counted(chosen["trial"].nunique(), "trial")
+    trials = count(chosen["trial"].nunique(), "trial")
     for measure, (title, _) in MEASURES.items():
         axis = axis_of(measure, results.study)
         among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
@@ -87,7 +88,7 @@ def _method_plates(
     if any(run.arrays[clock][-1] < errors["validation"][0][-1] for run in trials):
         ending += " A trial that has ended keeps its last error."
     for average, words in AVERAGES.items():
-        reading = f"{words} of {counted(len(trials), 'trial')}, {ending}"
+        reading = f"{words} of {count(len(trials), 'trial')}, {ending}"
         summaries = {error: summarise(x, values, average) for error, (x, values) in errors.items()}
         sheet = errors_sheet(summaries, clock, cut, title, reading, warning)
         yield Plate(sheet, f"curves-{average}", f"{subject} {reading}", architecture, method)

@@ -9,13 +9,14 @@ from fairtrial.analysis.comparisons import LEVEL
 from fairtrial.analysis.measure import MEASURES, WORK
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.wording import capital, count, p_value
 from fairtrial.report.figures.leaderboard import OWN_WORK, leaderboard_plate
 from fairtrial.report.figures.scores import score_plates
 from fairtrial.report.plots import tradeoffs, wins
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import critical_difference_sheet
 from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import counted, label, upper_first
+from fairtrial.report.plots.text import label
 from fairtrial.report.style import method_styles
 from fairtrial.runs.results import StudyResults
 
@@ -32,7 +33,7 @@ def overview_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
 
 
 def _warning(not_ok: int, consequence: str) -> str:
-    return f"Not ok: {counted(not_ok, 'run')}. {consequence}" if not_ok else ""
+    return f"Not ok: {count(not_ok, 'run')}. {consequence}" if not_ok else ""
 
 
 def _two_digit_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
@@ -43,7 +44,7 @@ def _two_digit_plates(results: StudyResults, analysis: Analysis) -> Iterator[Pla
     )
     several = analysis.two_digit_wins[analysis.two_digit_wins[["wins", "ties", "losses"]].sum(axis="columns") > 1]
     for (task, preprocessing), pairs in several.groupby(["task", "preprocessing"]):
-        title = f"{upper_first(task)}, preprocessing {preprocessing}: wins, ties and losses to two digits"
+        title = f"{capital(task)}, preprocessing {preprocessing}: wins, ties and losses to two digits"
         warning = _warning(not_ok[task, preprocessing], "A dataset where either has no score is left out of a pair.")
         sheet = wins.pairs_sheet(pairs, results.methods, title, reading, warning)
         yield Plate(sheet, "two-digit", f"{title}. {reading}", preprocessing, part=task)
@@ -54,11 +55,12 @@ def _ranking_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate
         ranks = analysis.ranks[analysis.ranks["ranking"] == test.ranking]
         variant, part = getattr(test, "preprocessing", None), getattr(test, "task", test.measure)
         warning = _warning(test.not_ok, "A method comes last on a dataset where it has no score.")
-        subject = OWN_WORK if test.measure == WORK.name else upper_first(test.ranking)
+        subject = OWN_WORK if test.measure == WORK.name else capital(test.ranking)
         title = f"{subject}: mean ranks over {test.datasets} datasets"
+        p = f"p = {p_value(test.iman_davenport_p)}".replace("= <", "< ")
         reading = (
             "Rank 1 is best. A thick bar joins methods that Nemenyi's test cannot tell apart at the 5% level, "
-            f"which does not make them equal. Friedman test with Iman–Davenport: p = {test.iman_davenport_p:.2g}"
+            f"which does not make them equal. Friedman test with Iman–Davenport: {p}"
         )
         reading += "." if test.iman_davenport_p < LEVEL else ", so these ranks show no difference."
         mean_ranks = dict(zip(ranks["method"], ranks["mean_rank"], strict=True))
@@ -86,7 +88,7 @@ def _stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:
     )
     if ends_run:
         reading += " Runs ended when the study's own rule fired, so no rule can be seen to stop later."
-    left_out = counted(rules["left_out"].max(), "run")
+    left_out = count(rules["left_out"].max(), "run")
     warning = _warning(rules["not_ok"].max(), f"Left out, where a method lacks a score on a dataset: {left_out}.")
     known = rules[np.isfinite(rules[["epochs_share", "error_lost_share"]].astype(float)).all(axis="columns")]
     if known.empty:
@@ -103,7 +105,7 @@ def _tuning_plates(results: StudyResults, tuning: pd.DataFrame) -> Iterator[Plat
         yield _tuning_plate(results, tuning, "Test error", None, None)
         return
     for (task, preprocessing), own in tuning.groupby(["task", "preprocessing"]):
-        yield _tuning_plate(results, own, f"{upper_first(task)}, preprocessing {preprocessing}", task, preprocessing)
+        yield _tuning_plate(results, own, f"{capital(task)}, preprocessing {preprocessing}", task, preprocessing)
 
 
 def _tuning_plate(
@@ -126,7 +128,7 @@ def _tuning_plate(
     title = f"{subject}: what tuning buys"
     reading = (
         "The expected result of trying that many settings, drawn at random, and keeping the best on validation data. "
-        f"The {'median' if measure.relative else 'mean'} over {counted(tuning['dataset'].nunique(), 'dataset')}; "
+        f"The {'median' if measure.relative else 'mean'} over {count(tuning['dataset'].nunique(), 'dataset')}; "
         "methods with one setting are not drawn."
     )
     consequence = "A point is missing where a run with no score could be the one kept."

@@ -8,9 +8,10 @@ import pandas as pd
 
 from fairtrial.analysis.measure import BY_TASK
 from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.wording import capital
 from fairtrial.report.plots.dots import Panel, Series, dots_sheet
 from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.text import labels, upper_first
+from fairtrial.report.plots.text import labels
 from fairtrial.report.style import INK, MethodStyle, method_styles
 from fairtrial.runs.results import StudyResults
 
@@ -45,9 +46,9 @@ class Experiment:
 
     def plate(self, kind: str, table: pd.DataFrame, panels: list[Panel], scale: str, what: str, reading: str) -> Plate:
         """`table` holds the rows whose runs that are not ok the figure counts."""
-        title = f"{upper_first(self.task)}: {what}"
+        title = f"{capital(self.task)}: {what}"
         counts = table.groupby("dataset")["not_ok"].sum().reindex(self.datasets, fill_value=0)
-        faults = [f"{count} not ok" if count else "" for count in counts]
+        faults = [f"{runs} not ok" if runs else "" for runs in counts]
         warning = "A marker is missing where a split has no score." if counts.any() else ""
         sheet = dots_sheet(list(labels(self.datasets).values()), panels, faults, scale, title, reading, warning)
         # For one dataset, the leaderboard already shows the scores.
@@ -73,7 +74,7 @@ def _published_plates(experiment: Experiment, scores: pd.DataFrame) -> Iterator[
     measure = experiment.measure
     reading = "The mean over the splits, with each method's chosen setting. Further right is better."
     yield experiment.plate(
-        "scores", scores, panels(scores, "score", upper_first(measure)), "score", "scores by dataset", reading
+        "scores", scores, panels(scores, "score", capital(measure)), "score", "scores by dataset", reading
     )
     others = scores[scores["method"] != "linear"]
     if 0 < len(others) < len(scores):

@@ -1,7 +1,5 @@
 """A booktabs table that fits its page, however long or wide."""
 
-from collections.abc import Sequence
-
 from fairtrial.report.latex.text import PREAMBLE
 
 NEEDS = r"% Needs \usepackage{booktabs,graphicx}." + "\n"
@@ -13,7 +11,7 @@ FIT = (
 ROWS_A_PAGE = 36
 
 
-def booktabs(columns: dict[str, Sequence[str]], alignment: str, leading: int) -> str:
+def booktabs(columns: dict[str, list[str]], alignment: str, leading: int) -> str:
     """Headings and cells are LaTeX. Rows that agree in the `leading` columns form a group, which names them once."""
     rows = list(zip(*columns.values(), strict=True))
     pieces = []

@@ -3,12 +3,13 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairtrial.analysis.wording import capital
 from fairtrial.files import write_text
 from fairtrial.report.latex.pgfplots import block_path
 from fairtrial.report.latex.tables import Table, tables_of, typeset
 from fairtrial.report.latex.text import PREAMBLE, escape, short_names
 from fairtrial.report.plots.boxes import MEASURES
-from fairtrial.report.plots.text import cell_name, upper_first
+from fairtrial.report.plots.text import cell_name
 from fairtrial.runs.results import StudyResults
 
 if TYPE_CHECKING:
@@ -47,5 +48,5 @@ def _document(results: StudyResults, analysis: "Analysis", tables: list[Table]) 
             lines.append(rf"\section*{{Box plots: {cell_name(names[dataset], architecture)}}}")
             for measure, (title, _) in MEASURES.items():
                 path = block_path(dataset, architecture, measure).as_posix()
-                lines += [rf"\subsection*{{{escape(upper_first(title))}}}", rf"\input{{{path}}}"]
+                lines += [rf"\subsection*{{{escape(capital(title))}}}", rf"\input{{{path}}}"]
     return "\n".join([*lines, r"\end{document}", ""])

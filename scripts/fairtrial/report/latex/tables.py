@@ -13,7 +13,7 @@ from fairtrial.runs.results import StudyResults
 if TYPE_CHECKING:  # A dataset's job imports this package too, and needs no statistics.
     from fairtrial.analysis.study import Analysis
 
-SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.2g", ".0f", ".2f", "name"
+SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.3g", ".0f", ".2f", "name"
 MEASURE_NAMES = {"r2": "R²", "auc": "AUC", "test_error": "error (%)"}
 
 # By column of the analysis: its heading in LaTeX, and its format.
@@ -170,7 +170,8 @@ def _optimiser_tables(analysis: "Analysis") -> Iterator[Table]:
 
 def typeset(table: Table) -> str:
     rows = table.rows.replace({"measure": MEASURE_NAMES})
-    cells, forms = {}, []
+    cells: dict[str, list[str]] = {}
+    forms: list[str] = []
     for column in [*table.groups, *table.columns]:
         if column == "not_ok" and not rows[column].any():
             continue

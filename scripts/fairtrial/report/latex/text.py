@@ -47,7 +47,7 @@ def _typeset(character: str) -> str | None:
         return SYMBOLS[character]
     if character.isascii() and character.isprintable():
         return character
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if letter.isascii() and letter.isalpha() and len(marks) == 1 and marks[0] in ACCENTS:
         return f"\\{ACCENTS[marks[0]]}{{{letter}}}"
     return None
@@ -75,7 +75,9 @@ def escape(text: str) -> str:
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """Each name escaped, and short enough for a table's cell."""
-    return {name: escape(text) for name, text in shortened({name: name for name in names}, 36).items()}
+    return {
+        name: escape(text) for name, text in shortened({name: " ".join(name.split()) for name in names}, 36).items()
+    }
 
 
 def figure(value: float | None, form: str = ".3g") -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -53,7 +54,7 @@ def _linear_ticks(low: float, high: float, most: int) -> np.ndarray:
 
 def _log_ticks(low: float, high: float, most: int) -> np.ndarray:
     decades = 10.0 ** np.arange(np.floor(np.log10(low)), np.ceil(np.log10(high)) + 1)
-    for steps in ((1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
+    for steps in ((1, 1.5, 2, 3, 5, 7), (1, 2, 3, 5), (1, 2, 5), (1, 3), (1,)):
         places = np.outer(decades, steps).ravel()
         places = places[(places >= low) & (places <= high)]
         if len(places) <= most:
@@ -125,10 +126,15 @@ def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
     """Name curves in the right margin, level with their ends as far as room allows. Set the scales first."""
     if not ends:
         return
-    width, height = axes.bbox.size / axes.figure.dpi
+    width, height = np.divide(axes.bbox.size, axes.figure.dpi)
     points = (axes.transData + axes.transAxes.inverted()).transform([(end.x, end.y) for end in ends]).clip(0, 1)
     for end, (x, y), place in zip(ends, points, spread(points[:, 1], 0.165 / height), strict=True):
-        common = {"transform": axes.transAxes, "clip_on": False, "color": end.style.colour, "scalex": False}
+        common: dict[str, Any] = {
+            "transform": axes.transAxes,
+            "clip_on": False,
+            "color": end.style.colour,
+            "scalex": False,
+        }
         axes.plot([x, 1, 1 + 0.16 / width], [y, y, place], linewidth=0.5, alpha=0.3, scaley=False, **common)
         axes.plot([1 + 0.22 / width], [place], marker=end.style.marker, markersize=5, scaley=False, **common)
         axes.text(1 + 0.33 / width, place, end.text, transform=axes.transAxes, va="center_baseline", size=8.5)
@@ -152,5 +158,5 @@ def label_points(axes: Axes, points: np.ndarray, texts: Sequence[str], colours: 
         halves.append(half)
         leader = {"arrowstyle": "-", "color": colour, "lw": 0.4, "shrinkA": 0} if chosen >= len(turns) else None
         offset = tuple(72 * (spots[chosen] - place))
-        look = {"size": 7.5, "color": colour, "ha": "center", "va": "center", "bbox": backing}
+        look: dict[str, Any] = {"size": 7.5, "color": colour, "ha": "center", "va": "center", "bbox": backing}
         axes.annotate(text, tuple(point), offset, textcoords="offset points", arrowprops=leader, **look)

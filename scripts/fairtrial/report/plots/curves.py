@@ -1,7 +1,7 @@
 """Error curves of an optimiser study, summarised over trials."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from fairtrial.runs.run_file import Run
 Clock = Literal["epoch", "work"]
 Average = Literal["mean", "median"]
 
-RUNAWAY = 10
 CLOCK_AXES = {"epoch": "Epochs", "work": WORK_AXIS}
 ERRORS = {
     "training": MethodStyle("#777777", "-", "s"),
@@ -108,7 +107,7 @@ def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, *headi
         style = ERRORS[error]
         band(axes, summary.x, summary.low.clip(floor, ceiling), summary.high.clip(floor, ceiling), style.colour)
         x, y = thin(summary.x, summary.centre)
-        marks = {"marker": style.marker, "markevery": [-1], "markersize": 3}
+        marks: dict[str, Any] = {"marker": style.marker, "markevery": [-1], "markersize": 3}
         axes.plot(x, y, color=style.colour, linewidth=1.0, gid=error, **marks)
         ends.append(CurveEnd(error, x[-1], y[-1], style))
     label_ends(axes, ends)
@@ -123,13 +122,13 @@ def medians_sheet(
     height = max(3.6, 0.18 * len(medians))
     every_x = np.concatenate([summary.x for summary in medians.values()])
     every_y = np.concatenate([summary.centre for summary in medians.values()])
-    # A method that runs away, or reaches zero, must not flatten the others.
-    ceiling = RUNAWAY * np.median([summary.centre[0] for summary in medians.values()])
-    floor = np.median([summary.centre.min() for summary in medians.values()]) / RUNAWAY**2
+    # Neither the steep start nor a method that runs away or reaches zero may flatten the part where they differ.
+    firsts, lowests = np.array([(summary.centre[0], summary.centre.min()) for summary in medians.values()]).T
+    floor, ceiling = np.median(lowests) / 100, min(10 * np.median(firsts), 4 * lowests.max())
     if every_y.max() > ceiling > 0:
         reading += f" Errors above {number(ceiling)} are off the scale."
         every_y = every_y.clip(max=ceiling)
-    if every_y.min() < floor:
+    if every_y.min() < floor < ceiling:
         reading += f" Errors below {number(floor)} are off the scale."
         every_y = every_y.clip(min=floor)
     width = 0.7 + 5.4 + room_for_labels([names[method] for method in medians])
@@ -148,7 +147,7 @@ def medians_sheet(
         place = np.log(x) if log_x else x
         shares = (np.arange(4) + (turn + 0.5) / len(medians)) / 4
         marked = np.searchsorted(place, place[0] + shares * (place[-1] - place[0])).clip(max=len(x) - 1)
-        marks = {"marker": style.marker, "markevery": [*marked.tolist(), len(x) - 1], "markersize": 4.5}
+        marks: dict[str, Any] = {"marker": style.marker, "markevery": [*marked.tolist(), len(x) - 1], "markersize": 4.5}
         axes.plot(x, y, color=style.colour, linestyle=style.line, linewidth=1.3, gid=f"method-{turn}", **marks)
         ends.append(CurveEnd(names[method], x[-1], y[-1], style))
     label_ends(axes, ends)

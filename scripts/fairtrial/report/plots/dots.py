@@ -1,11 +1,12 @@
 """Values by dataset, in panels side by side that share their rows and their scale."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
-from fairtrial.report.plots.axes import fit_scale
+from fairtrial.report.plots.axes import finite, fit_scale
 from fairtrial.report.plots.rows import BELOW, ROW, draw_key, key_height, left_margin, name_rows, note_rows, row_axes
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches
@@ -40,8 +41,13 @@ def dots_sheet(
     series = [one for panel in panels for one in panel.series]
     if any((np.abs(one.values) > limit).any() for one in series):
         subtitle += f" A hollow marker stands for a value beyond ±{limit:g}."
-    spanned = np.concatenate([part for one in series for part in (one.values, *(one.interval or ()))])
-    spanned = np.append(spanned.clip(-limit, limit), [0] * (scale == "difference"))
+    values = finite(np.concatenate([one.values for one in series]))
+    ends = finite(np.concatenate([[], *(end for one in series for end in one.interval or ())]))
+    # With few splits some intervals are vast, and would hide the values.
+    reach = min(limit, max(3 * np.abs(values).max(initial=0), np.median(np.abs(ends)) if ends.size else 0))
+    if (np.abs(ends) > reach).any():
+        subtitle += " A bar that touches the edge goes on beyond it."
+    spanned = np.concatenate([values.clip(-limit, limit), ends.clip(-reach, reach), [0] * (scale == "difference")])
 
     key = {one.name: one.style for one in series if one.name}
     left, plot_width = left_margin(rows), 3.0 if len(panels) > 1 else 4.6
@@ -55,7 +61,7 @@ def dots_sheet(
     for turn, panel in enumerate(panels):
         axes = row_axes(sheet, left + sum(widths[:turn]), top, plot_width, len(rows), panel.axis, row)
         axes.set_title(panel.heading)
-        fit_scale(axes, "x", spanned, scale == "log", ticks=5)
+        fit_scale(axes, "x", spanned, scale == "log", ticks=6)
         if scale == "difference":
             axes.axvline(0, color=MUTED, linewidth=0.8)
         _draw_series(axes, panel.series, limit)
@@ -70,7 +76,12 @@ def _draw_series(axes: Axes, series: list[Series], limit: float) -> None:
     for turn, one in enumerate(series):
         # Each series has its own height within the row, so that equal values do not hide each other.
         y = np.arange(len(one.values)) + 0.6 * ((turn + 0.5) / len(series) - 0.5)
-        marks = {"marker": one.style.marker, "color": one.style.colour, "markersize": 4.5, "linestyle": ""}
+        marks: dict[str, Any] = {
+            "marker": one.style.marker,
+            "color": one.style.colour,
+            "markersize": 4.5,
+            "linestyle": "",
+        }
         beyond = np.abs(one.values) > limit
         if one.interval is not None:
             axes.hlines(y, *one.interval, color=one.style.colour, linewidth=1.1, gid="intervals")

@@ -44,7 +44,11 @@ def binned(values: np.ndarray, levels: list[str] | None) -> Binned:
         return Binned(index, (np.arange(len(distinct)) + 0.5) / len(distinct), (first, last if index.any() else ""))
     low, high = np.quantile(values[known], [TAIL, 1 - TAIL], method="nearest")
     low, high = (low, high) if low < high else distinct[[0, -1]]
-    index[known] = (bins * (values[known].clip(low, high) - low) / (high - low)).astype(int).clip(max=bins - 1)
+    width = (high - low) / bins
+    if width < 10 and not (distinct % 1).any():  # else some bins would hold more whole numbers than others
+        width = np.ceil((high - low + 1) / bins)
+        bins = int((high - low) // width) + 1
+    index[known] = ((values[known].clip(low, high) - low) / width).astype(int).clip(max=bins - 1)
     ends = ("≤" * int(low > distinct[0]) + number(low), "≥" * int(high < distinct[-1]) + number(high))
     return Binned(index, (np.arange(bins) + 0.5) / bins, ends)
 

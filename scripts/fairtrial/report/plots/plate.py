@@ -6,10 +6,11 @@ from pathlib import Path
 
 import pandas as pd
 
+from fairtrial.analysis.wording import count
 from fairtrial.files import slug, write_bytes
 from fairtrial.report.figure import Figure
 from fairtrial.report.plots.sheet import Sheet, house_style
-from fairtrial.report.plots.text import counted, label
+from fairtrial.report.plots.text import label
 from fairtrial.runs.results import StudyResults
 
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
@@ -61,7 +62,7 @@ def not_ok_warning(runs: pd.DataFrame) -> str:
         by_method = [f"{label(str(method))}: {not_ok(own)}" for method, own in bad.groupby("method")]
         named = runs["method"].nunique() > 1 and len(by_method) <= NAMED_METHODS
         detail = "; ".join(by_method) if named else not_ok(bad)
-        sentences.append(f"Not ok: {len(bad):,} of {counted(len(chosen), 'run')} ({detail}).")
+        sentences.append(f"Not ok: {len(bad):,} of {count(len(chosen), 'run')} ({detail}).")
         if "test_error" in bad and bad["test_error"].notna().any():
             sentences.append("A diverged run counts with its earlier figures.")
     if others := not_ok(runs[~runs["selected"]]):

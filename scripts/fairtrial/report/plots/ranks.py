@@ -38,8 +38,8 @@ def critical_difference_sheet(
 
     axes.plot([1, count], [AXIS_DOWN] * 2, color=MUTED, linewidth=0.9)
     axes.vlines(range(1, count + 1), AXIS_DOWN - 0.06, AXIS_DOWN, color=MUTED, linewidth=0.9)
-    for rank in range(1, count + 1, -(-count // 20)):
-        axes.text(rank, AXIS_DOWN - 0.1, str(rank), ha="center", size=8, color=MUTED)
+    for tick in range(1, count + 1, -(-count // 20)):
+        axes.text(tick, AXIS_DOWN - 0.1, str(tick), ha="center", size=8, color=MUTED)
     axes.text(1 - 0.15 * unit, AXIS_DOWN - 0.1, "Mean rank", ha="right", size=8, color=MUTED)
     axes.plot([1, min(1 + critical, count)], [0.42] * 2, color=INK, linewidth=1, marker="|", gid="critical")
     too_long = ", longer than the scale" if critical > count - 1 else ""

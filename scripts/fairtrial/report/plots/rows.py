@@ -1,6 +1,7 @@
 """Charts with a named row for each method, dataset or term."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 
@@ -37,7 +38,7 @@ def name_rows(axes: Axes, names: Sequence[str]) -> None:
 def note_rows(axes: Axes, notes: Sequence[str], offset: float = 0.0, warning: bool = False) -> None:
     """A column of remarks, `offset` inches further right than the first."""
     left = 1 + (0.1 + offset) * axes.figure.dpi / axes.bbox.width
-    style = {"va": "center_baseline", "size": 8, "color": WARNING if warning else MUTED}
+    style: dict[str, Any] = {"va": "center_baseline", "size": 8, "color": WARNING if warning else MUTED}
     for row, note in enumerate(notes):
         if note:
             axes.text(left, row, note, transform=axes.get_yaxis_transform(), **style)

@@ -84,13 +84,5 @@ def decimals(score: float) -> str:
     return number(score) if abs(score) >= 10 else f"{score:.3f}".replace("-", "−")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def cell_name(dataset: str, architecture: str) -> str:
     return f"{dataset}, " + ("linear network" if architecture == "linear" else f"network {architecture}")
-
-
-def upper_first(text: str) -> str:
-    return text[:1].upper() + text[1:]

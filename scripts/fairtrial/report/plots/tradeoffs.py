@@ -19,15 +19,15 @@ FAMILIES = {
 def _fit_percentages(axes: Axes, values: np.ndarray) -> None:
     """A y-axis that holds 0, on which one large loss does not flatten the small ones."""
     known = np.append(finite(values), 0)
-    if known.max() <= 30:
+    if known.max() <= 4:
         fit_scale(axes, "y", known, pad=0.08)
         return
-    ticks = [step * 10.0**power for power in range(int(np.log10(known.max())) + 1) for step in (1, 3)]
-    ticks = ticks[:: 1 if len(ticks) <= 8 else 2 * -(-len(ticks) // 16)]
+    ticks = [step * 10.0**power for power in range(int(np.log10(known.max())) + 2) for step in (1, 3)]
+    ticks = ticks[:: 1 if len(ticks) <= 10 else 2 * -(-len(ticks) // 16)]
     ticks = [*(-tick for tick in ticks), 0, *ticks]
-    axes.set_yscale("symlog", linthresh=1, linscale=0.5)
+    axes.set_yscale("symlog", linthresh=1, linscale=0.8)
     axes.set_yticks(ticks, map(number, ticks))
-    axes.set(ylim=(1.5 * known.min() - 0.3, 1.6 * known.max()), ylabel=f"{axes.get_ylabel()}, log beyond 1")
+    axes.set(ylim=(1.5 * known.min() - 0.25, 1.6 * known.max()), ylabel=f"{axes.get_ylabel()}, log beyond 1")
     axes.minorticks_off()
 
 
