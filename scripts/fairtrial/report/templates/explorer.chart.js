@@ -56,7 +56,7 @@ function errorScale(curve) {
 // Logarithmic, but straight near 0, where GL spends much of its time.
 function ruleScale(...curves) {
   const high = 1.2 * Math.min(Math.max(finiteRange(...curves)[1], 1), 1e9);
-  const decades = logTicks(0.1, high, 20).filter((tick) => Math.abs(Math.log10(tick) - Math.round(Math.log10(tick))) < 0.1);
+  const decades = Array.from({ length: Math.floor(Math.log10(high)) + 2 }, (_, index) => 10 ** (index - 1));
   const ticks = decades.filter((_, index) => index % Math.ceil(decades.length / 6) === 0);
   return scaleOf(0, high, (value) => Math.asinh(value / 0.05), [0, ...ticks], true);
 }
@@ -76,8 +76,8 @@ function outline(epochs, values, x, y) {
 
 function drawKey(svg, entries) {
   let left = svg.clientWidth < 480 ? 0 : EDGE.left;
-  for (const { name, colour, dashes, symbol } of entries) {
-    if (!symbol) add(svg, "path", { d: `M${left},12h18`, stroke: colour, "stroke-width": 2, "stroke-dasharray": dashes ?? "" });
+  for (const { name, colour, symbol } of entries) {
+    if (colour) add(svg, "path", { d: `M${left},12h18`, stroke: colour, "stroke-width": 2 });
     const label = add(svg, "text", { x: symbol ? left : left + 22, y: 16 }, symbol ? `${symbol} ${name}` : name);
     left = Number(label.getAttribute("x")) + label.getComputedTextLength() + 12;
   }
@@ -93,8 +93,8 @@ function drawPanel(svg, { height, epochs, scale, axis, lines, dots = [], stop, n
   svg.setAttribute("height", height);
 
   if (stop >= 0) {
-    const left = x(epochs[stop]);
-    add(svg, "rect", { x: left, y: EDGE.top, width: Math.max(right - left, 0), height: bottom - EDGE.top, fill: "#f1f3f5" });
+    const [left, height] = [Math.min(x(epochs[stop]), right), bottom - EDGE.top];
+    add(svg, "rect", { x: left, y: EDGE.top, width: right - left, height, fill: "#f1f3f5" });
   }
   for (const tick of scale.ticks) {
     add(svg, "path", { d: `M${EDGE.left},${y(tick)}H${right}`, stroke: "#e1e4e8" });
@@ -110,9 +110,8 @@ function drawPanel(svg, { height, epochs, scale, axis, lines, dots = [], stop, n
   }
   if (namesEpochs) add(svg, "text", { x: x(end / 2), y: height - 4, "text-anchor": "middle" }, "Epochs");
 
-  for (const { values, colour, dashes } of lines) {
-    const stroke = { stroke: colour, "stroke-width": 1.5, "stroke-dasharray": dashes ?? "" };
-    add(svg, "path", { class: "curve", d: outline(epochs, values, x, y), ...stroke });
+  for (const { values, colour } of lines) {
+    add(svg, "path", { class: "curve", d: outline(epochs, values, x, y), stroke: colour, "stroke-width": 1.5 });
   }
   if (stop >= 0) {
     const left = x(epochs[stop]);

@@ -65,7 +65,7 @@ function writeReadout(stop, kept, lowest) {
     stop: stop < 0 ? "never" : `epoch ${epochText(epochs[stop])}`,
     "stop-detail": stop < 0 ? `the curve ends at epoch ${epochText(end)}` : `of ${epochText(end)}; ${reason()}`,
     wasted: epochText((stop < 0 ? end : epochs[stop]) - epochs[kept]),
-    "wasted-detail": `after the weights kept, from epoch ${epochText(epochs[kept])}`,
+    "wasted-detail": `since the best, at epoch ${epochText(epochs[kept])}`,
     cost: cost ? `${plain(cost)} (+${plain((100 * cost) / validation[lowest])}%)` : "none",
     "cost-detail": cost
       ? `${plain(validation[kept], 4)} kept; ${plain(validation[lowest], 4)} at epoch ${epochText(epochs[lowest])}`
@@ -78,10 +78,11 @@ function writeReadout(stop, kept, lowest) {
 function remarks() {
   const { curve, trial, strip } = state;
   const fired = trial?.stopEpoch != null;
+  const outcome = fired ? `fired at epoch ${epochText(trial.stopEpoch)}` : "never fired";
   return [
     strip === 1 && "The last k epochs hold one value only, so P is always 0.",
     strip >= curve.epochs.length && "The curve is no longer than k, so the rule is never tested.",
-    trial && (fired ? `In the study, its own rule fired at epoch ${epochText(trial.stopEpoch)}.` : "In the study, its own rule never fired."),
+    trial && `In this trial, the study's own rule ${outcome}.`,
     fired && data.rule.endsRun && "That ended the run, so a later stop cannot be seen.",
     trial?.diverged && "The run diverged after its last recorded step.",
     trial?.isCut && `Only the first ${curve.epochs.length.toLocaleString("en")} recorded steps are on this page.`,
