@@ -9,7 +9,8 @@ studies:
   # Which of twelve algorithms trains a small network best?
   optimisers:
     preset: optimisers-published
-    trials: 10
+    trials: 30
+    comparisons: baseline # each against backprop
     datasets:
       - { sklearn: breast_cancer, architectures: [[4, 2]] }
       - { sklearn: wine, architectures: [[4]] }
@@ -17,7 +18,7 @@ studies:
   # Does an MLP match XGBoost, and does preprocessing help it more?
   models:
     preset: models-published
-    trials: 5
+    trials: 10
     preprocessing: [off, on]
     datasets:
       - { sklearn: diabetes } # regression

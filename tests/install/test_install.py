@@ -83,7 +83,7 @@ def test_every_command_works_outside_the_checkout(tmp_path, make_source, version
         return fairtrial(work, *words, command=[environment / "bin" / "fairtrial"], env={"PYTHONPATH": ""})
 
     work.mkdir()
-    assert "optimisers: 240 runs" in run("plan"), "with no config.yaml here, the one that is shipped"
+    assert "optimisers: 720 runs" in run("plan"), "with no config.yaml here, the one that is shipped"
     write_config(work, STUDIES)
     write_table(work / "t.csv")
     (work / "scores.csv").write_text("dataset,method,score\nx,a,1\nx,b,2\ny,a,1\ny,b,3\n")

@@ -1,6 +1,7 @@
 """Is method A really better than B on this data?"""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -22,6 +23,8 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A name or an α must not crash on a narrower encoding.
     words = list(sys.argv[1:] if argv is None else argv)
     parser = argparse.ArgumentParser(prog="fairtrial", description=__doc__)
     parser.add_argument("--version", action="version", version=f"fairtrial {__version__}")

@@ -31,6 +31,7 @@ def launch(words: Sequence[str]) -> NoReturn:
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     # Plug-ins of Snakemake and cluster jobs look for their programs beside this Python.
     os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
+    os.environ["PYTHONIOENCODING"] = f"{sys.stdout.encoding}:{sys.stdout.errors}"
     sys.stdout.flush()
     os.execv(
         sys.executable,
