@@ -43,6 +43,7 @@ def prepare(case: Trials, together: bool) -> Run:
 def _trial(case: Trials, shared: list, own: list) -> Any:
     all_x, all_t, real = shared
     batch_x, batch_t, shares, weights, step_sizes, key = own
+    state: tuple
     if case.optimiser == "ga1":
         update, state = _ga1, (weights, key)
     else:

@@ -48,7 +48,7 @@ def first_up(validation: ArrayLike, successive: int, strip: int) -> int | None:
     rose = np.diff(at_strip_ends) > 0
     if len(rose) < successive:
         return None
-    start = first_true(sliding_window_view(rose, successive).all(axis=1))
+    start = first_true(sliding_window_view(rose, successive).all(axis=1))  # type: ignore[arg-type]
     return None if start is None else (start + successive + 1) * strip - 1
 
 

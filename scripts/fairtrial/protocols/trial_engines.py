@@ -71,7 +71,7 @@ class PythonEngine(Engine):
         self.idle_steps = 0
 
     def advance(self, measurements: int) -> Measurements:
-        taken = []
+        taken = []  # type: list[tuple]
         finite = True
         while len(taken) < measurements and self.ticks < self.schedule.end and finite:
             due = next_due(self.ticks, self.schedule.interval, self.schedule.end)
@@ -178,4 +178,4 @@ def _train(
         taken += 1
         counts[taken, 0], counts[taken, 1] = steps, passes
     swap_denormal_mode(mode)
-    return taken, (_cpu_microseconds() - started) / 1e6
+    return taken, (_cpu_microseconds() - started) / 1e6  # type: ignore[operator]
