@@ -142,6 +142,7 @@ class Bridge:
                 "--software-deployment-method has no effect on fairtrial's rules: they run in the environment of "
                 "Snakemake itself. To use conda, create envs/fairtrial.yaml and run Snakemake from it."
             )
+            workflow.deployment_settings.deployment_method = frozenset()  # or each job would look for conda
         with _exit_on_user_error():
             for task in tasks:
                 self._runner.keep_in_store(task)

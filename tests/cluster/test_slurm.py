@@ -1,9 +1,12 @@
 """The workflow through real sbatch and srun."""
 
+import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
+import time
 from collections import Counter
 
 import pandas as pd
@@ -11,7 +14,7 @@ import pytest
 import yaml
 
 from fairtrial import load_run
-from workflow_support import fairtrial, runs_without_times, write_config, write_table
+from workflow_support import FAIRTRIAL, fairtrial, runs_without_times, write_config, write_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
 
@@ -106,8 +109,8 @@ def copy(finished, tmp_path):
     return folder
 
 
-def test_both_kinds_of_study_give_the_runs_of_a_local_run(finished, tmp_path):
-    fairtrial(write_project(tmp_path), "run", "tables", "--cores", 2)
+def test_both_kinds_of_study_give_the_runs_of_a_local_run(slurm, finished, tmp_path):
+    fairtrial(write_project(tmp_path), "run", "tables", "--cores", 2, command=[*slurm.prefix, *FAIRTRIAL])
     for study, count in (("models", 7 * TRIALS), ("optimisers", 2 * TRIALS)):
         local, remote = (runs_without_times(folder / "my results" / study) for folder in (tmp_path, finished[0]))
         pd.testing.assert_frame_equal(local, remote, check_exact=True)
@@ -194,6 +197,27 @@ def test_a_run_killed_for_memory_gets_a_larger_job_and_is_no_failure(slurm, copy
     assert (first["state"], second["state"]) == ("FAILED", "COMPLETED")
     assert int(second["memory"].removesuffix("M")) == 2 * int(first["memory"].removesuffix("M"))
     assert (first["limit"], second["limit"]) == ("11:00", "33:00")
+
+
+def test_the_user_can_overrule_the_resources_and_is_told_that_conda_has_no_effect(slurm, copy):
+    for run in probe_runs(copy):
+        run.unlink()
+    resources = ["--set-resources", "train_run:mem_mb=900", "train_run:runtime=7"]
+    assert "has no effect on fairtrial's rules" in slurm.fairtrial(copy, "train", "--sdm", "conda", *resources)
+    assert [(job["memory"], job["limit"]) for job in slurm.jobs(copy)] == [("1800M", "14:00")]
+    assert (len(probe_runs(copy)), fits(copy)) == (TRIALS, [])
+
+
+def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
+    min(probe_runs(copy)).unlink()
+    command = [*slurm.prefix, *FAIRTRIAL, "run", "train", "--profile", "slurm", "--slurm-status-command", "squeue"]
+    options = {"stderr": subprocess.PIPE, "text": True, "cwd": copy, "env": os.environ | slurm.env}
+    with slurm.queue_held(), subprocess.Popen(command, **options) as process:
+        assert any("has been submitted" in line for line in process.stderr)
+        time.sleep(0.5)  # Snakemake notes the job just after it prints this.
+        process.send_signal(signal.SIGINT)
+        process.communicate(timeout=300)
+        assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED"]
 
 
 def test_a_refused_submission_shows_the_words_of_sbatch(slurm, copy):

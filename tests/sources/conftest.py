@@ -1,4 +1,5 @@
 import hashlib
+import os
 from types import SimpleNamespace
 
 import pytest
@@ -16,12 +17,13 @@ TINY_DT = (
 
 @pytest.fixture(scope="package", autouse=True)
 def private_client_settings(tmp_path_factory):
-    """No proxy, and not the user's own OpenML settings."""
+    """No proxy, not the user's own OpenML settings, and no search for a cluster by Snakemake's SLURM plugin."""
     home = tmp_path_factory.mktemp("settings")
     (home / "openml").mkdir()
     (home / "openml" / "config").write_text("apikey=0123456789abcdef0123456789abcdef\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "*")
+        patch.setenv("SLURM_CONF", os.devnull)
         patch.setenv("XDG_CONFIG_HOME", str(home))
         yield
 

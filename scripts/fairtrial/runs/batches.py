@@ -46,7 +46,7 @@ class Request:
 
 def assign_batches(plan: Plan, found: Survey) -> dict[str, str]:
     """The submission of each output. Tasks that are not due have one too, in case they are forced."""
-    batches = {}
+    batches: dict[str, str] = {}
     for (stage, due), units in _units(plan, found).items():
         weights = [sum(seconds_due(task, found) for task in unit) for unit in units]
         share = max(_SECONDS_WORTH_A_SUBMISSION, sum(weights) / _MOST_SUBMISSIONS[stage])
