@@ -7,13 +7,15 @@ BIN := .venv/bin
 UV := .tools/bin/uv
 # --inexact leaves alone what you installed yourself, such as a plug-in's libraries.
 SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python .tools/bin/python
+# Named by this folder, so that a project that has moved is set up again.
+SYNCED := .venv/.synced-$(firstword $(shell pwd | cksum))
 
 .PHONY: run setup setup-slurm test test-slow lint bench
 
 run: setup
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
 
-setup: .venv/.synced
+setup: $(SYNCED)
 
 setup-slurm: setup
 	$(SYNC) --extra slurm
@@ -33,11 +35,14 @@ lint: setup
 
 bench: setup
 	$(SYNC) --group bench
-	$(BIN)/python -c "import torch" 2>/dev/null || .tools/bin/pip --python $(BIN)/python install --quiet torch==2.13.0
+	$(BIN)/python -c "import torch" 2>/dev/null || \
+		.tools/bin/python -m pip --python $(BIN)/python install --quiet torch==2.13.0
 	PYTHONPATH=scripts $(BIN)/python -m bench $(ARGS)
 
-.venv/.synced: uv.lock pyproject.toml $(UV)
+$(SYNCED): uv.lock pyproject.toml $(UV)
+	test -d .venv || $(UV) venv --quiet --relocatable --python .tools/bin/python
 	$(SYNC)
+	rm -f .venv/.synced-*
 	touch $@
 
 $(UV):

@@ -1,4 +1,4 @@
-"""fairtrial: is method A really better than B on this data? See README.md."""
+# fairtrial: is method A really better than B on this data? See README.md.
 
 
 include: "workflow/rules/common.smk"

@@ -12,7 +12,7 @@ from fairtrial.config.table_options import TableOptions
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
 # These have tables of their own.
-INHERITED = {"DatasetEntry": TableOptions, "ModelStudy": schema.CommonStudy}
+INHERITED = {"DatasetEntry": TableOptions.model_fields, "ModelStudy": schema.CommonStudy.model_fields}
 TABLE = re.compile(r"(<!-- keys of (\w+) -->\n)(?:\|.*\n)*")
 
 
@@ -21,11 +21,10 @@ def with_current_tables(page: str) -> str:
 
 
 def table_of(name: str) -> str:
-    inherited = INHERITED[name].model_fields if name in INHERITED else {}
     rows = [
         f"| `{key}` | {default_of(field)} | {' '.join(str(field.description).split())} |\n"
         for key, field in getattr(schema, name).model_fields.items()
-        if key not in inherited and key != "kind"
+        if key not in INHERITED.get(name, {}) and key != "kind"
     ]
     return "".join(["| key | default | meaning |\n|---|---|---|\n", *rows])
 

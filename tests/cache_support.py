@@ -93,6 +93,7 @@ class Project:
         runs = [load_run(path) for path, state in self._stored().items() if before.get(path) != state]
         trained = [run for run in runs if run.recipe["step"] != "run_pilot"]
         assert f"; {len(trained):,} trained now" in self.printed, self.printed
+        assert "out of date" not in self.printed
         return trained
 
     def command(self, *words):

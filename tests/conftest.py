@@ -1,8 +1,13 @@
 """Two tiny studies, run once by real Snakemake and shared by all tests. Read them, and change nothing in them."""
 
+import os
+
 import pytest
 
 from workflow_support import built_once, fairtrial, load_results, write_config, write_table
+
+# Snakemake's SLURM plugin calls scontrol as it loads, which would otherwise look for a controller on the network.
+os.environ["SLURM_CONF"] = os.devnull
 
 FLAKY_MODEL = """
 import numpy as np

@@ -1,4 +1,4 @@
-"""All that the rules need, and with cluster.py and the launcher the only module that knows Snakemake.
+"""All that the rules need. Only this module, cluster.py, scheduling.py and the launcher know Snakemake.
 
 Some of what it reads and sets on `workflow` is undocumented, so pyproject.toml bounds Snakemake's version and
 tests/workflow/ exercises each use.
@@ -10,12 +10,10 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from snakemake.common import NOTHING_TO_BE_DONE_MSG
-from snakemake.io import ancient
 from snakemake.logging import logger
 
 from fairtrial.cluster import ClusterJob, SubmitHost, is_for_cluster
@@ -30,8 +28,8 @@ from fairtrial.runs.progress import Progress
 from fairtrial.runs.runner import Runner
 from fairtrial.runs.survey import Survey, needs_inputs, sound_seal, survey
 from fairtrial.runs.task import STAGES, Layout
+from fairtrial.scheduling import ignore_time_stamps, schedule_in_order
 
-_JOBS_TO_CHOOSE_FROM = 16
 _HIDDEN_EVENTS = {"workflow_started", "job_info", "job_started", "job_finished", "group_info"}
 _CHATTER = ("Select jobs to execute", "Group jobs: inactive", "Using shell", "Rules claiming more threads")
 
@@ -70,7 +68,8 @@ class Bridge:
         self._found = survey(self._plan, {name: planned.study.retrain for name, planned in self._studies.items()})
         self._runner = Runner(self._plan)
         cores = self._workflow.resource_settings.cores or 1
-        preflight(self._runner, self._studies, self._found, cores)
+        if "--unlock" not in sys.argv:
+            preflight(self._runner, self._studies, self._found, cores)
         logger.addHandler(_WhenNothingToDo(self._conclude_no_op))
 
     # What the rules ask for while the DAG is built.
@@ -91,8 +90,7 @@ class Bridge:
                 return self._job.inputs(task)
             if task is None or (task.rule == "run" and not needs_inputs(task, self._found)):
                 return []
-            # The survey alone decides what is stale; time stamps must not.
-            return [ancient(path) for path in task.inputs]
+            return task.inputs
 
         return files
 
@@ -117,6 +115,7 @@ class Bridge:
             return
         self._adjusted = True
         workflow = self._workflow
+        ignore_time_stamps()
         workflow.dag.forcefiles.update(output for output in self._found.due if Path(output).exists())
         if self._job:
             self._job.adjust_snakemake()
@@ -150,7 +149,7 @@ class Bridge:
                 self._host.hand_over(outputs)
         self._stop_workers_on_signals()
         if workflow.local_exec:
-            _shorten_scheduling(workflow.scheduler, _JOBS_TO_CHOOSE_FROM + workflow.cores)
+            schedule_in_order(workflow.scheduler, tasks, workflow.cores)
             self._progress = Progress(tasks, set(self._found.to_train), workflow.cores)
 
     def make(self, output: str) -> None:
@@ -228,27 +227,6 @@ def _filter_terminal(shows: Callable[[logging.LogRecord], bool]) -> None:
     for handler in logger.handlers:
         if handler.name == "DefaultStreamHandler":
             handler.addFilter(shows)
-
-
-def _shorten_scheduling(scheduler: Any, choice: int) -> None:
-    """After each job, the scheduler goes through all jobs that are left, so a study costs the square of its runs.
-
-    Show it a few ready jobs, and list the remaining ones only when none is ready: the greedy solver ignores them.
-    """
-    if scheduler.workflow.scheduling_settings.scheduler != "greedy":
-        return
-
-    class ShortSighted(type(scheduler)):  # type: ignore[misc]
-        @property
-        def open_jobs(self) -> list[Any]:
-            return list(islice(self.workflow.dag.ready_jobs, choice))
-
-        @property
-        def remaining_jobs(self) -> list[Any]:
-            return self.open_jobs or super().remaining_jobs
-
-    scheduler.__class__ = ShortSighted
-    scheduler.job_rate_limiter = None  # It protects a cluster's queue, and starts a timer thread for every job.
 
 
 @contextmanager

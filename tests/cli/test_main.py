@@ -23,6 +23,20 @@ def test_help_imports_nothing_heavy(words):
     assert not HEAVY & {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
 
 
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--configfile", "absent.yaml"], "Cannot read the config absent.yaml"),
+        (["--configfile=wide.yaml"], "Save it as UTF-8"),
+        (["--configfile", "train"], "Put the stage 'train' before"),
+    ],
+)
+def test_a_bad_config_file_gets_one_line(tmp_path, words, message):
+    (tmp_path / "wide.yaml").write_text("seed: 1", encoding="utf-16")
+    (line,) = fairtrial(tmp_path, "run", *words, succeeds=False).splitlines()
+    assert message in line
+
+
 def test_the_public_names_exist():
     assert all(getattr(package, name) for name in package.__all__)
 

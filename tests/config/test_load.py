@@ -55,6 +55,15 @@ def test_text_that_looks_like_a_number_stays_text_where_it_names_something():
     assert (entry.path, entry.name, entry.target, entry.missing) == ("007", "1e3", "010", ["-999.0", "-1"])
 
 
+def test_a_switch_from_the_command_line_is_no_word(tmp_path):
+    def config(**params):
+        return {"studies": {"s": {"preset": "models-fair", "methods": {"linear": {"params": params}}}}}
+
+    (tmp_path / "c.yaml").write_text(yaml.safe_dump(config(quoted="no")))
+    loaded = load_config(config(quoted="no", typed="no"), [tmp_path / "c.yaml"])
+    assert loaded.studies["s"].methods["linear"].params == {"quoted": "no", "typed": False}
+
+
 def test_top_level_keys_reach_every_study():
     text = "{datasets: [{sklearn: iris, architectures: [{hidden: [2], trials: 60}]}]}"
     narrowed = study(text, "optimisers-published", trials="5", only="pso", retrain="failed")

@@ -33,7 +33,6 @@ def test_the_pilot_stops_where_trial_0_records_its_stop(name):
     assert cap == max(10, math.ceil(5 * trial(name, cap=cap).figures["stop_epoch"] / 3 - 1e-9))
 
 
-def test_a_pilot_that_never_stops_or_fails_or_diverges_sets_the_upper_bound():
+def test_a_pilot_that_never_stops_or_diverges_sets_the_upper_bound():
     assert pilot(built_in("adagrad"), stopping={"rule": "gl", "alpha": 1e9}) == 200
-    assert pilot(built_in("adagrad"), {"rate": -1}) == 200
     assert pilot(built_in("backprop"), {"rate": 1e30}, network={"output": "linear"}) == 200

@@ -3,7 +3,7 @@
 import pytest
 
 from fairtrial.home import PACKAGE
-from fairtrial.runs.code import method_code, package_code
+from fairtrial.runs.code import method_code, package_code, portable_target
 from fairtrial.runs.source import logic_of
 
 SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'
@@ -57,6 +57,24 @@ def test_local_imports_of_every_form_are_followed(tmp_path, monkeypatch):
     code = method_code("lib/method.py:Method", ["tables"])
     assert set(code.files) == {str(tmp_path / name) for name in files}
     assert list(code.libraries) == ["numpy"]
+
+
+def test_files_of_one_name_are_told_apart(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def digest(train, test):
+        for name, text in {"train/x.csv": train, "test/x.csv": test, "m.py": "", ".snakemake/log": train}.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_text(text)
+        code = method_code("m.py:M", ["."])
+        assert len(code.files) == 3
+        return code.digest
+
+    assert digest("1", "2") != digest("2", "1")
+    for package in (tmp_path / "pkg", tmp_path / "pkg" / "a"):
+        package.mkdir()
+        (package / "__init__.py").touch()
+    assert portable_target(f"{tmp_path}/pkg/a/model.py:M") == "pkg/a/model.py:M"
 
 
 def test_a_library_counts_with_its_requirements():

@@ -1,5 +1,4 @@
 import hashlib
-import os
 from types import SimpleNamespace
 
 import pytest
@@ -17,13 +16,12 @@ TINY_DT = (
 
 @pytest.fixture(scope="package", autouse=True)
 def private_client_settings(tmp_path_factory):
-    """No proxy, not the user's own OpenML settings, and no search for a cluster by Snakemake's SLURM plugin."""
+    """No proxy, and not the user's own OpenML settings."""
     home = tmp_path_factory.mktemp("settings")
     (home / "openml").mkdir()
     (home / "openml" / "config").write_text("apikey=0123456789abcdef0123456789abcdef\n")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("no_proxy", "*")
-        patch.setenv("SLURM_CONF", os.devnull)
         patch.setenv("XDG_CONFIG_HOME", str(home))
         yield
 

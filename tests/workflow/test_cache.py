@@ -4,6 +4,7 @@ Every test works in a copy at another path, so each also shows that moving the p
 """
 
 import os
+import random
 import shutil
 import subprocess
 import sys
@@ -47,7 +48,7 @@ def test_what_changes_no_logic_trains_nothing(project, finished):
     git("rm", "-r", ".")
     git("commit", "-m", "Nothing")
     git("checkout", "main")
-    for path in (project.folder / "results" / ".store" / "dataset").iterdir():
+    for path in sorted((project.folder / "results").rglob("*.*"), reverse=True):
         path.touch()
     project.edit("shrinker.py", '"""Ridge regression."""', '"""Not quite ridge."""  # a comment')
     project.edit("helper.py", "0.10)", "0.1)  # the same number\n\n")
@@ -55,6 +56,8 @@ def test_what_changes_no_logic_trains_nothing(project, finished):
     project.configure(datasets=STUDY["datasets"][::-1], methods=dict(reversed(METHODS.items())))
     assert project.run() == []
     pd.testing.assert_frame_equal(project.table(), finished.table())
+    for path in (project.folder / "results" / ".store" / "dataset").iterdir():
+        path.touch()
     assert project.run() == []
     assert "Nothing to be done" in project.printed
 
@@ -122,6 +125,20 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
     assert project.table()["test_score"].equals(finished.table()["test_score"])
 
 
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
+    project, rng = finished.copy(tmp_path / "moved"), random.Random(seed)
+    for shelf in ("dataset", "split", "preprocess", "run"):
+        path = rng.choice(sorted((project.folder / "results" / ".store" / shelf).iterdir()))
+        if shelf == "run" or rng.random() < 0.7:
+            os.truncate(path, 10)
+        else:
+            path.unlink()
+    assert len(project.run()) == 1
+    assert "Tables: " in project.printed, "which is said only of current ones"
+    assert project.table()["test_score"].equals(finished.table()["test_score"])
+
+
 def test_losing_the_store_trains_nothing(project, finished):
     shutil.rmtree(project.folder / "results" / ".store")
     (project.folder / "results" / "study" / "summary.csv").write_text("edited by hand")
@@ -181,13 +198,15 @@ def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
     project = finished.copy(tmp_path / "moved")
     runs = project.folder / "results" / "study" / "runs"
     (runs / "mine.npz").write_text("not a run")
+    other = shutil.copytree(runs / "one" / "on" / "xgboost", runs.parents[1] / "unfinished" / "runs")
     project.configure(only=["first"])
     assert "0 unused files" in project.command("prune", "--delete"), "runs.csv still lists the others"
     project.run()
-    assert "24 unused files" in project.command("prune")
+    assert "22 unused files" in project.command("prune")
     assert len(list(runs.rglob("*.npz"))) == 33
     project.command("prune", "--delete")
-    assert len(list(runs.rglob("*.npz"))) == 9
+    assert len(list(runs.rglob("*.npz"))) == 11
+    assert len(list(other.iterdir())) == 2, "a study of another config keeps its runs"
     assert "8 cached, 0 due" in project.plan()
 
 

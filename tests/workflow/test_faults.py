@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from fairtrial import load_run
+from support import PROJECT
 from workflow_support import FAIRTRIAL, fairtrial, runs_without_times, write_config, write_table
 
 METHODS = """
@@ -125,6 +126,22 @@ def test_a_method_that_always_fails_ends_the_command_with_the_cause_each_time(tm
     assert summary["mean"].isna().to_dict() == {"broken": True, "sound": False}
 
 
+@pytest.mark.slow
+def test_a_pilot_that_fails_is_told(tmp_path):
+    source = (PROJECT / "examples" / "sign_descent.py").read_text()
+    once = "        if not os.path.exists('tried'):\n            os.mkdir('tried')\n            raise OSError\n"
+    (tmp_path / "once.py").write_text(
+        "import os\n" + source.replace("        self.weights, self.rate", once + "        self.weights, self.rate")
+    )
+    methods = {"once": {"use": "once.py:SignDescent"}}
+    write_config(
+        tmp_path, {"s": {"kind": "optimisers", "trials": 2, "datasets": [{"sklearn": "iris"}], "methods": methods}}
+    )
+    assert "Pilots that failed or timed out: 1 (of once)" in fairtrial(tmp_path, "run", "train")
+    assert {load_run(path).figures["epoch_cap"] for path in tmp_path.glob("results/s/runs/**/*.npz")} == {200}
+    assert "Pilots" not in fairtrial(tmp_path, "run", "train", "--config", "retrain=failed")
+
+
 def test_code_that_changes_under_a_run_stores_nothing(tmp_path):
     helper = "from pathlib import Path\nPath('late.py').write_text('VALUE = 2')\nfrom late import VALUE\n"
     write_study(tmp_path, {"late": {"use": "editor.py:Editor"}})
@@ -138,10 +155,10 @@ def test_code_that_changes_under_a_run_stores_nothing(tmp_path):
 
 def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
     method = {"params": {"fault": "hides an import"}}
-    write_study(tmp_path, {"shy": method})
+    write_study(tmp_path, {"shy": method, "frank": method | {"depends": ["hidden.py"]}})
     (tmp_path / "hidden.py").touch()
     assert "under the method's `depends`" in fairtrial(tmp_path, "run", "train", "-c1", succeeds=False)
-    assert stored_runs(tmp_path) == {}
+    assert not list(tmp_path.glob("results/study/runs/*/*/shy/*"))
     write_study(tmp_path, {"shy": method | {"depends": ["hidden.py"]}})
     assert "(2 ok)" in fairtrial(tmp_path, "run", "train", "-c1")
 

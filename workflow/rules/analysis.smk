@@ -23,5 +23,3 @@ rule write_tables:
 rule tables:
     input:
         bridge.targets("tables"),
-
-

@@ -74,5 +74,3 @@ rule splits:
 rule preprocess:
     input:
         bridge.targets("preprocess"),
-
-

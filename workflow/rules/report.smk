@@ -37,5 +37,3 @@ rule write_report:
 rule report:
     input:
         bridge.targets("report"),
-
-

@@ -37,5 +37,3 @@ rule train_run:
 rule train:
     input:
         bridge.targets("train"),
-
-

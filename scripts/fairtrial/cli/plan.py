@@ -47,6 +47,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _work(plan: "Plan", study: str, found: "Survey", cores: int) -> Iterator[str]:
+    from fairtrial.runs.closing import failed_pilots
     from fairtrial.runs.progress import duration
     from fairtrial.runs.reasons import reasons_to_train
     from fairtrial.runs.survey import seconds_due
@@ -64,6 +65,8 @@ def _work(plan: "Plan", study: str, found: "Survey", cores: int) -> Iterator[str
     cached = [found.seals[task.output] for task in runs if task.output not in reasons]
     if not_ok := Counter(seal["status"] for seal in cached if seal and seal["status"] != "ok"):
         yield f"  Cached but not ok: {', '.join(f'{count:,} {status}' for status, count in not_ok.items())}."
+    if pilots := failed_pilots(plan, study, found.seals):
+        yield f"  {pilots}"
     if due := [task for task in plan.tasks.values() if task.study == study and task.output in found.due]:
         times = [seconds_due(task, found) for task in due]
         what = "Time" if reasons else "Tables and figures are due. Time"

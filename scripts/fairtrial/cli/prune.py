@@ -1,4 +1,4 @@
-"""Free disk space: delete the runs that neither this config nor any study's runs.csv uses, and unused data files."""
+"""Free disk space: delete the runs of this config's studies that neither it nor their runs.csv uses."""
 
 import argparse
 from pathlib import Path

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from fairtrial.errors import UserError
 from fairtrial.home import WORKFLOW
 
 
@@ -18,7 +19,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    _check_config_files(arguments.snakemake_arguments)
     launch(arguments.snakemake_arguments)
+
+
+def _check_config_files(words: Sequence[str]) -> None:
+    """Snakemake opens them before the workflow can, and answers a bad one with a traceback."""
+    from fairtrial.config.load import read_yaml
+    from fairtrial.runs.task import STAGES
+
+    parser = argparse.ArgumentParser(prog="fairtrial run", add_help=False, allow_abbrev=False)
+    parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
+    for file in parser.parse_known_args(words)[0].configfile:
+        if file in STAGES and not Path(file).is_file():
+            raise UserError(f"Put the stage '{file}' before --configfile, which takes it for one more file.")
+        read_yaml(Path(file))
 
 
 def launch(words: Sequence[str]) -> NoReturn:

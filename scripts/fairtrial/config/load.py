@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from fairtrial.home import WORKFLOW
 
 STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"
 _KINDS: dict[str, type[Study]] = {"models": ModelStudy, "optimisers": OptimiserStudy}
+_SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _OPTIMISER_SPLIT = {"fractions": [0.5, 0.25, 0.25], "stratify": False, "file_counts": True, "max_rows": None}
 
 
@@ -29,9 +31,24 @@ class Config:
 
 def load_config(config: Mapping[str, Any], files: Sequence[str | Path] = ()) -> Config:
     """`config` is `files` and `--config` values, merged as Snakemake merges them."""
-    for file in files:
-        read_yaml(Path(file))
-    return validate_config(config if files else _with_default_config(typed(config)))
+    in_files: dict[str, Any] = reduce(merged, (read_yaml(Path(file)) for file in files), {})
+    values = _with_switches(config, in_files, False)
+    return validate_config(values if files else _with_default_config(typed(values)))
+
+
+def _with_switches(value: Any, in_files: Any, is_param: bool) -> Any:
+    """`--config` hands nested values over as text, and a plug-in would take the word "no" for true."""
+    if isinstance(value, Mapping):
+        known = in_files if isinstance(in_files, Mapping) else {}
+        return {
+            key: _with_switches(item, known.get(key), is_param or key in ("params", "grid"))
+            for key, item in value.items()
+        }
+    if not is_param or value == in_files:
+        return value
+    if isinstance(value, list):
+        return [_with_switches(item, None, is_param) for item in value]
+    return _SWITCHES.get(value.lower(), value) if isinstance(value, str) else value
 
 
 def validate_config(config: Mapping[str, Any]) -> Config:
@@ -55,11 +72,15 @@ def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
 
 def read_yaml(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
+        content = path.read_text(encoding="utf-8-sig")
+        if path.suffix == ".json":
+            content = content.expandtabs()  # Apart from its tabs, JSON is YAML.
         _refuse_repeated_keys(yaml.compose(content), path)
         values = yaml.safe_load(content)
     except OSError as error:
         raise UserError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"The config {path} is not UTF-8 text, which Snakemake needs. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
         raise UserError(f"{path} is not valid YAML: {error}") from None
     if not isinstance(values, dict):

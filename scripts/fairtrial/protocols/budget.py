@@ -19,10 +19,7 @@ def find_epoch_cap(
 ) -> int:
     """Run trial 0 until its stopping rule fires, for at most `max_epochs`."""
     until_stop = settings.model_copy(update={"stopping": settings.stopping.model_copy(update={"ends_run": True})})
-    try:
-        pilot = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None)
-    except Exception:  # Trial 0 itself will fail in the same way, and report why.
-        return settings.budget.max_epochs
+    pilot = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None)
     stop_epoch = pilot.figures["stop_epoch"]
     return cap_after(None if stop_epoch is None else float(stop_epoch), settings.budget)
 

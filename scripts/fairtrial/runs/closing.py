@@ -23,6 +23,8 @@ def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int,
     if troubled:
         again = " `--config retrain=failed` tries the failed ones again." if set(counts) & set(FAILURES) else ""
         lines.append(f"Not ok: {', '.join(f'{count:,} of {name}' for name, count in troubled.items())}.{again}")
+    if pilots := failed_pilots(plan, study, seals):
+        lines.append(pilots)
     if skipped:
         lines.append(f"Skipped, as the mirror lacks them: {', '.join(skipped)}.")
     (tables,), (report,) = plan.of("tables", study), plan.of("report", study)
@@ -43,6 +45,18 @@ def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int,
     ]:
         lines.append(f"  Still there, but out of date: {', '.join(stale)}")
     return "\n".join(lines)
+
+
+def failed_pilots(plan: Plan, study: str, seals: dict[str, Seal | None]) -> str | None:
+    budgets = {task.budget for task in plan.of("run", study) if task.budget}
+    failed = [plan.tasks[path] for path in budgets if (seal := seals[path]) and seal["status"] in FAILURES]
+    if not failed:
+        return None
+    methods = ", ".join(sorted({task.labels["method"] for task in failed}))
+    return (
+        f"Pilots that failed or timed out: {len(failed):,} (of {methods}). Their trials got the highest epoch cap. "
+        "`--config retrain=failed` tries them again."
+    )
 
 
 def dead_methods(plan: Plan, seals: dict[str, Seal | None]) -> list[str]:

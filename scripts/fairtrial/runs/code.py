@@ -23,11 +23,18 @@ _BYSTANDER_LIBRARIES = {"filelock", "pydantic", "threadpoolctl", "fairtrial"}
 class Code:
     files: dict[str, str]  # digest by absolute path
     libraries: dict[str, str]  # version by distribution
+    roots: Sequence[str] = ()  # the folders that a plug-in imports from
 
     @cached_property
     def digest(self) -> str:
-        """Of the files alone, and free of folders, so that a project can move."""
-        return value_digest(sorted((Path(path).name, digest) for path, digest in self.files.items()))
+        """Of the files alone, and free of where the project is, so that it can move."""
+        return value_digest(sorted((self._name(Path(path)), digest) for path, digest in self.files.items()))
+
+    def _name(self, path: Path) -> str:
+        if path.is_relative_to(PACKAGE):
+            return path.name
+        root = next((root for root in self.roots if path.is_relative_to(root)), path.parent.parent)
+        return str(path.relative_to(root))
 
 
 def content_digest(path: Path, content: bytes) -> str:
@@ -57,6 +64,14 @@ def split_target(target: str) -> tuple[str, str]:
     return module, name
 
 
+def portable_target(target: str) -> str:
+    """With a file's path cut to what an import would name."""
+    module, name = split_target(target)
+    if not module.endswith(".py"):
+        return target
+    return f"{Path(module).expanduser().resolve().relative_to(import_root(Path(module)))}:{name}"
+
+
 @cache
 def package_code(*modules: str) -> Code:
     """Modules of fairtrial with all that they import, and the steps that call them."""
@@ -76,13 +91,22 @@ def method_code(target: str, depends: Sequence[str]) -> Code:
         path = Path(file).expanduser().resolve()
         if not path.exists():
             raise UserError(f"there is no file {path}.")
-        for member in sorted(path.rglob("*")) if path.is_dir() else [path]:
-            if member.is_file() and "__pycache__" not in member.parts:
-                walk.add_file(member)
+        for member in _files_in(path):
+            walk.add_file(member)
     if not module.endswith(".py"):
         walk.follow(Import(module), Path.cwd())
     # Behind a stranger's import, any of its requirements may do the computing.
-    return Code(walk.files, _versions(with_requirements(walk.libraries) if walk.search else walk.libraries))
+    libraries = with_requirements(walk.libraries) if walk.search else walk.libraries
+    return Code(walk.files, _versions(libraries), walk.search)
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    """Of a folder, without what is hidden and what running it writes: bytecode, and an output folder."""
+    if path.is_file():
+        yield path
+    for member in sorted(path.iterdir()) if path.is_dir() else []:
+        if not (member.name.startswith((".", "__pycache__")) or (member / ".store").is_dir()):
+            yield from _files_in(member)
 
 
 def _versions(libraries: set[str]) -> dict[str, str]:

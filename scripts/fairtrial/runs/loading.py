@@ -1,5 +1,6 @@
 """Inside a worker: loads methods, and makes sure that the code that runs is the code in the key."""
 
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -51,6 +52,13 @@ def verify(codes: Sequence[Code]) -> None:
                 raise _changed(f"The version of {library}")
 
 
+def keep_compiled_code_in(folder: Path) -> None:
+    """A plug-in's `@njit(cache=True)` misses edits to the functions that it calls, so each version gets a folder."""
+    os.environ["NUMBA_CACHE_DIR"] = str(folder.absolute())
+    if settings := sys.modules.get("numba.core.config"):
+        settings.reload_config()
+
+
 def refuse_hidden_imports(method: str) -> None:
     for path in _compiled:
         if path not in _declared and not path.startswith(str(PACKAGE)):
@@ -65,7 +73,7 @@ def importing_for(target: str, depends: Sequence[str]) -> Iterator[None]:
     """Put a plug-in's folders first on the import path, for as long as it runs."""
     search = search_path(target, depends)
     if search and search != _search:
-        _forget_plug_ins()  # Two folders may each have a `helpers.py`.
+        _forget_plug_ins()  # The classes for two tasks may each have a `helpers.py`.
         _search[:] = search
     added = [folder for folder in search if folder not in sys.path[: len(search)]]
     sys.path[:0] = added
@@ -90,7 +98,9 @@ def _import_file(path: Path) -> ModuleType:
     root = import_root(path)
     if root != path.parent:
         return import_module(".".join(path.relative_to(root).with_suffix("").parts))
-    name = f"plug_in_{path.stem}".replace(".", "_")
+    # Under its own name where that is free, so that a process that it starts can import it too.
+    taken = getattr(sys.modules.get(path.stem), "__file__", None) != str(path) and path.stem in sys.modules
+    name = path.stem if path.stem.isidentifier() and not taken else f"plug_in_{path.stem}".replace(".", "_")
     if name not in sys.modules:
         spec = spec_from_file_location(name, path)
         assert spec and spec.loader
@@ -107,10 +117,11 @@ def _forget_plug_ins() -> None:
     local = {path for path in _compiled if not path.startswith(str(PACKAGE))}
     if not local:
         return
-    for name, module in list(sys.modules.items()):
-        file = vars(module).get("__file__") if isinstance(module, ModuleType) else None
-        if file and str(Path(file).resolve()) in local:
-            del sys.modules[name]
+    files = {name: vars(module).get("__file__") for name, module in sys.modules.items() if type(module) is ModuleType}
+    # Whole packages: one with no __init__.py has no file, but holds its modules as attributes.
+    tops = {name.partition(".")[0] for name, file in files.items() if file and str(Path(file).resolve()) in local}
+    for name in [name for name in sys.modules if name.partition(".")[0] in tops]:
+        del sys.modules[name]
     for path in local:
         del _compiled[path]
     invalidate_caches()

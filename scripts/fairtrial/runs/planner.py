@@ -32,6 +32,9 @@ class PlannedStudy:
 def make_plan(config: Config) -> tuple[Plan, dict[str, PlannedStudy]]:
     plan = Plan(config.shared.output)
     layout = Layout(plan.output)
+    for folder in [*layout.output.parents, layout.output, *(layout.output / name for name in config.studies)]:
+        if folder.is_file():
+            raise UserError(f"output: {folder} is a file, where a folder is needed.")
     config = select_datasets(config, layout.downloads)
     studies = {name: _locate_datasets(config, name, layout) for name in config.studies}
     for name, planned in studies.items():

@@ -30,6 +30,7 @@ _BOOT = (
     "from fairtrial.runs.worker import serve; serve(*map(int, sys.argv[2:]))"
 )
 _OUTPUT_KEPT_BYTES = 4000
+_SPARE_WORKERS = 4
 
 
 class Stopped(UserError):
@@ -47,29 +48,33 @@ class WorkerLost(UserError):
 
 
 class Pool:
-    """Grows to as many workers as there are threads that call at once."""
+    """Grows with the threads that call at once.
+
+    A plug-in can change its process in any way, so a worker that has run one belongs to it, and runs nothing else.
+    """
 
     def __init__(self) -> None:
-        self._idle: list[_Worker] = []
+        self._idle: list[_Worker] = []  # the longest idle first
+        self._most_busy = 0
         self._all: set[_Worker] = set()
         self._lock = threading.RLock()  # `stop` runs in a signal handler
         self.stopped = False
 
-    def call(self, request: dict[str, Any], timeout: float | None = None) -> Any:
+    def call(self, request: dict[str, Any], owner: str, timeout: float | None) -> Any:
+        """`owner` names the plug-in; it is empty for fairtrial's own code."""
         with self._lock:
             self._refuse_if_stopped()
-            worker = self._idle.pop() if self._idle else _Worker()
-            self._all.add(worker)
+            worker = self._take(owner)
         try:
             reply = worker.call(request, timeout)
             if "error" in reply:
                 raise UserError(reply["error"])
         except BaseException:
-            worker.close()
-            self._all.discard(worker)
+            self._retire(worker)
             self._refuse_if_stopped()
             raise
-        self._idle.append(worker)
+        with self._lock:
+            self._idle.append(worker)
         return reply["result"]
 
     def stop(self) -> None:
@@ -82,9 +87,24 @@ class Pool:
         """Once no thread calls any more."""
         self.stop()
         while self._idle:
-            worker = self._idle.pop()
+            self._retire(self._idle.pop())
+
+    def _take(self, owner: str) -> "_Worker":
+        fitting = [worker for wanted in ("", owner) for worker in self._idle if worker.owner == wanted]
+        if fitting:
+            self._idle.remove(worker := fitting[-1])
+        else:
+            self._all.add(worker := _Worker())
+        worker.owner = owner
+        self._most_busy = max(self._most_busy, len(self._all) - len(self._idle))
+        if len(self._all) > self._most_busy + _SPARE_WORKERS:
+            self._retire(self._idle.pop(0))
+        return worker
+
+    def _retire(self, worker: "_Worker") -> None:
+        with self._lock:
             self._all.discard(worker)
-            worker.close()
+        worker.close()
 
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
@@ -99,6 +119,7 @@ class _Worker:
         theirs = (their_requests, their_replies, their_lifeline)
         self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._unread = b""
+        self.owner = ""
         self._process = subprocess.Popen(
             [sys.executable, "-P", "-c", _BOOT, str(PACKAGE.parent), *map(str, theirs)],
             stdin=subprocess.DEVNULL,

@@ -3,6 +3,7 @@
 Only what has work due is tried.
 """
 
+import sys
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -25,7 +26,7 @@ def preflight(runner: Runner, studies: dict[str, PlannedStudy], found: Survey, c
         runner.pool.stop()
         raise
     for output, learned in facts.items():
-        print("\n".join(_describe(runner.plan.tasks[output].dataset, learned)), flush=True)
+        print("\n".join(_describe(runner.plan.tasks[output].dataset, learned)), file=sys.stderr, flush=True)
 
 
 def try_datasets(

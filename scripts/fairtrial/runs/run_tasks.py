@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from fairtrial.config import builtins
@@ -9,7 +10,7 @@ from fairtrial.config.schema import DatasetEntry, Method, ModelStudy, OptimiserS
 from fairtrial.config.trial_settings import TrialSettings
 from fairtrial.errors import UserError
 from fairtrial.files import slug, value_digest
-from fairtrial.runs.code import Code, method_code, package_code
+from fairtrial.runs.code import Code, method_code, package_code, portable_target
 from fairtrial.runs.data_tasks import DataPlanner, Lineage
 from fairtrial.runs.estimates import fit_seconds, trial_seconds
 from fairtrial.runs.task import Plan, Rule, Task
@@ -31,10 +32,14 @@ class Contender:
     code: Code
     code_name: str
 
-    @property
+    @cached_property
     def classes(self) -> dict[str, str]:
-        """`use` without its folders, so that a project can move."""
-        return {task: target.replace("\\", "/").rpartition("/")[2] for task, target in self.use.items()}
+        return {task: portable_target(target) for task, target in self.use.items()}
+
+    @cached_property
+    def plug_in(self) -> str:
+        built_in = all(target.startswith("fairtrial.") for target in self.use.values())
+        return "" if built_in else value_digest([self.code.files, self.code.libraries])
 
 
 def find_contenders(plan: Plan, study_name: str, study: Study) -> list[Contender]:
@@ -51,6 +56,7 @@ def find_contenders(plan: Plan, study_name: str, study: Study) -> list[Contender
         code = Code(
             {path: digest for part in parts for path, digest in part.files.items()},
             {library: version for part in parts for library, version in part.libraries.items()},
+            [root for part in parts for root in part.roots],
         )
         code_name = f"{study_name}/{name}"
         plan.code[code_name] = code
@@ -131,6 +137,7 @@ class _Cell:
             code=[data.study.kind, contender.code_name],
             seconds=seconds,
             memory_mb=data.shape.memory_mb,
+            plug_in=contender.plug_in,
             timeout=data.study.timeout,
             stored=data.layout.stored("run", key),
         )

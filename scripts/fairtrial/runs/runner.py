@@ -1,5 +1,6 @@
 """Does the tasks of a plan, each in a worker. Called from many threads at once."""
 
+import threading
 import time
 from pathlib import Path
 from typing import Any, Self
@@ -10,7 +11,7 @@ from fairtrial.files import link_or_copy
 from fairtrial.runs import stamps
 from fairtrial.runs.pool import Pool, WorkerLost
 from fairtrial.runs.survey import is_reusable, sound_seal
-from fairtrial.runs.task import Plan, Task
+from fairtrial.runs.task import Layout, Plan, Task
 
 _GRACE_SECONDS = 0.5
 
@@ -20,6 +21,8 @@ class Runner:
         self.plan = plan
         self.last_attempt = True  # False in a cluster job that would come back with more memory if it failed
         self.pool = Pool()
+        self._compiled = str(Layout(plan.output).compiled)
+        self._in_training: dict[str, threading.Lock] = {}
 
     def __enter__(self) -> Self:
         return self
@@ -33,7 +36,8 @@ class Runner:
         if task is None:
             raise UserError(f"{output} is not one of this config's files. Its runs.csv lists the current runs.")
         if task.stored:
-            return self._make_run(task)
+            with self._in_training.setdefault(task.stored, threading.Lock()):  # Two studies may share a run.
+                return self._make_run(task)
         if task.stamp:
             self._publish(task)
         else:
@@ -44,10 +48,11 @@ class Runner:
         request = {
             "call": call,
             "arguments": arguments,
+            "compiled": self._compiled,
             "task": {name: getattr(task, name) for name in Task.__slots__},
             "code": [[self.plan.code[name].files, self.plan.code[name].libraries] for name in task.code],
         }
-        return self.pool.call(request, timeout)
+        return self.pool.call(request, task.plug_in, timeout)
 
     def keep_in_store(self, task: Task) -> None:
         """Snakemake deletes an output before its job runs, so a sound run must have its other name by then."""
@@ -84,7 +89,9 @@ class Runner:
         seals = {
             run: read_seal(Path(run)) for part in task.arguments["results"]["datasets"].values() for run in part["runs"]
         }
+        started = time.perf_counter()
         made = self.call(task, task.call, task.arguments)
-        stamps.write_stamp(task, stamps.runs_digest(task, seals), made["files"], made.get("headline", []))
+        notes = {"headline": made.get("headline", []), "seconds": time.perf_counter() - started}
+        stamps.write_stamp(task, stamps.runs_digest(task, seals), made["files"], notes)
         if "stamps" in task.arguments:
             stamps.retire_others({Path(str(task.stamp)), *map(Path, task.arguments["stamps"])})

@@ -35,13 +35,13 @@ def is_current(task: Task, seals: Mapping[str, dict[str, Any] | None]) -> bool:
     )
 
 
-def write_stamp(task: Task, runs: str, files: Iterable[str], headline: list[str]) -> None:
+def write_stamp(task: Task, runs: str, files: Iterable[str], notes: Mapping[str, Any]) -> None:
     """Also deletes what this job made last time and did not make now."""
     path = Path(str(task.stamp))
     folder = _folder(path)
     made = {str(Path(file).absolute().relative_to(folder.absolute())): _checksum(Path(file)) for file in files}
     _delete(folder, set(read_stamp(path).get("files", {})) - set(made))
-    stamp = {"format": FORMAT_VERSION, "key": task.key, "runs": runs, "files": made, "headline": headline}
+    stamp = {"format": FORMAT_VERSION, "key": task.key, "runs": runs, "files": made, **notes}
     write_text(path, json.dumps(stamp))
 
 

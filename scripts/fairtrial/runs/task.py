@@ -32,6 +32,7 @@ class Task:
     code: list[str] = field(default_factory=list)  # names in `Plan.code`; the worker refuses other code than this
     seconds: float = 1.0  # an estimate
     memory_mb: int = 1000  # an estimate
+    plug_in: str = ""  # a digest of the method's code, unless it is built in
     timeout: float | None = None
     stored: str | None = None  # where the result lives; `output` is a link to it
     budget: str | None = None  # the input that holds this trial's epoch cap
@@ -51,6 +52,7 @@ class Layout:
         self.store = self.output / ".store"
         self.downloads = self.store / "downloads"
         self.plans = self.store / "plans"
+        self.compiled = self.store / "compiled"
         self._store = str(self.store)
 
     def stored(self, shelf: str, key: str) -> str:

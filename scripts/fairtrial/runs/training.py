@@ -1,8 +1,8 @@
 """Inside a worker: trains one run and stores it. Whatever a method does wrong is a result, not an error."""
 
-import copy
 import os
 import platform
+import re
 import sys
 import time
 import traceback
@@ -20,6 +20,7 @@ from fairtrial.runs.loading import importing_for, load_class, refuse_hidden_impo
 from fairtrial.runs.worker import Job
 
 _PRINTED_KEPT_BYTES = 2000
+_WHOLE = re.compile(r"0|-?[1-9][0-9]*")
 
 
 def train(job: Job, recipe: dict[str, Any], use: dict[str, str], depends: list[str], epoch_cap: int | None) -> str:
@@ -36,10 +37,11 @@ def train(job: Job, recipe: dict[str, Any], use: dict[str, str], depends: list[s
             method = load_class(target)
         finally:
             job.verify_code()
+        own_recipe = recipe | {"params": {name: _with_whole_keys(value) for name, value in recipe["params"].items()}}
         job.start_clock()
         started, folder = time.perf_counter(), Path.cwd()
         try:
-            outcome = getattr(steps, recipe["step"])(method, data, copy.deepcopy(recipe), epoch_cap)
+            outcome = getattr(steps, recipe["step"])(method, data, own_recipe, epoch_cap)
         except BaseException as error:  # A plug-in may also call sys.exit.
             outcome = Outcome("failed", str(error) if isinstance(error, UserError) else traceback.format_exc().strip())
         elapsed = time.perf_counter() - started
@@ -55,6 +57,13 @@ def train(job: Job, recipe: dict[str, Any], use: dict[str, str], depends: list[s
 def record_loss(job: Job, status: Status, message: str, seconds: float, epoch_cap: int | None) -> str:
     """Store the result of a run whose own worker did not live to do so."""
     return _store(job, Outcome(status, message), seconds, epoch_cap)
+
+
+def _with_whole_keys(value: Any) -> Any:
+    """A copy. JSON has made text of keys such as those of `class_weight: {0: 1, 1: 5}`."""
+    if isinstance(value, dict):
+        return {int(key) if _WHOLE.fullmatch(key) else key: _with_whole_keys(item) for key, item in value.items()}
+    return list(map(_with_whole_keys, value)) if isinstance(value, list) else value
 
 
 def _load_data(job: Job, recipe: dict[str, Any]) -> Any:

@@ -11,15 +11,21 @@ _KEYED_NAME = re.compile(r"(?:\d+-)?([0-9a-f]{20})\.npz")
 
 
 def unused_files(plan: Plan) -> list[Path]:
-    """Other configs may share the output folder, so their tables keep their runs alive too."""
+    """Other configs may share the output folder, so every run of their studies stays."""
     layout = Layout(plan.output)
+    studies = {task.study for task in plan.tasks.values()}
     in_use = {task.key for task in plan.tasks.values()}
-    for table in layout.output.glob("*/runs.csv"):
-        in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
+    for runs in layout.output.glob("*/runs"):
+        table = runs.with_suffix(".csv")
+        if runs.parent.name not in studies:
+            in_use.update(key for path in runs.rglob("*.npz") for key in _KEYED_NAME.findall(path.name))
+        if table.is_file():
+            in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
     shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
     files = [path for folder in [*shelves, *layout.output.glob("*/runs")] for path in folder.rglob("*.npz")]
     unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]
-    return [*unused, *layout.output.rglob(f".*{PARTIAL_SUFFIX}"), *layout.plans.rglob("*.*")]
+    scratch = [*layout.plans.rglob("*"), *layout.compiled.rglob("*"), *layout.output.rglob(f".*{PARTIAL_SUFFIX}")]
+    return [*unused, *filter(Path.is_file, dict.fromkeys(scratch))]
 
 
 def delete(files: Sequence[Path], output: Path) -> None:

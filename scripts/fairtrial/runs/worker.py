@@ -14,7 +14,7 @@ from typing import Any
 
 from fairtrial.errors import UserError
 from fairtrial.runs.code import Code
-from fairtrial.runs.loading import verify, watch_imports
+from fairtrial.runs.loading import keep_compiled_code_in, verify, watch_imports
 from fairtrial.runs.task import Task
 
 
@@ -52,6 +52,8 @@ def _do(request: dict[str, Any], start_clock: Callable[[], None]) -> Any:
     codes = [Code(*parts) for parts in request["code"]]
     job = Job(Task(**request["task"]), lambda: verify(codes), start_clock)
     job.verify_code()
+    if job.task.plug_in:
+        keep_compiled_code_in(Path(request["compiled"], job.task.plug_in))
     return resolve_name(request["call"])(job, **request["arguments"])
 
 

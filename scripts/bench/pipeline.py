@@ -1,0 +1,143 @@
+"""What the whole pipeline costs beyond its training: `PYTHONPATH=scripts python -m bench.pipeline CASE`."""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from fairtrial.archive import read_seal
+from fairtrial.home import WORKFLOW
+
+CORES = 2
+FAIRTRIAL = [sys.executable, "-m", "fairtrial", "run", "--cores", str(CORES)]
+SPINNER = """
+import time
+
+class Spinner:
+    def __init__(self, seconds=0, copy=0):
+        self.seconds = seconds
+
+    def fit(self, x, y):
+        end = time.process_time() + self.seconds
+        while time.process_time() < end:
+            pass
+
+    def predict(self, x):
+        return x[:, 0]
+"""
+EMPTY_JOBS = """
+rule all:
+    input: expand("out/{{job}}", job=range({jobs}))
+rule empty:
+    output: "out/{{job}}"
+    run: open(output[0], "w").close()
+"""
+
+
+@dataclass(frozen=True)
+class Cost:
+    wall: float
+    cpu: float  # of Snakemake and its workers
+    peak_mb: float  # of the largest process
+
+    def __str__(self) -> str:
+        return f"{self.wall:.1f} s, {self.cpu:.1f} CPU-s, {self.peak_mb:.0f} MB"
+
+
+def cost_of(folder: Path, *command: str) -> Cost:
+    started = time.perf_counter()
+    with (folder / "printed.txt").open("w") as printed:
+        process = subprocess.Popen(command, cwd=folder, stdout=printed, stderr=printed)
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit((folder / "printed.txt").read_text()[-3000:])
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024)
+
+
+def training_seconds(folder: Path) -> float:
+    return sum((read_seal(path) or {})["elapsed"] for path in folder.glob("results/.store/run/*.npz"))
+
+
+def write_study(folder: Path, **study: object) -> None:
+    (folder / "config.yaml").write_text(json.dumps({"studies": {"study": {"preprocessing": "off", **study}}}))
+
+
+def write_spinners(folder: Path, runs: int, seconds: float) -> None:
+    """Twelve runs to a split, as in the published studies."""
+    (folder / "spinner.py").write_text(SPINNER)
+    method = {"use": "spinner.py:Spinner", "params": {"seconds": seconds}, "grid": {"copy": list(range(12))}}
+    write_study(folder, kind="models", trials=runs // 12, datasets=[{"sklearn": "diabetes"}], methods={"spin": method})
+
+
+def orchestration(folder: Path, arguments: argparse.Namespace) -> None:
+    """Runs that do nothing, so that all the CPU time is overhead."""
+    write_spinners(folder, arguments.runs, 0)
+    cost = cost_of(folder, *FAIRTRIAL, "train")
+    print(f"{arguments.runs:,} runs: {cost}; {1000 * cost.cpu / arguments.runs:.1f} CPU-ms a run")
+    print(f"no-op: {cost_of(folder, *FAIRTRIAL, 'train')}")
+
+
+def busy(folder: Path, _: argparse.Namespace) -> None:
+    """A plain-Python plug-in whose runs take 0.2 s."""
+    write_spinners(folder, 600, 0.2)
+    cost = cost_of(folder, *FAIRTRIAL, "train")
+    print(f"{cost}; cores busy {cost.cpu / CORES / cost.wall:.0%}, training {600 * 0.2 / CORES / cost.wall:.0%}")
+
+
+def rows(folder: Path, _: argparse.Namespace) -> None:
+    """From a CSV file to the report, with 100 iterations of each of the 26 runs."""
+    methods = {name: {"params": {"iterations": 100}} for name in ("xgboost", "mlp")}
+    methods["mlp"]["params"]["width"] = 32
+    datasets = [{"path": "t.csv", "target": "1"}]
+    write_study(
+        folder, preset="models-published", trials=2, split={"max_rows": None}, datasets=datasets, methods=methods
+    )
+    for count in (20_000, 200_000):
+        table = np.random.default_rng(0).normal(size=(count, 21))
+        table[:, 0] += np.sin(table[:, 1:]).sum(axis=1)
+        np.savetxt(folder / "t.csv", table, fmt="%.4f", delimiter=",")
+        print(f"{count:,} rows: {cost_of(folder, *FAIRTRIAL)}")
+
+
+def published(folder: Path, arguments: argparse.Namespace) -> None:
+    """All of optimisers-published, then a no-op beside Snakemake's own on as many jobs."""
+    command = [*FAIRTRIAL, "--config", "preset=optimisers-published"]
+    command += [f"mirror={arguments.mirror.absolute()}"] if arguments.mirror else []
+    cost = cost_of(folder, *command)
+    training = training_seconds(folder)
+    plotting = sum(json.loads(path.read_text())["seconds"] for path in folder.glob("results/*/.stamps/*.json"))
+    print(f"{cost}; training {training:.0f} s, tables and plots {plotting:.0f} s")
+    print(f"{cost.wall * CORES / (training + plotting):.2f} times those over {CORES} cores")
+    empty = folder / "empty"
+    (empty / "out").mkdir(parents=True)
+    (empty / "Snakefile").write_text(EMPTY_JOBS.format(jobs=4320))
+    for job in range(4320):
+        (empty / "out" / str(job)).touch()
+    bare = [sys.executable, "-m", "snakemake", "--cores", str(CORES), "--profile", str(WORKFLOW / "profiles/default")]
+    for _ in range(3):
+        print(f"no-op: {cost_of(folder, *command)}; Snakemake's own: {cost_of(empty, *bare)}")
+
+
+def main() -> None:
+    cases = {case.__name__: case for case in (orchestration, busy, rows, published)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("case", choices=cases)
+    parser.add_argument("--runs", type=int, default=4320, help="for orchestration")
+    parser.add_argument("--mirror", type=Path, help="for published")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder, and keep it")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        if arguments.keep:
+            arguments.keep.mkdir()
+        cases[arguments.case](arguments.keep or Path(scratch), arguments)
+
+
+if __name__ == "__main__":
+    main()
