@@ -24,8 +24,11 @@ def _case(shape: Epochs) -> Case:
         Contender(OURS, partial(prepare_fairtrial, shape)),
         Contender("PyTorch", partial(_peer, "mlp_torch", shape)),
         Contender("scikit-learn", partial(_peer, "mlp_sklearn", shape)),
-        Contender("JAX", partial(_peer, "mlp_jax", shape, False), "rows × units"),
-        Contender("JAX", partial(_peer, "mlp_jax", shape, True), "units × rows"),
+        *(
+            Contender("JAX", partial(_peer, "mlp_jax", shape, transposed, threaded), layout + code)
+            for transposed, layout in ((False, "rows × units"), (True, "units × rows"))
+            for threaded, code in ((True, ""), (False, ", one-thread code"))
+        ),
     ]
     name = f"{shape.rows} rows {'-'.join(map(str, shape.sizes))}"
     return Case(name, contenders, tolerance=0.005, operations=shape.operations if shape is SHAPES[-1] else None)

@@ -11,12 +11,16 @@ from bench.case import Run
 from bench.mlp_case import BATCH_SIZE, Epochs
 
 
-def prepare(case: Epochs, transposed: bool) -> Run:
-    """`transposed` keeps values as units × rows, which makes the long axis innermost."""
+def prepare(case: Epochs, transposed: bool, threaded: bool) -> Run:
+    """`transposed` keeps values as units × rows, which makes the long axis innermost.
+
+    `threaded` is XLA's default code for many threads, which may be the faster or the slower on one core.
+    """
     start, orders = case.start
     layers = [(weights.T, biases[:, None]) for weights, biases in start] if transposed else start
     arguments = jax.tree.map(jnp.asarray, (layers, orders.astype(np.int32), *case.data))
-    fit = jax.jit(partial(_fit, partial(_loss, case.binary, transposed))).lower(*arguments).compile()
+    lowered = jax.jit(partial(_fit, partial(_loss, case.binary, transposed))).lower(*arguments)
+    fit = lowered.compile({"xla_cpu_multi_thread_eigen": threaded})
     return lambda: np.asarray(fit(*arguments)) ** (1 if case.binary else 0.5)
 
 
