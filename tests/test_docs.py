@@ -46,9 +46,9 @@ def test_the_tutorial_on_data(tmp_path):
 def test_the_tutorial_on_methods(tmp_path):
     checked, first, second = follow("tutorial-method.md", tmp_path)
     assert "no problem found" in checked
-    assert "(120 ok); 120 trained now" in first
-    assert "30  the method's code changed (normalised)" in second
-    assert "(120 ok); 30 trained now" in second
+    assert "(160 ok); 160 trained now" in first
+    assert "40  the method's code changed (normalised)" in second
+    assert "(160 ok); 40 trained now" in second
 
 
 def test_links_lead_to_files_and_headings():
