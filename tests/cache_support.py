@@ -86,11 +86,12 @@ class Project:
         write_config(self.folder, {"study": yaml.safe_load(path.read_text())["studies"]["study"] | changes})
 
     def run(self, stage="tables", *words, **options):
-        """The runs that were really trained: those whose file in the store is new or differs, if only in its times."""
-        before = self._stored()
+        """The runs that were really trained: those whose stored file is unlike any before, if only in its times."""
+        results = self.folder / "results"
+        before = {path.read_bytes() for path in [*self._stored(), *results.glob("*/runs/**/*.npz")]}
         command = [sys.executable, "-m", "snakemake"]
         self.printed = fairtrial(self.folder, stage, "--cores", 1, *words, command=command, **options)
-        runs = [load_run(path) for path, state in self._stored().items() if before.get(path) != state]
+        runs = [load_run(path) for path in self._stored() if path.read_bytes() not in before]
         trained = [run for run in runs if run.recipe["step"] != "run_pilot"]
         assert f"; {len(trained):,} trained now" in self.printed, self.printed
         assert "out of date" not in self.printed
@@ -106,8 +107,7 @@ class Project:
         return pd.read_csv(self.folder / "results" / "study" / f"{name}.csv")
 
     def _stored(self):
-        paths = (self.folder / "results" / ".store" / "run").glob("*.npz")
-        return {path: path.read_bytes() for path in paths}
+        return list((self.folder / "results" / ".store" / "run").glob("*.npz"))
 
 
 def count_by(label, runs):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from sources_support import serving
 from support import PROJECT
 from workflow_support import fairtrial, write_config, write_table
 
@@ -89,7 +90,11 @@ def test_every_command_works_outside_the_checkout(tmp_path, make_source, version
     (work / "scores.csv").write_text("dataset,method,score\nx,a,1\nx,b,2\ny,a,1\ny,b,3\n")
     assert "Task: regression" in run("inspect", "t.csv", "--target", "y")
     assert "mean_ranks" in run("rank", "scores.csv", "--json")
-    assert "mirror" in run("fetch", "--to", "mirror")
+    with serving() as server:
+        server.add_task(1)
+        write_config(tmp_path, {"s": STUDIES["models"] | {"datasets": [{"openml_task": 1}]}}, **server.addresses)
+        run("fetch", "--configfile", tmp_path / "config.yaml", "--to", "mirror")
+    assert list((work / "mirror" / "openml").glob("1.*"))
     assert "Report: results/t/report.html" in run("compare", "t.csv:y", "--trials", 2, "--methods", "linear")
     printed = run("run", "tables")
     assert "(13 ok); 13 trained now" in printed
