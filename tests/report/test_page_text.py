@@ -97,6 +97,13 @@ def test_cautions(tmp_path):
         assert caution in text
 
 
+def test_a_dataset_that_was_cut_is_named(tmp_path):
+    rows, cells = plain_dataset().rows, {("d", "on"): {"a": [0.5, 0.6]}}
+    assert "Only a random" not in told(made_up(tmp_path / "whole", "models", cells, split={"max_rows": rows}))
+    cut = made_up(tmp_path / "cut", "models", cells, split={"max_rows": rows - 1})
+    assert f"Only a random {rows - 1} rows of d were used" in told(cut)
+
+
 def test_seconds_of_two_engines_come_with_a_warning(tmp_path):
     methods = {"a": [trial([5])] * 2, "b": [trial([4], engine="python")] * 2}
     assert "Seconds do not compare" in page_text(made_up(tmp_path, "optimisers", {("d", "4"): methods}))

@@ -25,11 +25,12 @@ def summary(plan: Plan, study: str, seals: dict[str, Seal | None], trained: int,
         lines.append(f"Not ok: {', '.join(f'{count:,} of {name}' for name, count in troubled.items())}.{again}")
     if pilots := failed_pilots(plan, study, seals):
         lines.append(pilots)
-    if skipped:
-        lines.append(f"Skipped, as the mirror lacks them: {', '.join(skipped)}.")
     (tables,), (report,) = plan.of("tables", study), plan.of("report", study)
     reported = is_current(report, seals)
-    lines += read_stamp(Path(str(report.stamp)))["headline"] if reported else []
+    if reported:
+        lines += read_stamp(Path(str(report.stamp)))["headline"]
+    elif skipped:
+        lines.append(f"Skipped, as the mirror lacks them: {', '.join(skipped)}.")
     lines = [
         textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ")
         for index, line in enumerate(lines)

@@ -188,6 +188,9 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         yield f"Of {count(len(results.runs), 'run')}, {kinds} ({methods})."
     if results.skipped:
         yield f"Skipped, as the mirror lacks them: {listing(sorted(results.skipped))}."
+    cap = results.study.split.max_rows
+    if cap and (cut := audit.loc[audit["rows"] > cap, "dataset"].tolist()):
+        yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
     leaks = findings[findings["kind"] == "leak"]
     if len(leaks):
         columns = listing((f"'{row.column}' in {row.dataset}" for row in leaks.itertuples()), MOST_NAMES)
