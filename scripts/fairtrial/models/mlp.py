@@ -151,7 +151,7 @@ class MLPClassifier(_MLP):
     """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
 
     def _head(self, labels: np.ndarray) -> tuple[int, int]:
-        if labels.min() < 0 or (labels % 1).any():
+        if labels.min() < 0 or (labels != np.floor(labels)).any():
             raise ValueError("The MLP needs classes that are numbered 0, 1, 2 and so on.")
         self.classes_ = np.arange(max(2, int(labels.max()) + 1))
         return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)

@@ -32,7 +32,7 @@ class Network(NamedTuple):
     value_starts: np.ndarray
     """Where each layer's outputs begin in `values`."""
     values: np.ndarray
-    """A panel's worth of ones, which is the input of every bias; then each layer's outputs for one chunk."""
+    """Each layer's outputs for one chunk."""
     hidden: int
     output: int
 
@@ -57,9 +57,8 @@ def make_network(sizes: Sequence[int], hidden: str, output: str) -> Network:
     if len(sizes) < 2 or sizes[0] < 0 or min(sizes[1:]) < 1:
         raise ValueError(f"A network needs inputs, outputs and at least one unit in each layer, not {list(sizes)}.")
     weight_starts = np.array([weight_count(sizes[: layer + 1]) for layer in range(len(sizes))], np.int64)
-    value_starts = PANEL + CHUNK * PANEL * np.cumsum([0, *sizes[1:]], dtype=np.int64)
+    value_starts = CHUNK * PANEL * np.cumsum([0, *sizes[1:]], dtype=np.int64)
     values = aligned_zeros(value_starts[-1])
-    values[:PANEL] = 1
     codes = ACTIVATIONS[hidden], ACTIVATIONS[output]
     return Network(np.array(sizes, np.int64), weight_starts, value_starts, values, *codes)
 

@@ -11,6 +11,7 @@ from fairtrial.network.tiles import (
     GRADIENT_UNITS,
     TILE_UNITS,
     backward_tile,
+    bias_tile,
     forward_tile,
     gradient_tile,
 )
@@ -74,6 +75,9 @@ def _add_gradient(
             gradient_tile(height, width, signals, input_step, errors, at(gradient, row * units + unit), units, panels)
             unit += width
         row += height
+    for unit in range(0, units, LANES):
+        biases = at(gradient, fan_in * units + unit)
+        bias_tile(min(LANES, units - unit), at(deltas, unit * PANEL), biases, units, panels)
 
 
 @kernel(void(NETWORK, POINTER, POINTER, int64, int64, POINTER), standalone=True, **INNER)
@@ -84,7 +88,6 @@ def backward(
     for layer in range(len(network.sizes) - 2, -1, -1):
         fan_in, units, start = network.sizes[layer], network.sizes[layer + 1], network.weight_starts[layer]
         deltas = at(network.values, network.value_starts[layer])
-        _add_gradient(at(network.values, 0), 0, deltas, at(gradient, start + fan_in * units), 1, units, panels)
         if layer == 0:
             _add_gradient(inputs, input_step, deltas, gradient, fan_in, units, panels)
             return

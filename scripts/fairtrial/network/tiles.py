@@ -6,7 +6,7 @@ Every size of tile has code of its own, so that no work is spent on padding unit
 from fairtrial.network.layout import PANEL
 from fairtrial.network.vectors import LANES, REGISTERS, Value, cases, emitted, loop, variable
 
-TILE_UNITS = 8 if REGISTERS == 32 else 6
+TILE_UNITS = 12 if REGISTERS == 32 else 6
 GRADIENT_INPUTS, GRADIENT_UNITS = (6, 4) if REGISTERS == 32 else (4, 3)
 OFFSETS = range(0, PANEL, LANES)
 
@@ -101,3 +101,16 @@ def gradient_tile(
             line = totals[vector].pick(range(lane, lane + columns), totals[min(vector + 1, len(totals) - 1)])
             place = gradient + units * row
             place.store(place.load(columns) + line)
+
+
+@emitted()
+def bias_tile(width: Value, deltas: Value, gradient: Value, units: Value, panels: Value) -> None:
+    """gradient += deltas, summed over all rows, for up to LANES of a layer's units."""
+    for known in cases(width, range(1, LANES + 1)):
+        sums = [variable(width.constant(0.0)) for _ in range(known)]
+        with loop(panels) as panel:
+            for offset in OFFSETS:
+                for unit, place in enumerate(sums):
+                    place.set(place.get() + (deltas + panel * units * PANEL + (unit * PANEL + offset)).load())
+        (totals,) = _totals([place.get() for place in sums])
+        gradient.store(gradient.load(known) + totals.pick(range(known)))

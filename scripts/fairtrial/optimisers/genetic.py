@@ -33,10 +33,13 @@ def _rank(losses: np.ndarray, order: np.ndarray) -> None:
     for member in range(len(losses)):
         if np.isnan(losses[member]):
             losses[member] = np.inf
+        order[member] = -1
     for member in range(len(losses)):
         rank = 0
         for other in range(len(losses)):
-            rank += (losses[other] < losses[member]) | ((losses[other] == losses[member]) & (other < member))
+            rank += losses[other] < losses[member]
+        while order[rank] >= 0:
+            rank += 1
         order[rank] = member
 
 
@@ -66,18 +69,22 @@ def _mutate(members: np.ndarray, probability: float, variance: float, stream: np
     """The gaps between mutated genes are geometric, so one draw skips a whole gap. `draws` is memory to work in."""
     genes = members.reshape(members.size)
     mean_gap, deviation = np.float32(-1 / np.log1p(-probability)), np.float32(np.sqrt(variance))
+    gaps, noise, angles = draws[:_DRAWS], draws[_DRAWS : 2 * _DRAWS], draws[2 * _DRAWS :]
     gene, drawn = -1, 0
     while gene < len(genes):
+        # Apart from the 64-bit integers, the float32 loops fill whole vectors.
         for i in range(_DRAWS):
-            for_gap, _ = two_uniforms(stream, 2 * (drawn + i))
-            for_radius, for_angle = two_uniforms(stream, 2 * (drawn + i) + 1)
-            draws[i] = min(exponential(for_gap) * mean_gap, len(genes))
-            draws[_DRAWS + i] = deviation * normal(for_radius, for_angle)
+            gaps[i], _ = two_uniforms(stream, 2 * (drawn + i))
+            noise[i], angles[i] = two_uniforms(stream, 2 * (drawn + i) + 1)
+        for i in range(_DRAWS):
+            gaps[i] = exponential(gaps[i]) * mean_gap
+        for i in range(_DRAWS):
+            noise[i] = deviation * normal(noise[i], angles[i])
         drawn += _DRAWS
         for i in range(_DRAWS):
-            gene += 1 + int(draws[i])
+            gene += 1 + int(min(gaps[i], len(genes)))
             if gene < len(genes):
-                genes[np.uint64(gene)] += np.float32(draws[_DRAWS + i])
+                genes[np.uint64(gene)] += noise[i]
 
 
 @update_rule
@@ -110,7 +117,7 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
 
     if probability > 0:
         variance = max(min_variance, variance_decay ** (epoch - 1.0))
-        _mutate(members, probability, variance, new_stream(rng), state.scalars[2 * len(members) :])
+        _mutate(members, probability, variance, new_stream(rng), state.scalars[2 * len(members) :].view(np.float32))
     return True
 
 
