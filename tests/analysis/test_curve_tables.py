@@ -39,6 +39,12 @@ def test_error_lost_and_runs_that_ended_first(tmp_path):
     assert figures == pytest.approx([3.5, 3.5 / 4, 1, 1 / 3, 1, 2])
 
 
+def test_a_solved_problem_does_not_swamp_the_error_lost(tmp_path):
+    solved = trial([9, 8, 10, 1e-15], test=[5, 0.5, 1, 1e-15])
+    analysis = analyse(made_up(tmp_path, "optimisers", {("d", "4"): {"a": [solved]}}, stopping={"strip": 2}))
+    assert analysis.stopping_rules.set_index("rule").loc["GL5", "error_lost_share"] == pytest.approx(0.5 / 0.25)
+
+
 def test_pq_is_left_out_where_a_strip_is_one_look(tmp_path):
     settings = {"stopping": {"strip": 1, "rule": "gl"}}
     rules = analyse(made_up(tmp_path, "optimisers", {("d", "4"): {"a": [3.0]}}, **settings)).stopping_rules

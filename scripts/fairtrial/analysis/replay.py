@@ -23,6 +23,8 @@ RULE = ["rule", "family", "threshold"]
 FIGURES = ["epochs", "epochs_share", "test_error", "error_lost", "error_lost_share"]
 COUNTS = ["runs", "never_fired", "unscored", "not_ok"]
 COLUMNS = [*CELL, *RULE, *FIGURES, *COUNTS]
+NEGLIGIBLE_SHARE = 0.01
+"""Of the mean predictor's error. A loss as a share of a smaller error would swamp all others in a mean."""
 
 
 def replay_curves(curves: dict[str, np.ndarray], strip: int) -> np.ndarray:
@@ -58,11 +60,13 @@ def replay_rules(trials: pd.DataFrame, runs: dict[str, Run], strip_epochs: float
             totals += replay_curves(run.arrays, strip)
         unscored = len(own) - len(scored)
         epochs, errors = totals[:, :2].T / (np.nan if unscored else len(scored))
+        negligible = NEGLIGIBLE_SHARE * max((run.details["mean_predictor_error"] for run in scored), default=0)
+        whole_run = np.maximum(errors[-1], negligible)
         for index, (family, threshold) in enumerate(RULES):
             if family == "PQ" and 1 in strips:  # A strip of one stored look shows no progress.
                 continue
             lost = errors[index] - errors[-1]
-            lost_share = lost / errors[-1] if errors[-1] else np.nan if lost else 0.0
+            lost_share = lost / whole_run if whole_run else np.nan if lost else 0.0
             figures = epochs[index], epochs[index] / epochs[-1], errors[index], lost, lost_share
             counts = len(own), int(totals[index, 2]), unscored, own["not_ok"].sum()
             rows.append((*cell, f"{family}{threshold}", family, threshold, *figures, *counts))
