@@ -28,7 +28,7 @@ from fairtrial.runs.progress import Progress
 from fairtrial.runs.runner import Runner
 from fairtrial.runs.survey import Survey, needs_inputs, sound_seal, survey
 from fairtrial.runs.task import STAGES, Layout
-from fairtrial.scheduling import ignore_time_stamps, schedule_in_order
+from fairtrial.scheduling import assume_no_pipes, ignore_time_stamps, schedule_in_order
 
 _HIDDEN_EVENTS = {"workflow_started", "job_info", "job_started", "job_finished", "group_info"}
 _CHATTER = ("Select jobs to execute", "Group jobs: inactive", "Using shell", "Rules claiming more threads")
@@ -116,6 +116,7 @@ class Bridge:
         self._adjusted = True
         workflow = self._workflow
         ignore_time_stamps()
+        assume_no_pipes()
         workflow.dag.forcefiles.update(output for output in self._found.due if Path(output).exists())
         if self._job:
             self._job.adjust_snakemake()

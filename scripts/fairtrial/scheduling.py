@@ -20,6 +20,11 @@ def ignore_time_stamps() -> None:
     setattr(Job, "output_mintime", property(unknown))  # noqa: B010
 
 
+def assume_no_pipes() -> None:
+    """No rule makes a pipe. Snakemake's search for one costs the square of a job's inputs: minutes at 40,000 runs."""
+    setattr(Job, "is_pipe_or_service_input", lambda job, path: False)  # noqa: B010
+
+
 def schedule_in_order(scheduler: Any, tasks: Sequence[Task], cores: int) -> None:
     """After each job, the scheduler goes through all jobs that are left, so a study costs the square of its runs.
 
