@@ -24,7 +24,7 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
         )
     runs = analysis.failures
     if not len(runs):
-        return [*blocks, Text("None: every run ended ok.")]
+        return [*blocks, Text("Every run ended ok.")]
     blocks.append(Text(f"{len(runs):,} of {count(len(results.runs), 'run')} did not end ok; failures.csv lists each."))
     counts = runs.groupby(["method", "status", "dataset"], as_index=False).size()
     columns = {"Method": show.method(), "Status": show.words("status"), "Dataset": show.words("dataset", "name")}
