@@ -13,7 +13,7 @@ FILES = {
     "optimisers-published": [*OPTIMISER_FILES, "stopping_rules.csv"],
     "optimisers-fair": [*OPTIMISER_FILES, "figures/leaderboard.png"],
     "models-published": MODEL_FILES,
-    "models-fair": [*MODEL_FILES, "figures/h1_classification.png", "figures/h1_regression.png"],
+    "models-fair": [*MODEL_FILES, "figures/h1_classification.png"],
 }
 
 

@@ -97,6 +97,12 @@ def test_cautions(tmp_path):
         assert caution in text
 
 
+@pytest.mark.parametrize(("lowest", "warned"), [(-0.9, False), (-69.6, True)])
+def test_a_trial_that_swamps_the_mean_is_named(tmp_path, lowest, warned):
+    text = told(made_up(tmp_path, "models", {("d", "on"): {"a": [0.8, lowest, 0.8], "b": [0.7] * 3}}))
+    assert ("in single trials on d (a), which can swamp a mean" in text) == warned
+
+
 def test_a_dataset_that_was_cut_is_named(tmp_path):
     rows, cells = plain_dataset().rows, {("d", "on"): {"a": [0.5, 0.6]}}
     assert "Only a random" not in told(made_up(tmp_path / "whole", "models", cells, split={"max_rows": rows}))

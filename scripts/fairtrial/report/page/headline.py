@@ -16,6 +16,7 @@ from fairtrial.report.page.cells import MOST_CELLS, best_first, cell_title, is_s
 from fairtrial.runs.results import StudyResults
 
 MOST_NAMES = 4
+WILD_R2 = -1
 RELATIONS = {
     "better": "better than",
     "equivalent": "equivalent to",
@@ -179,6 +180,18 @@ def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
     return f"{sentence}."
 
 
+def _wild_scores(scores: pd.DataFrame) -> Iterator[str]:
+    """R² has no lower bound, so one extrapolation can outweigh all other trials."""
+    wild = scores[(scores["measure"] == R2.name) & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
+    if len(wild):
+        worst = wild.iloc[0]
+        yield (
+            f"Test R² falls as low as {score(worst['score'], R2)} in single trials on "
+            f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
+            "which can swamp a mean. Look at the medians, and for far outliers in the data."
+        )
+
+
 def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     failures, audit, findings = analysis.failures, analysis.audit, analysis.audit_findings
     if len(failures):
@@ -200,6 +213,7 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         worst = repeats.sort_values("repeated_share", ascending=False, kind="stable")
         shares = listing((f"{row.dataset} ({percent(row.repeated_share)})" for row in worst.itertuples()), MOST_NAMES)
         yield f"Many test rows repeat training inputs in {shares}, so scores and verdicts there may be too confident."
+    yield from _wild_scores(analysis.scores)
     verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
     if (verdicts["trials"] == 1).any():
         yield "One trial gives no measure of uncertainty, and so no verdict; run more trials."
