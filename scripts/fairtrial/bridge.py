@@ -4,6 +4,7 @@ Some of what it reads and sets on `workflow` is undocumented, so pyproject.toml 
 tests/workflow/ exercises each use.
 """
 
+import inspect
 import logging
 import signal
 import sys
@@ -92,6 +93,8 @@ class Bridge:
                 return []
             return task.inputs
 
+        # Snakemake asks for the signature several times a job, which is a tenth of a no-op.
+        vars(files)["__signature__"] = inspect.signature(files)
         return files
 
     def group(self, pattern: str) -> Callable[[Any], str | None]:

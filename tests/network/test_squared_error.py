@@ -69,8 +69,8 @@ def test_gradient_matches_finite_differences(unit):
 
 
 @pytest.mark.parametrize(("members", "count"), [(1, 1), (64, 30), (67, 300), (9, 33)])
-def test_all_three_kernels_give_the_same_bits(members, count):
-    sizes = [9, 13, 2, 3]
+@pytest.mark.parametrize("sizes", [[9, 13, 2, 3], [9, 6, 3], [9, 3, 2], [9, 1]])
+def test_all_three_kernels_give_the_same_bits(members, count, sizes):
     population, inputs, targets = problem(sizes, count + 7, members=members)
     network, rows = make_network(sizes, "logistic", "logistic"), pack_rows(inputs, targets, [7, count])
     losses = np.full((members, 2), np.nan)[:, 1]

@@ -14,6 +14,7 @@ from fairtrial.network.tiles import (
     bias_tile,
     forward_tile,
     gradient_tile,
+    paired_tile,
 )
 from fairtrial.network.vectors import LANES, POINTER, Pointer, at
 
@@ -50,12 +51,16 @@ def forward(
         activation = network.output if layer == layers - 1 else network.hidden
         floor = 0.0 if activation == RELU else -np.inf
         outputs = at(network.values, network.value_starts[layer])
-        unit = 0
-        while unit < units:
-            size = _next_tile(units - unit, TILE_UNITS)
-            columns, results = at(weights, network.weight_starts[layer] + unit), at(outputs, unit * PANEL)
-            forward_tile(size, columns, weight_step, inputs, input_step, results, fan_in, units, panels, floor)
-            unit += size
+        matrix = at(weights, network.weight_starts[layer])
+        if input_step == 0 and 2 * units <= TILE_UNITS and panels % 2 == 0:
+            paired_tile(units, matrix, weight_step, inputs, outputs, fan_in, panels // 2, floor)
+        else:
+            unit = 0
+            while unit < units:
+                size = _next_tile(units - unit, TILE_UNITS)
+                columns, results = at(matrix, unit), at(outputs, unit * PANEL)
+                forward_tile(size, columns, weight_step, inputs, input_step, results, fan_in, units, panels, floor)
+                unit += size
         squash(activation, outputs, panels * units * (PANEL // LANES))
         inputs, input_step = outputs, units * PANEL
     return inputs

@@ -46,6 +46,26 @@ def forward_tile(
 
 
 @emitted()
+def paired_tile(
+    size: Value,
+    weights: Value,
+    weight_step: Value,
+    inputs: Value,
+    outputs: Value,
+    fan_in: Value,
+    pairs: Value,
+    floor: Value,
+) -> None:
+    """`forward_tile` for a whole narrow layer of two networks at a time, which share the loads of their one panel."""
+    for units in cases(size, range(1, TILE_UNITS // 2 + 1)):
+        with loop(pairs) as pair:
+            columns = [weights + (pair * 2 + one) * weight_step + unit for one in range(2) for unit in range(units)]
+            biases = [(column + fan_in * units).get().spread() for column in columns]
+            for offset, total in _product(biases, columns, units, inputs, fan_in).items():
+                (outputs + pair * (2 * units * PANEL) + offset).store(total.at_least(floor.spread()))
+
+
+@emitted()
 def backward_tile(
     size: Value, weights: Value, deltas: Value, slopes: Value, fan_in: Value, units: Value, panels: Value, relu: Value
 ) -> None:

@@ -4,12 +4,14 @@ An engine only trains. It keeps the weights at each measurement, and the errors 
 is faster and keeps the monitoring out of the algorithm's seconds.
 """
 
+import functools
 import time
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import boolean, float64, int64, types
+from numba.core.types.function_type import CompileResultWAP
 
 from fairtrial.errors import UserError
 from fairtrial.network.compiling import inlined, kernel
@@ -107,7 +109,7 @@ class CompiledEngine(Engine):
         weights = np.empty((measurements, self.size), np.float32)
         counts = np.empty((measurements + 1, 2), np.int64)
         counts[0] = tally.steps, tally.passes
-        rule = optimiser.update, optimiser.state, optimiser.rng, optimiser.needs_gradient
+        rule = _by_address(optimiser.update), optimiser.state, optimiser.rng, optimiser.needs_gradient
         clock = schedule.by_work, schedule.interval, schedule.end
 
         taken, spent = _train(*rule, self.network, self.batches, *clock, weights, counts)
@@ -117,6 +119,12 @@ class CompiledEngine(Engine):
         seconds = self.seconds + spent * (passes - tally.passes) / (passes[-1] - tally.passes)
         tally.steps, tally.passes, self.seconds = int(steps[-1]), int(passes[-1]), float(seconds[-1])
         return Measurements(weights[:taken], passes if schedule.by_work else steps, passes, seconds)
+
+
+@functools.cache
+def _by_address(update: Any) -> CompileResultWAP:
+    """Given the kernel itself, numba looks its address up at every call."""
+    return CompileResultWAP(update.get_compile_result(UPDATE))
 
 
 _next_due = inlined(next_due)
