@@ -110,6 +110,8 @@ def test_a_mistake_is_named(text, message):
         ({"preset": "models-fair", "studies": {}}, "cannot both be given"),
         ({"preset": "models-fair", "miror": "x"}, "The nearest is 'mirror'"),
         ({"preset": "models-fair", "only_dataset": "x"}, "The nearest is 'only_datasets'"),
+        ({"preset": "models-fair", "split": {"max_rows": 99}}, "split: belongs inside a study"),
+        ({"preset": "optimisers-fair", "stopping": {"alpha": 1}}, "stopping: belongs inside a study"),
         ({"studies": {"../up": {"preset": "models-fair"}}}, "names a folder"),
         ({"seed": 1}, "needs `studies`"),
     ],

@@ -18,6 +18,7 @@ from fairtrial.home import WORKFLOW
 
 STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"
 _KINDS: dict[str, type[Study]] = {"models": ModelStudy, "optimisers": OptimiserStudy}
+_STUDY_KEYS = {*ModelStudy.model_fields, *OptimiserStudy.model_fields}
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 _OPTIMISER_SPLIT = {"fractions": [0.5, 0.25, 0.25], "stratify": False, "file_counts": True, "max_rows": None}
 
@@ -55,6 +56,7 @@ def validate_config(config: Mapping[str, Any]) -> Config:
     values = typed(config)
     bodies = {key: values.pop(key, None) for key in ("preset", "studies")}
     overrides = {key: values.pop(key) for key in EveryStudy.model_fields if key in values}
+    _refuse_study_keys(values)
     shared = validated(Shared, values, "", [*bodies, *EveryStudy.model_fields])
     every = validated(EveryStudy, overrides, "")
     studies = {name: _load_study(name, body, every) for name, body in _study_bodies(**bodies).items()}
@@ -68,6 +70,15 @@ def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
     for name in names:
         if name not in known:
             raise UserError(f"{key}: there is no '{name}'. {nearest_hint(name, known)}")
+
+
+def _refuse_study_keys(top_level: Mapping[str, Any]) -> None:
+    for key in top_level:
+        if key in _STUDY_KEYS and key not in Shared.model_fields:
+            raise UserError(
+                f"{key}: belongs inside a study. In a config file, write "
+                f"`studies: {{mine: {{preset: ..., {key}: ...}}}}`."
+            )
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
@@ -130,7 +141,7 @@ def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
     values = with_preset(body, where)
     kind = values.get("kind")
     if not isinstance(kind, str) or kind not in _KINDS:
-        refuse_unknown(f"studies.{name}", list(values), {*ModelStudy.model_fields, *OptimiserStudy.model_fields})
+        refuse_unknown(f"studies.{name}", list(values), _STUDY_KEYS)
         raise UserError(f"{where}kind: give a `preset`, or `kind: models` or `kind: optimisers` (got {kind!r}).")
     if kind == "optimisers":
         values["split"] = merged(_OPTIMISER_SPLIT, values.get("split", {}))
