@@ -54,6 +54,11 @@ def overlaps_of(audit: pd.DataFrame) -> dict[str, float]:
     return dict(zip(audit["dataset"], ratios, strict=True))
 
 
+def cut_datasets(audit: pd.DataFrame, max_rows: int | None) -> list[str]:
+    """The datasets of which the row cap left only a sample."""
+    return audit.loc[audit["rows"] > max_rows, "dataset"].tolist() if max_rows else []
+
+
 def repeated_share(features: np.ndarray, splits: list[Split]) -> float:
     """The share of test rows whose inputs also occur among the training rows, averaged over the splits."""
     identity = first_equal_row(features)

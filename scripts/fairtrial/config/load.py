@@ -74,7 +74,7 @@ def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
 
 def _refuse_study_keys(top_level: Mapping[str, Any]) -> None:
     for key in top_level:
-        if key in _STUDY_KEYS and key not in Shared.model_fields:
+        if key in _STUDY_KEYS:
             raise UserError(
                 f"{key}: belongs inside a study. In a config file, write "
                 f"`studies: {{mine: {{preset: ..., {key}: ...}}}}`."

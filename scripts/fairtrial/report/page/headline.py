@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from fairtrial.analysis.audit import cut_datasets
 from fairtrial.analysis.design import datasets_needed
 from fairtrial.analysis.measure import MEASURES, R2, WORK
 from fairtrial.analysis.scores import cell_columns
@@ -202,7 +203,7 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     if results.skipped:
         yield f"Skipped, as the mirror lacks them: {listing(sorted(results.skipped))}."
     cap = results.study.split.max_rows
-    if cap and (cut := audit.loc[audit["rows"] > cap, "dataset"].tolist()):
+    if cut := cut_datasets(audit, cap):
         yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
     leaks = findings[findings["kind"] == "leak"]
     if len(leaks):

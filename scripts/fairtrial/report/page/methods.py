@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from fairtrial import __version__
+from fairtrial.analysis.audit import cut_datasets
 from fairtrial.analysis.measure import margin_of
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.wording import count, listing
@@ -41,7 +42,7 @@ def _method(name: str, method: Method) -> str:
 def _splits(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     split, audit = results.study.split, analysis.audit
     datasets = [results.dataset(name) for name in results.datasets]
-    if split.max_rows and (audit["rows"] > split.max_rows).any():
+    if cut_datasets(audit, split.max_rows):
         yield f"Datasets of more than {split.max_rows:,} rows were cut to a random sample of that size."
     by_file = [split.file_counts and bool(dataset.counts) for dataset in datasets]
     shares = "the counts that its file gives"
