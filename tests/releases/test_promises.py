@@ -1,0 +1,134 @@
+"""What a release wrote still opens, and what was written against it still works.
+
+Each numbered folder holds one release's config, plug-ins and data, the `results` that it made from them, and a list of
+its interface. Never edit these folders: add one for each new release.
+"""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import fairtrial
+from fairtrial.cli.main import main
+from fairtrial.config.load import validate_config
+from fairtrial.config.messages import models_in
+from fairtrial.config.schema import EveryStudy, Shared
+from workflow_support import built_once
+from workflow_support import fairtrial as command
+
+RELEASES = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
+# Networks compute in float32, and the order of their sums follows the CPU.
+TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
+
+
+@pytest.fixture(params=RELEASES, ids=lambda path: f"release {path.name}", scope="session")
+def release(request):
+    return request.param
+
+
+@pytest.fixture(scope="session")
+def interface(release):
+    return json.loads((release / "interface.json").read_text())
+
+
+@pytest.fixture(scope="session")
+def upgraded(release, tmp_path_factory, worker_id):
+    """The release's folder, after today's code has run in it."""
+
+    def build(folder):
+        shutil.copytree(release, folder, dirs_exist_ok=True)
+        command(folder, "run", "tables", "--cores", 2)
+
+    return built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
+
+
+def runs_in(folder):
+    for table in sorted(folder.glob("results/*/runs.csv")):
+        for row in pd.read_csv(table).to_dict("records"):
+            yield row, table.parent / row["path"]
+
+
+def without_times(names):
+    return [name for name in names if "seconds" not in name and name != "path"]
+
+
+def test_stored_runs_open_whole(release, interface):
+    runs = list(runs_in(release))
+    assert {row["status"] for row, _ in runs} == {"ok", "failed"}
+    for row, path in runs:
+        run = fairtrial.load_run(path)
+        with np.load(path) as members:
+            stored = json.loads(members["meta.json"])
+            arrays = {name: members[name] for name in members if name != "meta.json"}
+        assert {name: getattr(run, name) for name in interface["run"] if name != "arrays"} == stored
+        np.testing.assert_equal(run.arrays, arrays)
+        assert run.status == row["status"]
+
+
+def test_old_runs_stay_in_an_upgraded_folder(release, upgraded):
+    for _, path in runs_in(release):
+        kept = upgraded / path.relative_to(release)
+        assert kept.read_bytes() == path.read_bytes()
+        assert fairtrial.load_run(kept).key in kept.name
+
+
+def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgraded):
+    for (_, old_path), (_, new_path) in zip(runs_in(release), runs_in(upgraded), strict=True):
+        old, new = fairtrial.load_run(old_path), fairtrial.load_run(new_path)
+        assert (new.labels, new.status) == (old.labels, old.status)
+        assert all(set(getattr(old, part)) <= set(getattr(new, part)) for part in ("figures", "details", "recipe"))
+        for name in without_times(old.figures):
+            assert new.figures[name] == pytest.approx(old.figures[name], TOLERANCE["rtol"], TOLERANCE["atol"]), name
+        for name, array in old.arrays.items():
+            np.testing.assert_allclose(new.arrays[name], array, **TOLERANCE)
+
+
+def test_every_table_keeps_its_columns_and_values(release, upgraded):
+    for path in release.glob("results/*/*.csv"):
+        old, new = pd.read_csv(path), pd.read_csv(upgraded / path.relative_to(release))
+        assert set(old) <= set(new), path.name
+        compared = [name for name in without_times(old) if name != "message"]  # A traceback names files.
+        pd.testing.assert_frame_equal(new[compared], old[compared], obj=path.name, **TOLERANCE)
+
+
+def test_names_and_flags_remain(interface, capsys):
+    assert set(interface["names"]) <= set(fairtrial.__all__)
+    assert all(getattr(fairtrial, name) for name in interface["names"])
+    for name, flags in interface["flags"].items():
+        with pytest.raises(SystemExit):
+            main([name, "--help"])
+        assert set(flags) <= set(re.findall(r"(?<![\w-])--?[\w-]+", capsys.readouterr().out)), name
+
+
+def test_keys_and_built_in_methods_remain(interface):
+    def keys(model):
+        for key, field in model.model_fields.items():
+            yield key
+            yield from (f"{key}.{inner}" for part in models_in(field.annotation) for inner in keys(part))
+
+    assert set(interface["keys"]["top"]) <= {*keys(Shared), *keys(EveryStudy)}
+    for kind, names in interface["built_in"].items():
+        body = {"kind": kind, "datasets": [{"sklearn": "iris"}], "methods": {name: {} for name in names}}
+        study = validate_config({"studies": {"s": body}}).studies["s"]
+        assert set(interface["keys"][kind]) <= set(keys(type(study)))
+
+
+def test_presets_keep_their_settings(interface):
+    def known_then(now, then):
+        return {key: known_then(now[key], then[key]) for key in then} if isinstance(then, dict) else now
+
+    for name, then in interface["presets"].items():
+        now = validate_config({"preset": name}).studies[name].model_dump(mode="json")
+        assert known_then(now, then) == then
+        assert set(now["methods"]) == set(then["methods"])
+
+
+@pytest.mark.slow
+def test_plug_ins_pass_the_released_checks(release):
+    for target in ("stagewise.py:Stagewise", "nearest_mean.py:NearestMean", "sign_descent.py:SignDescent"):
+        assert "no problem found" in command(release, "check", target, env={"PYTHONDONTWRITEBYTECODE": "1"})
