@@ -83,7 +83,8 @@ def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgrad
         assert (new.labels, new.status) == (old.labels, old.status)
         assert all(set(getattr(old, part)) <= set(getattr(new, part)) for part in ("figures", "details", "recipe"))
         for name in without_times(old.figures):
-            assert new.figures[name] == pytest.approx(old.figures[name], TOLERANCE["rtol"], TOLERANCE["atol"]), name
+            then, now = old.figures[name], new.figures[name]
+            assert now == then or np.isclose(now, then, **TOLERANCE), name
         for name, array in old.arrays.items():
             np.testing.assert_allclose(new.arrays[name], array, **TOLERANCE)
 
