@@ -1,0 +1,1 @@
+"""Metrics, tests, intervals and ranks on plain arrays. Nothing here knows a study."""

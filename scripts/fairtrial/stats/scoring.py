@@ -1,0 +1,139 @@
+"""A metric's score, from scikit-learn's functions or the user's own."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from sklearn import metrics as sk
+
+from fairtrial.errors import UserError
+from fairtrial.stats.metrics import Metric, Scored
+
+TINY = float(np.finfo(np.float64).eps)
+
+
+def score(metric: Metric, scored: Scored) -> float:
+    if scored.weights is not None and not metric.takes_weights:
+        raise UserError(
+            f"The rows have weights, but the metric '{metric.name}' cannot take them. "
+            "Give its function an argument `sample_weight`, or leave out `weight`."
+        )
+    if scored.weights is not None:
+        scored = subset(scored, scored.weights > 0)  # a class whose rows weigh nothing is absent
+    if not len(scored.truth) or not np.isfinite(scored.prediction).all() or metric.fault(scored.truth):
+        return np.nan
+    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        if metric.function:
+            return _own_score(metric, metric.function, scored)
+        return float(SCORES[metric.name](admissible(metric, scored)))
+
+
+def subset(scored: Scored, chosen: np.ndarray) -> Scored:
+    weights = None if scored.weights is None else scored.weights[chosen]
+    rows, truth, prediction = scored.rows[chosen], scored.truth[chosen], scored.prediction[chosen]
+    return Scored(rows, truth, prediction, weights, scored.threshold, scored.positive)
+
+
+def admissible(metric: Metric, scored: Scored) -> Scored:
+    """In double precision, with class numbers as integers and the predictions clipped to what the metric takes."""
+    prediction = np.asarray(scored.prediction, dtype=np.float64)
+    if metric.domain == "positive":
+        prediction = np.where(prediction <= 0, TINY, prediction)
+    elif metric.domain == "not negative":
+        prediction = np.maximum(prediction, 0)
+    truth = np.asarray(scored.truth, dtype=np.float64 if metric.task == "regression" else np.int64)
+    return replace(scored, truth=truth, prediction=prediction)
+
+
+def called(scored: Scored) -> np.ndarray:
+    """The class that each row is given."""
+    if scored.threshold is None or scored.prediction.shape[1] > 2:
+        return scored.prediction.argmax(axis=1)
+    return np.where(scored.prediction[:, scored.positive] >= scored.threshold, scored.positive, 1 - scored.positive)
+
+
+def unit_of(values: np.ndarray) -> float:
+    """A power of two near the largest value. Dividing by it is exact, and keeps squares in range."""
+    return float(np.ldexp(0.5, np.frexp(np.abs(values).max())[1]))
+
+
+def _own_score(metric: Metric, function: Callable[..., float], scored: Scored) -> float:
+    scored = admissible(metric, scored)
+    truth, prediction = scored.truth, called(scored) if metric.decisions else scored.prediction
+    if metric.task == "classification" and scored.prediction.shape[1] == 2:
+        truth = (truth == scored.positive).astype(np.int64)
+        prediction = (
+            (prediction == scored.positive).astype(np.int64) if metric.decisions else prediction[:, scored.positive]
+        )
+    weights = {} if scored.weights is None else {"sample_weight": scored.weights}
+    try:
+        return float(function(truth.copy(), prediction.copy(), **weights))  # it may write to its arguments
+    except Exception as error:
+        raise UserError(
+            f"The metric '{metric.name}' must return one number from (truth, prediction), but it failed with "
+            f"{type(error).__name__}: {error}"
+        ) from error
+
+
+def _r2(s: Scored) -> float:
+    if np.ptp(s.truth) == 0:
+        return np.nan
+    unit = unit_of(s.truth)
+    largest = np.finfo(np.float64).max
+    return sk.r2_score(s.truth / unit, np.clip(s.prediction / unit, -largest, largest), sample_weight=s.weights)
+
+
+def _of_errors(function: Callable[..., float], errors: np.ndarray, weights: np.ndarray | None) -> float:
+    if not np.isfinite(errors).all():
+        return np.inf
+    unit = unit_of(errors)
+    return unit * function(errors / unit, np.zeros(len(errors)), sample_weight=weights)
+
+
+def _against_rest(function: Callable[..., float], s: Scored, positive: int) -> float:
+    """Of the positive class; for more than two, the mean over those that occur."""
+    present = np.unique(s.truth)
+    if len(present) < 2:
+        return np.nan
+    classes = [positive] if s.prediction.shape[1] == 2 else present
+    return float(np.mean([function(s.truth == k, s.prediction[:, k], sample_weight=s.weights) for k in classes]))
+
+
+def _log_loss(s: Scored) -> float:
+    return sk.log_loss(s.truth, s.prediction.clip(0, 1), sample_weight=s.weights, labels=range(s.prediction.shape[1]))
+
+
+def _brier(s: Scored) -> float:
+    """Summed over the classes; for two classes, by custom, that of one alone."""
+    classes = s.prediction.shape[1]
+    mean = sk.mean_squared_error(np.eye(classes)[s.truth], s.prediction, sample_weight=s.weights)
+    return mean if classes == 2 else mean * classes
+
+
+def _balanced_accuracy(s: Scored) -> float:
+    return sk.balanced_accuracy_score(s.truth, called(s), sample_weight=s.weights) if np.ptp(s.truth) else np.nan
+
+
+def _f1(s: Scored) -> float:
+    labels = [s.positive] if s.prediction.shape[1] == 2 else None
+    return sk.f1_score(
+        s.truth, called(s), labels=labels, average="macro", sample_weight=s.weights, zero_division=np.nan
+    )
+
+
+SCORES: dict[str, Callable[[Scored], float]] = {
+    "r2": _r2,
+    "rmse": lambda s: _of_errors(sk.root_mean_squared_error, s.truth - s.prediction, s.weights),
+    "mae": lambda s: _of_errors(sk.mean_absolute_error, s.truth - s.prediction, s.weights),
+    "mape": lambda s: _of_errors(sk.mean_absolute_error, 1 - s.prediction / s.truth, s.weights),
+    "rmsle": lambda s: sk.root_mean_squared_log_error(s.truth, s.prediction, sample_weight=s.weights),
+    "poisson_deviance": lambda s: sk.mean_poisson_deviance(s.truth, s.prediction, sample_weight=s.weights),
+    "auc": lambda s: _against_rest(sk.roc_auc_score, s, positive=1),  # the same for either class
+    "average_precision": lambda s: _against_rest(sk.average_precision_score, s, s.positive),
+    "log_loss": _log_loss,
+    "brier": _brier,
+    "accuracy": lambda s: sk.accuracy_score(s.truth, called(s), sample_weight=s.weights),
+    "balanced_accuracy": _balanced_accuracy,
+    "f1": _f1,
+}

@@ -1,0 +1,158 @@
+"""Metrics against scikit-learn and the stored measures, their thresholds, and a user's own."""
+
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from sklearn import metrics as sk
+
+from fairtrial.errors import UserError
+from fairtrial.protocols.measures import classification_measures, regression_measures
+from fairtrial.stats.metrics import METRICS, Scored, own_metric
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+
+def values(rows=80, unit=1.0):
+    rng = np.random.default_rng(0)
+    truth = rng.gamma(3, size=rows)
+    return Scored(np.arange(rows), truth * unit, truth * rng.lognormal(0, 0.3, rows) * unit)
+
+
+def labels(classes=2, present=None, rows=80):
+    rng = np.random.default_rng(0)
+    truth = rng.integers(present or classes, size=rows)
+    odds = np.exp(rng.normal(size=(rows, classes)) + np.eye(classes)[truth])
+    return Scored(np.arange(rows), truth, odds / odds.sum(axis=1, keepdims=True))
+
+
+def example(metric):
+    return values() if metric.task == "regression" else labels()
+
+
+def test_the_table_needs_no_numerical_library():
+    code = "import sys, fairtrial.stats.metrics; sys.exit('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize("unit", [1, 1e200, 1e-200])
+def test_regression_scores_are_the_stored_ones(unit):
+    scored = values(unit=unit)
+    stored = regression_measures(scored.truth, scored.prediction)
+    for name, key in {"r2": "score", "rmse": "rmse", "mae": "mae"}.items():
+        assert METRICS[name].score(scored) == pytest.approx(stored[key], rel=1e-12, abs=0)
+    assert METRICS["mape"].score(scored) == pytest.approx(METRICS["mape"].score(values()))
+
+
+@pytest.mark.parametrize(("classes", "present"), [(2, 2), (4, 4), (4, 3), (3, 2)])
+def test_classification_scores_are_the_stored_ones(classes, present):
+    scored = labels(classes, present)
+    scored.prediction[:3] = np.eye(classes)[1 - scored.truth[:3].clip(max=1)]  # confident mistakes
+    stored = classification_measures(scored.truth, scored.prediction)
+    for name, key in {"auc": "score", "log_loss": "cross_entropy", "brier": "brier", "accuracy": "accuracy"}.items():
+        assert METRICS[name].score(scored) == pytest.approx(stored[key], rel=1e-12)
+
+
+def test_the_other_scores_are_scikit_learns():
+    v, two, three = values(), replace(labels(), positive=0, threshold=0.3), labels(3)
+    calls = np.where(two.prediction[:, 0] >= 0.3, 0, 1)
+    expected = [
+        ("mape", v, sk.mean_absolute_percentage_error(v.truth, v.prediction)),
+        ("rmsle", v, sk.root_mean_squared_log_error(v.truth, v.prediction)),
+        ("poisson_deviance", v, sk.mean_poisson_deviance(v.truth, v.prediction)),
+        ("average_precision", two, sk.average_precision_score(two.truth, two.prediction[:, 0], pos_label=0)),
+        ("average_precision", three, sk.average_precision_score(three.truth, three.prediction)),
+        ("f1", two, sk.f1_score(two.truth, calls, pos_label=0)),
+        ("f1", three, sk.f1_score(three.truth, three.prediction.argmax(axis=1), average="macro")),
+        ("balanced_accuracy", two, sk.balanced_accuracy_score(two.truth, calls)),
+    ]
+    for name, scored, score in expected:
+        assert METRICS[name].score(scored) == pytest.approx(score), name
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_a_weight_counts_as_copies_of_its_row(metric):
+    scored = example(metric)
+    weights = np.arange(80) % 4
+    copies = Scored(*(np.repeat(part, weights, axis=0) for part in (scored.rows, scored.truth, scored.prediction)))
+    weighted = replace(scored, weights=weights.astype(float))
+    assert metric.score(weighted) == pytest.approx(metric.score(copies))
+    assert metric.score(replace(weighted, threshold=metric.threshold(weighted))) == pytest.approx(
+        metric.score(replace(copies, threshold=metric.threshold(copies)))
+    )
+
+
+@pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
+def test_perfect_predictions_are_better_and_missing_ones_have_no_score(metric):
+    scored = example(metric)
+    perfect = replace(scored, prediction=scored.truth if metric.task == "regression" else np.eye(2)[scored.truth])
+    assert metric.sign * (metric.score(perfect) - metric.score(scored)) > 0
+    scored.prediction[0] = np.nan
+    assert np.isnan(metric.score(scored))
+
+
+def test_undefined_scores_are_nan():
+    assert np.isnan(METRICS["r2"].score(replace(values(), truth=np.full(80, 0.1))))
+    one_class = replace(labels(present=1), threshold=2.0)
+    for name in ("auc", "average_precision", "balanced_accuracy", "f1"):
+        assert np.isnan(METRICS[name].score(one_class)), name
+
+
+def test_predictions_that_a_metric_cannot_take_are_clipped_and_counted():
+    scored = Scored(np.arange(3), np.array([1.0, 0, 2]), np.array([-3.0, 0, 2]))
+    assert [METRICS[name].clipped(scored) for name in ("rmsle", "poisson_deviance", "mae")] == [1, 2, 0]
+    assert METRICS["rmsle"].score(scored) == pytest.approx(np.log(2) / np.sqrt(3))
+    assert np.isfinite(METRICS["poisson_deviance"].score(scored))
+
+
+def test_a_target_that_a_metric_cannot_judge_is_named():
+    faults = {name: metric.fault(np.array([-1.0, 0, 0, 2])) for name, metric in METRICS.items()}
+    assert {name for name, fault in faults.items() if fault} == {"mape", "rmsle", "poisson_deviance"}
+    assert "0 in 2 of 4 rows" in faults["mape"]
+    assert METRICS["poisson_deviance"].fault(np.array([0.0, 1])) is None
+
+
+@pytest.mark.parametrize("positive", [0, 1])
+@pytest.mark.parametrize("name", ["f1", "accuracy", "balanced_accuracy"])
+def test_no_cut_beats_the_threshold(name, positive):
+    metric, scored = METRICS[name], replace(labels(rows=40), positive=positive)
+    best = max(metric.score(replace(scored, threshold=cut)) for cut in scored.prediction[:, positive])
+    assert metric.score(replace(scored, threshold=metric.threshold(scored))) == pytest.approx(best)
+
+
+def test_thresholds_are_for_decisions_between_two_classes():
+    assert METRICS["auc"].threshold(labels()) is None
+    assert METRICS["mae"].threshold(values()) is None
+    assert METRICS["f1"].threshold(labels(3)) is None
+    assert METRICS["f1"].threshold(labels(present=1)) == 0.5
+
+
+def test_a_cost_gets_decisions_at_the_cheapest_threshold():
+    def cost(truth, calls):
+        return np.mean(9 * (truth > calls) + (truth < calls))
+
+    rng = np.random.default_rng(0)
+    chance = rng.random(20_000)
+    truth = (rng.random(20_000) > chance).astype(int)
+    scored = Scored(np.arange(20_000), truth, np.c_[chance, 1 - chance], positive=0)
+    metric = own_metric(cost, "cost", "classification", higher_is_better=False, decisions=True)
+    cut = metric.threshold(scored)
+    assert cut == pytest.approx(0.1, abs=0.03)
+    assert metric.score(replace(scored, threshold=cut)) == cost(truth == 0, chance >= cut)
+
+
+def test_an_own_metric_gets_the_positive_probability_and_the_weights():
+    scored = replace(labels(), positive=0, weights=np.arange(80.0))
+    metric = own_metric(sk.average_precision_score, "ap", "classification", higher_is_better=True, decisions=False)
+    assert metric.score(scored) == pytest.approx(METRICS["average_precision"].score(scored))
+    assert metric.threshold(scored) is None
+
+
+def test_an_own_metric_that_takes_no_weights_or_fails_is_refused_by_name():
+    metric = own_metric(lambda truth, prediction: truth - prediction, "gap", "regression", False, decisions=False)
+    with pytest.raises(UserError, match="'gap' cannot take them"):
+        metric.score(replace(values(), weights=np.ones(80)))
+    with pytest.raises(UserError, match="'gap' must return one number"):
+        metric.score(values())
