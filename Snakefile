@@ -4,23 +4,23 @@
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/runs.smk"
-include: "workflow/rules/analysis.smk"
-include: "workflow/rules/report.smk"
+include: "workflow/rules/results.smk"
+include: "workflow/rules/cluster.smk"
 
 
 rule all:
     default_target: True
     input:
-        bridge.targets("report"),
+        fairtrial.stage("report"),
 
 
 onstart:
-    bridge.start()
+    fairtrial.start()
 
 
 onsuccess:
-    bridge.finish(succeeded=True)
+    fairtrial.finish(succeeded=True)
 
 
 onerror:
-    bridge.finish(succeeded=False)
+    fairtrial.finish(succeeded=False)

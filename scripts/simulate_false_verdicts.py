@@ -10,12 +10,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+from sklearn.metrics import r2_score as r_squared
 
-from fairtrial.analysis.corrected_t import corrected_t, verdict
-from fairtrial.config.fit_settings import SplitSettings
+from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.splits import make_split
-from fairtrial.protocols.measures import r_squared
+from fairtrial.data.splitters import make_split
+from fairtrial.stats.corrected_t import corrected_t, verdict
 
 ROWS = 300
 SPLITS = (3, 10, 30)

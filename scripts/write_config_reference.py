@@ -8,11 +8,14 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from fairtrial.config import schema
+from fairtrial.config.study import Study
 from fairtrial.config.table_options import TableOptions
+from fairtrial.studies.models.settings import ModelStudy
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
 # These have tables of their own.
-INHERITED = {"DatasetEntry": TableOptions.model_fields, "ModelStudy": schema.CommonStudy.model_fields}
+INHERITED = {"DatasetEntry": TableOptions.model_fields, "ModelStudy": Study.model_fields}
+MODELS = vars(schema) | {"Study": Study, "ModelStudy": ModelStudy}
 TABLE = re.compile(r"(<!-- keys of (\w+) -->\n)(?:\|.*\n)*")
 
 
@@ -23,7 +26,7 @@ def with_current_tables(page: str) -> str:
 def table_of(name: str) -> str:
     rows = [
         f"| `{key}` | {default_of(field)} | {' '.join(str(field.description).split())} |\n"
-        for key, field in getattr(schema, name).model_fields.items()
+        for key, field in MODELS[name].model_fields.items()
         if key not in INHERITED.get(name, {}) and key != "kind"
     ]
     return "".join(["| key | default | meaning |\n|---|---|---|\n", *rows])

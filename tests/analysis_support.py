@@ -2,16 +2,21 @@
 
 import numpy as np
 
-from fairtrial.archive import write_archive
-from fairtrial.config.schema import ModelStudy, OptimiserStudy
+from fairtrial.cache.archive import write_archive
+from fairtrial.cache.store import DatasetFiles, StudyFiles
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.preprocess import prepare
-from fairtrial.data.splits import make_split
+from fairtrial.data.splitters import make_split
 from fairtrial.files import value_digest
-from fairtrial.runs.results import StudyResults
+from fairtrial.studies.models.prepared import prepare
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.studies.optimisers.settings import OptimiserStudy
 
 ROWS = 40  # split 24/8/8, so test rows / training rows is 1/3
 OVERLAP = 1 / 3
+
+
+def analyse(results):
+    return results.analysis
 
 
 def plain_dataset(task="regression", rows=ROWS, **changes):
@@ -76,8 +81,8 @@ def made_up(folder, kind, cells, data=None, **settings):
     parts = {name: _write_data(folder, study, name, (data or {}).get(name) or plain_dataset()) for name in names}
     for labels, variant, outcome in runs:
         labels["preprocessing" if kind == "models" else "architecture"] = variant
-        parts[labels["dataset"]]["runs"].append(_write_run(folder, kind, labels, outcome))
-    return StudyResults.from_plan("made-up", str(folder), study.model_dump(), 0, [], parts)
+        parts[labels["dataset"]].runs.append(_write_run(folder, kind, labels, outcome))
+    return study.results(StudyFiles("made-up", folder, study, 0, parts))
 
 
 def _write_data(folder, study, name, dataset):
@@ -87,13 +92,8 @@ def _write_data(folder, study, name, dataset):
 
     splits = [make_split(dataset, study.split, 0, number) for number in range(study.trials)]
     prepared = [save(prepare(dataset, splits[0], None), "prepared")]
-    return {
-        "runs": [],
-        "dataset": save(dataset),
-        "splits": [save(split, number) for number, split in enumerate(splits)],
-        "prepared": {"off": prepared, "on": prepared},
-        "identity": value_digest(name),
-    }
+    stored = [save(split, number) for number, split in enumerate(splits)]
+    return DatasetFiles(save(dataset), value_digest(name), stored, {"off": prepared, "on": prepared})
 
 
 def _write_run(folder, kind, labels, outcome):

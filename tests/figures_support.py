@@ -2,17 +2,14 @@
 
 import shutil
 import subprocess
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import pytest
 from matplotlib.text import Text
 
-from fairtrial.analysis.study import analyse
-from fairtrial.report.figures.models import model_plates
-from fairtrial.report.figures.optimisers import optimiser_plates
+from analysis_support import analyse
 from fairtrial.report.figures.overview import overview_plates
 from fairtrial.report.plots.sheet import house_style
-from fairtrial.runs.results import StudyResults
 
 HOSTILE = ["<b>", "a_b&c%", "$x$", "$\\broken{", "../x", "=1+1", "_hidden", "Ελλάδα", "данные", "数据", "naïve"]
 
@@ -21,21 +18,23 @@ needs_pdflatex = pytest.mark.skipif(shutil.which("pdflatex") is None, reason="ne
 
 def altered(results, folder, change=lambda run: run, keep=lambda labels: True, **settings):
     """The runs whose labels `keep` admits, each passed through `change`. Whatever is written goes to `folder`."""
-    runs = {path: results.run(path) for paths in results.run_paths.values() for path in paths}
+    runs = {path: results.run(path) for path in results.runs["path"]}
     runs = {path: change(run) for path, run in runs.items() if keep(run.labels)}
-    paths = {name: kept for name, own in results.run_paths.items() if (kept := [path for path in own if path in runs])}
+    datasets = {
+        name: replace(files, runs=kept)
+        for name, files in results.files.datasets.items()
+        if (kept := [str(folder / path) for path, run in runs.items() if run.labels["dataset"] == name])
+    }
     methods = {run.labels["method"] for run in runs.values()}
     settings["methods"] = {name: method for name, method in results.study.methods.items() if name in methods}
     settings["baseline"] = results.study.baseline if results.study.baseline in methods else min(methods)
 
-    class Altered(StudyResults):
+    class Altered(type(results)):
         def run(self, path):
             return runs[path]
 
-    values = {field.name: getattr(results, field.name) for field in fields(results) if field.init}
-    return Altered(
-        **values | {"folder": folder, "run_paths": paths, "study": results.study.model_copy(update=settings)}
-    )
+    study = results.study.model_copy(update=settings)
+    return Altered(study, replace(results.files, folder=folder, datasets=datasets, study=study))
 
 
 def lost(run, status):
@@ -49,8 +48,7 @@ def plates_of(results, dataset=None):
     with house_style():
         if dataset is None:
             return list(overview_plates(results, analyse(results)))
-        plates = model_plates if results.study.kind == "models" else optimiser_plates
-        return list(plates(results, dataset, results.runs_of(dataset)))
+        return list(results.presenter().dataset_plates(dataset))
 
 
 def pick(plates, kind, **wanted):

@@ -4,11 +4,14 @@ import runpy
 
 import numpy as np
 
-from fairtrial.config.fit_settings import SmoothingSettings, SplitSettings
+from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.preprocess import prepare
-from fairtrial.data.splits import make_split
-from fairtrial.protocols.fit import run_fit
+from fairtrial.data.features import ModelInputs
+from fairtrial.data.splitters import make_split
+from fairtrial.studies.models.fit import run_fit
+from fairtrial.studies.models.prepared import prepare
+from fairtrial.studies.models.scoring import figures_on_test
+from fairtrial.studies.models.settings import SmoothingSettings
 from support import PROJECT
 
 
@@ -45,7 +48,17 @@ def split_of(dataset, trial=0, seed=0, **settings):
 
 def fitted(model_class, dataset, params=None, *, split=None, steps=None, coding="integer", seed=1, **smoothing):
     prepared = prepare(dataset, split or split_of(dataset), steps)
-    return run_fit(model_class, params or {}, prepared, SmoothingSettings(**smoothing), coding, seed)
+    return with_scores(run_fit(model_class, params or {}, prepared, SmoothingSettings(**smoothing), coding, seed))
+
+
+def with_scores(outcome):
+    outcome.figures |= figures_on_test(outcome.arrays)
+    return outcome
+
+
+def model_inputs(prepared, coding, keep_missing):
+    inputs = ModelInputs(coding, keep_missing).fit(prepared.inputs.take(prepared.train))
+    return inputs.transform(prepared.inputs), inputs.names_
 
 
 def example(file, name):

@@ -4,10 +4,9 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from fairtrial.config.builtins import OPTIMISERS
-from fairtrial.config.trial_settings import TrialSettings
-from fairtrial.data.trial_data import TrialData
-from fairtrial.protocols.trial import run_trial
+from fairtrial.studies.optimisers.settings import OPTIMISERS, TrialSettings
+from fairtrial.studies.optimisers.trial import run_trial
+from fairtrial.studies.optimisers.trial_data import TrialData
 
 CURVES = ("training_error", "validation_error", "test_error")
 

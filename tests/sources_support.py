@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import pkgutil
 import threading
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -181,12 +180,12 @@ def origin_of(shared, downloads, **source):
     return locate(entry, shared, downloads)
 
 
-def download(origin, child=None):
-    pkgutil.resolve_name(origin.downloader)(**origin.downloader_arguments, child=child)
+def download(origin, worker=None):
+    origin.download(worker)
 
 
 def read(origin):
-    return pkgutil.resolve_name(origin.reader)(**origin.reader_arguments)
+    return origin.read()
 
 
 def files_in(folder):

@@ -11,8 +11,10 @@ import pytest
 import yaml
 
 from fairtrial.config import schema
-from fairtrial.config.load import validate_config
 from fairtrial.config.messages import models_in
+from fairtrial.studies.load import validate_config
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.studies.optimisers.settings import OptimiserStudy
 from support import PROJECT
 from workflow_support import fairtrial
 
@@ -84,5 +86,5 @@ def test_every_key_is_documented():
                 yield from keys(inner)
 
     text = "".join(PAGES.values())
-    known = {key for model in (schema.Shared, schema.ModelStudy, schema.OptimiserStudy) for key in keys(model)}
+    known = {key for model in (schema.Shared, ModelStudy, OptimiserStudy) for key in keys(model)}
     assert {key for key in known if not re.search(rf"[`. {{]{key}[`:]", text)} == set()

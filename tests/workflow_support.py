@@ -12,9 +12,9 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
-from fairtrial.config.load import load_config, read_yaml
-from fairtrial.runs.planner import make_plan
-from fairtrial.runs.results import StudyResults
+from fairtrial.config.presets import read_yaml
+from fairtrial.plan.planner import make_plan
+from fairtrial.studies.load import load_config
 
 FAIRTRIAL = [sys.executable, "-m", "fairtrial"]
 
@@ -58,12 +58,12 @@ def plan_of(folder, **overrides):
     with chdir(folder):
         config = read_yaml(Path("config.yaml")) | overrides
         config["output"] = str(Path(config.get("output", "results")).absolute())
-        return make_plan(load_config(config, ["config.yaml"]))[0]
+        return make_plan(load_config(config, ["config.yaml"]))
 
 
 def load_results(folder, study):
-    (tables,) = plan_of(folder).of("tables", study)
-    return StudyResults.from_plan(**tables.arguments["results"])
+    files = plan_of(folder).studies[study]
+    return files.study.results(files)
 
 
 def runs_without_times(study_folder):

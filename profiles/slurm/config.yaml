@@ -6,6 +6,7 @@ local-cores: 2 # downloads on the submit host
 retries: 2 # a job that hit a limit comes back with more time and memory, and keeps its finished runs
 keep-going: true
 latency-wait: 60 # shared file systems are slow to show new files
+slurm-pass-command-as-script: true # so that no name or `--config` value passes through a second shell
 # default-resources:
 #   slurm_account: my-account
 #   slurm_partition: my-partition

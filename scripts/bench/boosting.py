@@ -8,11 +8,11 @@ import xgboost
 
 from bench.case import OURS, Case, Contender, Run, Work
 from bench.mlp_case import made_up_data
-from fairtrial.config.fit_settings import SmoothingSettings
-from fairtrial.data.model_inputs import model_inputs
-from fairtrial.data.prepared import Prepared
-from fairtrial.models.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.protocols.fit import run_fit
+from fairtrial.data.features import ModelInputs
+from fairtrial.studies.models.fit import run_fit
+from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.studies.models.prepared import Prepared
+from fairtrial.studies.models.settings import SmoothingSettings
 
 # Rows, features, whether there are two classes, depth and rounds. Overheads weigh most on the first.
 SHAPES = [(2506, 7, False, 3, 1000), (6346, 7, True, 6, 1000), (30000, 20, False, 6, 200)]
@@ -23,6 +23,7 @@ def _split(rows: int, features: int, binary: bool) -> Prepared:
     x, y, other_x, other_y = (array.astype(np.float64) for array in made_up_data(rows, features, binary))
     target = np.concatenate([y, other_y, other_y])
     return Prepared(
+        rows=np.arange(len(target)),
         features=np.vstack([x, other_x, other_x]),
         feature_names=[f"x{column}" for column in range(features)],
         levels=[None] * features,
@@ -40,7 +41,7 @@ def _prepare_fairtrial(split: Prepared, params: dict[str, Any], rounds: int) -> 
 
 
 def _prepare_bare(split: Prepared, params: dict[str, Any], rounds: int) -> Run:
-    x, _ = model_inputs(split, "integer", keep_missing=True)
+    x = ModelInputs("integer", keep_missing=True).fit(split.inputs.take(split.train)).transform(split.inputs)
     params = params | {"nthread": 1, "objective": "binary:logistic" if split.classes else "reg:squarederror"}
 
     def run() -> np.ndarray:

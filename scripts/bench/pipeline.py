@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fairtrial.archive import read_seal
+from fairtrial.cache.archive import read_seal
 from fairtrial.home import WORKFLOW
 
 CORES = 2

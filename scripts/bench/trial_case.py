@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 
 from bench.case import Run
-from fairtrial.config.trial_settings import BatchSettings, TrialSettings
-from fairtrial.data.trial_data import TrialData
 from fairtrial.network.layout import weight_count
-from fairtrial.optimisers.genetic import GA1
-from fairtrial.optimisers.rprop import IRpropPlus
-from fairtrial.protocols.trial import run_trial, starting_point
-from fairtrial.protocols.trial_schedule import cut_batches
+from fairtrial.studies.optimisers.methods.genetic import GA1
+from fairtrial.studies.optimisers.methods.rprop import IRpropPlus
+from fairtrial.studies.optimisers.schedule import cut_batches
+from fairtrial.studies.optimisers.settings import BatchSettings, TrialSettings
+from fairtrial.studies.optimisers.trial import run_trial, starting_point
+from fairtrial.studies.optimisers.trial_data import TrialData
 
 OPTIMISERS = {"irprop-plus": IRpropPlus, "ga1": GA1}
 CURVES = ("training_error", "validation_error", "test_error")

@@ -3,9 +3,9 @@ import pytest
 
 from analysis_support import made_up, plain_dataset
 from fairtrial.analysis.audit import audit_study, repeated_share, suspect_features
-from fairtrial.config.fit_settings import SplitSettings
+from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.readers.dt import read_dt
-from fairtrial.data.splits import Split, make_split
+from fairtrial.data.splitters import Split, make_split
 from support import REAL_DATA, needs_real_data
 
 ROWS = 200

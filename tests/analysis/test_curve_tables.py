@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from analysis_support import made_up, trial
-from fairtrial.analysis.replay import RULES, replay_curves
-from fairtrial.analysis.sanity import PRECHELT
-from fairtrial.analysis.study import analyse
+from analysis_support import analyse, made_up, trial
+from fairtrial.studies.optimisers.replay import RULES, replay_curves
+from fairtrial.studies.optimisers.sanity import PRECHELT
 from support import REAL_DATA, needs_real_data
 
 

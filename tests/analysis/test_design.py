@@ -1,9 +1,11 @@
 import numpy as np
 import pytest
 
-from fairtrial.analysis.design import datasets_needed, limits_of_design
-from fairtrial.analysis.signed_rank import wilcoxon_p
-from fairtrial.config.schema import ModelStudy, OptimiserStudy
+from fairtrial.analysis.design import limits_of_design
+from fairtrial.stats.comparisons import datasets_needed
+from fairtrial.stats.signed_rank import wilcoxon_p
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.studies.optimisers.settings import OptimiserStudy
 
 
 def limits(kind, methods, tasks, **settings):

@@ -3,10 +3,10 @@
 import pandas as pd
 import pytest
 
-from fairtrial.analysis.across import rank_methods
-from fairtrial.analysis.corrected_t import corrected_t
-from fairtrial.analysis.friedman import iman_davenport
-from fairtrial.analysis.measure import Measure
+from fairtrial.stats.across import rank_methods
+from fairtrial.stats.corrected_t import corrected_t
+from fairtrial.stats.friedman import iman_davenport
+from fairtrial.stats.measure import Measure
 from support import REAL_DATA, needs_real_data
 
 pytestmark = needs_real_data

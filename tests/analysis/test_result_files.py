@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from analysis_support import made_up
-from fairtrial.analysis.tables import csv_text, write_tables
+from fairtrial.analysis.tables import csv_text, write_csv_files
 
 SUMMARY = {"dataset", "method", "measure", "mean", "sd", "median", "q25", "q75", "trials", "not_ok", "seconds"}
 VERDICTS = {"dataset", "measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"}
@@ -64,10 +64,10 @@ def test_names_stay_text(name, written):
 
 @pytest.mark.parametrize(("kind", "variant"), [("models", "off"), ("optimisers", "4")])
 def test_the_promised_files_outlive_total_failure_and_stale_ones_go(tmp_path, kind, variant):
-    write_tables(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}}))
+    write_csv_files(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}}))
     assert_promised_columns(tmp_path, kind)
     assert pd.read_csv(tmp_path / "failures.csv")["status"].tolist() == ["failed", "failed", "timeout", "timeout"]
-    files = write_tables(made_up(tmp_path, kind, {("d", variant): {"a": [0.5]}}))
+    files = write_csv_files(made_up(tmp_path, kind, {("d", variant): {"a": [0.5]}}))
     assert_promised_columns(tmp_path, kind)
     assert set(files) == set(tmp_path.glob("*.csv"))
     assert tmp_path / "failures.csv" not in files

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 
-from fairtrial.analysis.measure import R2, TEST_ERROR
-from fairtrial.analysis.wording import chance, listing, number, p_value, percent, score
+from fairtrial.studies.models.scoring import R2
+from fairtrial.studies.optimisers.results import TEST_ERROR
+from fairtrial.wording import chance, listing, number, p_value, percent, score
 
 
 def test_numbers():

@@ -25,6 +25,7 @@ if "SLURM_JOB_ID" not in os.environ:
     asyncio.sleep = lambda seconds, sleep=asyncio.sleep: sleep(min(seconds, 1))
 """
 JOB_FIELDS = {"id": "%i", "state": "%T", "cpus": "%C", "memory": "%m", "limit": "%l", "comment": "%k"}
+JOB_FIELDS |= {"account": "%a", "partition": "%P", "node": "%N"}
 
 
 class Slurm:
@@ -37,10 +38,16 @@ class Slurm:
     def command(self, *words):
         return subprocess.run([*self.prefix, *words], check=True, stdout=subprocess.PIPE, text=True).stdout
 
-    def fairtrial(self, folder, *words, succeeds=True):
-        """`fairtrial run --profile slurm`."""
-        words = ["run", *words, "--profile", "slurm", *OPTIONS]
-        return fairtrial(folder, *words, succeeds=succeeds, env=self.env, command=[*self.prefix, *FAIRTRIAL])
+    def fairtrial(self, folder, *words, succeeds=True, **stand_ins):
+        """`fairtrial run --profile slurm`. `stand_ins` are shell scripts, for commands that need accounting."""
+        commands = Path(folder, "stand-ins")
+        commands.mkdir(exist_ok=True)
+        for name, script in stand_ins.items():
+            (commands / name).write_text(f"#!/bin/sh\n{script}\n")
+            (commands / name).chmod(0o755)
+        words = ["run", "--profile", "slurm", *OPTIONS, *words]
+        env = self.env | {"PATH": f"{commands}:{os.environ['PATH']}"}
+        return fairtrial(folder, *words, succeeds=succeeds, env=env, command=[*self.prefix, *FAIRTRIAL])
 
     def jobs(self, folder):
         """Those that were submitted from `folder`, in order."""
@@ -58,7 +65,7 @@ class Slurm:
             self.command("scontrol", "update", "PartitionName=main", "State=UP")
 
     @contextmanager
-    def meanwhile(self, folder, *words, succeeds):
+    def meanwhile(self, folder, *words, succeeds, **stand_ins):
         """Yields a future of what `fairtrial` prints, and a function that waits for a condition while it runs."""
 
         def wait_until(condition):
@@ -67,7 +74,7 @@ class Slurm:
                 time.sleep(0.2)
 
         with ThreadPoolExecutor(1) as pool:
-            printed = pool.submit(self.fairtrial, folder, *words, succeeds=succeeds)
+            printed = pool.submit(self.fairtrial, folder, *words, succeeds=succeeds, **stand_ins)
             yield printed, wait_until
 
 

@@ -1,23 +1,23 @@
-"""How tasks are packed and sized. No SLURM is needed."""
+"""How tasks are packed and sized, and what the wrappers make of SLURM's answers. No SLURM is needed."""
 
+import os
+import subprocess
 from collections import Counter
-from graphlib import TopologicalSorter
 
 import pytest
 
-from fairtrial.runs.batches import assign_batches, size_requests
-from fairtrial.runs.survey import survey
+from fairtrial.execute import slurm
+from fairtrial.plan.batches import Batch, pack
+from fairtrial.plan.survey import survey
+from fairtrial.plan.tasks import ReadTask, RunTask
 from workflow_support import plan_of, write_config
 
+NO_CAP = 10**9
 
-def pack(folder, study, slower=1):
+
+def planned(folder, study):
     write_config(folder, {"mine": study})
-    plan = plan_of(folder)
-    found = survey(plan, {"mine": None})
-    for task in plan.tasks.values():
-        task.seconds *= slower
-    plan.batches = assign_batches(plan, found)
-    return plan, found
+    return plan_of(folder)
 
 
 def small_study(**more):
@@ -30,41 +30,66 @@ def small_study(**more):
     [{"preset": "optimisers-published"}, {"preset": "models-published"}, small_study(trials=250)],
     ids=["optimisers", "models", "many-splits"],
 )
-def test_submissions_are_few_and_small_and_never_wait_for_each_other(tmp_path, study, slower):
-    plan, _ = pack(tmp_path, study, slower)
-    assert {task.rule for task in plan.tasks.values() if task.output not in plan.batches} == {"download"}
-    sizes = Counter(plan.batches.values())
-    assert len(sizes) <= 300
-    assert max(sizes.values()) <= 200
-    waits_for = {batch: set() for batch in sizes}
-    for output, batch in plan.batches.items():
-        waits_for[batch] |= {plan.batches.get(path) for path in plan.tasks[output].inputs} - {batch}
-    TopologicalSorter(waits_for).prepare()  # raises on a cycle
+def test_submissions_are_few_and_those_of_a_stage_never_wait_for_each_other(tmp_path, study, slower):
+    plan = planned(tmp_path, study)
+    found = survey(plan)
+    for task in plan.tasks.values():
+        task.seconds *= slower
+    batches = pack(list(plan.tasks.values()), found, 4)
+    batch_of = {task.output: batch.name for batch in batches for task in batch.tasks}
+    assert {task.rule for task in plan.tasks.values() if task.output not in batch_of} == {"download_dataset"}
+    assert len(batches) <= 300
+    for output, name in batch_of.items():
+        awaited = {batch_of.get(path, "") for path in plan.tasks[output].upstream} - {name}
+        assert name.partition("_")[0] not in {other.partition("_")[0] for other in awaited}
 
 
-def test_time_is_asked_once_a_group_and_follows_the_work(tmp_path):
-    plan, found = pack(tmp_path, small_study(trials=4, preprocessing=["on"], timeout=3600))
-    runs = plan.of("run")
-    for task, seconds in zip(runs, [600, 120, 120, 120], strict=True):
-        task.seconds = seconds
-
-    def minutes(tasks, cores, attempt=1):
-        requests = size_requests(plan, found, [task.output for task in tasks], cores)
-        return [request.minutes(attempt) for request in requests.values()]
-
-    # 10 to start, and five times the longest run plus the others shared out; the jobs' own overhead rounds it up.
-    assert minutes(runs, cores=1) == [10 + 5 * (10 + 6) + 1, 0, 0, 0]
-    assert minutes(runs, cores=3) == [10 + 5 * (10 + 2) + 1, 0, 0, 0]
-    assert minutes(runs[3:], cores=3) == [10 + 5 * 2 + 1]
-    assert minutes(runs[3:], cores=3, attempt=2) == [3 * 21 + 60]
+def test_time_follows_the_work_and_grows_up_to_the_cap(tmp_path):
+    runs = planned(tmp_path, small_study(trials=4, preprocessing=["on"], timeout=3600)).of(RunTask)
+    # 10 to start, and five times the longest run plus the others shared out.
+    assert Batch("", 1, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 5 * (10 + 6)
+    assert Batch("", 3, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 5 * (10 + 2)
+    one = Batch("", 3, runs[:1], [120])
+    assert [one.minutes(attempt, 200, {}) for attempt in (1, 2, 3)] == [20, 3 * 20 + 60, 200]
+    assert Batch("", 3, runs, [1] * 4).minutes(2, 5, {"train_run": 7}) == 2 * 7
 
 
-def test_memory_follows_the_largest_table_of_a_group(tmp_path):
-    plan, found = pack(tmp_path, small_study(datasets=[{"openml_task": 361280}, {"openml_task": 361074}]))
-    small, large = sorted(plan.of("dataset"), key=lambda task: task.dataset)
+def test_memory_follows_the_largest_table_and_grows_up_to_the_cap(tmp_path):
+    plan = planned(tmp_path, small_study(datasets=[{"openml_task": 361280}, {"openml_task": 361074}]))
+    small, large = sorted(plan.of(ReadTask), key=lambda task: task.dataset)
 
-    def memory(*tasks):
-        return [request.memory_mb(1) for request in size_requests(plan, found, [t.output for t in tasks], 2).values()]
+    def memory(*tasks, attempt=1, cap=NO_CAP):
+        return Batch("", 2, list(tasks)).memory_mb(attempt, cap, {})
 
-    assert memory(small) < memory(large)
-    assert memory(small, large) == memory(large) * 2
+    assert memory(small) < memory(large) == memory(small, large) / 2
+    assert (memory(large, attempt=3), memory(large, attempt=3, cap=1500)) == (4 * memory(large), 1500)
+
+
+@pytest.fixture
+def commands(tmp_path, monkeypatch):
+    """Writes stand-ins for SLURM's commands, and wraps them."""
+
+    def write(**scripts):
+        for name, script in scripts.items():
+            (tmp_path / name).write_text(f"#!/bin/sh\n{script}\n")
+            (tmp_path / name).chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+        monkeypatch.chdir(tmp_path)
+        slurm.wrap_commands(tmp_path / "wrappers")
+
+    return write
+
+
+def test_a_job_that_will_not_come_back_is_cancelled(commands):
+    states = "1|CANCELLED by 1000\\n2|PREEMPTED\\n3|PREEMPTED\\n4|RUNNING\\n"
+    commands(sacct=f"printf '{states}'", squeue='case "$*" in *3) echo PENDING;; *) exit 1;; esac')
+    assert subprocess.check_output(["sacct"], text=True) == "1|CANCELLED\n2|CANCELLED\n3|PREEMPTED\n4|RUNNING\n"
+
+
+def test_only_a_submit_limit_makes_a_job_wait(commands, tmp_path):
+    commands(sbatch='echo try >> tries; [ -e "$1" ] && cat && exit; touch "$1"; echo "sbatch: error: $1" >&2; exit 1')
+    done = subprocess.run(["sbatch", "QOSMaxSubmitJobPerUserLimit", "/dev/stdin"], input=b"script", capture_output=True)
+    assert (done.returncode, done.stdout) == (0, b"script")
+    refused = subprocess.run(["sbatch", "QOSMaxWallDurationPerJobLimit"], capture_output=True)
+    assert (refused.returncode, refused.stderr) == (1, b"sbatch: error: QOSMaxWallDurationPerJobLimit\n")
+    assert Counter((tmp_path / "tries").read_text().split()) == {"try": 3}

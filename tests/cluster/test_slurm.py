@@ -14,6 +14,7 @@ import pytest
 import yaml
 
 from fairtrial import load_run
+from support import PROJECT
 from workflow_support import FAIRTRIAL, fairtrial, runs_without_times, write_config, write_table
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
@@ -91,6 +92,12 @@ def probe_runs(folder):
     return set(folder.glob("my results/models/runs/*/*/probe/*.npz"))
 
 
+def forget(folder, runs):
+    for run in runs:
+        run.unlink()
+        (folder / "my results/.store/run" / run.name.partition("-")[2]).unlink()
+
+
 def stored(folder):
     return {path.name: path.read_bytes() for path in folder.glob("my results/.store/run/*.npz")}
 
@@ -123,12 +130,13 @@ def test_each_stage_is_one_submission_and_its_runs_share_a_process(slurm, finish
     assert [job["comment"].split("_")[1] for job in jobs] == ["prepare", "budget", "train", "present", "report"]
     assert "Cluster submissions: 5" in printed
     assert {(job["state"], job["cpus"]) for job in jobs} == {("COMPLETED", "2")}
-    assert all(re.fullmatch(r"1\d:00", job["limit"]) for job in jobs), "minutes were added up over the members"
+    assert all(re.fullmatch(r"1\d:00", job["limit"]) for job in jobs)
     assert list(Counter(fits(folder)).values()) == [TRIALS]
-    assert not list(folder.glob("my results/.store/plans/*"))
+    assert not list(folder.glob(".snakemake/fairtrial/call*"))
+    assert not (folder / "x").exists(), "a dataset's name ran as a command"
 
 
-def test_a_failing_method_does_not_cost_its_group(finished):
+def test_a_failing_method_does_not_cost_its_batch(finished):
     folder, printed = finished
     runs = runs_without_times(folder / "my results" / "models")
     assert set(runs["setting"][runs["status"] != "ok"]) == {"fault=raise", "fault=crash"}
@@ -140,8 +148,7 @@ def test_a_failing_method_does_not_cost_its_group(finished):
 def test_a_deleted_run_alone_is_redone_on_one_cpu(slurm, copy):
     before, run = stored(copy), min(probe_runs(copy))
     name = run.name.partition("-")[2]
-    run.unlink()
-    (copy / "my results/.store/run" / name).unlink()
+    forget(copy, [run])
     assert "21 of 21 runs done (15 ok, 6 failed); 1 trained now." in slurm.fairtrial(copy, "train")
     assert {key for key, content in stored(copy).items() if content != before[key]} == {name}
     assert (len(fits(copy)), [job["cpus"] for job in slurm.jobs(copy)]) == (1, ["1"])
@@ -158,7 +165,7 @@ def test_a_cancelled_job_is_finished_on_the_next_call(slurm, copy):
         wait_until(lambda: len(fits(copy)) == TRIALS)  # the third run has started, so one has ended
         slurm.command("scancel", slurm.jobs(copy)[0]["id"])
     assert len(stored(copy)) == len(old_store) + 1
-    assert re.search(r"Submission train_0, attempt 1: .*CANCELLED.* Log: /", printed.result())
+    assert re.search(r"train_batch: .*CANCELLED.* Log: /", printed.result())
     assert "19 of 21 runs done (13 ok, 6 failed); 1 trained now." in printed.result()
 
     (copy / "hold").unlink()
@@ -199,17 +206,126 @@ def test_a_run_killed_for_memory_gets_a_larger_job_and_is_no_failure(slurm, copy
     assert (first["limit"], second["limit"]) == ("11:00", "33:00")
 
 
-def test_the_user_can_overrule_the_resources_and_is_told_that_conda_has_no_effect(slurm, copy):
-    for run in probe_runs(copy):
-        run.unlink()
-    resources = ["--set-resources", "train_run:mem_mb=900", "train_run:runtime=7"]
-    assert "has no effect on fairtrial's rules" in slurm.fairtrial(copy, "train", "--sdm", "conda", *resources)
-    assert [(job["memory"], job["limit"]) for job in slurm.jobs(copy)] == [("1800M", "14:00")]
-    assert (len(probe_runs(copy)), fits(copy)) == (TRIALS, [])
+def test_the_users_resources_reach_the_submission_and_digits_arrive_unchanged(slurm, copy):
+    forget(copy, probe_runs(copy))
+    resources = ["--set-resources", "train_run:mem_mb=900", "train_run:runtime=7", "train_run:slurm_partition=64"]
+    printed = slurm.fairtrial(
+        copy, "train", *resources, "--default-resources", "slurm_account=12345", sacctmgr="echo 12345"
+    )
+    (job,) = slurm.jobs(copy)
+    assert [job[field] for field in ("memory", "limit", "account", "partition")] == ["1800M", "14:00", "12345", "64"]
+    assert "; 3 trained now" in printed
+
+
+def test_a_run_that_the_store_has_needs_no_submission_and_forcing_it_does(slurm, copy):
+    before = stored(copy)
+    min(probe_runs(copy)).unlink()
+    assert "21 of 21 runs done (15 ok, 6 failed); 0 trained now." in slurm.fairtrial(copy, "--forceall")
+    assert (slurm.jobs(copy), stored(copy)) == ([], before)
+
+    assert "; 21 trained now." in slurm.fairtrial(copy, "train", "--forcerun", "train_run")
+    assert len(fits(copy)) == TRIALS
+
+
+def test_one_run_can_be_asked_for_by_name(slurm, copy):
+    runs = sorted(probe_runs(copy))
+    forget(copy, runs)
+    assert "; 1 trained now." in slurm.fairtrial(copy, runs[1].relative_to(copy))
+    assert (probe_runs(copy), len(slurm.jobs(copy))) == ({runs[1]}, 1)
+
+
+def test_a_wrong_account_gives_a_message(slurm, copy):
+    forget(copy, [min(probe_runs(copy))])
+    words = ["train", "--default-resources", "slurm_account=theirs"]
+    printed = slurm.fairtrial(copy, *words, succeeds=False, sacctmgr="echo mine")
+    assert re.search("train_batch: .*account theirs appears to be invalid", printed)
+    assert ("Traceback" in printed, slurm.jobs(copy)) == (False, [])
+
+
+@pytest.mark.parametrize("state", ["CANCELLED by 1000", "PREEMPTED"])
+def test_a_job_that_sacct_reports_as_taken_away_is_tried_again(slurm, copy, state):
+    (copy / "probe.py").write_text(PROBE.format('while Path("hold").exists(): time.sleep(0.5)'))
+    (copy / "hold").touch()
+    # The last argument is the name of this call's jobs.
+    sacct = f"""for name; do :; done; /usr/bin/squeue -h -t all -o '%i|%T' -n "$name" | sed 's/CANCELLED/{state}/'"""
+    words = ["train", "--slurm-status-command", "sacct"]
+    with slurm.meanwhile(copy, *words, succeeds=True, sacct=sacct) as (printed, wait_until):
+        wait_until(lambda: fits(copy))
+        slurm.command("scancel", slurm.jobs(copy)[0]["id"])
+        wait_until(lambda: slurm.jobs(copy)[0]["state"] == "CANCELLED")
+        (copy / "hold").unlink()
+    assert "21 of 21 runs done (15 ok, 6 failed); 3 trained now." in printed.result()
+    assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED", "COMPLETED"]
+
+
+def test_a_submit_limit_makes_a_job_wait_and_costs_no_attempt(slurm, copy):
+    forget(copy, [min(probe_runs(copy))])
+    full = 'mkdir once || mkdir twice && echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2 && exit 1'
+    printed = slurm.fairtrial(copy, "train", "--retries", 0, sbatch=f'{full}; exec /usr/bin/sbatch "$@"')
+    assert "Further jobs wait for room" in printed
+    assert "; 1 trained now." in printed
+
+
+def test_a_job_that_reaches_its_time_limit_comes_back_with_more_up_to_the_cap(slurm, copy):
+    in_first_job = 'Path("fits.log").read_text().split()[0] == os.environ["SLURM_JOB_ID"]'
+    (copy / "probe.py").write_text(PROBE.format(f"if {in_first_job}: time.sleep(600)"))
+    with slurm.meanwhile(copy, "train", "--config", "max_runtime=20", "max_mem_mb=2000", succeeds=True) as (
+        printed,
+        wait_until,
+    ):
+        wait_until(lambda: fits(copy))
+        slurm.command("scontrol", "update", f"JobId={slurm.jobs(copy)[0]['id']}", "EndTime=now+1")
+    assert "21 of 21 runs done (15 ok, 6 failed); 3 trained now." in printed.result()
+    first, second = slurm.jobs(copy)
+    assert (first["state"], second["state"], second["limit"], second["memory"]) == (
+        "TIMEOUT",
+        "COMPLETED",
+        "20:00",
+        "2000M",
+    )
+
+
+def test_two_nodes_share_a_study_and_a_bad_dataset_holds_up_no_other(slurm, tmp_path):
+    (tmp_path / "mirror/openml").mkdir(parents=True)
+    (tmp_path / "mirror/openml/1.csv").write_text("x,y\n1,1\n2,1\n")
+    write_table(tmp_path / "mirror/openml/2.csv", rows=5000)
+    # Each run gets a submission, and waits until the other has started.
+    (tmp_path / "probe.py").write_text(
+        PROBE.format('while len(Path("fits.log").read_text().splitlines()) < 2: time.sleep(0.2)')
+    )
+    study = {"kind": "models", "trials": 2, "preprocessing": "off", "methods": {"probe": {"use": "probe.py:Probe"}}}
+    datasets = [{"name": "bad", "openml_task": 1}, {"name": "good", "openml_task": 2}]
+    write_config(tmp_path, {"s": study | {"datasets": datasets}}, mirror="mirror")
+    smaller = "import fairtrial.plan.batches as batches, snakemake.cli\n"
+    smaller += "batches._SECONDS_WORTH_A_SUBMISSION = 0; snakemake.cli.main()"
+    words = [
+        "tables",
+        "-s",
+        PROJECT / "Snakefile",
+        "--profile",
+        PROJECT / "profiles/slurm",
+        "--slurm-status-command",
+        "squeue",
+    ]
+    command = [*slurm.prefix, sys.executable, "-c", smaller]
+    printed = fairtrial(
+        tmp_path,
+        *words,
+        "--default-resources",
+        "slurm_extra=\"'--exclusive'\"",
+        succeeds=False,
+        env=slurm.env,
+        command=command,
+    )
+    assert re.search("fairtrial: Dataset 'bad': .* fewer than two different values", printed)
+    assert pd.read_csv(tmp_path / "results/s/runs.csv")["dataset"].tolist() == ["good"] * 2
+    jobs = slurm.jobs(tmp_path)
+    assert {job["state"] for job in jobs} == {"COMPLETED"}
+    assert {job["node"] for job in jobs if job["id"] in {line.split()[0] for line in fits(tmp_path)}} == {"one", "two"}
 
 
 def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
-    min(probe_runs(copy)).unlink()
+    forget(copy, [min(probe_runs(copy))])
     command = [*slurm.prefix, *FAIRTRIAL, "run", "train", "--profile", "slurm", "--slurm-status-command", "squeue"]
     options = {"stderr": subprocess.PIPE, "text": True, "cwd": copy, "env": os.environ | slurm.env}
     with slurm.queue_held(), subprocess.Popen(command, **options) as process:
@@ -221,7 +337,7 @@ def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
 
 
 def test_a_refused_submission_shows_the_words_of_sbatch(slurm, copy):
-    min(probe_runs(copy)).unlink()
+    forget(copy, [min(probe_runs(copy))])
     words = ["train", "--retries", 0, "--default-resources", "slurm_partition=absent"]
     assert "invalid partition specified: absent" in slurm.fairtrial(copy, *words, succeeds=False)
 
@@ -246,9 +362,11 @@ def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
 )
 def test_a_published_study_takes_at_most_300_submissions(slurm, tmp_path, preset, runs, files):
     printed = slurm.fairtrial(tmp_path, "--dry-run", "--config", f"preset={preset}")
-    groups = len(re.findall(r"\] Group job ", printed))
-    assert 5 <= groups <= 300
-    assert f"Cluster submissions: {groups}\n" in printed
-    assert len(re.findall(r"^ +rule train_run:", printed, re.MULTILINE)) == runs
-    ungrouped = Counter(re.findall(r"^(?:local)?rule (\w+)", printed, re.MULTILINE))
-    assert ungrouped == {"download_dataset": files, "all": 1}
+    counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)}
+    batches = sum(count for rule, count in counts.items() if rule.endswith("_batch"))
+    assert 4 <= batches <= 300
+    assert f"Cluster submissions: {batches}\n" in printed
+    assert (counts["train_run"], counts["download_dataset"]) == (runs, files)
+    assert all(rule.endswith("_batch") for rule in re.findall(r"^rule (\w+)", printed, re.MULTILINE)), (
+        "others are local"
+    )

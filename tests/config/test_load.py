@@ -4,9 +4,9 @@ import re
 import pytest
 import yaml
 
-from fairtrial.config.load import load_config, read_yaml, validate_config
-from fairtrial.config.presets import preset_names
+from fairtrial.config.presets import preset_names, read_yaml
 from fairtrial.errors import UserError
+from fairtrial.studies.load import load_config, validate_config
 from support import PROJECT
 
 IRIS = [{"sklearn": "iris"}]

@@ -5,15 +5,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from fairtrial.config.fit_settings import StepSettings
-from fairtrial.data.model_inputs import model_inputs
-from fairtrial.data.prepared import Prepared
-from fairtrial.data.preprocess import prepare
-from fairtrial.data.preprocess_steps.association import anova_p, chi_square_p, quantile_groups
-from fairtrial.data.preprocess_steps.skew import skewness
-from fairtrial.data.splits import Split
+from fairtrial.config.data_settings import StepSettings
+from fairtrial.data.association import anova_p, chi_square_p, quantile_groups
+from fairtrial.data.preprocessing import skewness
+from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
-from models_support import dataset_of, split_of
+from fairtrial.studies.models.prepared import Prepared, prepare
+from models_support import dataset_of, model_inputs, split_of
 
 NAN = np.nan
 SWITCHES = [name for name, value in StepSettings() if value is True]

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from fairtrial.config.fit_settings import SplitSettings
-from fairtrial.data.splits import Split
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
 from models_support import dataset_of, learnable, split_of
 

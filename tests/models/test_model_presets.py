@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fairtrial.config.load import validate_config
-from fairtrial.models.mlp import choose_width
+from fairtrial.studies.load import validate_config
+from fairtrial.studies.models.methods.mlp import choose_width
 from support import REAL_DATA, needs_real_data
 from workflow_support import fairtrial, load_results, write_config, write_table
 

@@ -8,7 +8,7 @@ from scipy.optimize import minimize, rosen, rosen_der
 
 from fairtrial.network.layout import make_network, pack_rows
 from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
-from fairtrial.optimisers.interface import Objective, Tally
+from fairtrial.studies.optimisers.methods.interface import Objective, Tally
 from optimisers_support import Formula, bowl, create
 from support import PROJECT
 

@@ -5,10 +5,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fairtrial import Objective, check_optimiser
-from fairtrial.config.builtins import OPTIMISERS
 from fairtrial.errors import UserError
 from fairtrial.network.layout import make_network, pack_rows
-from fairtrial.optimisers.interface import Tally
+from fairtrial.studies.optimisers.methods.interface import Tally
+from fairtrial.studies.optimisers.settings import OPTIMISERS
 from network_support import plain_loss_and_gradient
 from optimisers_support import built_in, create, noisy_classes, trial
 from support import PROJECT

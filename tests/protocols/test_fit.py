@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from fairtrial.config.fit_settings import StepSettings
-from fairtrial.data.preprocess import prepare
-from fairtrial.data.splits import Split
-from fairtrial.models.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.models.linear import LinearClassifier, LinearRegressor
-from fairtrial.models.mlp import MLPClassifier, MLPRegressor
+from fairtrial.config.data_settings import StepSettings
+from fairtrial.data.splitters import Split
+from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.studies.models.prepared import prepare
 from models_support import dataset_of, fitted, learnable, split_of
 
 SHORT = {"iterations": 60}

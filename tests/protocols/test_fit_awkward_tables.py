@@ -5,13 +5,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairtrial.config.fit_settings import SmoothingSettings, StepSettings
-from fairtrial.data.preprocess import prepare
+from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
-from fairtrial.models.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.models.linear import LinearClassifier, LinearRegressor
-from fairtrial.models.mlp import MLPClassifier, MLPRegressor
-from fairtrial.protocols.fit import run_fit
+from fairtrial.studies.models.fit import run_fit
+from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.studies.models.prepared import prepare
+from fairtrial.studies.models.settings import SmoothingSettings
 from models_support import dataset_of, split_of
 
 SHORT = {"iterations": 5}

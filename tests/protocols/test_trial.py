@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fairtrial.config.builtins import OPTIMISERS
-from fairtrial.data.trial_data import TrialData
-from fairtrial.protocols import trial as protocol
-from fairtrial.protocols.stopping import first_pq
+from fairtrial.studies.optimisers import trial as protocol
+from fairtrial.studies.optimisers.settings import OPTIMISERS
+from fairtrial.studies.optimisers.stopping import first_pq
+from fairtrial.studies.optimisers.trial_data import TrialData
 from network_support import plain_loss_and_gradient, plain_pass
 from optimisers_support import CURVES, as_plug_in, built_in, noisy_classes, repeatable_figures, trial
 

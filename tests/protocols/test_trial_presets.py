@@ -3,9 +3,8 @@ import inspect
 import pandas as pd
 import pytest
 
-from fairtrial.config.builtins import OPTIMISERS
-from fairtrial.config.load import load_config
-from fairtrial.config.trial_settings import TrialSettings
+from fairtrial.studies.load import load_config
+from fairtrial.studies.optimisers.settings import OPTIMISERS, TrialSettings
 from optimisers_support import built_in, noisy_classes, repeatable_figures, trial
 from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import fairtrial

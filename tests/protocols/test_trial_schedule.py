@@ -2,10 +2,9 @@ import numpy as np
 import pytest
 from pydantic import ValidationError
 
-from fairtrial.config.builtins import OPTIMISERS
-from fairtrial.config.trial_settings import BatchSettings, TrialSettings
 from fairtrial.errors import UserError
-from fairtrial.protocols.trial_schedule import cut_batches
+from fairtrial.studies.optimisers.schedule import cut_batches
+from fairtrial.studies.optimisers.settings import OPTIMISERS, BatchSettings, TrialSettings
 from optimisers_support import noisy_classes, trial
 
 

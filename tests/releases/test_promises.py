@@ -15,9 +15,9 @@ import pytest
 
 import fairtrial
 from fairtrial.cli.main import main
-from fairtrial.config.load import validate_config
 from fairtrial.config.messages import models_in
 from fairtrial.config.schema import EveryStudy, Shared
+from fairtrial.studies.load import validate_config
 from workflow_support import built_once
 from workflow_support import fairtrial as command
 

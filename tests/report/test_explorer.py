@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from browser_support import browser, needs_chromium
-from fairtrial.protocols.stopping import first_pq, first_true, training_progress
-from fairtrial.report import explorer
 from fairtrial.report.plots.text import cell_name
+from fairtrial.studies.optimisers.report import explorer
+from fairtrial.studies.optimisers.stopping import first_pq, first_true, training_progress
 from figures_support import altered, lost
 
 pytestmark = needs_chromium

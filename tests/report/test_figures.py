@@ -9,9 +9,10 @@ import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from fairtrial.analysis.study import analyse
-from fairtrial.report.figures import draw_dataset, draw_overview
-from fairtrial.report.latex import write_latex
+from analysis_support import analyse
+from fairtrial.report.figures.overview import overview_plates
+from fairtrial.report.latex.document import write_latex
+from fairtrial.report.plots.plate import draw_dataset, save_plates
 from fairtrial.report.style import method_colours
 from figures_support import altered, artists, cut_off, lost, pick, plates_of, texts, words
 
@@ -214,9 +215,9 @@ def test_several_datasets_of_one_task_get_ranks_and_records(model_results, tmp_p
     """The one regression dataset, twice."""
     results = altered(model_results, tmp_path, keep=lambda labels: labels["dataset"] == PRICES and _one_cell(labels))
     twin = results.runs_of(PRICES).assign(dataset="twin")
-    for paths in (results.run_paths, results.dataset_paths, results.split_paths, results.prepared_paths):
-        paths["twin"] = paths[PRICES]
+    results.files.datasets["twin"] = results.files.datasets[PRICES]
+    results.datasets.append("twin")
     results._tables["twin"] = twin
-    figures, files = draw_overview(results, analyse(results))
+    figures, files = save_plates(results, None, overview_plates(results, analyse(results)))
     assert figures[0].kind == "leaderboard" and len(set(files)) == len(figures)
     assert {"two-digit", "critical-difference", "wins"} <= {figure.kind for figure in figures}

@@ -8,13 +8,12 @@ import pytest
 import yaml
 from PIL import Image
 
-from analysis_support import made_up, plain_dataset, trial
-from fairtrial.analysis.study import analyse
-from fairtrial.config.load import validate_config
+from analysis_support import analyse, made_up, plain_dataset, trial
 from fairtrial.report.figure import Figure
 from fairtrial.report.page import document
 from fairtrial.report.page.headline import headline
 from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.studies.load import validate_config
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
 

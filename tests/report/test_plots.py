@@ -8,10 +8,12 @@ import pytest
 from sklearn.metrics import roc_curve
 
 from fairtrial.data.dataset import Dataset
-from fairtrial.report.figures.models import feature_plates
-from fairtrial.report.plots import axes, boxes, curves, fits, predictions, ranks, text
+from fairtrial.report.plots import axes, ranks, text
 from fairtrial.report.plots.sheet import house_style
 from fairtrial.report.style import BUILT_IN, method_styles
+from fairtrial.studies.models.report import fits, predictions
+from fairtrial.studies.models.report.dataset_figures import feature_plates
+from fairtrial.studies.optimisers.report import boxes, curves
 from figures_support import HOSTILE, artists, cut_off, texts, words
 
 

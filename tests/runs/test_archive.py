@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import fairtrial
-from fairtrial import archive
+from fairtrial.cache import archive
 from fairtrial.errors import UserError
 from fairtrial.files import slug
 from support import PROJECT

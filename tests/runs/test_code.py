@@ -1,10 +1,16 @@
 """Which edits change a method's digest."""
 
+from pathlib import Path
+
 import pytest
 
+from fairtrial.cache.code import method_code, portable_target, step_code
+from fairtrial.cache.source import logic_of
+from fairtrial.data.steps import read_sklearn, split_dataset
 from fairtrial.home import PACKAGE
-from fairtrial.runs.code import method_code, package_code, portable_target
-from fairtrial.runs.source import logic_of
+from fairtrial.studies.models.settings import MODELS
+from fairtrial.studies.models.steps import fit_model
+from fairtrial.studies.optimisers.steps import run_optimiser
 
 SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'
 
@@ -85,8 +91,15 @@ def test_no_run_depends_on_statistics_plots_or_another_family():
     def folders(code):
         return {path.removeprefix(f"{PACKAGE}/").split("/")[0] for path in code.files}
 
-    for protocol in ("fairtrial.protocols.fit", "fairtrial.protocols.trial"):
-        assert not folders(package_code(protocol)) & {"analysis", "report", "cli", "models"}
-    assert "network" not in folders(package_code("fairtrial.protocols.fit"))
-    assert "network" in folders(method_code("fairtrial.models.mlp:MLPRegressor", []))
-    assert not any("xgboost" in name for name in package_code("fairtrial.protocols.fit").libraries)
+    for step in (fit_model, run_optimiser):
+        assert not folders(step_code(step)) & {"analysis", "report", "stats", "cli", "plan", "execute"}
+        assert not any("scoring" in path or "/report/" in path for path in step_code(step).files)
+    assert "network" not in folders(step_code(fit_model))
+    assert "network" in folders(method_code(MODELS["mlp"]["regression"], []))
+    assert not any("xgboost" in name for name in step_code(fit_model).libraries)
+
+
+def test_a_step_counts_what_it_imports_and_not_what_its_neighbours_do():
+    assert {Path(path).name for path in step_code(read_sklearn).files} >= {"steps.py", "bundled.py"}
+    assert not any(path.endswith("splitters.py") for path in step_code(read_sklearn).files)
+    assert any(path.endswith("dealing.py") for path in step_code(split_dataset).files)

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import pytest
 
 from fairtrial.data.sources import attempts
-from fairtrial.data.sources.child import Child
 from fairtrial.data.sources.listings import Proben1File, proben1_files
+from fairtrial.processes import Worker
 from sources_support import Reply, serving
 
 TINY_DT = (
@@ -27,10 +27,10 @@ def private_client_settings(tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def child(private_client_settings):
+def worker(private_client_settings):
     """Shared, since each new one spends seconds importing the client."""
-    with Child() as child:
-        yield child
+    with Worker() as worker:
+        yield worker
 
 
 @pytest.fixture

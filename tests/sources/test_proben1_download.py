@@ -1,3 +1,4 @@
+import pickle
 import signal
 import subprocess
 import sys
@@ -7,8 +8,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from fairtrial.data.sources.child import Child
 from fairtrial.errors import UserError
+from fairtrial.processes import Worker
 from sources_support import BAD_GATEWAY, HANG, NOT_FOUND, Reply, download, files_in, origin_of, read
 from support import REAL_DATA, needs_real_data
 
@@ -16,28 +17,28 @@ ADDRESS = "/proben1/tiny/tiny1.dt"
 pytestmark = pytest.mark.usefixtures("waits")
 
 
-def test_a_download_is_kept_and_is_the_same_data_in_a_mirror(server, tiny, child, tmp_path):
+def test_a_download_is_kept_and_is_the_same_data_in_a_mirror(server, tiny, worker, tmp_path):
     origin = origin_of(server.shared(), tmp_path, proben1="tiny1")
-    download(origin, child)
-    download(origin, child)
+    download(origin, worker)
+    download(origin, worker)
     assert server.requests == [ADDRESS]
     assert files_in(tmp_path) == ["proben1/tiny1.dt"]
     assert read(origin).target.tolist() == [0.2, 0.4, 0.6, 0.8]
     mirrored = origin_of(server.shared(mirror=str(tmp_path)), tmp_path / "other", proben1="tiny1")
-    assert (mirrored.identity, mirrored.downloader) == (origin.identity, None)
+    assert (mirrored.identity, mirrored.download) == (origin.identity, None)
 
 
-def test_a_file_damaged_on_disk_is_fetched_again(server, tiny, child, tmp_path):
+def test_a_file_damaged_on_disk_is_fetched_again(server, tiny, worker, tmp_path):
     origin = origin_of(server.shared(), tmp_path, proben1="tiny1")
-    download(origin, child)
+    download(origin, worker)
     Path(origin.file).write_bytes(tiny.replace(b"0.8", b"0.9"))
-    download(origin, child)
+    download(origin, worker)
     assert Path(origin.file).read_bytes() == tiny
 
 
-def test_passing_faults_are_retried_after_growing_pauses(server, tiny, child, waits, tmp_path):
+def test_passing_faults_are_retried_after_growing_pauses(server, tiny, worker, waits, tmp_path):
     server.fail_first(ADDRESS, BAD_GATEWAY, Reply(tiny, manner="cut"), Reply(tiny.replace(b"0.8", b"0.9")))
-    download(origin_of(server.shared(), tmp_path, proben1="tiny1"), child)
+    download(origin_of(server.shared(), tmp_path, proben1="tiny1"), worker)
     assert (tmp_path / "proben1" / "tiny1.dt").read_bytes() == tiny
     assert waits == [0, 1, 2, 4]
 
@@ -51,10 +52,10 @@ def test_passing_faults_are_retried_after_growing_pauses(server, tiny, child, wa
         (Reply(bytes(200_000)), "longer than the pinned", 4),
     ],
 )
-def test_a_lasting_fault_is_named_and_leaves_no_file(server, tiny, child, tmp_path, reply, cause, requests):
+def test_a_lasting_fault_is_named_and_leaves_no_file(server, tiny, worker, tmp_path, reply, cause, requests):
     server.replies[ADDRESS] = [reply]
     with pytest.raises(UserError, match=f"Proben1's tiny1.*{cause}"):
-        download(origin_of(server.shared(), tmp_path, proben1="tiny1"), child)
+        download(origin_of(server.shared(), tmp_path, proben1="tiny1"), worker)
     assert (files_in(tmp_path), len(server.requests)) == ([], requests)
 
 
@@ -86,20 +87,19 @@ def test_two_downloads_at_once_make_one_request(server, tiny, tmp_path):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGKILL, signal.SIGINT])
-def test_the_child_does_not_outlive_its_parent_or_keep_the_lock(server, child, tmp_path, ending):
+def test_the_child_does_not_outlive_its_parent_or_keep_the_lock(server, worker, tmp_path, ending):
     server.replies["/proben1/cancer/cancer1.dt"] = [HANG, NOT_FOUND]
     origin = origin_of(server.shared(), tmp_path, proben1="cancer1")
-    module, function = origin.downloader.split(":")
-    code = f"""import signal, {module} as module
+    code = f"""import pickle, signal
 signal.signal(signal.SIGINT, signal.default_int_handler)
-module.{function}(**{origin.downloader_arguments})"""
+pickle.loads({pickle.dumps(origin.download)})(None)"""
     with subprocess.Popen([sys.executable, "-c", code], stderr=subprocess.DEVNULL) as parent:
         connected = server.hanging.wait(120)
         parent.send_signal(ending)
     assert connected
     assert server.hung_up.wait(120)
     with pytest.raises(UserError, match="HTTP 404"):
-        download(origin, child)
+        download(origin, worker)
 
 
 def test_a_folder_that_cannot_be_written_is_named(server, tiny, tmp_path):
@@ -111,18 +111,18 @@ def test_a_folder_that_cannot_be_written_is_named(server, tiny, tmp_path):
 @pytest.mark.skipif(sys.platform != "linux", reason="sets another process's limit on the size of files")
 def test_running_out_of_room_is_not_retried(server, tiny, tmp_path):
     before = set(psutil.Process().children())
-    with Child() as child:
-        download(origin_of(server.shared(), tmp_path / "roomy", proben1="tiny1"), child)
+    with Worker() as worker:
+        download(origin_of(server.shared(), tmp_path / "roomy", proben1="tiny1"), worker)
         (process,) = set(psutil.Process().children()) - before
         process.rlimit(psutil.RLIMIT_FSIZE, (10, 10))
         with pytest.raises(UserError, match="File too large"):
-            download(origin_of(server.shared(), tmp_path / "full", proben1="tiny1"), child)
+            download(origin_of(server.shared(), tmp_path / "full", proben1="tiny1"), worker)
     assert (files_in(tmp_path / "full"), len(server.requests)) == ([], 2)
 
 
 @needs_real_data
-def test_a_real_file_passes_its_pinned_checksum(server, child, tmp_path):
+def test_a_real_file_passes_its_pinned_checksum(server, worker, tmp_path):
     server.replies["/proben1/heart/heartc1.dt"] = [Reply((REAL_DATA / "proben1" / "heartc1.dt").read_bytes())]
     origin = origin_of(server.shared(), tmp_path, proben1="heartc1")
-    download(origin, child)
+    download(origin, worker)
     assert read(origin).features.shape == (303, 35)

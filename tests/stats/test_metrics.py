@@ -1,4 +1,4 @@
-"""Metrics against scikit-learn and the stored measures, their thresholds, and a user's own."""
+"""Metrics against scikit-learn, their thresholds, and a user's own."""
 
 import subprocess
 import sys
@@ -9,8 +9,8 @@ import pytest
 from sklearn import metrics as sk
 
 from fairtrial.errors import UserError
-from fairtrial.protocols.measures import classification_measures, regression_measures
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
+from fairtrial.studies.models.losses import cross_entropy
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -38,21 +38,32 @@ def test_the_table_needs_no_numerical_library():
 
 
 @pytest.mark.parametrize("unit", [1, 1e200, 1e-200])
-def test_regression_scores_are_the_stored_ones(unit):
+def test_regression_scores_hold_in_any_unit(unit):
     scored = values(unit=unit)
-    stored = regression_measures(scored.truth, scored.prediction)
-    for name, key in {"r2": "score", "rmse": "rmse", "mae": "mae"}.items():
-        assert METRICS[name].score(scored) == pytest.approx(stored[key], rel=1e-12, abs=0)
+    plain = values().truth, values().prediction
+    expected = {
+        "r2": sk.r2_score(*plain),
+        "rmse": unit * sk.root_mean_squared_error(*plain),
+        "mae": unit * sk.mean_absolute_error(*plain),
+    }
+    for name, value in expected.items():
+        assert METRICS[name].score(scored) == pytest.approx(value, rel=1e-12, abs=0)
     assert METRICS["mape"].score(scored) == pytest.approx(METRICS["mape"].score(values()))
 
 
 @pytest.mark.parametrize(("classes", "present"), [(2, 2), (4, 4), (4, 3), (3, 2)])
-def test_classification_scores_are_the_stored_ones(classes, present):
+def test_classification_scores_hold_where_a_class_is_absent(classes, present):
     scored = labels(classes, present)
     scored.prediction[:3] = np.eye(classes)[1 - scored.truth[:3].clip(max=1)]  # confident mistakes
-    stored = classification_measures(scored.truth, scored.prediction)
-    for name, key in {"auc": "score", "log_loss": "cross_entropy", "brier": "brier", "accuracy": "accuracy"}.items():
-        assert METRICS[name].score(scored) == pytest.approx(stored[key], rel=1e-12)
+    truth, p = scored.truth, scored.prediction
+    expected = {
+        "auc": np.mean([sk.roc_auc_score(truth == k, p[:, k]) for k in ([1] if classes == 2 else range(present))]),
+        "log_loss": cross_entropy(truth, p),
+        "brier": np.sum((p - np.eye(classes)[truth]) ** 2) / len(truth) / (2 if classes == 2 else 1),
+        "accuracy": np.mean(p.argmax(axis=1) == truth),
+    }
+    for name, value in expected.items():
+        assert METRICS[name].score(scored) == pytest.approx(value, rel=1e-12)
 
 
 def test_the_other_scores_are_scikit_learns():

@@ -6,15 +6,31 @@ SCRIPTS = Path(workflow.basedir, "scripts")
 if (SCRIPTS / "fairtrial").is_dir():
     sys.path.insert(0, str(SCRIPTS))
 
-from fairtrial.bridge import Bridge
+from fairtrial.execute import steps
+from fairtrial.execute.scratch import SCRATCH
+from fairtrial.plan.batches import BATCH_STAGES
+from fairtrial.workflow import Fairtrial
 
 # Checks the config, and plans every file. There is no `configfile:`, which would mix config.yaml's studies into others.
-bridge = Bridge(workflow, config)
+fairtrial = Fairtrial(workflow, config)
 
-STORE = str(bridge.layout.store)
-STUDY = str(bridge.layout.output / "{study}")
+STUDY = str(Path(fairtrial.output, "{study}"))
+LOGS = f"{STUDY}/logs"
 
 
 wildcard_constraints:
-    study=bridge.study_pattern,
+    study=fairtrial.study_pattern,
+    dataset=r"[\w-]+",
+    variant=r"[\w-]+",
+    method=r"[\w-]+",
+    trial=r"\d+",
     key="[0-9a-f]+",
+    call=r"\w+",
+    number=r"\d+",
+
+
+rule sum_up:
+    """Runs when nothing else is due, so that the results are printed all the same."""
+    output:
+        touch(f"{SCRATCH}/{{call}}/nothing.done"),
+    localrule: True

@@ -1,76 +1,85 @@
-DOWNLOAD = STORE + "/downloads/{file}"
-DATASET = STORE + "/dataset/{key}.npz"
-SPLIT = STORE + "/split/{key}.npz"
-PREPARED = STORE + "/preprocess/{key}.npz"
+# In every rule, `in_worker` has a warm worker run the step, unless the store has its result, and then links the output.
+# `triggers` is empty unless the output is out of date, or a batch on the cluster does the step (cluster.smk).
+DOWNLOAD = STUDY + "/data/{dataset}/download.txt"
+TABLE = STUDY + "/data/{dataset}/table-{key}.npz"
+SPLIT = STUDY + "/data/{dataset}/splits/{trial}-{key}.npz"
+PREPARED = STUDY + "/data/{dataset}/prepared/{trial}-{key}.npz"
 
 
 rule download_dataset:
-    """On the submit host: compute nodes often have no network."""
+    """Always on the submit host: compute nodes often have no network."""
+    input:
+        triggers=fairtrial.triggers(DOWNLOAD),
     output:
         DOWNLOAD,
+    log:
+        LOGS + "/download/{dataset}.log",
     localrule: True
+    resources:
+        mem_mb=fairtrial.memory(DOWNLOAD),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.download_dataset, output, log)
 
 
 rule read_dataset:
     """From any source to one format."""
     input:
-        bridge.inputs(DATASET),
+        download=fairtrial.input(TABLE, "download"),
+        triggers=fairtrial.triggers(TABLE),
     output:
-        DATASET,
-    group:
-        bridge.group(DATASET)
-    threads: 1
+        TABLE,
+    log:
+        LOGS + "/read/{dataset}/{key}.log",
+    localrule: True
     resources:
-        mem_mb=bridge.memory(DATASET),
-        runtime=bridge.runtime(DATASET),
+        mem_mb=fairtrial.memory(TABLE),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.read_dataset, output, log)
 
 
 rule split_rows:
     """One trial's training, validation and test rows."""
     input:
-        bridge.inputs(SPLIT),
+        table=fairtrial.input(SPLIT, "table"),
+        triggers=fairtrial.triggers(SPLIT),
     output:
         SPLIT,
-    group:
-        bridge.group(SPLIT)
-    threads: 1
+    log:
+        LOGS + "/split/{dataset}/{trial}-{key}.log",
+    localrule: True
     resources:
-        mem_mb=bridge.memory(SPLIT),
-        runtime=bridge.runtime(SPLIT),
+        mem_mb=fairtrial.memory(SPLIT),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.split_rows, output, log)
 
 
 rule preprocess_split:
     """Learned from the training rows alone."""
     input:
-        bridge.inputs(PREPARED),
+        table=fairtrial.input(PREPARED, "table"),
+        split=fairtrial.input(PREPARED, "split"),
+        triggers=fairtrial.triggers(PREPARED),
     output:
         PREPARED,
-    group:
-        bridge.group(PREPARED)
-    threads: 1
+    log:
+        LOGS + "/preprocess/{dataset}/{trial}-{key}.log",
+    localrule: True
     resources:
-        mem_mb=bridge.memory(PREPARED),
-        runtime=bridge.runtime(PREPARED),
+        mem_mb=fairtrial.memory(PREPARED),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.preprocess_split, output, log)
 
 
 rule data:
     input:
-        bridge.targets("data"),
+        fairtrial.stage("data"),
 
 
 rule splits:
     input:
-        bridge.targets("splits"),
+        fairtrial.stage("splits"),
 
 
 rule preprocess:
     input:
-        bridge.targets("preprocess"),
+        fairtrial.stage("preprocess"),

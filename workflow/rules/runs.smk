@@ -1,39 +1,40 @@
-BUDGET = STORE + "/budget/{key}.npz"
-RUN = STUDY + "/runs/{run}.npz"
+PILOT = STUDY + "/pilots/{dataset}/{variant}/{method}/{trial}-{key}.npz"
+RUN = STUDY + "/runs/{dataset}/{variant}/{method}/{trial}-{key}.npz"
 
 
 rule set_budget:
     """A pilot of trial 0 sets the epoch cap of its dataset, architecture and algorithm."""
     input:
-        bridge.inputs(BUDGET),
+        prepared=fairtrial.input(PILOT, "prepared"),
+        triggers=fairtrial.triggers(PILOT),
     output:
-        BUDGET,
-    group:
-        bridge.group(BUDGET)
-    threads: 1
+        PILOT,
+    log:
+        LOGS + "/pilots/{dataset}/{variant}/{method}/{trial}-{key}.log",
+    localrule: True
     resources:
-        mem_mb=bridge.memory(BUDGET),
-        runtime=bridge.runtime(BUDGET),
+        mem_mb=fairtrial.memory(PILOT),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.train_method, output, log)
 
 
 rule train_run:
     """One run, named by its key. A method's failure is a result, so this job does not fail with it."""
     input:
-        bridge.inputs(RUN),
+        prepared=fairtrial.input(RUN, "prepared"),
+        budget=fairtrial.input(RUN, "budget"),
+        triggers=fairtrial.triggers(RUN),
     output:
         RUN,
-    group:
-        bridge.group(RUN)
-    threads: 1
+    log:
+        LOGS + "/runs/{dataset}/{variant}/{method}/{trial}-{key}.log",
+    localrule: True
     resources:
-        mem_mb=bridge.memory(RUN),
-        runtime=bridge.runtime(RUN),
+        mem_mb=fairtrial.memory(RUN),
     run:
-        bridge.make(output[0])
+        fairtrial.in_worker(steps.train_method, output, log)
 
 
 rule train:
     input:
-        bridge.targets("train"),
+        fairtrial.stage("train"),

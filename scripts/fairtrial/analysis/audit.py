@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from fairtrial.analysis.wording import count, percent
+from fairtrial.analysis.results import StudyResults
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.equal_rows import first_equal_row
-from fairtrial.data.splits import Split
-from fairtrial.runs.results import StudyResults
+from fairtrial.data.repeats import first_equal_row
+from fairtrial.data.splitters import Split
+from fairtrial.wording import count, percent
 
 MANY_REPEATS = 0.1  # the share of test rows seen in training that earns a warning
 ALL_BUT = 0.99
@@ -23,7 +23,7 @@ def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
     facts, findings = [], []
     for name in results.datasets:
         dataset = results.dataset(name)
-        splits = [results.split(name, trial) for trial in range(len(results.split_paths[name]))]
+        splits = [results.split(name, trial) for trial in range(len(results.files.datasets[name].splits))]
         repeated = repeated_share(dataset.features, splits)
         parts = {
             part: np.mean([len(getattr(split, part)) for split in splits]) for part in ("train", "validation", "test")

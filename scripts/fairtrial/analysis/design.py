@@ -1,19 +1,14 @@
 """What a study's design cannot show, whatever its results."""
 
-import math
 from collections import Counter
 from collections.abc import Iterator
 
-from fairtrial.analysis.comparisons import LEVEL, pairs_to_compare
-from fairtrial.analysis.wording import count
-from fairtrial.config.schema import Study
+from fairtrial.config.schema import Method
+from fairtrial.config.study import Study
+from fairtrial.stats.comparisons import datasets_needed, pairs_to_compare
+from fairtrial.wording import count
 
 FEW_TRIALS = 5
-
-
-def datasets_needed(comparisons: int) -> int:
-    """The fewest for a Wilcoxon–Holm result: a clean sweep of n datasets has p = 2/2ⁿ, which Holm multiplies."""
-    return math.floor(math.log2(2 * comparisons / LEVEL)) + 1
 
 
 def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
@@ -25,10 +20,8 @@ def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
 
 
 def _within_datasets(study: Study) -> Iterator[str]:
-    unit, trials = "split", study.trials
-    if study.kind == "optimisers":
-        architectures = [architecture for entry in study.datasets for architecture in entry.architectures]
-        unit, trials = "trial", min(architecture.trials or study.trials for architecture in architectures)
+    unit = study.trial_noun
+    trials = min(variant.trials for entry in study.datasets for variant in study.variants(entry, Method()))
     if trials == 1:
         yield f"One {unit} gives no measure of uncertainty, so its verdicts are all undecided."
     elif trials < FEW_TRIALS:
@@ -41,25 +34,26 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
     if len(tasks) == 1:
         yield "There is one dataset, so nothing can be said across datasets."
         return
+    by_task = "task" in study.variant_columns
     groups = {count(len(tasks), "dataset"): len(tasks)}
-    if study.kind == "models" and None not in tasks.values():
+    if by_task and None not in tasks.values():
         groups = {count(size, f"{task} dataset"): size for task, size in sorted(Counter(tasks.values()).items())}
     needed = datasets_needed(comparisons)
     if too_few := [name for name, size in groups.items() if size < needed]:
-        each = " of one task" if study.kind == "models" else ""
+        each = " of one task" if by_task else ""
         sizes = too_few[0] + "".join(f" (or {other})" for other in too_few[1:])
         yield (
             f"With {sizes} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
             f"datasets can be significant: that takes at least {needed} datasets{each}."
         )
-    elif study.kind == "models" and None in tasks.values() and len(tasks) < 2 * needed:
+    elif by_task and None in tasks.values() and len(tasks) < 2 * needed:
         yield f"A significant Wilcoxon–Holm result across datasets takes at least {needed} datasets of one task."
 
 
 def _unequal_tuning(study: Study) -> Iterator[str]:
-    sizes = {name: len(method.settings()) for name, method in sorted(study.methods.items())}
-    if study.kind == "models":
-        sizes.pop("linear", None)  # It has nothing to tune.
+    sizes = {
+        name: len(method.settings()) for name, method in sorted(study.methods.items()) if name not in study.untunable
+    }
     if len(set(sizes.values())) > 1:
         least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
         yield (

@@ -1,24 +1,23 @@
-"""A study's rankings across datasets. The dataset is the unit, and regression and classification are never pooled."""
+"""A study's rankings across datasets. The dataset is the unit."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 
 import pandas as pd
 
-from fairtrial.analysis.across import rank_methods
-from fairtrial.analysis.comparisons import pairs_to_compare
-from fairtrial.analysis.measure import BY_TASK, TEST_ERROR, WORK, Measure, margin_of
+from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import whole_mean
-from fairtrial.config.schema import Study
+from fairtrial.stats.across import rank_methods
+from fairtrial.stats.comparisons import pairs_to_compare
 
 
-def rank_study(summary: pd.DataFrame, study: Study, seed: int) -> dict[str, pd.DataFrame]:
+def rank_study(results: StudyResults, rankings: list[RankedBy]) -> dict[str, pd.DataFrame]:
     """The tables `ranks`, `dataset_ranks`, `rank_tests`, `rank_pairs` and `wins`, by name."""
-    parts = defaultdict(list)
-    for labels, measure, rows, column in _rankings(summary, study):
-        table = rows.groupby(["dataset", "method"])[column].agg(whole_mean).unstack()
+    study, parts = results.study, defaultdict(list)
+    for ranked in rankings:
+        measure, rows = ranked.measure, ranked.rows
+        table = rows.groupby(["dataset", "method"])["value"].agg(whole_mean).unstack()
         pairs = pairs_to_compare(table.columns, study.baseline, study.comparisons)
-        ranking = rank_methods(table, measure, margin_of(study), pairs, seed)
+        ranking = rank_methods(table, measure, results.margin(measure), pairs, results.seed)
         not_ok = rows.groupby("method")["not_ok"].sum()
         not_ok_by_dataset = rows.groupby(["dataset", "method"], as_index=False)["not_ok"].sum()
         size = {"datasets": len(table), "methods": len(table.columns)}
@@ -29,26 +28,13 @@ def rank_study(summary: pd.DataFrame, study: Study, seed: int) -> dict[str, pd.D
             "rank_pairs": _with_not_ok(ranking.pairs, not_ok),
             "wins": _with_not_ok(ranking.wins, not_ok),
         }
-        labels |= {"measure": measure.name}
+        labels = {"ranking": ranked.name, **ranked.labels, "measure": measure.name}
         for name, frame in tables.items():
             parts[name].append(frame.assign(**labels)[[*labels, *frame.columns]])
     return {
         name: pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
         for name, frames in parts.items()
     }
-
-
-def _rankings(summary: pd.DataFrame, study: Study) -> Iterator[tuple[dict[str, str], Measure, pd.DataFrame, str]]:
-    if study.kind == "optimisers":
-        # Seconds are not ranked: they depend on the machine, and on whether an optimiser is compiled.
-        yield {"ranking": TEST_ERROR.label}, TEST_ERROR, summary, "mean"
-        # A run that diverges early has spent little, which must not count in its favour.
-        work = summary["work"].where(summary["diverged"] == 0)
-        yield {"ranking": WORK.label}, WORK, summary.assign(work=work), "work"
-        return
-    for (task, preprocessing), rows in summary.groupby(["task", "preprocessing"]):
-        labels = {"ranking": f"{task}, preprocessing {preprocessing}", "task": task, "preprocessing": preprocessing}
-        yield labels, BY_TASK[task], rows, "mean"
 
 
 def _with_not_ok(pairs: pd.DataFrame, not_ok: pd.Series) -> pd.DataFrame:

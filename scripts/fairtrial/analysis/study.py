@@ -1,18 +1,15 @@
-"""Every table of a study. docs/statistics.md explains the methods and the columns."""
+"""The tables that every study has. docs/statistics.md explains the methods and the columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
 
-from fairtrial.analysis import hypotheses, two_digits
 from fairtrial.analysis.audit import audit_study, overlaps_of
-from fairtrial.analysis.curves import curve_tables
-from fairtrial.analysis.measure import margin_of
 from fairtrial.analysis.rankings import rank_study
-from fairtrial.analysis.scores import cell_columns, scored_runs, summarise, trial_scores
+from fairtrial.analysis.results import RankedBy, StudyResults
+from fairtrial.analysis.scores import summarise, trial_scores
 from fairtrial.analysis.tuning import settings_table, tuning_curves
 from fairtrial.analysis.verdicts import judge_pairs
-from fairtrial.runs.results import StudyResults
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,11 +19,13 @@ class Analysis:
     CELL is dataset, task, preprocessing in a model study, and dataset, architecture in an optimiser study.
     RANKING is ranking (a title), in a model study task and preprocessing, and measure. A model study has a ranking for
     each task and preprocessing; an optimiser study has "test error" and "work".
-    `measure` is a key of `measure.MEASURES`. `not_ok` counts runs, of any setting. `unscored` counts the trials (in
+    `measure` is a key of `StudyResults.measures`, or "work".
+    `not_ok` counts runs, of any setting. `unscored` counts the trials (in
     RANKING tables and two_digit_wins, datasets) that have no score; a mean over any of them is NaN. So is an
     interval or p from one trial or one dataset.
     """
 
+    rankings: list[RankedBy]
     # The selected runs: the columns of runs.csv, and measure, score, validation, not_ok, tuning_seconds
     scores: pd.DataFrame
     # CELL, method, measure, mean, sd, median, q25, q75, trials, not_ok, seconds, unscored, survivors_mean;
@@ -58,69 +57,24 @@ class Analysis:
     # The runs that are not ok: CELL, method, setting, trial, status, message, path
     failures: pd.DataFrame
 
-    # Model studies.
-    # CELL, method, measure, score, two_digits, best, gain_over_linear, not_ok, seconds, tuning_seconds
-    scores_by_dataset: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # task, preprocessing, method, measure, score, gain_over_linear, best, datasets, not_ok, seconds, tuning_seconds
-    mean_scores: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # task, preprocessing, a, b, wins, ties, losses, chance_low, chance_high, p, unscored, not_ok
-    two_digit_wins: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # dataset, task, method, gain (on − off), low, high, not_ok
-    preprocessing_gains: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # CELL, mlp, xgboost, difference, low, high, two_digit_rule (win, tie, loss, unscored), verdict (or ""), not_ok
-    h1: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # dataset, task, mlp_gain, xgboost_gain, interaction, low, high, p,
-    # helped_more (mlp, xgboost, neither, undecided), not_ok
-    h2: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # task, datasets, mlp_gain, xgboost_gain, interaction, low, high, wilcoxon_p, not_ok
-    h2_across: pd.DataFrame = field(default_factory=pd.DataFrame)
 
-    # Optimiser studies.
-    # CELL, method, rule ("PQ0.5"), family (GL, PQ, UP), threshold, epochs, epochs_share (of the whole run's),
-    # test_error, error_lost (against the whole run's), error_lost_share, runs, never_fired, unscored, not_ok
-    stopping_by_method: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # A row a rule: rule, family, threshold, epochs, epochs_share, error_lost, error_lost_share,
-    # runs, never_fired, unscored, not_ok, left_out
-    stopping_rules: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # CELL, method, work (to match the baseline; NaN if it mostly does not), times_baseline, reached, trials, not_ok
-    matching_work: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # method, mean_rank, low, high, datasets, unmatched, not_ok; best first
-    matching_ranks: pd.DataFrame = field(default_factory=pd.DataFrame)
-    # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
-    sanity: pd.DataFrame = field(default_factory=pd.DataFrame)
-
-
-def analyse(results: StudyResults) -> Analysis:
-    study, cell = results.study, cell_columns(results)
-    runs = scored_runs(results)
+def shared_tables(results: StudyResults) -> Analysis:
+    cell = results.cell
+    runs = results.runs.sort_values([*cell, "method", "trial", "setting"], ignore_index=True)
+    runs["not_ok"] = runs["status"] != "ok"
     scores = trial_scores(runs, cell)
-    summary = summarise(scores, cell)
+    summary = results.with_own_columns(summarise(scores, cell), scores)
+    rankings = results.rankings(summary)
     audit, findings = audit_study(results)
-    overlaps = overlaps_of(audit)
-    verdicts = judge_pairs(scores, cell, overlaps, study)
-    if study.kind == "models":
-        by_dataset = two_digits.scores_by_dataset(summary, scores)
-        h2 = hypotheses.h2(scores, overlaps, margin_of(study))
-        of_kind = {
-            "scores_by_dataset": by_dataset,
-            "mean_scores": two_digits.mean_scores(by_dataset),
-            "two_digit_wins": two_digits.two_digit_wins(by_dataset, study.baseline),
-            "preprocessing_gains": hypotheses.preprocessing_gains(scores, overlaps),
-            "h1": hypotheses.h1(scores, verdicts, overlaps),
-            "h2": h2,
-            "h2_across": hypotheses.h2_across(h2),
-        }
-    else:
-        of_kind = curve_tables(results, study, scores)
     return Analysis(
+        rankings=rankings,
         scores=scores,
         summary=summary,
-        verdicts=verdicts,
-        settings=settings_table(runs, cell),
+        verdicts=judge_pairs(results, scores, overlaps_of(audit)),
+        settings=settings_table(runs, cell, results.length),
         tuning=tuning_curves(runs, cell),
         audit=audit,
         audit_findings=findings,
         failures=runs.loc[runs["not_ok"], [*cell, "method", "setting", "trial", "status", "message", "path"]],
-        **rank_study(summary, study, results.seed),
-        **of_kind,
+        **rank_study(results, rankings),
     )

@@ -1,15 +1,13 @@
 """A study's CSV files."""
 
 import re
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.study import analyse
+from fairtrial.analysis.results import JUDGED, StudyResults
 from fairtrial.files import write_text
-from fairtrial.runs.results import StudyResults
 
 ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks"}
 WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work"]
@@ -17,10 +15,9 @@ FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def write_tables(results: StudyResults) -> list[Path]:
-    analysis = analyse(results)
+def write_csv_files(results: StudyResults) -> list[Path]:
     tables = {"runs": _runs_table(results)}
-    tables |= {field.name: getattr(analysis, field.name) for field in fields(analysis) if field.name != "scores"}
+    tables |= {name: table for name, table in vars(results.analysis).items() if name not in ("rankings", "scores")}
     written = []
     for name, table in tables.items():
         path = results.folder / f"{name}.csv"
@@ -46,5 +43,5 @@ def as_text(cell: Any) -> Any:
 
 
 def _runs_table(results: StudyResults) -> pd.DataFrame:
-    runs = results.runs[[*results.runs.columns.drop(["message", "path"]), "path"]]
+    runs = results.runs[[*results.runs.columns.drop([*JUDGED, "message", "path"]), "path"]]
     return runs.astype({column: "Int64" for column in WHOLE_NUMBERS if column in runs})

@@ -8,8 +8,7 @@ import pandas as pd
 from fairtrial.analysis.scores import whole_mean
 
 
-def settings_table(runs: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
-    length = "best_epoch" if "architecture" in cell else "best_iteration"
+def settings_table(runs: pd.DataFrame, cell: list[str], length: str) -> pd.DataFrame:
     groups = runs.groupby([*cell, "method", "setting"])
     means = {column: groups[column].mean() for column in (length, "validation", "score", "seconds")}
     whole = pd.DataFrame({name: mean.where(groups[name].count() == groups.size()) for name, mean in means.items()})

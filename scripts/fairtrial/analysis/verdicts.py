@@ -6,12 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.comparisons import holm, holm_factors, pairs_to_compare
-from fairtrial.analysis.corrected_t import PairedTest, corrected_t, trials_needed, verdict
-from fairtrial.analysis.measure import MEASURES, margin_of
-from fairtrial.analysis.round_off import differences
-from fairtrial.analysis.wording import count
-from fairtrial.config.schema import Study
+from fairtrial.analysis.results import StudyResults
+from fairtrial.stats.comparisons import holm, holm_factors, pairs_to_compare
+from fairtrial.stats.corrected_t import PairedTest, corrected_t, trials_needed, verdict
+from fairtrial.stats.round_off import differences
+from fairtrial.wording import count
 
 COLUMNS = [
     *("measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"),
@@ -20,12 +19,13 @@ COLUMNS = [
 OPPOSITE = {"better": "worse", "worse": "better", "equivalent": "equivalent", "undecided": "undecided"}
 
 
-def judge_pairs(scores: pd.DataFrame, cell: list[str], overlaps: dict[str, float], study: Study) -> pd.DataFrame:
+def judge_pairs(results: StudyResults, scores: pd.DataFrame, overlaps: dict[str, float]) -> pd.DataFrame:
     """`overlaps` has each dataset's test rows / training rows, or 0 where all trials share one split."""
+    cell = results.cell
     rows = [
         dict(zip(cell, names, strict=True)) | row
         for names, family in scores.groupby(cell)
-        for row in _judge_family(family, overlaps[names[0]], study)
+        for row in _judge_family(results, family, overlaps[names[0]])
     ]
     return pd.DataFrame(rows, columns=[*cell, *COLUMNS]).astype({"trials_needed": "Int64"})
 
@@ -44,8 +44,8 @@ def paired_test(a: np.ndarray, b: np.ndarray, overlap: float) -> PairedTest:
     return corrected_t(differences(a, b), overlap)
 
 
-def _judge_family(family: pd.DataFrame, overlap: float, study: Study) -> Iterator[dict[str, Any]]:
-    measure = MEASURES[family["measure"].iloc[0]]
+def _judge_family(results: StudyResults, family: pd.DataFrame, overlap: float) -> Iterator[dict[str, Any]]:
+    study, measure = results.study, results.measure_of(family)
     trials = dict(iter(family.groupby("method")))
     score = {method: rows["score"].to_numpy() for method, rows in trials.items()}
     faults = {method: _faults(method, rows) for method, rows in trials.items()}
@@ -55,7 +55,7 @@ def _judge_family(family: pd.DataFrame, overlap: float, study: Study) -> Iterato
     tests = [paired_test(score[a], score[b], overlap) for a, b in pairs]
     p = np.array([test.p for test in tests])
     for (a, b), test, p_holm, factor in zip(pairs, tests, holm(p), holm_factors(p), strict=True):
-        margin = margin_of(study) * ((score[a].mean() + score[b].mean()) / 2 if measure.relative else 1)
+        margin = results.margin(measure) * ((score[a].mean() + score[b].mean()) / 2 if measure.relative else 1)
         outcome = verdict(test, p_holm, margin, measure.sign)
         needed = trials_needed(test, margin, factor) if outcome == "undecided" and test.sd > 0 else None
         notes = [*faults[a], *faults[b], *_remarks(test, outcome, needed)]

@@ -16,11 +16,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     import fairtrial
+    from fairtrial.cache.code import method_code
     from fairtrial.cli.config_flags import parse_assignments
     from fairtrial.config.presets import typed
-    from fairtrial.runs.code import method_code
-    from fairtrial.runs.loading import importing_for, watch_imports
-    from fairtrial.runs.method_check import import_method
+    from fairtrial.execute.loading import import_method, importing_for, watch_imports
 
     params = typed({"params": parse_assignments(arguments.params)})["params"]
     method_code(arguments.method, [])  # Refuses a missing file, or a target that names no class.

@@ -12,9 +12,9 @@ from typing import Any
 from fairtrial.cli.config_flags import add_cores_flag
 from fairtrial.cli.run import launch
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
-from fairtrial.config import builtins
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
+from fairtrial.studies.models.settings import MODELS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,11 +34,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.config.load import validate_config
-    from fairtrial.runs.planner import make_plan
-    from fairtrial.runs.preflight import try_datasets
-    from fairtrial.runs.runner import Runner
-    from fairtrial.runs.survey import survey
+    from fairtrial.execute.preflight import try_datasets
+    from fairtrial.execute.runner import Workers
+    from fairtrial.plan.planner import make_plan
+    from fairtrial.plan.survey import survey
+    from fairtrial.studies.load import validate_config
 
     datasets = _datasets(arguments.files, table_options_from(arguments))
     name = arguments.name or re.sub(r"[^\w .+-]+", "_", _stem(datasets[0]["path"])).strip(" .+-") or "study"
@@ -46,9 +46,9 @@ def run(arguments: argparse.Namespace) -> int:
     study |= _methods(arguments.methods or [])
     config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
     # Bad data is refused here, before anything is written and before Snakemake says anything.
-    plan, studies = make_plan(validate_config(config))
-    with Runner(plan) as runner:
-        try_datasets(runner, studies, survey(plan, {name: None}), keep=True)
+    plan = make_plan(validate_config(config))
+    with Workers(plan.output) as workers:
+        try_datasets(workers, plan, survey(plan), keep=True)
     path = _save(config, Path(arguments.output).expanduser() / name / "config.yaml")
     print(f"Saved the study's config as {path}.")
     launch(["--cores", str(arguments.cores or "all"), "--configfile", str(path)])
@@ -84,14 +84,14 @@ def _methods(words: list[str]) -> dict[str, Any]:
     only, own = [], {}
     for word in filter(None, map(str.strip, ",".join(words).split(","))):
         name, _, target = word.rpartition("=")
-        if target not in builtins.MODELS and not re.search("[.:]", target):
+        if target not in MODELS and not re.search("[.:]", target):
             raise UserError(
-                f"--methods: '{target}' is not built in. {nearest_hint(target, builtins.MODELS)} "
+                f"--methods: '{target}' is not built in. {nearest_hint(target, MODELS)} "
                 "Give a model of your own as file.py:Class or by its import path."
             )
         name = name or re.split("[.:]", target)[-1]
         if name != target:
-            if name in own or name in builtins.MODELS or target in builtins.MODELS:
+            if name in own or name in MODELS or target in MODELS:
                 raise UserError(
                     f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class."
                 )

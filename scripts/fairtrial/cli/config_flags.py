@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
-    from fairtrial.config.load import Config
+    from fairtrial.studies.load import Config
 
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
@@ -31,9 +31,9 @@ def add_cores_flag(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 
 def config_from(arguments: argparse.Namespace) -> "Config":
-    """`runs.selection.select_datasets` goes on from here: it expands suites and applies `only_datasets`."""
-    from fairtrial.config.load import load_config, read_yaml
-    from fairtrial.config.presets import merged
+    """The planner goes on from here: it expands suites and applies `only_datasets`."""
+    from fairtrial.config.presets import merged, read_yaml
+    from fairtrial.studies.load import load_config
 
     values: dict[str, Any] = {}
     for file in arguments.configfile:

@@ -10,9 +10,9 @@ from fairtrial.cli.config_flags import add_config_flags, config_from
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
-    from fairtrial.config.load import Config
     from fairtrial.config.schema import DatasetEntry
     from fairtrial.data.sources.mirror import MirrorBuilder
+    from fairtrial.studies.load import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,13 +21,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.data.sources.child import Child
     from fairtrial.data.sources.mirror import MirrorBuilder
+    from fairtrial.processes import Worker
 
     config = config_from(arguments)
     folder = arguments.to.expanduser()
-    with Child() as child:
-        mirror = MirrorBuilder(folder, config.shared, child)
+    with Worker() as worker:
+        mirror = MirrorBuilder(folder, config.shared, worker)
         entries, failures = _wanted_datasets(config, mirror)
         for entry in entries:
             try:
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _wanted_datasets(config: "Config", mirror: "MirrorBuilder") -> tuple[list["DatasetEntry"], list[str]]:
     """Each remote dataset once, and why any suite's are left out."""
-    from fairtrial.runs.selection import select_datasets
+    from fairtrial.plan.planner import select_datasets
 
     failed_suites: dict[int | None, str] = {}
     suites = {entry.openml_suite for study in config.studies.values() for entry in study.datasets}

@@ -13,10 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.runs.planner import make_plan
-    from fairtrial.runs.unused import delete, unused_files
+    from fairtrial.plan.planner import make_plan
+    from fairtrial.plan.unused import delete, unused_files
 
-    plan, _ = make_plan(config_from(arguments))
+    plan = make_plan(config_from(arguments))
     files = unused_files(plan)
     # A run has two names, in the store and in its study, and takes its space once.
     sizes = {status.st_ino: status.st_size for status in map(Path.stat, files)}

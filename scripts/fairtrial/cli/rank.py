@@ -13,7 +13,7 @@ from fairtrial.data.readers.wording import printable, quoted
 from fairtrial.errors import UserError, nearest_hint
 
 if TYPE_CHECKING:
-    from fairtrial.analysis.across import Ranking
+    from fairtrial.stats.across import Ranking
 
 MOST_DIFFERENCES = 1_000_000  # about ten minutes of the Bayesian test
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")
@@ -38,10 +38,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.analysis.across import rank_methods
-    from fairtrial.analysis.comparisons import pairs_to_compare
-    from fairtrial.analysis.measure import Measure
     from fairtrial.analysis.score_table import read_scores
+    from fairtrial.stats.across import rank_methods
+    from fairtrial.stats.comparisons import pairs_to_compare
+    from fairtrial.stats.measure import Measure
 
     baseline, margin = arguments.baseline, arguments.margin
     if not 0 <= margin < math.inf:
@@ -84,8 +84,8 @@ def summary(ranking: "Ranking", notes: list[str]) -> dict[str, Any]:
 
 
 def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
-    from fairtrial.analysis.design import datasets_needed
-    from fairtrial.analysis.wording import NO_VALUE, chance, count, friedman_sentence, p_value
+    from fairtrial.stats.comparisons import datasets_needed
+    from fairtrial.wording import NO_VALUE, chance, count, friedman_sentence, p_value
 
     ranks, pairs = ranking.ranks, ranking.pairs
     datasets, direction = ranks["datasets"].iloc[0], "higher" if higher_is_better else "lower"

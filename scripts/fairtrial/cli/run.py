@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import NoReturn
 
 from fairtrial.errors import UserError
+from fairtrial.execute.scratch import SCRATCH
+from fairtrial.files import file_digest, write_bytes
 from fairtrial.home import WORKFLOW
 
 
@@ -19,21 +21,31 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    _check_config_files(arguments.snakemake_arguments)
-    launch(arguments.snakemake_arguments)
+    words = arguments.snakemake_arguments
+    files = _config_files(words)
+    if any(word.startswith(("--profile", "--executor")) for word in words):
+        # A cluster job opens them again when it starts, and would fail on one that is being edited.
+        words = [str(_copy_of(Path(word))) if word in files else word for word in words]
+    launch(words)
 
 
-def _check_config_files(words: Sequence[str]) -> None:
+def _copy_of(file: Path) -> Path:
+    return write_bytes(Path(SCRATCH, "configs", file_digest(file)[:20] + file.suffix), file.read_bytes())
+
+
+def _config_files(words: Sequence[str]) -> list[str]:
     """Snakemake opens them before the workflow can, and answers a bad one with a traceback."""
-    from fairtrial.config.load import read_yaml
-    from fairtrial.runs.task import STAGES
+    from fairtrial.config.presets import read_yaml
+    from fairtrial.plan.tasks import STAGES
 
     parser = argparse.ArgumentParser(prog="fairtrial run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
-    for file in parser.parse_known_args(words)[0].configfile:
+    files = parser.parse_known_args(words)[0].configfile
+    for file in files:
         if file in STAGES and not Path(file).is_file():
             raise UserError(f"Put the stage '{file}' before --configfile, which takes it for one more file.")
         read_yaml(Path(file))
+    return files
 
 
 def launch(words: Sequence[str]) -> NoReturn:

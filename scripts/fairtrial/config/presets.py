@@ -1,7 +1,8 @@
-"""Presets, and the rules by which a study's own settings merge into them."""
+"""Config files and presets, and the rules by which a study's own settings merge into its preset."""
 
 import re
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import yaml
@@ -98,3 +99,35 @@ def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
         "params": {key: value for key, value in result.get("params", {}).items() if key not in grid},
         "grid": {key: values if isinstance(values, list) else [values] for key, values in axes.items()},
     }
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        content = path.read_text(encoding="utf-8-sig")
+        if path.suffix == ".json":
+            content = content.expandtabs()  # Apart from its tabs, JSON is YAML.
+        _refuse_repeated_keys(yaml.compose(content), path)
+        values = yaml.safe_load(content)
+    except OSError as error:
+        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise UserError(f"The config {path} is not UTF-8 text, which Snakemake needs. Save it as UTF-8.") from None
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {error}") from None
+    if not isinstance(values, dict):
+        raise UserError(f"{path} should be a mapping of keys to values.")
+    return values
+
+
+def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
+    """YAML keeps the last of two equal keys, which would drop a method or a study in silence."""
+    if isinstance(node, yaml.SequenceNode):
+        for item in node.value:
+            _refuse_repeated_keys(item, path)
+    elif isinstance(node, yaml.MappingNode):
+        seen = set()
+        for key, value in node.value:
+            if str(key.value) in seen:
+                raise UserError(f"{path}, line {key.start_mark.line + 1}: the key '{key.value}' is there twice.")
+            seen.add(str(key.value))
+            _refuse_repeated_keys(value, path)

@@ -1,4 +1,4 @@
-"""A study once its preset is merged in, and the settings that all studies share."""
+"""A dataset, a method, and the keys at the top of a config."""
 
 from itertools import product
 from typing import Annotated, Any, Literal, Self
@@ -7,7 +7,6 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
-    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -16,22 +15,15 @@ from pydantic import (
 )
 
 from fairtrial.config.base import Settings
-from fairtrial.config.fit_settings import SmoothingSettings, SplitSettings, StepSettings
 from fairtrial.config.table_options import TableOptions
-from fairtrial.config.trial_settings import TrialSettings
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
-def _as_words(switches: Any) -> Any:
-    """YAML reads a bare `off` or `on` as a boolean."""
-    return [("on" if switch else "off") if isinstance(switch, bool) else switch for switch in _as_list(switches)]
-
-
 Name = Annotated[str, Field(min_length=1)]
-Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(_as_list)]
+Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
 _SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
 
 
@@ -102,7 +94,7 @@ class Method(Settings):
     """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
     coding: Literal["integer", "one-hot"] | None = None
     """Model studies only: how this method sees categories, where it differs from the study's `coding`."""
-    depends: Annotated[list[Name], BeforeValidator(_as_list)] = []
+    depends: Annotated[list[Name], BeforeValidator(as_list)] = []
     """Further files that the method reads or imports in a way that cannot be seen from its source."""
 
     @field_validator("grid")
@@ -118,65 +110,6 @@ class Method(Settings):
         axes = sorted(self.grid)
         points = [dict(zip(axes, values, strict=True)) for values in product(*(self.grid[axis] for axis in axes))]
         return {",".join(f"{key}={value}" for key, value in point.items()): self.params | point for point in points}
-
-
-class CommonStudy(Settings):
-    preset: str | None = None
-    """The preset that this study starts from."""
-    trials: PositiveInt = 10
-    """Splits of a model study; trials of an optimiser study."""
-    timeout: PositiveFloat | None = None
-    """Seconds for one run. By default there is no limit."""
-    datasets: Annotated[list[DatasetEntry], Field(min_length=1)]
-    """Each names one source."""
-    methods: Annotated[dict[Name, Method], Field(min_length=1)]
-    """By name. `null` removes one that the preset has."""
-    only: Names | None = None
-    """Run just these methods."""
-    only_datasets: Names | None = None
-    """Run just these datasets."""
-    retrain: Literal["failed", "all"] | None = None
-    """Train again the runs that failed or timed out, or all runs, although they are cached."""
-    split: SplitSettings = SplitSettings()
-    """How rows are divided."""
-    baseline: str | None = None
-    """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
-    comparisons: Literal["all", "baseline"] = "all"
-    """Test every pair of methods, or each against the baseline."""
-    margin: NonNegativeFloat | None = None
-    """The largest difference that counts as none: of R² or AUC (default 0.01), or as a share of the pair's mean
-    error (default 0.05)."""
-    figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(_as_list)] = ["png"]
-    """Formats to write each figure in. PNG is always written."""
-
-
-class ModelStudy(CommonStudy):
-    kind: Literal["models"]
-    """`models` or `optimisers`."""
-    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
-        "off",
-        "on",
-    ]
-    """Run with preprocessing off, on or both."""
-    coding: Literal["integer", "one-hot"] = "integer"
-    """How methods see categories."""
-    steps: StepSettings = StepSettings()
-    """The preprocessing steps."""
-    smoothing: SmoothingSettings = SmoothingSettings()
-    """The choice of iteration."""
-
-    @field_validator("preprocessing")
-    @classmethod
-    def _in_order(cls, variants: list[str]) -> list[str]:
-        return sorted(set(variants))
-
-
-class OptimiserStudy(CommonStudy, TrialSettings):
-    kind: Literal["optimisers"]
-    """`models` or `optimisers`."""
-
-
-Study = ModelStudy | OptimiserStudy
 
 
 class EveryStudy(Settings):
@@ -205,6 +138,11 @@ class Shared(Settings):
     """The address under which the Proben1 files lie, for another server than the public one."""
     download_timeout: PositiveFloat = 600
     """Seconds for one attempt at a download."""
+
+    max_mem_mb: PositiveInt = 32_000
+    """The most memory that a cluster submission asks for, at any attempt."""
+    max_runtime: PositiveInt = 1440
+    """The most minutes that a cluster submission asks for, at any attempt."""
 
     @field_validator("output")
     @classmethod

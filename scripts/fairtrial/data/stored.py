@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from fairtrial.archive import read_archive, write_archive
+from fairtrial.cache.archive import read_archive, write_archive
 
 
 @dataclass

@@ -4,12 +4,10 @@ numba's own cache looks at the time stamp of one file, so it misses an edit to a
 entry is named by a digest of all that shapes its machine code, and is never changed once written.
 """
 
-import ast
 import contextlib
 import copy
 import functools
 import hashlib
-import importlib.util
 import os
 import pickle
 import sys
@@ -30,6 +28,7 @@ from numba.core.registry import CPUDispatcher
 from numba.core.runtime import rtsys
 from numba.extending import register_jitable
 
+from fairtrial.cache.code import own_digest
 from fairtrial.errors import UserError
 from fairtrial.files import write_bytes
 
@@ -192,43 +191,21 @@ def _describe(value: Any) -> Any:
 
 
 @functools.cache
-def _sources(root: str) -> list[tuple[str, str]]:
-    """Digests of a module and of all that it imports, at any depth, from its own package or from this one."""
-    packages = {name.partition(".")[0] for name in (root, sys.modules[root].__package__ or root, __name__)}
+def _sources(module: str) -> str:
+    """A digest of a module and of all that it imports, at any depth, from its own package or from this one."""
+    if (own := _file_of(module)) is None:  # Such as a prompt, which is new each time.
+        return uuid.uuid4().hex
+    packages = {name.partition(".")[0] for name in (module, sys.modules[module].__package__ or module, __name__)}
     # Modules that are still being imported are read now too: a file may be edited while this kernel compiles.
     for name in list(sys.modules):
-        if name.partition(".")[0] in packages:
-            _source(name)
-    digests: dict[str, str] = {}
-    waiting = [root, __name__]
-    while waiting:
-        name = waiting.pop()
-        if name not in digests and name.partition(".")[0] in packages:
-            digests[name], imports = _read_module(name)
-            waiting += imports
-    return sorted(digests.items())
+        if name.partition(".")[0] in packages and (file := _file_of(name)):
+            _first_read(file)
+    return own_digest([own, Path(__file__).resolve()], _first_read)
 
 
-@functools.cache
-def _source(name: str) -> bytes | None:
-    try:
-        return Path(getattr(sys.modules[name], "__file__", None) or "").read_bytes()
-    except OSError:
-        return None
+def _file_of(module: str) -> Path | None:
+    file = Path(getattr(sys.modules[module], "__file__", None) or "")
+    return file.resolve() if file.is_file() else None
 
 
-@functools.cache
-def _read_module(name: str) -> tuple[str, list[str]]:
-    """A loaded module's digest, and the modules that it imports at its top level: only those can reach a kernel."""
-    module, source = sys.modules[name], _source(name)
-    if source is None:
-        # A namespace package has no code. Any other module without a file, such as a prompt, is new each time.
-        return "" if hasattr(module, "__path__") else uuid.uuid4().hex, []
-    imports = []
-    for statement in ast.parse(source).body:
-        if isinstance(statement, ast.Import):
-            imports += [alias.name for alias in statement.names]
-        elif isinstance(statement, ast.ImportFrom):
-            parent = importlib.util.resolve_name("." * statement.level + (statement.module or ""), module.__package__)
-            imports += [parent, *(f"{parent}.{alias.name}" for alias in statement.names)]
-    return hashlib.sha256(source).hexdigest(), [each for each in imports if each in sys.modules]
+_first_read = functools.cache(Path.read_bytes)

@@ -1,11 +1,14 @@
 """What a dataset entry stands for, and where its data comes from. Runs at every parse, so it imports nothing heavy."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.config.table_options import TableOptions
+from fairtrial.data import steps
 from fairtrial.data.sources.listings import (
     Member,
     listed_members,
@@ -16,11 +19,10 @@ from fairtrial.data.sources.listings import (
 )
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import file_digest, value_digest
+from fairtrial.processes import Worker
 
-DT_READER = "fairtrial.data.readers.dt:read_dt"
-TABLE_READER = "fairtrial.data.readers.table:read_dataset"
-OPENML_READER = "fairtrial.data.sources.openml_file:read_openml_file"
-BUNDLED_READER = "fairtrial.data.sources.bundled:read_bundled"
+if TYPE_CHECKING:
+    from fairtrial.data.dataset import Dataset
 
 MIRROR_SUFFIXES = (".parquet", ".pq", ".csv.gz", ".csv", ".csv.bz2", ".csv.xz")
 COMPRESSION_SUFFIXES = (".gz", ".bz2", ".xz", ".zip", ".zst")
@@ -40,12 +42,10 @@ class NotInMirror(UserError):
 @dataclass(frozen=True, kw_only=True)
 class Origin:
     identity: dict[str, Any]  # all that determines the content; never a path
-    reader: str  # "module:function" that returns a Dataset
-    reader_arguments: dict[str, Any]
+    read: "partial[Dataset]"
     file: str | None = None  # the local file that the reader reads
     sha256: str | None = None  # of that file, if known now
-    downloader: str | None = None  # "module:function" that writes `file`, unless a sound one is there
-    downloader_arguments: dict[str, Any] = field(default_factory=dict)
+    download: Callable[[Worker | None], None] | None = None  # writes `file`, unless a sound one is there
     rows: int | None = None  # hints for estimates
     features: int | None = None
     task: str | None = None  # if known without reading the data
@@ -75,8 +75,7 @@ def locate(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
         rows, features = BUNDLED_SHAPES[entry.sklearn]
         return Origin(
             identity={"sklearn": entry.sklearn},
-            reader=BUNDLED_READER,
-            reader_arguments={"name": entry.sklearn},
+            read=partial(steps.read_sklearn, entry.sklearn),
             rows=rows,
             features=features,
             task="regression" if entry.sklearn == "diabetes" else "classification",
@@ -194,25 +193,23 @@ def _own_file(entry: DatasetEntry, path: Path) -> Origin:
     return Origin(
         # The ending takes part in choosing the format.
         identity={"sha256": digest, "ending": _ending(path).lower(), "options": chosen},
-        reader=TABLE_READER,
-        reader_arguments={"path": str(path), "options": entry.model_dump(mode="json", include=table_keys)},
+        read=partial(steps.read_table, str(path), entry.model_dump(mode="json", include=table_keys)),
         file=str(path),
         sha256=digest,
         task=entry.task,
     )
 
 
-def _dt_origin(path: Path, digest: str, **download: Any) -> Origin:
+def _dt_origin(path: Path, digest: str, download: Callable[[Worker | None], None] | None = None) -> Origin:
     pinned = next((file for file in proben1_files().values() if file.sha256 == digest), None)
     return Origin(
         identity={"sha256": digest},
-        reader=DT_READER,
-        reader_arguments={"path": str(path)},
+        read=partial(steps.read_proben1, str(path)),
         file=str(path),
         sha256=digest,
         rows=pinned.rows if pinned else None,
         features=pinned.features if pinned else None,
-        **download,
+        download=download,
     )
 
 
@@ -238,17 +235,19 @@ def _downloaded_proben1(name: str, shared: Shared, downloads: Path) -> Origin:
     if name not in proben1_files():
         raise _unknown_proben1(name)
     path = downloads / "proben1" / f"{name}.dt"
-    return _dt_origin(
-        path,
-        proben1_files()[name].sha256,
-        downloader="fairtrial.data.sources.proben1_download:download_proben1",
-        downloader_arguments={
-            "name": name,
-            "path": str(path),
-            "url": shared.proben1_url,
-            "timeout": shared.download_timeout,
-        },
-    )
+    return _dt_origin(path, proben1_files()[name].sha256, partial(_fetch_proben1, name, path, shared))
+
+
+def _fetch_proben1(name: str, path: Path, shared: Shared, worker: Worker | None) -> None:
+    from fairtrial.data.sources.proben1_download import download_proben1
+
+    download_proben1(name, path, shared.proben1_url, shared.download_timeout, worker)
+
+
+def _fetch_task(name: str, task_id: int, path: Path, shared: Shared, worker: Worker | None) -> None:
+    from fairtrial.data.sources.openml_download import download_task
+
+    download_task(name, task_id, path, shared.openml_server, shared.download_timeout, worker)
 
 
 def _mirrored_task(entry: DatasetEntry, shared: Shared, mirror: Path) -> Origin:
@@ -262,8 +261,7 @@ def _mirrored_task(entry: DatasetEntry, shared: Shared, mirror: Path) -> Origin:
     digest = _digest(found[0])
     return Origin(
         identity={"sha256": digest, "task": member.task_type},
-        reader=OPENML_READER,
-        reader_arguments={"path": str(found[0]), "task": member.task_type},
+        read=partial(steps.read_openml, str(found[0]), member.task_type),
         file=str(found[0]),
         sha256=digest,
         rows=member.rows,
@@ -277,18 +275,10 @@ def _downloaded_task(entry: DatasetEntry, shared: Shared, downloads: Path) -> Or
     path = downloads / "openml" / f"{member.task_id}.parquet"
     return Origin(
         identity={"openml_task": member.task_id} | ({"server": shared.openml_server} if shared.openml_server else {}),
-        reader=OPENML_READER,
-        reader_arguments={"path": str(path), "task": None},
+        read=partial(steps.read_openml, str(path), None),
         file=str(path),
         sha256=recorded_checksum(path) if path.is_file() else None,
-        downloader="fairtrial.data.sources.openml_download:download_task",
-        downloader_arguments={
-            "name": entry.name,
-            "task_id": member.task_id,
-            "path": str(path),
-            "server": shared.openml_server,
-            "timeout": shared.download_timeout,
-        },
+        download=partial(_fetch_task, str(entry.name), member.task_id, path, shared),
         rows=member.rows,
         features=member.features,
         task=member.task_type,

@@ -1,24 +1,23 @@
 """Fills a mirror: with the downloaders of a run, or by copying from another mirror."""
 
-import pkgutil
 import shutil
 from pathlib import Path
 
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.data.sources.attempts import downloading
 from fairtrial.data.sources.catalog import NotInMirror, locate, to_download
-from fairtrial.data.sources.child import Child
 from fairtrial.data.sources.listings import add_members, listed_members, pinned_members, recorded_checksum, suites_file
 from fairtrial.data.sources.openml_download import resolve_suite
 from fairtrial.errors import UserError
 from fairtrial.files import replacing
+from fairtrial.processes import Worker
 
 
 class MirrorBuilder:
     """Adds to `folder`. What the config's own `mirror` holds is copied from there, and the rest is downloaded."""
 
-    def __init__(self, folder: Path, shared: Shared, child: Child) -> None:
-        self.folder, self.shared, self.child = folder, shared, child
+    def __init__(self, folder: Path, shared: Shared, worker: Worker) -> None:
+        self.folder, self.shared, self.worker = folder, shared, worker
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
@@ -33,7 +32,7 @@ class MirrorBuilder:
 
     def add_suite(self, suite: int) -> None:
         if all(member.suite != suite for member in pinned_members()):
-            resolve_suite(suite, self.folder, self.shared.openml_server, self.shared.download_timeout, self.child)
+            resolve_suite(suite, self.folder, self.shared.openml_server, self.shared.download_timeout, self.worker)
 
     def add_dataset(self, entry: DatasetEntry) -> str:
         """Returns how it got there."""
@@ -44,8 +43,8 @@ class MirrorBuilder:
                 shutil.copyfile(file, scratch)
             return f"copied from {self.other}"
         origin = to_download(entry, self.shared, self.folder)
-        assert origin.downloader is not None
-        pkgutil.resolve_name(origin.downloader)(**origin.downloader_arguments, child=self.child)
+        assert origin.download is not None
+        origin.download(self.worker)
         return "downloaded"
 
     def _sound_file(self, entry: DatasetEntry, mirror: Path) -> Path | None:

@@ -1,5 +1,1 @@
-"""Tables and box plots for papers."""
-
-from fairtrial.report.latex.document import write_latex
-
-__all__ = ["write_latex"]
+"""Tables for papers."""

@@ -1,20 +1,17 @@
 """A study's tables for papers: their rows, columns and number formats."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fairtrial.analysis.results import StudyResults
+from fairtrial.analysis.study import Analysis
 from fairtrial.report.latex.booktabs import booktabs
 from fairtrial.report.latex.text import figure, short_names
-from fairtrial.runs.results import StudyResults
-
-if TYPE_CHECKING:  # A dataset's job imports this package too, and needs no statistics.
-    from fairtrial.analysis.study import Analysis
+from fairtrial.stats.measure import Measure
 
 SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.3g", ".0f", ".2f", "name"
-MEASURE_NAMES = {"r2": "R²", "auc": "AUC", "test_error": "error (%)"}
 
 # By column of the analysis: its heading in LaTeX, and its format.
 COLUMNS = {
@@ -70,7 +67,7 @@ COLUMNS = {
 
 
 @dataclass(frozen=True)
-class Table:
+class PaperTable:
     name: str
     title: str
     explanation: str
@@ -79,9 +76,9 @@ class Table:
     columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
 
 
-def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
-    cell = ["dataset", results.variant_columns[-1]]
-    yield Table(
+def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]:
+    cell = ["dataset", results.cell[-1]]
+    yield PaperTable(
         "summary",
         "Test scores",
         "Over the trials, with each trial's chosen setting. A dash: some trial has no score.",
@@ -89,7 +86,7 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         [*cell, "measure"],
         ["method", "mean", "sd", "median", "q25", "q75", "trials", "not_ok"],
     )
-    yield Table(
+    yield PaperTable(
         "verdicts",
         "Verdicts",
         "The difference is A − B, with its corrected interval, and the verdict is on A. Undecided does not mean equal.",
@@ -97,7 +94,7 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         [*cell, "measure"],
         ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
     )
-    yield Table(
+    yield PaperTable(
         "ranks",
         "Ranks across datasets",
         "Rank 1 is best. The interval comes from resampling the datasets, and means little where they are few.",
@@ -106,7 +103,7 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         ["method", "mean_rank", "interval", "datasets", "not_ok"],
     )
     pairs = analysis.rank_pairs
-    yield Table(
+    yield PaperTable(
         "rank_pairs",
         "Pairs across datasets",
         "Wilcoxon's signed-rank test of A against B, and the Bayesian signed-rank probabilities that A is so.",
@@ -114,62 +111,13 @@ def tables_of(results: StudyResults, analysis: "Analysis") -> Iterator[Table]:
         ["ranking"],
         ["a", "b", "wins", "ties", "losses", "p_holm", "verdict", "p_better", "p_equivalent", "p_worse", "not_ok"],
     )
-    yield from _model_tables(analysis) if results.study.kind == "models" else _optimiser_tables(analysis)
+    yield from results.presenter().paper_tables()
 
 
-def _model_tables(analysis: "Analysis") -> Iterator[Table]:
-    yield Table(
-        "h1",
-        "H1: does an MLP do as well as XGBoost?",
-        "Mean test R² or AUC. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
-        analysis.h1.sort_values(["task", "preprocessing", "dataset"]) if len(analysis.h1) else analysis.h1,
-        ["task", "preprocessing"],
-        ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
+def typeset(table: PaperTable, measures: Iterable[Measure]) -> str:
+    rows = table.rows.replace(
+        {"measure": {each.name: each.short + f" ({each.unit})" * bool(each.unit) for each in measures}}
     )
-    yield Table(
-        "h2",
-        "H2: does preprocessing help the MLP more?",
-        "A gain is test R² or AUC with preprocessing on, less that with it off.",
-        analysis.h2.sort_values(["task", "dataset"]) if len(analysis.h2) else analysis.h2,
-        ["task"],
-        ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
-    )
-
-
-def _optimiser_tables(analysis: "Analysis") -> Iterator[Table]:
-    cell = ["dataset", "architecture"]
-    yield Table(
-        "matching_work",
-        "Work to match the baseline",
-        "Median connection traversals until the validation error is within the margin of the baseline's lowest. "
-        "A dash: half of the trials or more never get there.",
-        analysis.matching_work,
-        cell,
-        ["method", "work", "times_baseline", "reached", "trials", "not_ok"],
-    )
-    published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
-    has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
-    yield Table(
-        "sanity",
-        "Sanity check",
-        "Mean squared error percentages on the test rows."
-        + (" Prechelt's (1994) are on each file's own split, so this is a rough check." if has_published else ""),
-        analysis.sanity,
-        cell,
-        ["method", "test_error", "mean_predictor", *(published if has_published else []), "not_ok"],
-    )
-    yield Table(
-        "stopping",
-        "Stopping rules, replayed",
-        "Epochs spent and test error lost are shares of the whole run's.",
-        analysis.stopping_rules,
-        [],
-        ["rule", "epochs_share", "error_lost_share", "runs", "never_fired", "not_ok"],
-    )
-
-
-def typeset(table: Table) -> str:
-    rows = table.rows.replace({"measure": MEASURE_NAMES})
     cells: dict[str, list[str]] = {}
     forms: list[str] = []
     for column in [*table.groups, *table.columns]:

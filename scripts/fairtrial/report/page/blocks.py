@@ -6,8 +6,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.wording import NO_VALUE, number
 from fairtrial.report.figure import Figure
+from fairtrial.wording import NO_VALUE, number
 
 
 @dataclass(frozen=True)

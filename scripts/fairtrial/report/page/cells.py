@@ -1,33 +1,31 @@
 """A cell is one dataset and variant: how the page names it, and finds its rows in a table."""
 
+from collections import defaultdict
+
 import pandas as pd
 
-from fairtrial.analysis.measure import MEASURES
-from fairtrial.analysis.scores import cell_columns
+from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
-from fairtrial.runs.results import StudyResults
 
 MOST_CELLS = 4
 
 
 def is_small(results: StudyResults, analysis: Analysis) -> bool:
     """A small study is told cell by cell, a large one by its rankings."""
-    return analysis.summary.groupby(cell_columns(results)).ngroups <= MOST_CELLS
+    return analysis.summary.groupby(results.cell).ngroups <= MOST_CELLS
 
 
-def cell_title(row: pd.Series) -> str:
-    return f"{row['dataset']}, {variant_title(row)}"
+def best_first(results: StudyResults, summary: pd.DataFrame) -> pd.DataFrame:
+    return summary.sort_values(["mean", "method"], ascending=[not results.measure_of(summary).higher_is_better, True])
 
 
-def variant_title(row: pd.Series) -> str:
-    if "architecture" not in row:
-        return f"preprocessing {row['preprocessing']}"
-    return "linear network" if row["architecture"] == "linear" else f"network {row['architecture']}"
-
-
-def best_first(summary: pd.DataFrame) -> pd.DataFrame:
-    higher_is_better = MEASURES[summary["measure"].iloc[0]].higher_is_better
-    return summary.sort_values(["mean", "method"], ascending=[not higher_is_better, True])
+def margin_words(results: StudyResults, analysis: Analysis) -> str:
+    """Such as "0.01 of R² or AUC"."""
+    names = defaultdict(list)
+    for measure in (measure for name, measure in results.measures.items() if name in set(analysis.summary["measure"])):
+        margin = results.margin(measure)
+        names[f"{100 * margin:g}% of the pair's mean" if measure.relative else f"{margin:g} of"].append(measure.short)
+    return ", or ±".join(f"{size} {' or '.join(own)}" for size, own in names.items())
 
 
 def rows_like(table: pd.DataFrame, row: pd.Series, columns: list[str]) -> pd.DataFrame:

@@ -8,26 +8,24 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from PIL import Image
 
-from fairtrial.analysis.study import Analysis, analyse
-from fairtrial.analysis.wording import count
+from fairtrial.analysis.results import StudyResults
+from fairtrial.analysis.study import Analysis
 from fairtrial.files import write_text
-from fairtrial.report.explorer import explorer_html
 from fairtrial.report.figure import Figure
-from fairtrial.report.figures import draw_overview
-from fairtrial.report.latex import write_latex
-from fairtrial.report.page import records, studies
-from fairtrial.report.page.blocks import Block, Fragment, Section, Text, galleries
+from fairtrial.report.figures.overview import overview_plates
+from fairtrial.report.latex.document import write_latex
+from fairtrial.report.page import records
+from fairtrial.report.page.blocks import Block, Section, Text, galleries
 from fairtrial.report.page.datasets import dataset_sections
 from fairtrial.report.page.headline import headline
 from fairtrial.report.page.leaderboard import leaderboard
 from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.plots.plate import save_plates
 from fairtrial.report.style import method_colours
-from fairtrial.runs.results import StudyResults
+from fairtrial.wording import count
 
 MOST_BYTES = 24_000_000  # Figures that would take the page past this are linked, not embedded.
 PIXELS_PER_INCH = 96  # so that text has one size in all figures
-# Overview figures of any other kind go with the leaderboard.
-SHOWN_ELSEWHERE = {"stopping", "h1", "h2", "two-digit", "gain", "times"}
 
 
 @dataclass(frozen=True)
@@ -37,10 +35,10 @@ class Embedded:
     height: int
 
 
-def write_report(results: StudyResults, figures: list[Figure]) -> tuple[list[Path], list[str]]:
+def write_page(results: StudyResults, figures: list[Figure]) -> tuple[list[Path], list[str]]:
     """`figures` are the datasets'. Returns every file made, and the headline for the terminal."""
-    analysis = analyse(results)
-    overview, files = draw_overview(results, analysis)
+    analysis = results.analysis
+    overview, files = save_plates(results, None, overview_plates(results, analysis))
     files += write_latex(results, analysis)
     page = write_text(results.folder / "report.html", page_html(results, analysis, [*overview, *figures]))
     findings, cautions = headline(results, analysis)
@@ -57,8 +55,7 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     findings, cautions = headline(results, analysis)
-    noun = "model" if results.study.kind == "models" else "optimiser"
-    sizes = [(len(results.methods), noun), (len(results.datasets), "dataset"), (len(results.runs), "run")]
+    sizes = [(len(results.methods), results.study.noun), (len(results.datasets), "dataset"), (len(results.runs), "run")]
     render = partial(
         environment.get_template("page.html").render,
         name=results.name,
@@ -76,25 +73,14 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
     overview = [figure for figure in figures if figure.dataset is None]
 
     def drawn(*kinds: str) -> list[Block]:
-        return galleries(figure for figure in overview if figure.kind in kinds)
+        """What is not taken here goes with the leaderboard."""
+        taken = [figure for figure in overview if figure.kind in kinds]
+        overview[:] = [figure for figure in overview if figure.kind not in kinds]
+        return galleries(taken)
 
-    study = results.study
-    if study.kind == "models":
-        of_kind = [
-            Section("Hypotheses", studies.hypotheses(analysis, drawn("h1"), drawn("h2"))),
-            Section("The two-digit rule", [*studies.two_digit_rule(analysis), *drawn("two-digit", "gain", "times")]),
-        ]
-    else:
-        rules = studies.stopping_rules(analysis, study)
-        of_kind = [
-            Section("Stopping rules", [*rules, *drawn("stopping"), Fragment(explorer_html(results))]),
-            Section("Sanity check", studies.sanity(analysis)),
-        ]
+    of_kind = results.presenter().sections(drawn)
     return [
-        Section(
-            "Leaderboard",
-            leaderboard(results, analysis, [each for each in overview if each.kind not in SHOWN_ELSEWHERE]),
-        ),
+        Section("Leaderboard", leaderboard(results, analysis, overview)),
         Section("Datasets", dataset_sections(results, analysis, figures)),
         *of_kind,
         Section("Failures", records.failures(results, analysis)),

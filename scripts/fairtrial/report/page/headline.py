@@ -2,29 +2,24 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
 from fairtrial.analysis.audit import cut_datasets
-from fairtrial.analysis.design import datasets_needed
-from fairtrial.analysis.measure import MEASURES, R2, WORK
-from fairtrial.analysis.scores import cell_columns
+from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
-from fairtrial.analysis.wording import count, listing, percent, score
-from fairtrial.report.page.cells import MOST_CELLS, best_first, cell_title, is_small, rows_like
-from fairtrial.runs.results import StudyResults
+from fairtrial.report.page.cells import best_first, is_small, rows_like
+from fairtrial.stats.comparisons import datasets_needed
+from fairtrial.wording import count, listing, percent, score
 
 MOST_NAMES = 4
-WILD_R2 = -1
 RELATIONS = {
     "better": "better than",
     "equivalent": "equivalent to",
     "worse": "worse than",
     "undecided": "undecided against",
 }
-H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 
 
@@ -32,7 +27,7 @@ def headline(results: StudyResults, analysis: Analysis) -> tuple[list[str], list
     """What was found, and what to beware of."""
     if analysis.scores["score"].isna().all():
         return ["No run gave a score, so there is nothing to compare."], list(_cautions(results, analysis))
-    findings = [*_standings(results, analysis), *_by_work(results, analysis), *_hypotheses(analysis)]
+    findings = [*_standings(results, analysis), *results.presenter().findings()]
     return findings, list(_cautions(results, analysis))
 
 
@@ -42,29 +37,26 @@ def _tally(verdicts: list[str]) -> str:
 
 
 def _standings(results: StudyResults, analysis: Analysis) -> Iterator[str]:
-    cell = cell_columns(results)
+    cell = results.cell
     if is_small(results, analysis):
         for _, summary in analysis.summary.groupby(cell):
-            yield _in_one_cell(summary, rows_like(analysis.verdicts, summary.iloc[0], cell), results.study.baseline)
+            yield _in_one_cell(results, summary, rows_like(analysis.verdicts, summary.iloc[0], cell))
         return
     if len(results.methods) == 1:
         size = count(len(results.datasets), "dataset")
         yield f"{results.methods[0]} is the only method, so nothing is compared. The report has its scores on {size}."
         return
-    for ranking, ranks in analysis.ranks.groupby("ranking", sort=False):
-        variant = results.variant_columns if results.study.kind == "models" else []
-        summary, verdicts = (rows_like(each, ranks.iloc[0], variant) for each in (analysis.summary, analysis.verdicts))
-        if ranks["measure"].iloc[0] == WORK.name:
-            continue
-        if summary.groupby(cell).ngroups == 1:
-            yield _in_one_cell(summary, verdicts, results.study.baseline)
+    for ranked in (each for each in analysis.rankings if not each.caveat):
+        verdicts = ranked.own(analysis.verdicts)
+        if ranked.rows.groupby(cell).ngroups == 1:
+            yield _in_one_cell(results, ranked.rows, verdicts)
         else:
-            yield _across(ranks, analysis.rank_pairs[analysis.rank_pairs["ranking"] == ranking], verdicts)
+            yield _across(ranked, ranked.own(analysis.ranks), ranked.own(analysis.rank_pairs), verdicts)
 
 
-def _in_one_cell(summary: pd.DataFrame, verdicts: pd.DataFrame, baseline: str | None) -> str:
-    first = best_first(summary).iloc[0]
-    title, leader, measure = cell_title(first), first["method"], MEASURES[first["measure"]]
+def _in_one_cell(results: StudyResults, summary: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+    first = best_first(results, summary).iloc[0]
+    title, leader, measure = results.cell_title(first), first["method"], results.measure_of(summary)
     means = summary.set_index("method")["mean"]
     if pd.isna(first["mean"]):
         return f"{title}: no method has a score in every trial."
@@ -91,7 +83,7 @@ def _in_one_cell(summary: pd.DataFrame, verdicts: pd.DataFrame, baseline: str | 
     if len(own) < len(summary) - 1:
         others = Counter(verdicts.loc[verdicts["a"] != leader, "verdict"])
         counts = listing(f"{others[verdict]} {verdict}" for verdict in RELATIONS if others[verdict])
-        sentence += f" The others against {baseline}: {counts}."
+        sentence += f" The others against {results.study.baseline}: {counts}."
     return sentence
 
 
@@ -108,16 +100,16 @@ def _relations(verdict_by_rival: pd.Series, shown: dict[str, str]) -> str:
     return ", and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
-def _across(ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> str:
+def _across(ranked: RankedBy, ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) -> str:
     first = ranks.iloc[0]
-    subject = f"By {MEASURES[first['measure']].label} on {count(first['datasets'], 'dataset')}"
-    subject += f" ({first['ranking']})" if "task" in first else ""
+    subject = f"By {ranked.measure.label} on {count(first['datasets'], 'dataset')}"
+    subject += f" ({ranked.name})" if ranked.labels else ""
     if (ranks["unscored"] == ranks["datasets"]).all():
         return f"{subject}, no method has a score in every trial."
     if len(ranks) == 1:
         return f"{subject}, {first['method']} is the only method."
     leader = first["method"]
-    sentences = [f"{subject}, {_podium(ranks)}."]
+    sentences = [f"{subject}, {podium(ranks)}."]
     across = verdicts_of(leader, pairs).set_index("rival")["verdict"]
     if first["datasets"] >= datasets_needed(len(pairs)):
         sentences.append(f"Across datasets, {leader} is {_relations(across, {name: name for name in across.index})}.")
@@ -129,7 +121,7 @@ def _across(ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts: pd.DataFrame) ->
     return " ".join(sentences)
 
 
-def _podium(ranks: pd.DataFrame) -> str:
+def podium(ranks: pd.DataFrame) -> str:
     def rank(value: float, label: str = "") -> str:
         return f" ({label}{value:.1f})" if ranks["datasets"].iloc[0] > 1 else ""
 
@@ -142,57 +134,6 @@ def _podium(ranks: pd.DataFrame) -> str:
     return text
 
 
-def _by_work(results: StudyResults, analysis: Analysis) -> Iterator[str]:
-    ranks = analysis.matching_ranks
-    if ranks.empty:
-        return
-    goal, matching = f"{results.study.baseline}'s validation error", ranks[ranks["unmatched"] < ranks["datasets"]]
-    if len(matching) > 1:
-        yield f"By the work needed to match {goal}, {_podium(matching)}."
-    else:
-        yield f"On no dataset does another optimiser match {goal} in most trials of each network."
-
-
-def _hypotheses(analysis: Analysis) -> Iterator[str]:
-    if len(analysis.h1) > MOST_CELLS:
-        parts = []
-        for task, rows in analysis.h1.groupby("task"):
-            holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
-            first, *other = holds.sum()
-            size = count(rows["dataset"].nunique(), f"{task} dataset")
-            parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
-        yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
-    if len(analysis.h2):
-        answers = (
-            _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
-        )
-        yield " ".join(["Does preprocessing help mlp more than xgboost?", *answers])
-
-
-def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
-    helped = by_dataset["helped_more"].tolist()
-    if len(helped) == 1:
-        return f"On {by_dataset['dataset'].iloc[0]}: {H2_ANSWERS[helped[0]]}."
-    counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
-    sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
-    if len(helped) > MOST_CELLS and pd.notna(across.low):
-        mean, low, high = (score(gap, R2, signed=True) for gap in (across.interaction, across.low, across.high))
-        sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
-    return f"{sentence}."
-
-
-def _wild_scores(scores: pd.DataFrame) -> Iterator[str]:
-    """R² has no lower bound, so one extrapolation can outweigh all other trials."""
-    wild = scores[(scores["measure"] == R2.name) & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
-    if len(wild):
-        worst = wild.iloc[0]
-        yield (
-            f"Test R² falls as low as {score(worst['score'], R2)} in single trials on "
-            f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
-            "which can swamp a mean. Look at the medians, and for far outliers in the data."
-        )
-
-
 def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     failures, audit, findings = analysis.failures, analysis.audit, analysis.audit_findings
     if len(failures):
@@ -200,8 +141,7 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         kinds = listing(f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status])
         methods = listing(sorted(set(failures["method"])), MOST_NAMES)
         yield f"Of {count(len(results.runs), 'run')}, {kinds} ({methods})."
-    if results.skipped:
-        yield f"Skipped, as the mirror lacks them: {listing(sorted(results.skipped))}."
+    yield from results.files.absences()
     cap = results.study.split.max_rows
     if cut := cut_datasets(audit, cap):
         yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
@@ -214,7 +154,7 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         worst = repeats.sort_values("repeated_share", ascending=False, kind="stable")
         shares = listing((f"{row.dataset} ({percent(row.repeated_share)})" for row in worst.itertuples()), MOST_NAMES)
         yield f"Many test rows repeat training inputs in {shares}, so scores and verdicts there may be too confident."
-    yield from _wild_scores(analysis.scores)
+    yield from results.presenter().cautions()
     verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
     if (verdicts["trials"] == 1).any():
         yield "One trial gives no measure of uncertainty, and so no verdict; run more trials."

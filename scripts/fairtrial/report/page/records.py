@@ -4,24 +4,19 @@ import yaml
 
 from fairtrial import __version__
 from fairtrial.analysis.design import limits_of_design
+from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
-from fairtrial.analysis.wording import count, listing, percent
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
-from fairtrial.report.page.cells import cell_title
 from fairtrial.report.page.headline import STATUS_WORDS
-from fairtrial.runs.results import StudyResults
+from fairtrial.wording import count, listing, percent
 
 MOST_CAUSES = 20
 LONGEST_MESSAGE = 4000
 
 
 def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
-    blocks: list[Block] = []
-    if results.skipped:
-        blocks.append(
-            Text(f"Skipped, as the mirror lacks them: {listing(sorted(results.skipped), len(results.skipped))}.")
-        )
+    blocks: list[Block] = [Text(sentence) for sentence in results.files.absences()]
     runs = analysis.failures
     if not len(runs):
         return [*blocks, Text("Every run ended ok.")]
@@ -36,7 +31,7 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
     )
     for _, group in sorted(causes, key=lambda cause: -len(cause[1]))[:MOST_CAUSES]:
         first = group.iloc[0]
-        example = Text(f"For one: {cell_title(first)}, trial {first['trial']}, in {first['path']}", "note")
+        example = Text(f"For one: {results.cell_title(first)}, trial {first['trial']}, in {first['path']}", "note")
         title = f"{first['method']} {STATUS_WORDS[first['status']]}: {first['last_line'][:200]}"
         message = Code(first["message"][-LONGEST_MESSAGE:])
         blocks.append(Section(title, [example, message], folded=True, aside=count(len(group), "run")))
@@ -67,7 +62,7 @@ def provenance(results: StudyResults) -> list[Block]:
     config = {"seed": results.seed, "studies": {results.name: _resolved(results)}}
     versions = {"fairtrial": __version__} | dict(sorted(recorded["versions"].items()))
     machines = [", ".join(f"{key}: {value}" for key, value in machine.items()) for machine in recorded["machines"]]
-    digests = [[Cell(name, "name"), Cell(results.data_digests[name], "digest")] for name in results.datasets]
+    digests = [[Cell(name, "name"), Cell(results.files.datasets[name].identity, "digest")] for name in results.datasets]
     return [
         Text(f"Computed with {listing((f'{name} {version}' for name, version in versions.items()), len(versions))}."),
         Section(

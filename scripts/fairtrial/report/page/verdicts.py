@@ -4,22 +4,19 @@ from functools import partial
 
 import pandas as pd
 
-from fairtrial.analysis.measure import MEASURES
-from fairtrial.analysis.scores import cell_columns
+from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import OPPOSITE
-from fairtrial.analysis.wording import (
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
+from fairtrial.report.page.cells import best_first, rows_like
+from fairtrial.wording import (
     capital,
     count,
-    millions,
     number,
     p_value,
     score,
 )
-from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
-from fairtrial.report.page.cells import best_first, rows_like
-from fairtrial.runs.results import StudyResults
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
 SYMBOLS = {"better": "▲", "worse": "▼", "equivalent": "=", "undecided": "?"}
@@ -27,23 +24,25 @@ SYMBOLS = {"better": "▲", "worse": "▼", "equivalent": "=", "undecided": "?"}
 
 def cell_blocks(results: StudyResults, analysis: Analysis, summary: pd.DataFrame) -> list[Block]:
     """The scores and the verdicts of one dataset and variant."""
-    summary = best_first(summary)
-    verdicts = rows_like(analysis.verdicts, summary.iloc[0], cell_columns(results))
-    blocks: list[Block] = [_scores(summary)]
+    summary = best_first(results, summary)
+    verdicts = rows_like(analysis.verdicts, summary.iloc[0], results.cell)
+    blocks: list[Block] = [_scores(results, summary)]
     if len(verdicts) > MOST_PAIRS:
-        details = Section("Each pair, with its interval", [_verdicts(verdicts)], folded=True, aside=str(len(verdicts)))
+        details = Section(
+            "Each pair, with its interval", [_verdicts(results, verdicts)], folded=True, aside=str(len(verdicts))
+        )
         decided = (verdicts["verdict"] != "undecided").any()
         blocks += [
             _verdict_matrix(summary["method"].tolist(), verdicts) if decided else _all_undecided(verdicts),
             details,
         ]
     elif len(verdicts):
-        blocks.append(_verdicts(verdicts))
+        blocks.append(_verdicts(results, verdicts))
     return blocks
 
 
-def _scores(summary: pd.DataFrame) -> Table:
-    measure = MEASURES[summary["measure"].iloc[0]]
+def _scores(results: StudyResults, summary: pd.DataFrame) -> Table:
+    measure = results.measure_of(summary)
     as_score = partial(score, measure=measure)
     columns = {
         "Method": show.method(),
@@ -53,27 +52,17 @@ def _scores(summary: pd.DataFrame) -> Table:
         "Not ok": show.faults(),
         "Seconds": show.figure("seconds", partial(number, digits=2)),
     }
-    notes = []
-    if "work" in summary:
-        columns |= {"Work": show.figure("work", millions), "Never fired": show.whole("never_fired")}
-        notes.append(
-            "Errors are squared error percentages. "
-            "Seconds and work (millions of connection traversals) are means, up to the lowest validation error. "
-            "Never fired: trials that ended before the stopping rule fired."
-        )
-        if len(set(summary["engine"]) - {""}) > 1:
-            columns["Engine"] = show.words("engine")
-            notes.append("Seconds do not compare between compiled and plain-Python methods; work does.")
+    own_columns, notes = results.presenter().score_columns(summary)
     for row in summary[summary["unscored"] > 0].itertuples():
         rest = f" (the rest average {as_score(row.survivors_mean)})" if row.unscored < row.trials else ""
         notes.append(f"{row.method} has no score in {row.unscored} of {count(row.trials, 'trial')}{rest}.")
     direction = "higher" if measure.higher_is_better else "lower"
     caption = f"{capital(measure.label)} over {count(summary['trials'].iloc[0], 'trial')}; {direction} is better"
-    return show.table(caption, summary, columns, " ".join(notes))
+    return show.table(caption, summary, columns | own_columns, " ".join(notes))
 
 
-def _verdicts(verdicts: pd.DataFrame) -> Table:
-    as_gap = partial(score, measure=MEASURES[verdicts["measure"].iloc[0]], signed=True)
+def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
+    as_gap = partial(score, measure=results.measure_of(verdicts), signed=True)
     columns = {
         "A": show.method("a"),
         "is": show.verdict(),

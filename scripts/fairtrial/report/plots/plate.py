@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairtrial.analysis.wording import count
+from fairtrial.analysis.results import StudyResults
 from fairtrial.files import slug, write_bytes
 from fairtrial.report.figure import Figure
 from fairtrial.report.plots.sheet import Sheet, house_style
 from fairtrial.report.plots.text import label
-from fairtrial.runs.results import StudyResults
+from fairtrial.wording import count
 
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 NAMED_METHODS = 6
@@ -26,6 +26,13 @@ class Plate:
     method: str | None = None
     prominent: bool = False
     part: str | None = None  # tells apart the files of plates that agree in all else
+
+
+def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], list[Path]]:
+    """One dataset's figures, and every file made."""
+    presenter = results.presenter()
+    figures, files = save_plates(results, dataset, presenter.dataset_plates(dataset))
+    return figures, files + presenter.write_dataset_latex(dataset)
 
 
 def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Plate]) -> tuple[list[Figure], list[Path]]:

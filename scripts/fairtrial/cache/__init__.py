@@ -1,0 +1,1 @@
+"""Private. Keys, digests of code, and the files of the store."""

@@ -1,0 +1,79 @@
+"""What a Python file does, as a digest, and what it imports. Nothing is executed."""
+
+import ast
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+_DYNAMIC_IMPORTS = {"import_module", "__import__"}
+
+
+@dataclass(frozen=True)
+class Import:
+    module: str
+    level: int = 0  # leading dots
+    within: str = ""  # the top-level function that it stands in, if any
+
+
+@dataclass(frozen=True)
+class Logic:
+    digest: str
+    imports: tuple[Import, ...]
+
+
+@cache
+def logic_of(source: bytes) -> Logic:
+    """Comments, docstrings and layout do not count. A file that does not parse counts byte for byte."""
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return Logic(bytes_digest(source), ())
+    imports = []
+    _drop_docstrings(tree)
+    for statement in tree.body:
+        within = statement.name if isinstance(statement, ast.FunctionDef) else ""
+        for node in _nodes_that_run(statement):
+            _drop_docstrings(node)
+            imports += [replace(each, within=within) for each in _imports_of(node)]
+    # Unlike ast.dump, ast.unparse gives the same text from one Python version to the next.
+    return Logic(bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports))
+
+
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
+
+
+def _nodes_that_run(tree: ast.AST) -> Iterator[ast.AST]:
+    pending = [tree]
+    while pending:
+        node = pending.pop()
+        yield node
+        if isinstance(node, ast.If) and ast.unparse(node.test) in ("TYPE_CHECKING", "typing.TYPE_CHECKING"):
+            pending += node.orelse
+        else:
+            pending += ast.iter_child_nodes(node)
+
+
+def _drop_docstrings(node: ast.AST) -> None:
+    for block in ("body", "orelse", "finalbody"):
+        statements = getattr(node, block, None)
+        if isinstance(statements, list):
+            statements[:] = [
+                statement
+                for statement in statements
+                if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
+                and not isinstance(statement, ast.Pass)
+            ] or ([ast.Pass()] if block == "body" else [])
+
+
+def _imports_of(node: ast.AST) -> list[Import]:
+    match node:
+        case ast.Import(names=names):
+            return [Import(alias.name) for alias in names]
+        case ast.ImportFrom(module=module, names=names, level=level):
+            # Each name may be a submodule.
+            return [Import(f"{module}.{alias.name}" if module else alias.name, level) for alias in names]
+        case ast.Call(func=ast.Name(id=called) | ast.Attribute(attr=called), args=[ast.Constant(value=str(name)), *_]):
+            return [Import(name)] if called in _DYNAMIC_IMPORTS and not name.startswith(".") else []
+    return []

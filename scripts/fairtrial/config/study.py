@@ -1,0 +1,103 @@
+"""A study once its preset is merged in. This is the interface behind which each kind of study lives."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from fairtrial.config.base import Settings
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.config.schema import DatasetEntry, Method, Name, Names, as_list
+
+if TYPE_CHECKING:
+    from fairtrial.analysis.results import StudyResults
+    from fairtrial.cache.run_file import Run
+    from fairtrial.cache.store import StudyFiles
+    from fairtrial.studies.training import Training
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One way in which a method is run on a dataset.
+
+    A step's keywords are its part of each run's key, and so is the code that it imports.
+    """
+
+    labels: dict[str, str]  # such as {"preprocessing": "off"}
+    trials: int
+    prepare: "partial[Any]"  # takes a dataset and a split, and gives something that can be stored
+    train: "partial[Training]"  # takes the path of what `prepare` made
+    seconds: Callable[[int, int, str, dict[str, Any]], float]  # a guess, from rows, features, class and params
+    pilot: "partial[Training] | None" = None  # run on trial 0 first, to set the cap on epochs of all trials
+    highest_cap: int | None = None  # stands in for the cap of a pilot that fails
+
+
+def settings_of(step: "partial[Any]") -> dict[str, Any]:
+    return {
+        name: value.model_dump() if isinstance(value, BaseModel) else value for name, value in step.keywords.items()
+    }
+
+
+class Study(Settings):
+    """The keys of every study, and what each kind adds to them: what to train, and how to read its results."""
+
+    noun: ClassVar[str]  # for one of its methods
+    trial_noun: ClassVar[str]
+    variant_columns: ClassVar[list[str]]  # in the tables, between the dataset and the method
+    built_ins: ClassVar[Mapping[str, Mapping[str, str]]]  # by name, then task; import paths, like a plug-in's `use`
+    usual_baseline: ClassVar[str]
+    untunable: ClassVar[Collection[str]] = ()
+    defaults: ClassVar[Mapping[str, Any]] = {}  # where they differ from those of the shared keys
+
+    kind: str
+    """`models` or `optimisers`."""
+    preset: str | None = None
+    """The preset that this study starts from."""
+    trials: PositiveInt = 10
+    """Splits of a model study; trials of an optimiser study."""
+    timeout: PositiveFloat | None = None
+    """Seconds for one run. By default there is no limit."""
+    datasets: Annotated[list[DatasetEntry], Field(min_length=1)]
+    """Each names one source."""
+    methods: Annotated[dict[Name, Method], Field(min_length=1)]
+    """By name. `null` removes one that the preset has."""
+    only: Names | None = None
+    """Run just these methods."""
+    only_datasets: Names | None = None
+    """Run just these datasets."""
+    retrain: Literal["failed", "all"] | None = None
+    """Train again the runs that failed or timed out, or all runs, although they are cached."""
+    split: SplitSettings = SplitSettings()
+    """How rows are divided."""
+    baseline: str | None = None
+    """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
+    comparisons: Literal["all", "baseline"] = "all"
+    """Test every pair of methods, or each against the baseline."""
+    margin: NonNegativeFloat | None = None
+    """The largest difference that counts as none: of R² or AUC (default 0.01), or as a share of the pair's mean
+    error (default 0.05)."""
+    figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
+    """Formats to write each figure in. PNG is always written."""
+
+    @abstractmethod
+    def refuse_misfits(self, where: str) -> None:
+        """Raise a UserError for a key of a dataset or a method that belongs to another kind of study."""
+
+    @abstractmethod
+    def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]: ...
+
+    @staticmethod
+    @abstractmethod
+    def constructor_arguments(method_class: type, params: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        """What a run would build the class with, or a UserError if it is no method of this kind."""
+
+    @staticmethod
+    def scores_of(run: "Run") -> dict[str, float]:
+        """The figures that follow from a run's stored predictions. They are no part of training, or of its key."""
+        return {}
+
+    @abstractmethod
+    def results(self, files: "StudyFiles") -> "StudyResults": ...

@@ -1,0 +1,85 @@
+"""Warm workers. Each job has one to itself, so that a crash or a time limit costs that job alone."""
+
+import threading
+from collections.abc import Callable
+
+from fairtrial.errors import UserError
+from fairtrial.execute.loading import watch_imports
+from fairtrial.processes import Result, Worker
+
+_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS} | {
+    "VECLIB_MAXIMUM_THREADS": "1",
+    "LOKY_MAX_CPU_COUNT": "1",
+    "PYTHONHASHSEED": "0",  # the order of a plug-in's sets
+    "MPLBACKEND": "agg",
+}
+_SPARE_WORKERS = 4
+
+
+class Stopped(UserError):
+    """The workflow is being interrupted."""
+
+
+class Pool:
+    """Grows with the threads that call at once.
+
+    A plug-in can change its process in any way, so a worker that has run one belongs to it, and runs nothing else.
+    """
+
+    def __init__(self) -> None:
+        self._owners: dict[Worker, str] = {}
+        self._idle: list[Worker] = []  # the longest idle first
+        self._most_busy = 0
+        self._lock = threading.RLock()  # `stop` runs in a signal handler
+        self.stopped = False
+
+    def call(self, function: Callable[[], Result], owner: str, timeout: float | None) -> Result:
+        """`owner` names the plug-in; it is empty for fairtrial's own code."""
+        with self._lock:
+            self._refuse_if_stopped()
+            worker, is_new = self._take(owner)
+        try:
+            if is_new:
+                worker.call(watch_imports)
+            result = worker.call(function, timeout)
+        except BaseException:
+            self._retire(worker)
+            self._refuse_if_stopped()
+            raise
+        with self._lock:
+            self._idle.append(worker)
+        return result
+
+    def stop(self) -> None:
+        with self._lock:
+            self.stopped = True
+            for worker in self._owners:
+                worker.kill()
+
+    def close(self) -> None:
+        """Once no thread calls any more."""
+        self.stop()
+        while self._idle:
+            self._retire(self._idle.pop())
+
+    def _take(self, owner: str) -> tuple[Worker, bool]:
+        fitting = [worker for wanted in ("", owner) for worker in self._idle if self._owners[worker] == wanted]
+        if fitting:
+            self._idle.remove(worker := fitting[-1])
+        else:
+            (worker := Worker(_ENVIRONMENT)).start()
+        self._owners[worker] = owner
+        self._most_busy = max(self._most_busy, len(self._owners) - len(self._idle))
+        if len(self._owners) > self._most_busy + _SPARE_WORKERS:
+            self._retire(self._idle.pop(0))
+        return worker, not fitting
+
+    def _retire(self, worker: Worker) -> None:
+        with self._lock:
+            del self._owners[worker]
+        worker.close()
+
+    def _refuse_if_stopped(self) -> None:
+        if self.stopped:
+            raise Stopped("Interrupted. Finished runs are kept.")

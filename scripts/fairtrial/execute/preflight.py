@@ -1,0 +1,114 @@
+"""Tries users' files and methods before any job starts, so that a mistake costs seconds and one clear message.
+
+Only what has work due is tried, and nothing is trained.
+"""
+
+import inspect
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fairtrial.cache.code import is_built_in
+from fairtrial.config.study import Study
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.execute.loading import import_method, importing_for, refuse_hidden_imports, verify
+from fairtrial.execute.runner import Workers
+from fairtrial.execute.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
+from fairtrial.plan.survey import Survey
+from fairtrial.plan.tasks import Plan, ReadTask, RunTask, SplitTask
+from fairtrial.processes import WorkerLost
+
+_MOST_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Tried:
+    """What was learned of a user's file."""
+
+    task: ReadTask
+    facts: dict[str, Any]
+    fault: str | None = None
+
+    def __str__(self) -> str:
+        if self.fault:
+            return f"fairtrial: {self.fault}"
+        facts = self.facts
+        size = f"{facts['rows']:,} rows, {facts['features']:,} features"
+        lines = [f"{self.task.dataset}: {facts['task']} of '{facts['target']}' ({size}).", *facts["notes"]]
+        return "\n  ".join(lines)
+
+
+def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
+    """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
+    splits = defaultdict(list)
+    for split in plan.of(SplitTask):
+        if split.output in found.to_make:
+            splits[split.inputs["table"][0]].append(split)
+    own = {(name, entry.name) for name, files in plan.studies.items() for entry in files.study.datasets if entry.path}
+    tables, tried = plan.of(ReadTask), []
+    for task in tables:
+        if (task.study, task.dataset) in own and splits[task.output]:
+            try:
+                tried.append(Tried(task, workers.call(task, partial(_try_dataset, task, splits[task.output], keep))))
+            except (DatasetFault, WorkerLost) as fault:
+                named = str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
+                tried.append(Tried(task, {}, named))
+    if len(faults := [each.fault for each in tried if each.fault]) == len(tables):
+        raise UserError("\n".join(faults))
+    return tried
+
+
+def try_methods(workers: Workers, plan: Plan, found: Survey, cores: int) -> None:
+    def try_method(task: RunTask) -> None:
+        try:
+            workers.call(task, partial(_try_method, task, plan.studies[task.study].study))
+        except UserError as error:
+            raise UserError(f"studies.{task.study}.methods.{task.labels['method']}: {error}") from None
+
+    due = {(task.study, task.labels["method"]): task for task in plan.of(RunTask) if task.output in found.to_train}
+    # No `with`: that would wait for the other threads, and only stopping the pool ends those at once.
+    threads = ThreadPoolExecutor(min(cores, _MOST_WORKERS))
+    try:
+        list(threads.map(try_method, due.values()))
+    finally:
+        threads.shutdown(wait=False)
+
+
+def _try_dataset(task: ReadTask, splits: list[SplitTask], keep: bool) -> dict[str, Any]:
+    stored = task.is_stored()
+    table = load_table(task.stored) if stored else read_table_of(task)
+    with blamed_on(task):
+        for split in splits:
+            split.split(table)
+    if keep and not stored:
+        store_table(task, table)
+    return facts_of(table) | {"target": table.target_name, "notes": table.notes}
+
+
+def _try_method(task: RunTask, study: Study) -> None:
+    """Does it import, have the interface, and take its params?"""
+    for target in task.use.values():
+        with importing_for(target, task.depends):
+            method = import_method(target)
+        verify(task.code)
+        if not is_built_in(target):
+            refuse_hidden_imports(task.labels["method"])
+        for params in study.methods[task.labels["method"]].settings().values():
+            _try_params(method, *study.constructor_arguments(method, params), is_built_in(target))
+
+
+def _try_params(method: type, leading: tuple[Any, ...], params: dict[str, Any], built_in: bool) -> None:
+    parameters = list(inspect.signature(method).parameters.values())
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        known = [parameter.name for parameter in parameters[len(leading) :]]
+        for name in params:
+            if name not in known:
+                raise UserError(f"it takes no param '{name}'. {nearest_hint(name, known)}")
+    # What a plug-in makes of a value is its own affair, and a failed run at worst.
+    if built_in:
+        try:
+            method(*leading, **params)
+        except (TypeError, ValueError) as error:
+            raise UserError(str(error)) from None

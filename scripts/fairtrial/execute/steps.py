@@ -1,0 +1,159 @@
+"""What each rule has a worker do. A step writes its task's file into the store; the runner then links it."""
+
+import json
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtrial.cache.archive import FORMAT_VERSION
+from fairtrial.errors import UserError
+from fairtrial.execute.loading import verify
+from fairtrial.files import file_digest, write_text
+from fairtrial.plan.tasks import (
+    DownloadTask,
+    FiguresTask,
+    PilotTask,
+    PrepareTask,
+    PublishTask,
+    ReadTask,
+    ReportTask,
+    RunTask,
+    SplitTask,
+    TablesTask,
+    Task,
+    TrainingTask,
+)
+
+if TYPE_CHECKING:
+    from fairtrial.data.dataset import Dataset
+    from fairtrial.data.stored import Stored
+
+
+class DatasetFault(UserError):
+    """One dataset cannot be used. The others go on."""
+
+
+def download_dataset(task: DownloadTask) -> None:
+    try:
+        task.download(None)
+    except UserError as error:
+        raise DatasetFault(str(error)) from None
+
+
+def read_dataset(task: ReadTask) -> None:
+    store_table(task, read_table_of(task))
+
+
+def split_rows(task: SplitTask) -> None:
+    table = load_table(task.table)
+    with blamed_on(task):
+        split = task.split(table)
+    _store(task, split)
+
+
+def preprocess_split(task: PrepareTask) -> None:
+    from fairtrial.data.splitters import Split
+
+    table, split = load_table(task.table), Split.load(Path(task.split))
+    with blamed_on(task):
+        prepared = task.prepare(table, split)
+    _store(task, prepared)
+
+
+def train_method(task: TrainingTask) -> None:
+    """A run or a pilot. Whatever the method does wrong is a result, and is stored like any other."""
+    from fairtrial.execute.training import train
+
+    train(task)
+
+
+def write_tables(task: TablesTask) -> None:
+    from fairtrial.analysis.tables import write_csv_files
+
+    with _stamping(task) as (files, _):
+        files += write_csv_files(task.files.study.results(task.files))
+
+
+def draw_figures(task: FiguresTask) -> None:
+    from fairtrial.report.plots.plate import draw_dataset
+
+    with _stamping(task) as (files, _):
+        figures, drawn = draw_dataset(task.files.study.results(task.files), task.dataset)
+        listing = {"format": FORMAT_VERSION, "figures": list(map(asdict, figures))}
+        files += [*drawn, write_text(Path(task.output), json.dumps(listing, indent=1))]
+
+
+def write_report(task: ReportTask) -> None:
+    from fairtrial.report.figure import Figure
+    from fairtrial.report.page.document import write_page
+
+    with _stamping(task) as (files, notes):
+        listings = [json.loads(Path(task.figures[name].output).read_text()) for name in task.files.datasets]
+        figures = [Figure(**figure) for listing in listings for figure in listing["figures"]]
+        written, notes["headline"] = write_page(task.files.study.results(task.files), figures)
+        files += written
+    task.stamp.retire_others([each.stamp.path for each in (task, task.tables, *task.figures.values())])
+
+
+# For a batch on a cluster, which does the steps of many tasks.
+STEPS: dict[type[Task], Callable[[Any], None]] = {
+    ReadTask: read_dataset,
+    SplitTask: split_rows,
+    PrepareTask: preprocess_split,
+    PilotTask: train_method,
+    RunTask: train_method,
+    TablesTask: write_tables,
+    FiguresTask: draw_figures,
+    ReportTask: write_report,
+}
+
+
+def read_table_of(task: ReadTask) -> "Dataset":
+    with blamed_on(task):
+        table = task.origin.read()
+        if (file := task.origin.file) and task.origin.sha256 not in (None, file_digest(Path(file))):
+            raise UserError(f"{file} changed after this job was planned. Run the same command again.")
+    return table
+
+
+def load_table(path: str) -> "Dataset":
+    from fairtrial.data.dataset import Dataset
+
+    return Dataset.load(Path(path))
+
+
+def store_table(task: ReadTask, table: "Dataset") -> None:
+    _store(task, table, **facts_of(table))
+
+
+def facts_of(table: "Dataset") -> dict[str, Any]:
+    """For the seal, where the planner finds them."""
+    return {"rows": table.rows, "features": len(table.feature_names), "task": table.task}
+
+
+@contextmanager
+def blamed_on(task: Task) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = error if isinstance(error, UserError) else traceback.format_exc().strip()
+        raise DatasetFault(f"Dataset '{task.dataset}': {cause}") from None
+
+
+def _store(task: Task, data: "Stored", /, **facts: Any) -> None:
+    verify(task.code)
+    data.save(Path(task.stored), key=task.key, **facts)
+
+
+@contextmanager
+def _stamping(task: PublishTask) -> Iterator[tuple[list[Path], dict[str, Any]]]:
+    """Yields a list for the files that are made, and a mapping for notes."""
+    source, started = task.source(), time.perf_counter()
+    files: list[Path] = []
+    notes: dict[str, Any] = {}
+    yield files, notes
+    task.stamp.write(source, files, notes | {"seconds": time.perf_counter() - started})

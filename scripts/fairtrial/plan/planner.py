@@ -1,0 +1,126 @@
+"""From a config to the plan of every file, with no data read and no method imported."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from fairtrial.cache.libraries import version_of
+from fairtrial.cache.source import bytes_digest
+from fairtrial.cache.store import Layout, StudyFiles
+from fairtrial.config.schema import Shared
+from fairtrial.config.study import Study
+from fairtrial.data.sources.catalog import NotInMirror, Origin, expand, locate
+from fairtrial.errors import UserError
+from fairtrial.files import slug, value_digest
+from fairtrial.home import PACKAGE
+from fairtrial.plan.data import DataPlanner
+from fairtrial.plan.runs import find_contenders, plan_runs
+from fairtrial.plan.tasks import FiguresTask, Plan, ReportTask, TablesTask
+from fairtrial.studies.load import Config, refuse_unknown
+
+_PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
+# A dataset's figures do not depend on these, and are slow to draw.
+_VERDICT_SETTINGS = {"margin", "comparisons", "timeout", "datasets"}
+
+
+def make_plan(config: Config) -> Plan:
+    plan = Plan(config.shared.output)
+    layout = Layout(plan.output)
+    for folder in [*layout.output.parents, layout.output, *(layout.output / name for name in config.studies)]:
+        if folder.is_file():
+            raise UserError(f"output: {folder} is a file, where a folder is needed.")
+    for name, study in select_datasets(config, layout.downloads).studies.items():
+        origins, skipped = _locate_datasets(study, config.shared, layout)
+        study = study.model_copy(update={"datasets": [entry for entry in study.datasets if entry.name in origins]})
+        files = plan.studies[name] = StudyFiles(name, layout.output / name, study, config.shared.seed, {}, skipped)
+        contenders = list(find_contenders(name, study))
+        for entry in study.datasets:
+            data = DataPlanner(plan, files, str(entry.name), origins[str(entry.name)])
+            for contender in contenders:
+                plan_runs(data, entry, contender)
+        _plan_publishing(plan, files)
+    return plan
+
+
+def select_datasets(config: Config, downloads: Path) -> Config:
+    """Expand suites, and apply `only_datasets`."""
+    studies, known = {}, set()
+    for name, study in config.studies.items():
+        entries = expand(study.datasets, config.shared, downloads)
+        names = Counter(str(entry.name) for entry in entries)
+        if repeated := [dataset for dataset, count in names.items() if count > 1]:
+            raise UserError(f"studies.{name}.datasets: two are named '{repeated[0]}'. Give each a `name` of its own.")
+        refuse_unknown(f"studies.{name}.only_datasets", study.only_datasets or [], set(names))
+        known |= set(names)
+        wanted = config.only_datasets or study.only_datasets or names
+        entries = sorted((entry for entry in entries if entry.name in wanted), key=lambda entry: str(entry.name))
+        if entries:
+            studies[name] = study.model_copy(update={"datasets": entries, "only_datasets": None})
+    refuse_unknown("only_datasets", config.only_datasets or [], known)
+    if not studies:
+        raise UserError("No study has both a method of `only` and a dataset of `only_datasets`.")
+    return replace(config, studies=studies, only_datasets=None)
+
+
+def _locate_datasets(study: Study, shared: Shared, layout: Layout) -> tuple[dict[str, Origin], list[str]]:
+    """Those that were found, and those that the mirror lacks."""
+    origins, lacking = {}, {}
+    for entry in study.datasets:
+        try:
+            origins[str(entry.name)] = locate(entry, shared, layout.downloads)
+        except NotInMirror as error:
+            lacking[str(entry.name)] = error
+    if lacking and not (shared.skip_missing and origins):
+        first, *others = lacking
+        raise UserError(str(lacking[first]) + (f" It also lacks {', '.join(others)}." if others else ""))
+    return origins, list(lacking)
+
+
+def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
+    settings = whole.study.model_dump(mode="json", exclude={"retrain"})
+    run_keys = {name: value_digest([plan.tasks[run].key for run in own.runs]) for name, own in whole.datasets.items()}
+
+    def common(stamp: str, files: StudyFiles, keyed: Any, output: str, *others: str) -> dict[str, Any]:
+        runs = files.runs
+        data = [
+            path
+            for own in files.datasets.values()
+            for path in (own.table, *own.splits, *(paths[0] for paths in own.prepared.values()))
+        ]
+        return {
+            "output": str(whole.folder / output),
+            "other_outputs": [str(whole.folder / other) for other in others],
+            "stored": str(whole.folder / ".stamps" / f"{stamp}.json"),
+            "key": value_digest([keyed, {name: run_keys[name] for name in files.datasets}, _presenting_code()]),
+            "study": whole.name,
+            "inputs": {"runs": runs, "data": list(dict.fromkeys(data))},
+            "seconds": 10 + len(runs) / 50,
+            "memory_mb": max(plan.tasks[run].memory_mb for run in runs) + 500 + len(runs) // 5,
+            "files": files,
+        }
+
+    drawing = {key: value for key, value in settings.items() if key not in _VERDICT_SETTINGS}
+    figures = {}
+    for name, own in whole.datasets.items():
+        outputs = f"figures/{slug(name)}.json", f"figures/{slug(name)}"
+        fields = common(f"figures-{slug(name)}", replace(whole, datasets={name: own}), drawing, *outputs)
+        figures[name] = plan.add(FiguresTask(dataset=name, **fields))
+    keyed = [settings, whole.seed, whole.skipped]
+    tables = plan.add(
+        TablesTask(**common("tables", whole, keyed, "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv"))
+    )
+    fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")
+    fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}
+    plan.add(ReportTask(figures=figures, tables=tables, **fields))
+
+
+@cache
+def _presenting_code() -> str:
+    """Tables and figures are cheap, so any change to the package, its templates included, makes them again."""
+    files = sorted(
+        path for path in PACKAGE.rglob("*.*") if not {"__pycache__", "bundled"} & set(path.relative_to(PACKAGE).parts)
+    )
+    contents = [bytes_digest(path.read_bytes()) for path in files if path.is_file()]
+    return value_digest([contents, [version_of(library) for library in _PRESENTING_LIBRARIES]])

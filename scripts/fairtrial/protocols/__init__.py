@@ -1,1 +1,0 @@
-"""Private. One optimiser trial, one model fit, and the rules that stop, choose and score them."""

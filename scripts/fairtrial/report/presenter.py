@@ -1,0 +1,69 @@
+"""What a kind of study adds to the figures, the page and the LaTeX that all kinds share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import pandas as pd
+
+from fairtrial.data.dataset import Dataset
+from fairtrial.report.page.blocks import Block, Column, Section
+from fairtrial.report.plots.leaderboard import Board
+from fairtrial.report.plots.plate import Plate
+from fairtrial.wording import count
+
+if TYPE_CHECKING:
+    from fairtrial.analysis.results import RankedBy
+    from fairtrial.report.latex.tables import PaperTable
+
+Drawn = Callable[..., list[Block]]  # the study's figures of the given kinds
+
+
+class Presenter(ABC):
+    @abstractmethod
+    def dataset_plates(self, dataset: str) -> Iterator[Plate]:
+        """It opens no other dataset's runs."""
+
+    @abstractmethod
+    def study_plates(self) -> Iterator[Plate]: ...
+
+    @abstractmethod
+    def findings(self) -> Iterator[str]:
+        """Sentences for the headline."""
+
+    @abstractmethod
+    def sections(self, drawn: Drawn) -> list[Section]: ...
+
+    @abstractmethod
+    def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
+        """Below the scores and figures of one dataset and variant."""
+
+    @abstractmethod
+    def protocol(self) -> Iterator[str]:
+        """Sentences for the methods paragraph."""
+
+    @abstractmethod
+    def paper_tables(self) -> Iterator["PaperTable"]: ...
+
+    def cautions(self) -> Iterable[str]:
+        return []
+
+    def score_columns(self, summary: pd.DataFrame) -> tuple[dict[str, Column], list[str]]:
+        """Further columns of a table of scores, and notes on them."""
+        return {}, []
+
+    def describe_target(self, dataset: Dataset) -> str:
+        classes = f" ({count(len(dataset.classes), 'class', 'classes')})" if dataset.classes else ""
+        return f"The target is '{dataset.target_name}'{classes}."
+
+    def fairer_than(self, ranking: "RankedBy") -> tuple[Board, Section] | None:
+        """Another ranking, to stand in this one's place on the leaderboard, and before it on the page."""
+        return None
+
+    def write_dataset_latex(self, dataset: str) -> list[Path]:
+        return []
+
+    def latex_appendix(self) -> tuple[list[str], list[str]]:
+        """Lines for the preamble of all.tex, and for its end."""
+        return [], []

@@ -1,1 +1,0 @@
-"""Private. Keys, the plan, the store and the worker processes."""

@@ -1,0 +1,36 @@
+"""Which pairs of methods are tested, and Holm's (1979) adjustment for testing several."""
+
+import math
+from collections.abc import Iterable
+from itertools import combinations
+
+import numpy as np
+
+LEVEL = 0.05
+
+
+def pairs_to_compare(methods: Iterable[str], baseline: str | None, comparisons: str) -> list[tuple[str, str]]:
+    """Pairs (a, b) in order of name, but with the baseline always as b."""
+    ordered = sorted(methods, key=lambda method: (method == baseline, method))
+    pairs = list(combinations(ordered, 2))
+    if comparisons == "baseline" and baseline in ordered:
+        return [pair for pair in pairs if pair[1] == baseline]
+    return pairs
+
+
+def holm_factors(p: np.ndarray) -> np.ndarray:
+    """What Holm multiplies each p by: the number that are no smaller. An untested pair (NaN) counts as p = 1."""
+    known = np.nan_to_num(p, nan=1.0)
+    return len(p) - np.searchsorted(np.sort(known), known)
+
+
+def holm(p: np.ndarray) -> np.ndarray:
+    order = np.argsort(p)  # NaN sorts last, and stays NaN
+    adjusted = np.empty(len(p))
+    adjusted[order] = np.maximum.accumulate((p * holm_factors(p))[order])
+    return np.minimum(adjusted, 1.0)
+
+
+def datasets_needed(comparisons: int) -> int:
+    """The fewest for a Wilcoxon–Holm result: a clean sweep of n datasets has p = 2/2ⁿ, which Holm multiplies."""
+    return math.floor(math.log2(2 * comparisons / LEVEL)) + 1

@@ -1,0 +1,153 @@
+"""From what the user typed to validated studies, and from a file to a run. The one place that picks a kind."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtrial.config.messages import validated
+from fairtrial.config.presets import merged, preset_names, read_yaml, typed, with_preset
+from fairtrial.config.schema import EveryStudy, Shared
+from fairtrial.config.study import Study
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.home import WORKFLOW
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.studies.optimisers.settings import OptimiserStudy
+
+if TYPE_CHECKING:
+    from fairtrial.cache.run_file import Run
+
+STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"
+KINDS: dict[str, type[Study]] = {"models": ModelStudy, "optimisers": OptimiserStudy}
+_STUDY_KEYS = {key for kind in KINDS.values() for key in kind.model_fields}
+_SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
+
+
+@dataclass(frozen=True)
+class Config:
+    shared: Shared
+    studies: dict[str, Study]
+    only_datasets: list[str] | None = None  # the top-level filter; the planner applies it, once suites are known
+
+
+def load_config(config: Mapping[str, Any], files: Sequence[str | Path] = ()) -> Config:
+    """`config` is `files` and `--config` values, merged as Snakemake merges them."""
+    in_files: dict[str, Any] = reduce(merged, (read_yaml(Path(file)) for file in files), {})
+    values = _with_switches(config, in_files, False)
+    return validate_config(values if files else _with_default_config(typed(values)))
+
+
+def _with_switches(value: Any, in_files: Any, is_param: bool) -> Any:
+    """`--config` hands nested values over as text, and a plug-in would take the word "no" for true."""
+    if isinstance(value, Mapping):
+        known = in_files if isinstance(in_files, Mapping) else {}
+        return {
+            key: _with_switches(item, known.get(key), is_param or key in ("params", "grid"))
+            for key, item in value.items()
+        }
+    if not is_param or value == in_files:
+        return value
+    if isinstance(value, list):
+        return [_with_switches(item, None, is_param) for item in value]
+    return _SWITCHES.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def validate_config(config: Mapping[str, Any]) -> Config:
+    values = typed(config)
+    bodies = {key: values.pop(key, None) for key in ("preset", "studies")}
+    overrides = {key: values.pop(key) for key in EveryStudy.model_fields if key in values}
+    _refuse_study_keys(values)
+    shared = validated(Shared, values, "", [*bodies, *EveryStudy.model_fields])
+    every = validated(EveryStudy, overrides, "")
+    studies = {name: _load_study(name, body, every) for name, body in _study_bodies(**bodies).items()}
+    if every.only is not None:
+        refuse_unknown("only", every.only, {method for study in studies.values() for method in study.methods})
+    narrowed = {name: _narrow(study, every.only or study.only) for name, study in studies.items()}
+    return Config(shared, {name: study for name, study in narrowed.items() if study.methods}, every.only_datasets)
+
+
+def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
+    for name in names:
+        if name not in known:
+            raise UserError(f"{key}: there is no '{name}'. {nearest_hint(name, known)}")
+
+
+def _refuse_study_keys(top_level: Mapping[str, Any]) -> None:
+    for key in top_level:
+        if key in _STUDY_KEYS:
+            raise UserError(
+                f"{key}: belongs inside a study. In a config file, write "
+                f"`studies: {{mine: {{preset: ..., {key}: ...}}}}`."
+            )
+
+
+def _with_default_config(values: dict[str, Any]) -> dict[str, Any]:
+    path = Path("config.yaml") if Path("config.yaml").is_file() else WORKFLOW / "config.yaml"
+    default = typed(read_yaml(path))
+    if values.get("preset") is not None:
+        default = {key: value for key, value in default.items() if key in Shared.model_fields}
+    return merged(default, values)
+
+
+def _study_bodies(preset: Any, studies: Any) -> Mapping[str, Any]:
+    if preset is not None and studies is not None:
+        raise UserError("`preset` and `studies` cannot both be given. Put `preset:` inside a study instead.")
+    if preset is not None:
+        refuse_unknown("preset", [str(preset)], set(preset_names()))
+        return {preset: {"preset": preset}}
+    if not isinstance(studies, Mapping) or not studies:
+        raise UserError("studies: the config needs `studies`, a mapping of names to studies, or a `preset`.")
+    return studies
+
+
+def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
+    where = f"studies.{name}."
+    if not re.fullmatch(STUDY_NAME, name):
+        raise UserError(f"studies: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
+    if not isinstance(body, Mapping):
+        raise UserError(f"studies.{name}: should be a mapping of keys to values.")
+    values = with_preset(body, where)
+    kind = values.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        refuse_unknown(f"studies.{name}", list(values), _STUDY_KEYS)
+        raise UserError(f"{where}kind: give a `preset`, or `kind: models` or `kind: optimisers` (got {kind!r}).")
+    study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
+    _check_names(study, where)
+    study.refuse_misfits(where)
+    changes: dict[str, Any] = every.model_dump(include={"trials", "retrain"}, exclude_none=True)
+    if every.trials is not None:
+        changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
+    return study.model_copy(update=changes)
+
+
+def _check_names(study: Study, where: str) -> None:
+    refuse_unknown(f"{where}only", study.only or [], set(study.methods))
+    refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
+    known = study.built_ins
+    for name, method in study.methods.items():
+        use = method.use or name
+        if isinstance(use, str) and use not in known and not (method.use and re.search("[.:]", use)):
+            raise UserError(
+                f"{where}methods.{name}: '{use}' is not built in. {nearest_hint(use, known)} "
+                "For a method of your own, give `use: file.py:Class` or an import path."
+            )
+
+
+def _narrow(study: Study, only: list[str] | None) -> Study:
+    """Apply `only`, and settle the baseline."""
+    methods = {name: study.methods[name] for name in sorted(study.methods) if only is None or name in only}
+    candidates = [study.baseline, study.usual_baseline, *methods]
+    baseline = next((name for name in candidates if name in methods), None)
+    return study.model_copy(update={"methods": methods, "only": None, "baseline": baseline})
+
+
+def load_run(path: str | os.PathLike[str]) -> "Run":
+    """Open a file from a study's `runs/` folder."""
+    from fairtrial.cache.run_file import read_run
+
+    run = read_run(Path(path))
+    kind = KINDS.get(run.recipe.get("kind", ""))  # A run of format 1 names none, and holds its scores.
+    return replace(run, figures=run.figures | kind.scores_of(run)) if kind else run

@@ -1,0 +1,1 @@
+"""Private. Models on tables."""

@@ -1,0 +1,65 @@
+"""A model study's part of the figures, the page and the LaTeX."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import pandas as pd
+
+from fairtrial.report.latex.tables import PaperTable
+from fairtrial.report.page.blocks import Block, Section
+from fairtrial.report.plots.plate import Plate
+from fairtrial.report.presenter import Drawn, Presenter
+from fairtrial.studies.models.report import details, sections, words
+from fairtrial.studies.models.report.dataset_figures import model_plates
+from fairtrial.studies.models.report.study_figures import score_plates, two_digit_plates
+from fairtrial.studies.models.results import ModelResults
+
+
+@dataclass(frozen=True)
+class ModelPresenter(Presenter):
+    results: ModelResults
+
+    def dataset_plates(self, dataset: str) -> Iterator[Plate]:
+        return model_plates(self.results, dataset, self.results.runs_of(dataset))
+
+    def study_plates(self) -> Iterator[Plate]:
+        yield from score_plates(self.results, self.results.analysis)
+        yield from two_digit_plates(self.results, self.results.analysis)
+
+    def findings(self) -> Iterator[str]:
+        return words.hypothesis_findings(self.results.analysis)
+
+    def cautions(self) -> Iterator[str]:
+        return words.wild_scores(self.results.analysis.scores)
+
+    def sections(self, drawn: Drawn) -> list[Section]:
+        analysis = self.results.analysis
+        return [
+            Section("Hypotheses", sections.hypotheses(analysis, drawn("h1"), drawn("h2"))),
+            Section("The two-digit rule", [*sections.two_digit_rule(analysis), *drawn("two-digit", "gain", "times")]),
+        ]
+
+    def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
+        return details.variant_blocks(self.results, summary)
+
+    def protocol(self) -> Iterator[str]:
+        return words.protocol_sentences(self.results.study)
+
+    def paper_tables(self) -> Iterator[PaperTable]:
+        analysis = self.results.analysis
+        yield PaperTable(
+            "h1",
+            "H1: does an MLP do as well as XGBoost?",
+            "Mean test R² or AUC. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
+            analysis.h1.sort_values(["task", "preprocessing", "dataset"]) if len(analysis.h1) else analysis.h1,
+            ["task", "preprocessing"],
+            ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
+        )
+        yield PaperTable(
+            "h2",
+            "H2: does preprocessing help the MLP more?",
+            "A gain is test R² or AUC with preprocessing on, less that with it off.",
+            analysis.h2.sort_values(["task", "dataset"]) if len(analysis.h2) else analysis.h2,
+            ["task"],
+            ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
+        )

@@ -1,0 +1,118 @@
+"""The sections of the page that only a model study has."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
+from fairtrial.studies.models.results import ModelAnalysis
+from fairtrial.studies.models.scoring import R2
+from fairtrial.wording import count, number, p_value, score
+
+as_score = partial(score, measure=R2)  # AUC is shown in the same way
+as_gap = partial(score, measure=R2, signed=True)
+as_seconds = partial(number, digits=2)
+MOST_ROWS = 8  # a longer table is folded away
+
+
+def hypotheses(analysis: ModelAnalysis, h1_figures: list[Block], h2_figures: list[Block]) -> list[Block]:
+    h1 = Section("H1: an MLP does as well as XGBoost", [*_h1(analysis.h1), *h1_figures])
+    gains = Section("Each method's gain from preprocessing", list(_gains(analysis.preprocessing_gains)), folded=True)
+    title = "H2: preprocessing helps the MLP more than XGBoost" if len(analysis.h2) else "Preprocessing"
+    return [h1, Section(title, [*_h2(analysis), *h2_figures, gains] if gains.blocks else [])]
+
+
+def two_digit_rule(analysis: ModelAnalysis) -> list[Block]:
+    variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
+    gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
+    if "linear" not in set(analysis.mean_scores["method"]):
+        gain = {}
+    times = {"Seconds": show.figure("seconds", as_seconds), "With tuning": show.figure("tuning_seconds", as_seconds)}
+    means = variant | {"Method": show.method(), "Mean": show.figure("score", as_score)} | gain
+    means |= (
+        {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | {"Not ok": show.faults()}
+    )
+    note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
+    note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
+    blocks: list[Block] = [
+        show.table("Test R² or AUC and fit times, averaged over datasets", analysis.mean_scores, means, note)
+    ]
+    if len(analysis.two_digit_wins):
+        wins = variant | {"A": show.method("a"), "B": show.method("b")}
+        wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
+        wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
+        wins |= {"Unscored": show.faults("unscored"), "Not ok": show.faults()}
+        chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
+        blocks.append(
+            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
+        )
+    by_dataset = {"Dataset": show.words("dataset", "name"), "Preprocessing": show.words("preprocessing")}
+    by_dataset |= {"Method": show.method()}
+    by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
+    by_dataset |= gain | times | {"Not ok": show.faults()}
+    table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
+    lead = Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie.")
+    if analysis.mean_scores["datasets"].max() == 1:
+        return [lead, table, Section("Means, wins and losses", blocks, folded=True)]
+    return [lead, *blocks, Section("By dataset", [table], folded=True)]
+
+
+def _folded_if_long(table: Table) -> Block:
+    return table if len(table.rows) <= MOST_ROWS else Section("By dataset", [table], folded=True)
+
+
+def _h1(h1: pd.DataFrame) -> Iterator[Block]:
+    if not len(h1):
+        return
+    sentences = []
+    for (task, preprocessing), rows in h1.groupby(["task", "preprocessing"]):
+        holds = rows.loc[rows["two_digit_rule"].isin(["win", "tie"]), "dataset"].tolist()
+        sentence = f"{task.capitalize()}, preprocessing {preprocessing}: mlp equals or beats xgboost to two digits on "
+        sentence += f"{len(holds)} of {count(len(rows), 'dataset')}" + (f" ({', '.join(holds)})." if holds else ".")
+        if unscored := (rows["two_digit_rule"] == "unscored").sum():
+            sentence += f" On {unscored}, one of them has no score."
+        sentences.append(sentence)
+    if h1.groupby("task")["dataset"].nunique().max() > 1:
+        yield show.Bullets(sentences)
+    columns = {
+        "Dataset": show.words("dataset", "name"),
+        "Preprocessing": show.words("preprocessing"),
+        "mlp": show.figure("mlp", as_score),
+        "xgboost": show.figure("xgboost", as_score),
+        "Two digits": show.words("two_digit_rule"),
+        "Difference": show.figure("difference", as_gap),
+        "95% interval": show.interval(as_gap),
+        "mlp is": show.verdict(),
+        "Not ok": show.faults(),
+    }
+    yield _folded_if_long(show.table("Test R² or AUC", h1, columns))
+
+
+def _h2(analysis: ModelAnalysis) -> Iterator[Block]:
+    if not len(analysis.h2):
+        return
+    yield Text("A gain is the score with preprocessing on, less that with it off. H2 holds where mlp's is the larger.")
+    gains = {
+        "mlp's gain": show.figure("mlp_gain", as_gap),
+        "xgboost's gain": show.figure("xgboost_gain", as_gap),
+        "Difference": show.figure("interaction", as_gap),
+        "95% interval": show.interval(as_gap),
+    }
+    across = analysis.h2_across[analysis.h2_across["datasets"] > 1]
+    if len(across):
+        columns = {"Task": show.words("task"), "Datasets": show.whole("datasets")} | gains
+        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), "Not ok": show.faults()}
+        yield show.table("Means over datasets", across, columns)
+    columns = {"Dataset": show.words("dataset", "name")} | gains
+    columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
+    note = "One corrected t-test a dataset, not adjusted for the number of datasets. Neither: within the margin."
+    yield _folded_if_long(show.table("Gains in test R² or AUC", analysis.h2, columns, note))
+
+
+def _gains(gains: pd.DataFrame) -> Iterator[Block]:
+    if len(gains):
+        columns = {"Dataset": show.words("dataset", "name"), "Method": show.method()}
+        columns |= {"On − off": show.figure("gain", as_gap), "95% interval": show.interval(as_gap)}
+        yield show.table("Test R² or AUC", gains, columns | {"Not ok": show.faults()})

@@ -1,0 +1,97 @@
+"""A model study in sentences: for the headline, and for the methods paragraph."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import pandas as pd
+
+from fairtrial.report.page.cells import MOST_CELLS
+from fairtrial.report.page.headline import MOST_NAMES
+from fairtrial.studies.models.results import ModelAnalysis
+from fairtrial.studies.models.scoring import R2
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.wording import count, listing, score
+
+WILD_R2 = -1
+H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
+
+
+def hypothesis_findings(analysis: ModelAnalysis) -> Iterator[str]:
+    if len(analysis.h1) > MOST_CELLS:
+        parts = []
+        for task, rows in analysis.h1.groupby("task"):
+            holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
+            first, *other = holds.sum()
+            size = count(rows["dataset"].nunique(), f"{task} dataset")
+            parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
+        yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
+    if len(analysis.h2):
+        answers = (
+            _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
+        )
+        yield " ".join(["Does preprocessing help mlp more than xgboost?", *answers])
+
+
+def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
+    helped = by_dataset["helped_more"].tolist()
+    if len(helped) == 1:
+        return f"On {by_dataset['dataset'].iloc[0]}: {H2_ANSWERS[helped[0]]}."
+    counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
+    sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
+    if len(helped) > MOST_CELLS and pd.notna(across.low):
+        mean, low, high = (score(gap, R2, signed=True) for gap in (across.interaction, across.low, across.high))
+        sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
+    return f"{sentence}."
+
+
+def wild_scores(scores: pd.DataFrame) -> Iterator[str]:
+    """R² has no lower bound, so one extrapolation can outweigh all other trials."""
+    wild = scores[(scores["measure"] == R2.name) & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
+    if len(wild):
+        worst = wild.iloc[0]
+        yield (
+            f"Test R² falls as low as {score(worst['score'], R2)} in single trials on "
+            f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
+            "which can swamp a mean. Look at the medians, and for far outliers in the data."
+        )
+
+
+STEPS = {
+    "drop_repeats": "dropped repeated training rows",
+    "drop_near_constant": "dropped features whose commonest value filled {near_constant_share:.1%} of cells",
+    "fill_missing": "filled missing cells with the median or commonest level",
+    "reduce_skew": "took logarithms of features with skewness beyond ±{skew_limit:g}",
+    "clip_outliers": "clipped values beyond both {outlier_iqrs:g} interquartile ranges "
+    "and the outer {outlier_percentile:g}%",
+    "drop_correlated": "dropped features correlated above {correlation_limit:g} with an earlier one",
+    "drop_unassociated": "dropped features with no marginal association with the response (p > {association_p:g})",
+}
+
+
+def protocol_sentences(study: ModelStudy) -> Iterator[str]:
+    settings = study.steps.model_dump()
+    steps = listing(text.format(**settings) for step, text in STEPS.items() if settings[step])
+    if "on" in study.preprocessing and steps:
+        both = (
+            "Every method ran with and without preprocessing, which"
+            if len(study.preprocessing) > 1
+            else "Preprocessing"
+        )
+        yield f"{both} was learned from the training rows alone and {steps.replace('.0%', '%')}."
+    one_hot = [name for name, method in sorted(study.methods.items()) if (method.coding or study.coding) == "one-hot"]
+    coding = "coded as integers"
+    if one_hot:
+        rest = "" if len(one_hot) == len(study.methods) else f" for {listing(one_hot)}, and otherwise coded as integers"
+        coding = f"one-hot coded{rest}"
+    yield f"Any categories were {coding}, and features and numeric responses were standardised on the training rows."
+    smoothing = study.smoothing
+    loss = "validation loss (RMSE or cross-entropy)"
+    if smoothing.window > 1:
+        narrowing = " that narrowed at the ends" if smoothing.narrowing else ""
+        loss += f", smoothed by a centred {smoothing.window}-point moving average{narrowing}"
+    yield f"Iterative models were scored at the iteration with the lowest {loss}."
+    if smoothing.patience:
+        yield f"Training ended after {count(smoothing.patience, 'iteration')} without a new minimum."
+    if any(method.grid for method in study.methods.values()):
+        yield "In each trial, each method's setting was chosen by that loss."
+    yield "The score was R² (regression) or AUC (classification) on the test rows, with no refit."

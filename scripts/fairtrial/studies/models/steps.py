@@ -1,0 +1,27 @@
+"""A model study's work, as tasks name it. Each imports what it needs, so that planning stays quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairtrial.config.data_settings import StepSettings
+    from fairtrial.data.dataset import Dataset
+    from fairtrial.data.splitters import Split
+    from fairtrial.studies.models.prepared import Prepared
+    from fairtrial.studies.models.settings import SmoothingSettings
+    from fairtrial.studies.training import Training
+
+
+def prepare_rows(dataset: "Dataset", split: "Split", steps: "StepSettings | None") -> "Prepared":
+    from fairtrial.studies.models.prepared import prepare
+
+    return prepare(dataset, split, steps)
+
+
+def fit_model(path: Path, smoothing: "SmoothingSettings", coding: str) -> "Training":
+    from fairtrial.studies.models.fit import run_fit
+    from fairtrial.studies.models.prepared import Prepared
+    from fairtrial.studies.training import Training
+
+    data = Prepared.load(path)
+    return Training(data.task, lambda model, params, seed, _: run_fit(model, params, data, smoothing, coding, seed))

@@ -1,0 +1,1 @@
+"""Private. Optimisers of small networks."""

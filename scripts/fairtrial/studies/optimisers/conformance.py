@@ -1,0 +1,54 @@
+"""A check that users can run on their own optimiser. It takes a few steps on a small network, as a trial would."""
+
+from typing import Any
+
+import numpy as np
+
+from fairtrial.network.layout import make_network, pack_rows, weight_count
+from fairtrial.studies.optimisers.methods.interface import Objective, Tally, as_weights
+
+# Two sizes, one odd and one even, so that a class that is tied to a size fails. The last batch is short.
+NETWORKS = ([3, 3, 1], [4, 3, 2, 3])
+BATCHES = [12, 12, 5]
+STEPS = 24
+
+
+def check_optimiser(optimiser_class: type, /, **params: Any) -> list[str]:
+    """The problems found, each a sentence; empty if there is none. `params` are those of a method in a study.
+
+    Finds exceptions, wrong shapes, weights that are not finite or never change, steps that ask the objective for
+    nothing, and randomness or memory that the seed does not fix. It does not judge how well the class learns.
+    """
+    params.pop("batch_size", None)  # the trial's own param
+    return list(dict.fromkeys(problem for sizes in NETWORKS for problem in _problems(optimiser_class, params, sizes)))
+
+
+def _problems(optimiser_class: type, params: dict[str, Any], sizes: list[int]) -> list[str]:
+    try:
+        (start, path, passes), (_, second_path, _) = (_take_steps(optimiser_class, params, sizes) for _ in range(2))
+    except Exception as error:  # Whatever the optimiser raises is a finding.
+        return [f"{type(error).__name__}: {error}"]
+    findings = {
+        f"The weights stop being finite within {STEPS} steps on a harmless problem.": not np.isfinite(path).all(),
+        "The weights that step returns never change.": (path == start).all(),
+        "step asks the objective for no loss or gradient, so its work cannot be counted.": passes == 0,
+        "Two runs with one seed differ. Draw all random numbers from `rng`, and keep all state in the instance.": (
+            not np.array_equal(path, second_path, equal_nan=True)
+        ),
+    }
+    return [problem for problem, found in findings.items() if found]
+
+
+def _take_steps(optimiser_class: type, params: dict[str, Any], sizes: list[int]) -> tuple[np.ndarray, np.ndarray, int]:
+    """The initial weights, the weights after each step, and the work that was asked for."""
+    rng, tally = np.random.default_rng(0), Tally()
+    inputs = rng.normal(size=(sum(BATCHES), sizes[0]))
+    batches = pack_rows(inputs, inputs[:, : sizes[-1]] > 0, BATCHES)
+    objective = Objective(make_network(sizes, "logistic", "logistic"), batches, tally)
+    start = rng.uniform(-0.5, 0.5, weight_count(sizes)).astype(np.float32)
+    optimiser = optimiser_class(start.astype(np.float64), rng, **params)
+    path = np.empty((STEPS, len(start)), np.float32)
+    for weights in path:
+        weights[:] = as_weights(optimiser.step(objective), len(start), "step returned")
+        tally.steps += 1
+    return start, path, tally.passes

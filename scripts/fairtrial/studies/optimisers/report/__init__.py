@@ -1,0 +1,1 @@
+"""Private. This kind's figures, sections of the page and LaTeX."""

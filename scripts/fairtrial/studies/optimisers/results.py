@@ -1,0 +1,103 @@
+"""How an optimiser study's runs are judged, and the tables that only it has."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.results import RankedBy, StudyResults
+from fairtrial.analysis.scores import whole_mean
+from fairtrial.analysis.study import Analysis, shared_tables
+from fairtrial.cache.run_file import Run
+from fairtrial.stats.measure import Measure
+from fairtrial.studies.optimisers import matching, replay, sanity
+from fairtrial.studies.optimisers.matching import WORK
+from fairtrial.studies.optimisers.settings import OptimiserStudy
+
+if TYPE_CHECKING:
+    from fairtrial.studies.optimisers.report.presenter import OptimiserPresenter
+
+TEST_ERROR = Measure("test_error", "test error", higher_is_better=False, relative=True, margin=WORK.margin, unit="%")
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimiserAnalysis(Analysis):
+    # CELL, method, rule ("PQ0.5"), family (GL, PQ, UP), threshold, epochs, epochs_share (of the whole run's),
+    # test_error, error_lost (against the whole run's), error_lost_share, runs, never_fired, unscored, not_ok
+    stopping_by_method: pd.DataFrame
+    # A row a rule: rule, family, threshold, epochs, epochs_share, error_lost, error_lost_share,
+    # runs, never_fired, unscored, not_ok, left_out
+    stopping_rules: pd.DataFrame
+    # CELL, method, work (to match the baseline; NaN if it mostly does not), times_baseline, reached, trials, not_ok
+    matching_work: pd.DataFrame
+    # method, mean_rank, low, high, datasets, unmatched, not_ok; best first
+    matching_ranks: pd.DataFrame
+    # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
+    sanity: pd.DataFrame
+
+
+class OptimiserResults(StudyResults):
+    figure_columns = ("validation_error", "test_error", "best_epoch", "stop_epoch", "epoch_cap", "work", "engine")
+    length, pooling = "best_epoch", "with architectures averaged"
+    study: OptimiserStudy
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {TEST_ERROR.name: TEST_ERROR}
+
+    def judge(self, run: Run) -> dict[str, Any]:
+        errors = {"score": run.figures.get("test_error"), "validation": run.figures.get("validation_error")}
+        return errors | {"measure": TEST_ERROR.name, "engine": run.figures.get("engine", "")}
+
+    def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+        groups = scores.groupby([*self.cell, "method"])
+        return summary.assign(
+            work=np.where(summary["unscored"] == 0, groups["work"].agg(whole_mean), np.nan),
+            engine=groups["engine"].agg(lambda engines: " and ".join(sorted(set(engines) - {""}))).to_numpy(),
+            never_fired=(groups.size() - groups["stop_epoch"].count()).to_numpy() - summary["unscored"],
+            diverged=groups["status"].agg(lambda statuses: int((statuses == "diverged").sum())).to_numpy(int),
+        )
+
+    def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
+        """Seconds are not ranked: they depend on the machine, and on whether an optimiser is compiled."""
+        # A run that diverges early has spent little, which must not count in its favour.
+        work = summary.assign(value=summary["work"].where(summary["diverged"] == 0))
+        caveat = (
+            "Work up to a run's lowest validation error. Beware: a method that learns little gets there early. "
+            "A trial that diverged counts as having no score."
+        )
+        return [
+            RankedBy(TEST_ERROR.label, "Test error", TEST_ERROR, summary.assign(value=summary["mean"])),
+            RankedBy(WORK.label, "Work to a run's own best", WORK, work, per_trial="work", caveat=caveat),
+        ]
+
+    def variant_title(self, row: pd.Series) -> str:
+        return "linear network" if row["architecture"] == "linear" else f"network {row['architecture']}"
+
+    @cached_property
+    def analysis(self) -> OptimiserAnalysis:
+        shared, study = shared_tables(self), self.study
+        files = {entry.name: entry.proben1 for entry in study.datasets}
+        replayed, matched, checked = [], [], []
+        for (dataset, _), trials in shared.scores.groupby(self.cell):  # Each run's file is opened once for all three.
+            runs = {path: self.run(path) for path in trials.loc[trials["score"].notna(), "path"]}
+            replayed += replay.replay_rules(trials, runs, study.stopping.strip)
+            matched += matching.matching_work(trials, runs, study.baseline, self.margin(TEST_ERROR))
+            checked += sanity.reference_errors(trials, runs, files[dataset])
+        by_method = pd.DataFrame(replayed, columns=replay.COLUMNS)
+        work = pd.DataFrame(matched, columns=matching.COLUMNS)
+        return OptimiserAnalysis(
+            **vars(shared),
+            stopping_by_method=by_method,
+            stopping_rules=replay.summarise_replay(by_method),
+            matching_work=work,
+            matching_ranks=matching.matching_ranks(work, self.seed),
+            sanity=pd.DataFrame(checked, columns=sanity.COLUMNS),
+        )
+
+    def presenter(self) -> "OptimiserPresenter":
+        from fairtrial.studies.optimisers.report.presenter import OptimiserPresenter
+
+        return OptimiserPresenter(self)

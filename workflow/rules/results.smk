@@ -1,0 +1,71 @@
+TABLES = STUDY + "/runs.csv"
+FIGURES = STUDY + "/figures/{dataset}.json"
+PAGE = STUDY + "/report.html"
+
+
+rule write_tables:
+    """Scores the stored predictions, and writes every CSV file of a study."""
+    input:
+        runs=fairtrial.input(TABLES, "runs"),
+        data=fairtrial.input(TABLES, "data"),
+        triggers=fairtrial.triggers(TABLES),
+    output:
+        TABLES,
+        report(STUDY + "/summary.csv", category="{study}", subcategory="Tables"),
+        report(STUDY + "/verdicts.csv", category="{study}", subcategory="Tables"),
+        report(STUDY + "/ranks.csv", category="{study}", subcategory="Tables"),
+    log:
+        LOGS + "/tables.log",
+    localrule: True
+    resources:
+        mem_mb=fairtrial.memory(TABLES),
+    run:
+        fairtrial.in_worker(steps.write_tables, output, log)
+
+
+rule draw_figures:
+    """One dataset's figures, and the list of them."""
+    input:
+        runs=fairtrial.input(FIGURES, "runs"),
+        data=fairtrial.input(FIGURES, "data"),
+        triggers=fairtrial.triggers(FIGURES),
+    output:
+        FIGURES,
+        report(directory(STUDY + "/figures/{dataset}"), patterns=["{name}.png"], category="{study}", subcategory="{dataset}"),
+    log:
+        LOGS + "/figures/{dataset}.log",
+    localrule: True
+    resources:
+        mem_mb=fairtrial.memory(FIGURES),
+    run:
+        fairtrial.in_worker(steps.draw_figures, output, log)
+
+
+rule write_report:
+    """The figures across datasets, the LaTeX tables and the page."""
+    input:
+        runs=fairtrial.input(PAGE, "runs"),
+        data=fairtrial.input(PAGE, "data"),
+        tables=fairtrial.input(PAGE, "tables"),
+        figures=fairtrial.input(PAGE, "figures"),
+        triggers=fairtrial.triggers(PAGE),
+    output:
+        report(PAGE, category="{study}", subcategory="Answer"),
+        report(STUDY + "/figures/leaderboard.png", category="{study}", subcategory="Answer"),
+    log:
+        LOGS + "/report.log",
+    localrule: True
+    resources:
+        mem_mb=fairtrial.memory(PAGE),
+    run:
+        fairtrial.in_worker(steps.write_report, output, log)
+
+
+rule tables:
+    input:
+        fairtrial.stage("tables"),
+
+
+rule report:
+    input:
+        fairtrial.stage("report"),
