@@ -8,7 +8,7 @@ import numpy as np
 import openpyxl
 import pytest
 
-from fairtrial.data.readers.table import inspect_file, read_dataset
+from fairtrial.data.tables.user_file import inspect_file, read_dataset
 from fairtrial.errors import UserError
 
 ROWS = 40
@@ -52,12 +52,12 @@ def bytes_of(book):
     return stream.getvalue()
 
 
-def with_sheet_xml(book, edit):
-    """The workbook's bytes, with its first sheet's XML passed through `edit`."""
+def with_sheet_xml(book, edit, ending="sheet1.xml"):
+    """The workbook's bytes, with the parts whose names have this ending passed through `edit`."""
     stream = io.BytesIO()
     with zipfile.ZipFile(io.BytesIO(bytes_of(book))) as old, zipfile.ZipFile(stream, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
-            new.writestr(name, edit(old.read(name)) if name.endswith("sheet1.xml") else old.read(name))
+            new.writestr(name, edit(old.read(name)) if name.endswith(ending) else old.read(name))
     return stream.getvalue()
 
 

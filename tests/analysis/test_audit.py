@@ -4,7 +4,7 @@ import pytest
 from analysis_support import made_up, plain_dataset
 from fairtrial.analysis.audit import audit_study, repeated_share, suspect_features
 from fairtrial.config.fit_settings import SplitSettings
-from fairtrial.data.readers.dt import read_dt
+from fairtrial.data.formats.dt import read_dt
 from fairtrial.data.splits import Split, make_split
 from support import REAL_DATA, needs_real_data
 

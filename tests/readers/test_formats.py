@@ -102,6 +102,29 @@ def test_a_wrong_extent_and_far_off_formatting_change_nothing(read):
     assert_clean(read(with_sheet_xml(book, lambda xml: re.sub(rb'dimension ref="[^"]*"', b'dimension ref="A1"', xml))))
 
 
+def test_a_failed_formula_is_named(read):
+    dataset = read(workbook_of(Data=rows_of(x=changed(X, 3, "#DIV/0!"))))
+    assert feature(dataset, "x") == changed(X, 3, None)
+    assert "has '#DIV/0!' in 1 cell" in notes_of(dataset)
+
+
+def test_strict_open_xml(read):
+    def strict(xml):
+        xml = xml.replace(b"schemas.openxmlformats.org/spreadsheetml/2006", b"purl.oclc.org/ooxml/spreadsheetml")
+        return xml.replace(b"schemas.openxmlformats.org/officeDocument/2006", b"purl.oclc.org/ooxml/officeDocument")
+
+    assert_clean(read(with_sheet_xml(workbook_of(Data=rows_of()), strict, ending="")))
+
+
+def test_ods(read):
+    stream = io.BytesIO()
+    frame = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=ROWS), "x": X, "y": Y})
+    frame.to_excel(stream, engine="odf", index=False, startrow=2, startcol=1)
+    dataset = read(stream.getvalue())
+    assert_clean(dataset)
+    assert list(dataset.left_out) == ["when"]
+
+
 def test_xls(read):
     dataset = read(Path(__file__).with_name("fixtures").joinpath("orchard.xls").read_bytes())
     assert feature(dataset, "plot") == ["north"] * 12 + ["south"] * 12
@@ -149,6 +172,27 @@ def arff(kind, cells, delimiter=","):
 def test_arff_levels_are_categories_whatever_they_look_like(read, delimiter):
     assert feature(read(arff("{2,1}", cycled(1, 2, "?"), delimiter)), "z") == cycled("1", "2", None)
     assert feature(read(arff("{NA,EU} % region", cycled("NA", "EU"), delimiter)), "z") == cycled("NA", "EU")
+
+
+def test_a_quoted_question_mark_is_a_level_if_it_is_declared(read):
+    cells = cycled("'?'", "a", "?")
+    assert feature(read(arff("{a,'?'}", cells)), "z") == cycled("?", "a", None)
+    assert feature(read(arff("{a,b}", cells)), "z") == cycled(None, "a", None)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "iso"), [("yyyy", "2021", "2021-01-01"), ("'dd/MM/yyyy HH'", "'02/03/2021 00'", "2021-03-02")]
+)
+def test_an_arff_date_follows_its_pattern(read, pattern, cell, iso):
+    text = arff(f"date {pattern}", cycled(cell, "?"))
+    assert "dates" in read(text).left_out["z"]
+    assert feature(read(text, keep="z"), "z") == cycled(iso, None)
+
+
+def test_a_per_cent_sign_starts_an_arff_comment_unless_it_ends_a_value(read):
+    dataset = read(arff("{low,50%}", cycled("low", "50%")).replace("\n", "%checked, twice\n"))
+    assert feature(dataset, "z") == cycled("low", "50%")
+    assert dataset.target.tolist() == Y.tolist()
 
 
 def test_a_nominal_arff_target_can_be_regressed(read):

@@ -160,6 +160,13 @@ def test_quotes_escaped_with_a_backslash(read):
     assert feature(read(rows_of(part=cycled(r'"5\" nail"', "bolt"))), "part") == cycled('5" nail', "bolt")
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le", "utf-32"])
+def test_a_header_that_starts_like_a_bitmap_and_a_late_accent(read, encoding):
+    header, *rows = rows_of(BMI=X, city=KINDS)
+    dataset = read(text_of([header, *rows * 400, [1, "Málaga", 1, 1]]).encode(encoding))
+    assert feature(dataset, "city")[-1] == "Málaga"
+
+
 def test_other_encodings(read):
     content = text_of(rows_of(city=cycled("Łódź", "Oslo"))).encode("cp1250")
     assert "give --encoding" in notes_of(read(content))

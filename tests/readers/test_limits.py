@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairtrial.data.readers import limits
-from fairtrial.data.readers.table import read_dataset
+from fairtrial.data.formats import limits
+from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.errors import UserError
 from readers_support import ROWS, assert_clean, bytes_of, rows_of, text_of, with_sheet_xml, workbook_of
 
@@ -21,10 +21,10 @@ CLEAN = text_of(rows_of()).encode()
 ARFF = b"@relation t\n@attribute x real\n@attribute y real\n@data\n" + CLEAN.partition(b"\n")[2]
 
 
-def zipped(content):
+def zipped(content, name="table.csv"):
     stream = io.BytesIO()
     with zipfile.ZipFile(stream, "w") as archive:
-        archive.writestr("table.csv", content)
+        archive.writestr(name, content)
     return stream.getvalue()
 
 
@@ -97,6 +97,12 @@ def test_a_file_too_large_is_refused_unread(tmp_path):
         read_dataset(str(path), {})
 
 
+def test_a_cell_in_the_far_corner_of_a_sheet_is_refused_before_the_sheet_is_loaded(read):
+    book = workbook_of(Data=rows_of())
+    book["Data"]["XFD1048576"] = 1
+    assert "unpacks to more than" in read.refusal(book)
+
+
 def test_a_small_gzip_file_of_five_gigabytes_is_refused_in_little_memory(read):
     content = gzip.compress(b"0,0\n" * 250_000) * 5000
     tracemalloc.start()
@@ -125,6 +131,12 @@ def one_long_merged_cell():
     return book
 
 
+def repeated_ods_cells():
+    row = '<table:table-row table:number-rows-repeated="90000">'
+    cell = '<table:table-cell office:value-type="float" office:value="1" table:number-columns-repeated="1000"/>'
+    return zipped(f'<table:table table:name="Data">{row}{cell}</table:table-row></table:table>', "content.xml")
+
+
 def constant_parquet():
     return parquet({"y": np.zeros(1_000_000)})
 
@@ -147,6 +159,7 @@ def sparse_arff():
         padded_sheet,
         far_off_cells,
         one_long_merged_cell,
+        repeated_ods_cells,
         constant_parquet,
         one_long_parquet_value,
         delta_coded_parquet,

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from fairtrial.data.readers.table import read_dataset
+from fairtrial.data.tables.identifiers import Sign, identifier_sign
+from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.errors import UserError
 from readers_support import KINDS, ROWS, X, Y, assert_clean, changed, cycled, feature, notes_of, rows_of
 
@@ -59,6 +60,22 @@ def test_doubtful_columns_are_used_with_a_warning(read, name, cells, doubt):
     dataset = read(rows_of(**{name: cells}))
     assert name in dataset.feature_names
     assert doubt in notes_of(dataset)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "levels", "sign"),
+    [
+        ("a", 1000 + np.arange(ROWS)[::-1], None, Sign.SERIAL),
+        ("a", np.sort(SHUFFLED), None, Sign.SERIAL),
+        ("a", np.arange(ROWS), None, Sign.ROW_NUMBER),
+        ("a", np.arange(ROWS), [f"r{row}" for row in range(ROWS)], Sign.UNIQUE),
+        ("patient", np.arange(ROWS) % 25, None, Sign.SUBJECT),
+        ("a", SHUFFLED * 9973, None, None),
+        ("id", np.full(ROWS, np.nan), None, None),
+    ],
+)
+def test_identifiers_on_plain_arrays(name, values, levels, sign):
+    assert identifier_sign(name, values.astype(float), levels) is sign
 
 
 def test_keep_and_drop(read):

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fairtrial.data.readers.dt import read_dt
+from fairtrial.data.formats.dt import read_dt
 from fairtrial.errors import UserError
 from support import REAL_DATA, needs_real_data
 

@@ -78,7 +78,7 @@ def test_infinite_values_are_missing(tmp_path):
         ("1.csv", b"x;y\n1;2\n", "two comma-separated columns"),
         ("1.csv", b"x,y\n7,1,2\n9,3,4\n4,5,6\n", "more cells"),
         ("1.csv", b"x,y\n1,a\n2,b\n", "'y', is not numeric"),
-        ("1.csv", b"x,y\na,1\nb,2\n", "no usable feature"),
+        ("1.csv", b"x,y\n" + b"".join(b"a%d,%d\n" % (row, row) for row in range(10)), "no usable feature"),
         ("1.csv.gz", gzip.compress(b"x,y\n" + b"1,2\n3,4\n" * 99)[:-12], "Cannot read"),
         ("1.csv.gz", b"<html>", "Cannot read"),
         ("1.csv.xz", b"<html>" * 9, "Cannot read"),

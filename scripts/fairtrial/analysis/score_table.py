@@ -8,15 +8,15 @@ import pandas as pd
 
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.readers.columns import declared_missing, read_columns
-from fairtrial.data.readers.content import check_file
-from fairtrial.data.readers.formats import read_grid
-from fairtrial.data.readers.grid import Grid
-from fairtrial.data.readers.header import Shape, shape_of
-from fairtrial.data.readers.layout import cut_out_table
-from fairtrial.data.readers.names import column_list, folded, tidy
-from fairtrial.data.readers.table import naming
-from fairtrial.data.readers.wording import counted, flag, listed, quoted
+from fairtrial.data.formats.files import check_file, read_grid
+from fairtrial.data.formats.grid import Grid
+from fairtrial.data.formats.spelling import folded, tidy
+from fairtrial.data.tables.columns import declared_missing, read_columns
+from fairtrial.data.tables.header import Shape, shape_of
+from fairtrial.data.tables.layout import cut_out_table
+from fairtrial.data.tables.names import column_list
+from fairtrial.data.tables.user_file import naming
+from fairtrial.data.wording import counted, flag, listed, quoted
 from fairtrial.errors import UserError
 
 COLUMNS = ("dataset", "method", "score")

@@ -5,22 +5,24 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
-from fairtrial.data.readers.wording import counted, listed, printable, quoted
+from fairtrial.data.wording import counted, listed, printable, quoted
 
 if TYPE_CHECKING:
-    from fairtrial.data.readers.reading import Judged, Reading
+    from fairtrial.data.tables.reading import Judged, Reading
 
 COLUMNS_SHOWN = 200
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", metavar="FILE", help="delimited text (also gzipped), xlsx, xls, parquet, ARFF or .dt")
+    parser.add_argument(
+        "file", metavar="FILE", help="delimited text (also gzipped), xlsx, xls, ods, parquet, ARFF or .dt"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON, for scripts")
     add_table_flags(parser)
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.data.readers.table import inspect_file
+    from fairtrial.data.tables.user_file import inspect_file
 
     reading = inspect_file(arguments.file, table_options_from(arguments))
     if arguments.json:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.readers.wording import printable, quoted
+from fairtrial.data.wording import printable, quoted
 from fairtrial.errors import UserError, nearest_hint
 
 if TYPE_CHECKING:

@@ -17,8 +17,8 @@ from fairtrial.data.sources.listings import (
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import file_digest, value_digest
 
-DT_READER = "fairtrial.data.readers.dt:read_dt"
-TABLE_READER = "fairtrial.data.readers.table:read_dataset"
+DT_READER = "fairtrial.data.formats.dt:read_dt"
+TABLE_READER = "fairtrial.data.tables.user_file:read_dataset"
 OPENML_READER = "fairtrial.data.sources.openml_file:read_openml_file"
 BUNDLED_READER = "fairtrial.data.sources.bundled:read_bundled"
 

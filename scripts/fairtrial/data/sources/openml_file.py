@@ -11,11 +11,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from fairtrial.data.dataset import Dataset, Task
+from fairtrial.data.tables.identifiers import Sign, identifier_sign
+from fairtrial.data.tables.kinds import MOST_LEVELS
 from fairtrial.errors import UserError
 
 METADATA_KEY = b"fairtrial"  # under it, a downloaded parquet file records its `task` and the columns `left_out`
 MISSING_MARKS = ["", "?", "NA", "NaN", "nan"]
-MOST_LEVELS = 100
 FREE_TEXT_WORDS = 4
 
 
@@ -104,8 +105,8 @@ def _reason_to_leave_out(column: pd.Series) -> str | None:
         return "empty"
     if distinct > len(values) / 2 and values.str.split().str.len().mean() >= FREE_TEXT_WORDS:
         return "free text"
-    if distinct == len(values):
-        return "an identifier: no two rows share a value"
+    if identifier_sign(str(column.name), *_code(column)) is Sign.UNIQUE:
+        return "an identifier: nearly every row has its own value"
     if distinct > MOST_LEVELS:
         return f"{distinct} levels, more than {MOST_LEVELS}"
     return None

@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from fairtrial.data.readers.grid import Cells, Grid, trimmed
-from fairtrial.data.readers.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
-from fairtrial.data.readers.wording import quoted
+from fairtrial.data.formats.grid import Cells, Grid, trimmed
+from fairtrial.data.formats.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
+from fairtrial.data.wording import quoted
 from fairtrial.errors import UserError
 
 PANDAS_ROW_LABELS = "__index_level_"
@@ -48,7 +48,7 @@ def read_columns(content: pa.Buffer, packed: int) -> Grid:
         stored = np.ones(len(text), dtype=bool) if is_number or pa.types.is_decimal(field.type) else None
         nominal = pa.types.is_dictionary(field.type) or field.name in categories
         names.append(field.name)
-        columns.append(Cells(text, stored, nominal))
+        columns.append(Cells(pc.if_else(pc.equal(text, "?"), "", text) if nominal else text, stored, nominal))
     return Grid(columns, np.arange(1, table.num_rows + 1), unit="row", names=names, form="parquet", notes=notes)
 
 

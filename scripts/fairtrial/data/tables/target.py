@@ -3,10 +3,10 @@
 import numpy as np
 
 from fairtrial.data.dataset import Task
-from fairtrial.data.readers.columns import Column
-from fairtrial.data.readers.dates import are_dates
-from fairtrial.data.readers.numbers import looks_like_number, number_text
-from fairtrial.data.readers.wording import counted, listed, quoted
+from fairtrial.data.formats.spelling import looks_like_number, number_text
+from fairtrial.data.tables.columns import Column
+from fairtrial.data.tables.dates import are_dates
+from fairtrial.data.wording import counted, listed, quoted
 
 FEWEST_ROWS = 20
 FEWEST_GROUPS = 3

@@ -1,4 +1,8 @@
-"""Weka's ARFF, dense and sparse."""
+"""Weka's ARFF, dense and sparse.
+
+liac-arff is no use here: it refuses dates, comments after values, values separated by spaces and unquoted values that
+hold one, and it truncates `integer` attributes.
+"""
 
 import re
 from dataclasses import dataclass
@@ -7,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.readers.grid import Cells, Grid, as_numpy, columns_of
-from fairtrial.data.readers.limits import BYTES_PER_CELL, check_shape, check_unpacked
-from fairtrial.data.readers.wording import counted, quoted
+from fairtrial.data.formats.grid import Cells, Grid, as_numpy, columns_of
+from fairtrial.data.formats.limits import BYTES_PER_CELL, check_shape, check_unpacked
+from fairtrial.data.wording import counted, quoted
 from fairtrial.errors import UserError
 
 START = re.compile(r"(?:\s|%.*\n)*+@(relation|attribute)\s", re.IGNORECASE)
@@ -18,9 +22,10 @@ ATTRIBUTE = re.compile(rf"@attribute\s+({QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECAS
 VALUE = re.compile(rf"(?:^|,)\s*((?:{QUOTED})(?=\s*(?:,|$))|[^,]*)")
 SPACED_VALUE = re.compile(rf"{QUOTED}|[^\s,]+")
 SPARSE_VALUE = re.compile(rf"\s*(\d{{1,9}})\s+({QUOTED}|[^,]+?)\s*(?:,|$)")
-BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%]|(?<=\S)%)*+")
+BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%]|(?<=\S)%(?=\s*(?:[,}}]|$)))*+")  # 50% is a value
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 NUMERIC_TYPES = {"numeric", "real", "integer"}
+DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
 
 
 @dataclass
@@ -28,6 +33,7 @@ class Attribute:
     name: str
     numeric: bool
     levels: list[str] | None
+    date_pattern: str = ""  # as Java writes them
 
 
 def is_arff(text: str) -> bool:
@@ -53,7 +59,10 @@ def read_arff(text: str, packed: int) -> Grid:
     )
     grid = Grid([], np.array([number for number, _ in data]), names=[each.name for each in attributes], form="ARFF")
     for attribute, column in zip(attributes, columns, strict=False):
-        check_levels(attribute, column, grid)
+        if attribute.levels is not None:
+            column = among_levels(column, attribute.name, attribute.levels, grid)
+        if attribute.date_pattern:
+            column = iso_dates(column, attribute.date_pattern)
         stored = np.ones(len(column), dtype=bool) if attribute.numeric else None
         grid.columns.append(Cells(column, stored, nominal=attribute.levels is not None))
     return grid
@@ -66,16 +75,17 @@ def without_comment(line: str) -> str:
 
 
 def unquoted(value: str) -> str:
+    """Empty if the value is missing."""
     value = value.strip()
     if len(value) < 2 or value[0] != value[-1] or value[0] not in "'\"":
-        return value
+        return "" if value == "?" else value
     if "\\" not in value:
         return value[1:-1]
     return re.sub(r"\\(.)", lambda escape: ESCAPES.get(escape[1], escape[1]), value[1:-1])
 
 
 def values_in(text: str) -> list[str]:
-    if "'" not in text and '"' not in text:
+    if "'" not in text and '"' not in text and "?" not in text:
         return text.split(",")
     return [unquoted(value) for value in VALUE.findall(f" {text}")]
 
@@ -86,7 +96,7 @@ def parse_attribute(number: int, line: str) -> Attribute:
         if kind.startswith("{") and kind.endswith("}"):
             return Attribute(name, False, [level.strip() for level in values_in(kind[1:-1])])
         if (word := re.split(r"\W", kind.lower())[0]) in {*NUMERIC_TYPES, "string", "date"}:
-            return Attribute(name, word in NUMERIC_TYPES, None)
+            return Attribute(name, word in NUMERIC_TYPES, None, unquoted(kind[4:]) if word == "date" else "")
     raise UserError(f"Line {number} ({quoted(line)}) does not declare a numeric, nominal, string or date attribute.")
 
 
@@ -112,13 +122,20 @@ def sparse_row(number: int, line: str, zeros: list[str]) -> list[str]:
     return row
 
 
-def check_levels(attribute: Attribute, column: pa.StringArray, grid: Grid) -> None:
-    if attribute.levels is None:
-        return
-    declared = as_numpy(pc.is_in(column, pa.array([*attribute.levels, "?", ""])))
+def among_levels(column: pa.StringArray, name: str, levels: list[str], grid: Grid) -> pa.StringArray:
+    """A quoted '?' is a level if it is declared as one, and otherwise missing."""
+    declared = as_numpy(pc.is_in(column, pa.array([*levels, "?", ""])))
     if not declared.all():
         row = int(declared.argmin())
         raise UserError(
             f"The value {quoted(column[row].as_py())} on {grid.place(row)} is not among the levels declared for "
-            f"{quoted(attribute.name)}. Correct it, or add it to the @attribute line."
+            f"{quoted(name)}. Correct it, or add it to the @attribute line."
         )
+    return column if "?" in levels else pc.if_else(pc.equal(column, "?"), "", column)
+
+
+def iso_dates(column: pa.StringArray, pattern: str) -> pa.StringArray:
+    """Cells that do not follow the pattern stay as they are written."""
+    form = re.sub("|".join(DATE_FIELDS), lambda field: DATE_FIELDS[field[0]], pattern).replace("'", "")
+    moments = pc.strptime(column, form, "s", error_is_null=True)
+    return pc.coalesce(pc.replace_substring(moments.cast(pa.string()), " 00:00:00", ""), column)

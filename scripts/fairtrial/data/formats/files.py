@@ -1,26 +1,57 @@
-"""From a path to bytes, and from bytes to text."""
+"""From a path to a grid. The content tells the format, since names such as .xls and .txt often mislead."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from pathlib import Path
 
-from fairtrial.data.readers.limits import check_size, check_unpacked
+import chardet
+
+from fairtrial.config.table_options import TableOptions
+from fairtrial.data.formats.arff import is_arff, read_arff
+from fairtrial.data.formats.delimited import read_delimited
+from fairtrial.data.formats.grid import Grid
+from fairtrial.data.formats.limits import MAX_BYTES, check_size, check_unpacked
+from fairtrial.data.formats.parquet import read_parquet
+from fairtrial.data.formats.workbooks import XLS_SIGNATURE, ZIP_SIGNATURE, read_workbook
 from fairtrial.errors import UserError, nearest_hint
 
-FORMATS = "The formats read are delimited text (also gzipped), xlsx, xls, parquet, ARFF and Proben1's .dt."
-# UTF-32's little-endian mark begins with UTF-16's, so it comes first.
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
+OTHER_FORMATS = {
+    "JSON": rb'\s*(\[\s*)?\{\s*"|\s*\[\s*\[',
+    "HTML or XML": rb"(?i)\s*<(!doctype|html|table|\?xml)",
+    "a PDF document": rb"%PDF-",
+    "a Git LFS pointer, not the data itself": rb"version https://git-lfs",
+    "an archive to unpack first": rb"BZh\d1AY|\xfd7zXZ|7z\xbc\xaf|\x28\xb5\x2f\xfd|Rar!\x1a|(?s:.{257})ustar[\x00 ]",
 }
+FORMATS = "The formats read are delimited text (also gzipped), xlsx, xls, ods, parquet, ARFF and Proben1's .dt."
+ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+# chardet expects prose: it takes digits in UTF-16 for binary data, and a header that starts with BMI for a bitmap.
+ASCII_AS_LETTERS = bytes.maketrans(bytes(range(1, 128)), b"e" * 127)
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 SAMPLE_BYTES = 4096
+
+
+def read_grid(path: Path, options: TableOptions) -> Grid:
+    check_file(path)
+    content = read_content(path)
+    packed = path.stat().st_size
+    if content.startswith((ZIP_SIGNATURE, XLS_SIGNATURE)):
+        return read_workbook(content, packed, options.sheet, options.target)
+    if content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
+        return read_parquet(content, packed)
+    for name, signature in OTHER_FORMATS.items():
+        if re.match(signature, content[:1024].removeprefix(b"\xef\xbb\xbf")):
+            raise UserError(f"The file is {name}. {FORMATS}")
+    text, encoding = decode(content, options.encoding)
+    del content
+    grid = read_arff(text, packed) if is_arff(text) else read_delimited(text, options.delimiter)
+    grid.form += f" ({encoding})"
+    if encoding == "cp1252" and options.encoding is None:
+        grid.notes.append(
+            "The file is not UTF-8, and was read as Windows-1252. If letters look wrong, give --encoding."
+        )
+    return grid
 
 
 def check_file(path: Path) -> None:
@@ -79,17 +110,11 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def detect_encoding(content: bytes) -> str:
-    for mark, encoding in BYTE_ORDER_MARKS.items():
-        if content.startswith(mark):
-            return encoding
-    sample = content[:SAMPLE_BYTES]
-    even, odd = sample[0::2].count(0), sample[1::2].count(0)
-    if abs(even - odd) > len(sample) / 8:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    if content.isascii():
-        return "utf-8"
-    # Windows-1252 seldom forms valid UTF-8 by chance. A file with much of both is damaged UTF-8, and is refused.
-    valid = content.decode("utf-8", "ignore")
-    faults = len(content) - len(valid.encode())
-    accented = len(valid) - len(valid.encode("ascii", "ignore"))
-    return "utf-8" if accented >= faults / 4 else "cp1252"
+    found = chardet.detect(
+        content.translate(ASCII_AS_LETTERS),
+        include_encodings=ENCODINGS,
+        max_bytes=MAX_BYTES,
+        no_match_encoding="utf-8",
+        compat_names=False,
+    )
+    return found["encoding"] or "utf-8"

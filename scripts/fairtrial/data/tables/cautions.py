@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from fairtrial.data.readers.columns import Column
-from fairtrial.data.readers.missing import likely_sentinels
-from fairtrial.data.readers.numbers import number_text
-from fairtrial.data.readers.wording import flag, listed, quoted
+from fairtrial.data.formats.spelling import number_text
+from fairtrial.data.tables.columns import Column
+from fairtrial.data.tables.missing import likely_sentinels
+from fairtrial.data.wording import flag, listed, quoted
 
 
 def sentinel_notes(columns: list[Column]) -> list[str]:

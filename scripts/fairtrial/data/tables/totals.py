@@ -4,9 +4,9 @@ import re
 
 import numpy as np
 
-from fairtrial.data.readers.columns import Column, restricted
-from fairtrial.data.readers.grid import Grid
-from fairtrial.data.readers.wording import quoted
+from fairtrial.data.formats.grid import Grid
+from fairtrial.data.tables.columns import Column, restricted
+from fairtrial.data.wording import quoted
 
 FEWEST_ADDENDS = 8
 ROUNDING = 1e-3

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.readers.limits import check_shape
+from fairtrial.data.formats.limits import check_shape
+from fairtrial.data.formats.spelling import FULL_WIDTH
 
 # Spaces of every width, and the invisible marks that come along with pasted text.
 PADDING = " \t\r\n\v\f\xa0\u1680\u202f\u205f\u3000\ufeff\u2060" + "".join(map(chr, range(0x2000, 0x2010)))
-FULL_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 CELLS_PER_BATCH = 500_000
 
 

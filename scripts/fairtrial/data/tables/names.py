@@ -1,22 +1,12 @@
 """Column names: making them unique, and finding the column that an option means."""
 
-import unicodedata
 from collections import Counter
 
-from fairtrial.data.readers.grid import FULL_WIDTH
-from fairtrial.data.readers.wording import listed, quoted
+from fairtrial.data.formats.spelling import folded, tidy
+from fairtrial.data.wording import listed, quoted
 from fairtrial.errors import UserError, nearest_hint
 
 NAMES_LISTED = 60
-
-
-def tidy(name: str) -> str:
-    """One spelling for text that looks the same."""
-    return " ".join((name if name.isascii() else unicodedata.normalize("NFC", name).translate(FULL_WIDTH)).split())
-
-
-def folded(name: str) -> str:
-    return tidy(name).casefold()
 
 
 def unique_names(written: list[str]) -> tuple[list[str], list[str]]:

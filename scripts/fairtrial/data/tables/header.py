@@ -8,12 +8,12 @@ from enum import IntEnum
 import numpy as np
 import pyarrow as pa
 
-from fairtrial.data.readers.dates import looks_like_date
-from fairtrial.data.readers.grid import Grid
-from fairtrial.data.readers.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
-from fairtrial.data.readers.names import folded
-from fairtrial.data.readers.numbers import looks_like_number, parse_numbers
-from fairtrial.data.readers.wording import quoted
+from fairtrial.data.formats.grid import Grid
+from fairtrial.data.formats.spelling import folded, looks_like_number
+from fairtrial.data.tables.dates import looks_like_date
+from fairtrial.data.tables.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
+from fairtrial.data.tables.numbers import parse_numbers
+from fairtrial.data.wording import quoted
 from fairtrial.errors import UserError
 
 ROWS_JUDGED = 200

@@ -8,20 +8,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.readers.decimal_mark import choose_mark, proven_marks
-from fairtrial.data.readers.grid import Cells, Grid, as_numpy, may_contain
-from fairtrial.data.readers.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
-from fairtrial.data.readers.names import tidy
-from fairtrial.data.readers.numbers import (
-    CURRENCIES,
+from fairtrial.data.formats.grid import Cells, Grid, as_numpy, may_contain
+from fairtrial.data.formats.spelling import CURRENCIES, looks_like_number, number_text, tidy
+from fairtrial.data.tables.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
+from fairtrial.data.tables.numbers import (
     PROBE_CELLS,
     Readings,
-    looks_like_number,
-    number_text,
+    choose_mark,
     parse_numbers,
+    proven_marks,
     read_both_ways,
 )
-from fairtrial.data.readers.wording import counted, flag, listed, quoted
+from fairtrial.data.wording import counted, flag, listed, quoted
 from fairtrial.errors import UserError
 
 FEW = 10
@@ -112,7 +110,7 @@ def read_columns(
 def scan(name: str, cells: Cells, missing: set[str]) -> Scanned:
     written = unguarded(cells.text)
     # A file that declares its categories means each of them, "NA" too.
-    gaps = missing | ({"", "?"} if cells.nominal else ALWAYS_MISSING)
+    gaps = missing | ({""} if cells.nominal else ALWAYS_MISSING)
     text = pc.if_else(pc.is_in(written, pa.array(sorted(gaps))), None, written)
     readings = read_both_ways(text, cells.stored_as_number)
     words = as_numpy(text.is_valid()) & ~readings.is_number()

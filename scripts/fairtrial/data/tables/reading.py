@@ -8,16 +8,16 @@ import numpy as np
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.dataset import Task
-from fairtrial.data.readers.cautions import block_label_notes, sentinel_notes, target_copy_notes
-from fairtrial.data.readers.columns import Column, declared_missing, numbers_as_categories, read_columns
-from fairtrial.data.readers.formats import read_grid
-from fairtrial.data.readers.kinds import Kind, kind_of
-from fairtrial.data.readers.layout import cut_out_table
-from fairtrial.data.readers.names import are_numbered, find_column, find_columns
-from fairtrial.data.readers.sheet_marks import check_calculated
-from fairtrial.data.readers.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
-from fairtrial.data.readers.totals import subtotal_notes, without_total_row
-from fairtrial.data.readers.wording import flag, quoted
+from fairtrial.data.formats.files import read_grid
+from fairtrial.data.formats.workbooks import check_calculated
+from fairtrial.data.tables.cautions import block_label_notes, sentinel_notes, target_copy_notes
+from fairtrial.data.tables.columns import Column, declared_missing, numbers_as_categories, read_columns
+from fairtrial.data.tables.kinds import Kind, kind_of
+from fairtrial.data.tables.layout import cut_out_table
+from fairtrial.data.tables.names import are_numbered, find_column, find_columns
+from fairtrial.data.tables.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
+from fairtrial.data.tables.totals import subtotal_notes, without_total_row
+from fairtrial.data.wording import flag, quoted
 from fairtrial.errors import UserError
 
 Role = Literal["feature", "target", "group", "left out"]

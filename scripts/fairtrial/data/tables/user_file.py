@@ -9,11 +9,11 @@ import numpy as np
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.readers.columns import Column, numbers_as_categories, restricted
-from fairtrial.data.readers.content import check_file
-from fairtrial.data.readers.dt import read_dt
-from fairtrial.data.readers.names import column_list
-from fairtrial.data.readers.reading import Judged, Reading, read_table
+from fairtrial.data.formats.dt import read_dt
+from fairtrial.data.formats.files import check_file
+from fairtrial.data.tables.columns import Column, numbers_as_categories, restricted
+from fairtrial.data.tables.names import column_list
+from fairtrial.data.tables.reading import Judged, Reading, read_table
 from fairtrial.errors import UserError
 
 
@@ -23,7 +23,6 @@ def read_dataset(path: str, options: dict[str, Any]) -> Dataset:
     if is_dt(path):
         return read_proben1(path, settings)
     with naming(path):
-        check_file(Path(path))
         return as_dataset(read_table(Path(path), settings))
 
 
@@ -33,7 +32,6 @@ def inspect_file(path: str, options: dict[str, Any]) -> Reading:
     if is_dt(path):
         return as_reading(read_proben1(path, settings))
     with naming(path):
-        check_file(Path(path))
         return read_table(Path(path), settings)
 
 

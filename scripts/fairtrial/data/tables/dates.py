@@ -37,9 +37,9 @@ def are_dates(levels: list[str]) -> bool:
     return sum(map(looks_like_date, sample)) >= 0.8 * len(sample)
 
 
-def are_compact_dates(whole_numbers: np.ndarray) -> bool:
+def are_compact_dates(numbers: np.ndarray) -> bool:
     """Whether all are days written as 20240131."""
-    if not 1900_00_00 < whole_numbers.min() <= whole_numbers.max() < 2100_00_00:
+    if not 1900_00_00 < numbers.min() <= numbers.max() < 2100_00_00:
         return False
-    month, day = whole_numbers // 100 % 100, whole_numbers % 100
-    return bool(np.all((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)))
+    month, day = numbers // 100 % 100, numbers % 100
+    return bool(np.all((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (day % 1 == 0)))

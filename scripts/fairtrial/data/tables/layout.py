@@ -6,12 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pyarrow.compute as pc
 
-from fairtrial.data.readers.delimiter import SPACES
-from fairtrial.data.readers.grid import Grid, as_numpy
-from fairtrial.data.readers.header import find_layout
-from fairtrial.data.readers.names import unique_names
-from fairtrial.data.readers.numbers import looks_like_number
-from fairtrial.data.readers.wording import counted, listed, quoted
+from fairtrial.data.formats.delimited import SPACES
+from fairtrial.data.formats.grid import Grid, as_numpy
+from fairtrial.data.formats.spelling import looks_like_number
+from fairtrial.data.tables.header import find_layout
+from fairtrial.data.tables.names import unique_names
+from fairtrial.data.wording import counted, listed, quoted
 from fairtrial.errors import UserError
 
 MOST_FOOTER_ROWS = 20

@@ -1,1 +1,0 @@
-"""Private. Files as people have them, read into datasets."""

@@ -1,0 +1,61 @@
+"""Whether a column names rows or subjects, instead of measuring them."""
+
+import re
+from enum import Enum, auto
+
+import numpy as np
+
+FEW_VALUES = 20
+FEWEST_ROWS_JUDGED = 10
+NEARLY_ALL = 0.9
+ID_WORDS = {"id", "uid", "uuid", "guid", "identifier"}
+SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "key", "code", "row", "rownames", "serial", "record", "unnamed"}
+SUBJECT_WORDS = {"subject", "patient", "participant", "customer", "user"}
+
+
+class Sign(Enum):
+    UNIQUE = auto()  # nearly every row has its own word, or its own number under a name such as `id`
+    ROW_NUMBER = auto()  # a first column that numbers the rows
+    SUBJECT = auto()  # a name such as `patient`, and many values that repeat
+    SERIAL = auto()  # only a doubt: whole numbers that look handed out
+    NAME = auto()  # only a doubt: a name such as `patient`, but few values
+
+
+def identifier_sign(
+    name: str, values: np.ndarray, levels: list[str] | None, position: int | None = None, has_header: bool = True
+) -> Sign | None:
+    """`values` has NaN where missing. A column whose `position` in its file is unknown may be the first."""
+    known = values[~np.isnan(values)]
+    distinct = np.unique(known)
+    enough = len(known) >= FEWEST_ROWS_JUDGED
+    if levels is None and not (enough and np.all(known == np.round(known))):
+        return None
+    all_differ = enough and len(distinct) >= NEARLY_ALL * len(known)
+    if all_differ and (levels is not None or names_subjects(name)):
+        return Sign.UNIQUE
+    if names_subjects(name) and len(distinct) > 2:
+        return Sign.SUBJECT if len(distinct) > FEW_VALUES else Sign.NAME
+    if levels is not None or not all_differ:
+        return None
+    first, nameless = not position, position is not None and name == str(position + 1)
+    steps = np.diff(distinct)
+    counts_rows = len(distinct) == len(known) and np.all(steps == 1)
+    # pandas and R write their row labels first and with no name, also after rows were filtered or shuffled.
+    if first and ((has_header and nameless) or (counts_rows and distinct[0] in (0, 1))):
+        return Sign.ROW_NUMBER
+    # Serial numbers are long, and crowd together far from zero; prices and populations spread out.
+    crowded = distinct[0] >= 10_000 and np.median(steps) * len(distinct) < 0.1 * np.median(distinct)
+    words = words_in(name)
+    if (words[-1] in SERIAL_WORDS and (len(words) == 1 or words[-1] != "index")) or (crowded and nameless):
+        return Sign.UNIQUE
+    return Sign.SERIAL if counts_rows or crowded or (first and np.all(np.diff(known) > 0)) else None
+
+
+def words_in(name: str) -> list[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+", name)] or [""]
+
+
+def names_subjects(name: str) -> bool:
+    words = words_in(name)
+    joined = words[-1].endswith("id") and words[-1][:-2] in SUBJECT_WORDS | SERIAL_WORDS
+    return words[0] in ID_WORDS or words[-1] in ID_WORDS or joined or (len(words) == 1 and words[0] in SUBJECT_WORDS)
