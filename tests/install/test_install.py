@@ -3,6 +3,8 @@
 import os
 import shutil
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -104,3 +106,37 @@ def test_every_command_works_outside_the_checkout(tmp_path, make_source, version
     call(*install, "--no-deps", "xgboost-cpu==3.0.5", cwd=tmp_path)
     assert "6  the version of xgboost-cpu changed (xgboost)" in run("plan")
     assert "(13 ok); 6 trained now" in run("run", "train")
+
+
+@pytest.mark.parametrize("resolution", ["oldest", "newest"])
+def test_the_workflow_under_either_end_of_snakemakes_range(tmp_path, resolution):
+    needs = tomllib.loads((PROJECT / "pyproject.toml").read_text())["project"]["dependencies"]
+    (allowed,) = [need for need in needs if need.startswith("snakemake")]
+    wanted = allowed.replace(">=", "==").partition(",")[0] if resolution == "oldest" else allowed
+    # Only Snakemake and its interfaces are replaced, by putting them first on the path.
+    call(UV, "pip", "install", "--quiet", "--python", sys.executable, "--target", tmp_path / "all", wanted)
+    (tmp_path / "first").mkdir()
+    for package in (tmp_path / "all").glob("snakemake*"):
+        package.rename(tmp_path / "first" / package.name)
+    env = {"PYTHONPATH": str(tmp_path / "first")}
+    version = fairtrial(tmp_path, "--version", command=[sys.executable, "-m", "snakemake"], env=env).strip()
+    assert (tmp_path / "first" / f"snakemake-{version}.dist-info").is_dir()
+    chosen = [
+        "tests/workflow/test_snakemake.py",
+        "tests/workflow/test_faults.py::test_a_signal_leaves_no_process_and_no_failed_run",
+    ]
+    chosen += [
+        "tests/cluster/test_slurm.py::test_the_users_resources_reach_the_submission_and_digits_arrive_unchanged"
+    ] * (resolution == "oldest")
+    fairtrial(
+        PROJECT,
+        "-m",
+        "",
+        "-p",
+        "no:cacheprovider",
+        "--basetemp",
+        tmp_path / "tests",
+        *chosen,
+        command=[sys.executable, "-m", "pytest"],
+        env=env,
+    )

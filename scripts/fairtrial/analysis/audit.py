@@ -10,6 +10,7 @@ from fairtrial.analysis.results import StudyResults
 from fairtrial.data.dataset import Dataset
 from fairtrial.data.repeats import first_equal_row
 from fairtrial.data.splitters import Split
+from fairtrial.data.tables.identifiers import Sign, identifier_sign
 from fairtrial.wording import count, percent
 
 MANY_REPEATS = 0.1  # the share of test rows seen in training that earns a warning
@@ -73,9 +74,7 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
         distinct = len(np.unique(values))
         if len(values) < FEWEST_ROWS or distinct < 2:
             continue
-        # Whole numbers that hardly repeat although their range is narrow were handed out, not measured.
-        numbered = not np.any(values % 1) and (np.ptp(values) < 3 * len(values) or np.all(np.diff(values) > 0))
-        if distinct >= 0.95 * len(values) and (levels is not None or numbered):
+        if identifier_sign(name, column, levels) in (Sign.UNIQUE, Sign.ROW_NUMBER, Sign.SERIAL):
             size = f"{count(distinct, 'distinct value')} in {count(len(values), 'row')}"
             yield "identifier", name, f"'{name}' looks like an identifier: {size}."
         if np.ptp(target) == 0 or (levels is not None and len(values) < ROWS_PER_LEVEL * distinct):

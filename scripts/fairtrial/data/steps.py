@@ -15,7 +15,7 @@ def read_table(path: str, options: dict[str, Any]) -> "Dataset":
 
 
 def read_proben1(path: str) -> "Dataset":
-    from fairtrial.data.readers.dt import read_dt
+    from fairtrial.data.formats.dt import read_dt
 
     return read_dt(path)
 
