@@ -19,11 +19,12 @@ needs_pdflatex = pytest.mark.skipif(shutil.which("pdflatex") is None, reason="ne
 def altered(results, folder, change=lambda run: run, keep=lambda labels: True, **settings):
     """The runs whose labels `keep` admits, each passed through `change`. Whatever is written goes to `folder`."""
     runs = {path: results.run(path) for path in results.runs["path"]}
+    owners = {path: run.labels["dataset"] for path, run in runs.items()}
     runs = {path: change(run) for path, run in runs.items() if keep(run.labels)}
     datasets = {
         name: replace(files, runs=kept)
         for name, files in results.files.datasets.items()
-        if (kept := [str(folder / path) for path, run in runs.items() if run.labels["dataset"] == name])
+        if (kept := [str(folder / path) for path in runs if owners[path] == name])
     }
     methods = {run.labels["method"] for run in runs.values()}
     settings["methods"] = {name: method for name, method in results.study.methods.items() if name in methods}

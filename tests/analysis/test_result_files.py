@@ -30,7 +30,7 @@ def test_the_summary_and_the_verdicts_follow_from_the_runs(request, fixture, sco
     assert_promised_columns(results.folder, results.study.kind)
     runs, summary, verdicts = (pd.read_csv(results.folder / f"{name}.csv") for name in ("runs", "summary", "verdicts"))
     assert all((results.folder / path).is_file() for path in runs["path"])
-    cell = ["dataset", *results.variant_columns]
+    cell = results.cell
     means = runs[runs["selected"]].groupby([*cell, "method"])[score].agg(lambda scores: scores.to_numpy().mean())
     assert means.isna().any()
     assert summary.set_index([*cell, "method"])["mean"].to_dict() == pytest.approx(means.to_dict(), nan_ok=True)

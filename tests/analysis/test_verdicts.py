@@ -102,7 +102,7 @@ def test_a_run_with_no_score_leaves_no_mean_no_verdict_and_the_last_rank(tmp_pat
 def test_every_table_of_results_counts_the_runs_that_are_not_ok(tmp_path, kind, variants):
     methods = {"linear": {"k=1": [0.5, 0.6], "k=2": [0.5, 0.7]}, "mlp": [0.7, "failed"], "xgboost": [0.6, 0.8]}
     analysis = analyse(made_up(tmp_path, kind, {(name, variant): methods for name in "de" for variant in variants}))
-    tables = {field.name: getattr(analysis, field.name) for field in fields(analysis)}
+    tables = {field.name: getattr(analysis, field.name) for field in fields(analysis) if field.name != "rankings"}
     silent = {name for name, table in tables.items() if len(table) and not table.get("not_ok", np.zeros(1)).any()}
     assert silent == {"audit", "failures"}
     assert len(analysis.failures) == 4

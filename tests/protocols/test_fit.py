@@ -125,7 +125,7 @@ def test_nothing_leaks_from_the_test_rows(model_class, params, steps):
     first, second = (fitted(model_class, data, params, **options) for data in (dataset, changed))
     for name in ("best_iteration", "validation_loss"):
         assert first.figures[name] == second.figures[name]
-    for name in first.arrays.keys() - {"test_prediction"}:
+    for name in first.arrays.keys() - {"test_prediction", "test_truth"}:
         np.testing.assert_array_equal(first.arrays[name], second.arrays[name])
     assert first.details == second.details
     assert first.figures["test_score"] != second.figures["test_score"]

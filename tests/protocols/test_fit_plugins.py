@@ -20,7 +20,7 @@ from fairtrial.studies.models.estimator import Estimator
 from fairtrial.studies.models.fit import run_fit
 from fairtrial.studies.models.prepared import prepare
 from fairtrial.studies.models.settings import SmoothingSettings
-from models_support import dataset_of, fitted, learnable, split_of
+from models_support import dataset_of, fitted, learnable, split_of, with_scores
 
 FEW = {"n_estimators": 20}
 
@@ -175,6 +175,9 @@ class Vandal(LinearRegression):
 def test_a_model_that_changes_its_input_harms_no_run():
     dataset = learnable()
     prepared = prepare(dataset, split_of(dataset), None)
-    outcomes = [run_fit(model, {}, prepared, SmoothingSettings(), "integer", 1) for model in (Vandal, LinearRegression)]
+    outcomes = [
+        with_scores(run_fit(model, {}, prepared, SmoothingSettings(), "integer", 1))
+        for model in (Vandal, LinearRegression)
+    ]
     for name in ("validation_loss", "test_score"):
         assert outcomes[0].figures[name] == outcomes[1].figures[name]

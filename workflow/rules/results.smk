@@ -31,7 +31,12 @@ rule draw_figures:
         triggers=fairtrial.triggers(FIGURES),
     output:
         FIGURES,
-        report(directory(STUDY + "/figures/{dataset}"), patterns=["{name}.png"], category="{study}", subcategory="{dataset}"),
+        report(
+            directory(STUDY + "/figures/{dataset}"),
+            patterns=["{name}.png"],
+            category="{study}",
+            subcategory="{dataset}",
+        ),
     log:
         LOGS + "/figures/{dataset}.log",
     localrule: True

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairtrial.analysis.design import limits_of_design
 from fairtrial.cache.archive import read_seal
 from fairtrial.cli.config_flags import add_config_flags, add_cores_flag, config_from
 from fairtrial.errors import UserError
@@ -29,6 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from fairtrial.analysis.design import limits_of_design
+
     plan = make_plan(config_from(arguments))
     found = survey(plan)
     with Workers(plan.output) as workers:

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 
 
 def read_table(path: str, options: dict[str, Any]) -> "Dataset":
-    from fairtrial.data.readers.table import read_dataset
+    from fairtrial.data.tables.user_file import read_dataset
 
     return read_dataset(path, options)
 
