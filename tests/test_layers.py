@@ -18,7 +18,7 @@ def imports_of(path):
 def test_imports_point_one_way():
     for path in SOURCES:
         own = path.parts[0].removesuffix(".py")
-        others = {parts[1] for parts in imports_of(path) if parts[0] == "fairtrial"} & set(LAYERS)
+        others = {name for top, *rest in imports_of(path) for name in rest[:1] if top == "fairtrial"} & set(LAYERS)
         if own in LAYERS:
             assert all(LAYERS.index(other) <= LAYERS.index(own) for other in others), path
         elif own in BASICS:

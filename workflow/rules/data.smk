@@ -1,9 +1,9 @@
 # In every rule, `in_worker` has a warm worker run the step, unless the store has its result, and then links the output.
 # `triggers` is empty unless the output is out of date, or a batch on the cluster does the step (cluster.smk).
-DOWNLOAD = STUDY + "/data/{dataset}/download.txt"
-TABLE = STUDY + "/data/{dataset}/table-{key}.npz"
-SPLIT = STUDY + "/data/{dataset}/splits/{trial}-{key}.npz"
-PREPARED = STUDY + "/data/{dataset}/prepared/{trial}-{key}.npz"
+DOWNLOAD = f"{STUDY}/data/{{dataset}}/download.txt"
+TABLE = f"{STUDY}/data/{{dataset}}/table-{{key}}.npz"
+SPLIT = f"{STUDY}/data/{{dataset}}/splits/{{trial}}-{{key}}.npz"
+PREPARED = f"{STUDY}/data/{{dataset}}/prepared/{{trial}}-{{key}}.npz"
 
 
 rule download_dataset:
@@ -13,7 +13,7 @@ rule download_dataset:
     output:
         DOWNLOAD,
     log:
-        LOGS + "/download/{dataset}.log",
+        f"{LOGS}/download/{{dataset}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(DOWNLOAD),
@@ -29,7 +29,7 @@ rule read_dataset:
     output:
         TABLE,
     log:
-        LOGS + "/read/{dataset}/{key}.log",
+        f"{LOGS}/read/{{dataset}}/{{key}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(TABLE),
@@ -45,7 +45,7 @@ rule split_rows:
     output:
         SPLIT,
     log:
-        LOGS + "/split/{dataset}/{trial}-{key}.log",
+        f"{LOGS}/split/{{dataset}}/{{trial}}-{{key}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(SPLIT),
@@ -62,7 +62,7 @@ rule preprocess_split:
     output:
         PREPARED,
     log:
-        LOGS + "/preprocess/{dataset}/{trial}-{key}.log",
+        f"{LOGS}/preprocess/{{dataset}}/{{trial}}-{{key}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(PREPARED),

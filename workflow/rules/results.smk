@@ -1,6 +1,6 @@
-TABLES = STUDY + "/runs.csv"
-FIGURES = STUDY + "/figures/{dataset}.json"
-PAGE = STUDY + "/report.html"
+TABLES = f"{STUDY}/runs.csv"
+FIGURES = f"{STUDY}/figures/{{dataset}}.json"
+PAGE = f"{STUDY}/report.html"
 
 
 rule write_tables:
@@ -11,11 +11,11 @@ rule write_tables:
         triggers=fairtrial.triggers(TABLES),
     output:
         TABLES,
-        report(STUDY + "/summary.csv", category="{study}", subcategory="Tables"),
-        report(STUDY + "/verdicts.csv", category="{study}", subcategory="Tables"),
-        report(STUDY + "/ranks.csv", category="{study}", subcategory="Tables"),
+        report(f"{STUDY}/summary.csv", category="{study}", subcategory="Tables"),
+        report(f"{STUDY}/verdicts.csv", category="{study}", subcategory="Tables"),
+        report(f"{STUDY}/ranks.csv", category="{study}", subcategory="Tables"),
     log:
-        LOGS + "/tables.log",
+        f"{LOGS}/tables.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(TABLES),
@@ -32,13 +32,13 @@ rule draw_figures:
     output:
         FIGURES,
         report(
-            directory(STUDY + "/figures/{dataset}"),
+            directory(f"{STUDY}/figures/{{dataset}}"),
             patterns=["{name}.png"],
             category="{study}",
             subcategory="{dataset}",
         ),
     log:
-        LOGS + "/figures/{dataset}.log",
+        f"{LOGS}/figures/{{dataset}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(FIGURES),
@@ -56,9 +56,9 @@ rule write_report:
         triggers=fairtrial.triggers(PAGE),
     output:
         report(PAGE, category="{study}", subcategory="Answer"),
-        report(STUDY + "/figures/leaderboard.png", category="{study}", subcategory="Answer"),
+        report(f"{STUDY}/figures/leaderboard.png", category="{study}", subcategory="Answer"),
     log:
-        LOGS + "/report.log",
+        f"{LOGS}/report.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(PAGE),

@@ -1,5 +1,5 @@
-PILOT = STUDY + "/pilots/{dataset}/{variant}/{method}/{trial}-{key}.npz"
-RUN = STUDY + "/runs/{dataset}/{variant}/{method}/{trial}-{key}.npz"
+PILOT = f"{STUDY}/pilots/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.npz"
+RUN = f"{STUDY}/runs/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.npz"
 
 
 rule set_budget:
@@ -10,7 +10,7 @@ rule set_budget:
     output:
         PILOT,
     log:
-        LOGS + "/pilots/{dataset}/{variant}/{method}/{trial}-{key}.log",
+        f"{LOGS}/pilots/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(PILOT),
@@ -27,7 +27,7 @@ rule train_run:
     output:
         RUN,
     log:
-        LOGS + "/runs/{dataset}/{variant}/{method}/{trial}-{key}.log",
+        f"{LOGS}/runs/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.log",
     localrule: True
     resources:
         mem_mb=fairtrial.memory(RUN),
