@@ -88,3 +88,21 @@ def test_help_names_every_key_and_imports_no_heavy_library():
 def test_the_manual_lists_every_key():
     manual = (PROJECT / "docs" / "data.md").read_text()
     assert [key for key in TableOptions.model_fields if f"| `{key}` |" not in manual] == []
+
+
+def test_roles_and_the_span_of_time_are_shown(inspect):
+    rows = rows_of(when=["01/02/2024", "03/02/2024"] * (ROWS // 2), w=X)
+    flags = ["--target=y", "--time=when", "--weight=w", "--day-first"]
+    when, weight, *_ = json.loads(inspect(rows, "--json", *flags)[1])["columns"]
+    assert (when["role"], when["earliest"], when["latest"]) == ("time", "2024-02-01", "2024-02-03")
+    assert (weight["role"], weight["used"]) == ("weight", False)
+    assert re.search(
+        r"when +date +0 +time +2024-01-02 to 2024-03-02", inspect(rows, *flags[:3], "--day-first=false")[1]
+    )
+
+
+def test_a_test_file_is_counted_and_cannot_be_combined_with_time(inspect, tmp_path):
+    (test := tmp_path / "test.csv").write_text("x,y\n1,2\n3,4\n")
+    assert "The test file has 2 rows." in inspect(rows_of(), "--target=y", f"--test={test}")[1]
+    status, printed = inspect(rows_of(), f"--test={test}", "--time=x")
+    assert (status, "--test and --time cannot be combined" in printed) == (1, True)

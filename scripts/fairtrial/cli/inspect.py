@@ -40,7 +40,7 @@ def summary(reading: "Reading") -> dict[str, Any]:
         "task": reading.task,
         "warnings": reading.notes + ([f"No study can be run on this. {reading.fault}"] if reading.fault else []),
         "columns": columns,
-    }
+    } | ({} if reading.test_rows is None else {"test_rows": reading.test_rows})
 
 
 def column_summary(judged: "Judged") -> dict[str, Any]:
@@ -51,6 +51,10 @@ def column_summary(judged: "Judged") -> dict[str, Any]:
         "missing": len(judged.column.values) - len(known),
         "used": judged.role in ("feature", "target"),
     }
+    if judged.role in ("group", "time", "fold", "weight"):
+        facts["role"] = judged.role
+    if judged.role == "time" and judged.dates:
+        facts["earliest"], facts["latest"] = judged.dates.span()
     if judged.type == "numeric":
         # Scaling by a power of two is exact, and keeps a sum of huge values finite.
         scale = 2.0**32 if abs(known).max() > 1e290 else 1.0
@@ -62,6 +66,8 @@ def values_in_brief(judged: "Judged", facts: dict[str, Any]) -> str:
     known, levels = judged.column.known, judged.column.levels
     if len(known) == 0:
         return ""
+    if "earliest" in facts:
+        return f"{facts['earliest']} to {facts['latest']}"
     if levels is not None:
         return listed(levels, 3 if judged.type == "categorical" else 1)
     mean = f", mean {facts['mean']:.6g}" if "mean" in facts else ""
@@ -92,7 +98,7 @@ def show(file: str, reading: "Reading") -> None:
     headings += [Column("missing", justify="right"), Column("use", no_wrap=True), Column("values", overflow="fold")]
     table = Table(*headings, box=None, pad_edge=False)
     for number, (judged, column) in enumerate(zip(reading.columns, facts["columns"], strict=True), start=1):
-        if number <= COLUMNS_SHOWN or judged.role == "target":
+        if number <= COLUMNS_SHOWN or judged.role not in ("feature", "left out"):
             cells = [printable(column["name"]), judged.type, f"{column['missing']:,}", judged.role]
             style = {"target": "bold", "left out": "dim"}.get(judged.role)
             table.add_row(str(number), *cells, values_in_brief(judged, column), style=style)
@@ -100,5 +106,7 @@ def show(file: str, reading: "Reading") -> None:
     if hidden := len(reading.columns) - table.row_count:
         console.print(f"… and {counted(hidden, 'more column')}; --json lists them all.")
     console.print(f"\n{task_line(reading)}", soft_wrap=True)
+    if reading.test_rows is not None:
+        console.print(f"The test file has {counted(reading.test_rows, 'row')}.")
     for warning in facts["warnings"]:
         console.print(f"Warning: {warning}", soft_wrap=True)

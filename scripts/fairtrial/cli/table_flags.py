@@ -1,6 +1,7 @@
 """The keys of a `path` dataset as command-line flags."""
 
 import argparse
+import re
 from typing import Any
 
 from pydantic import ValidationError
@@ -8,7 +9,8 @@ from pydantic import ValidationError
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 
-COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group"}
+COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "fold", "weight"}
+METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {"test": "FILE", "day_first": "true|false"}
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:
@@ -16,9 +18,11 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     for key, field in TableOptions.model_fields.items():
         repeats = isinstance(field.default, list)
         flags.add_argument(
-            f"--{key}",
+            *dict.fromkeys([f"--{key.replace('_', '-')}", f"--{key}"]),
             action="append" if repeats else "store",
-            metavar="COLUMN" if key in COLUMN_KEYS else "VALUE" if repeats else None,
+            metavar=METAVARS.get(key, "VALUE" if repeats else None),
+            nargs="?" if key == "day_first" else None,
+            const=True if key == "day_first" else None,
             help=f"{field.description}{' Repeat the flag for several.' if repeats else ''}".replace("`", ""),
         )
 
@@ -31,4 +35,7 @@ def table_options_from(arguments: argparse.Namespace) -> dict[str, Any]:
     except ValidationError as error:
         fault = error.errors()[0]
         reason = fault["msg"].removeprefix("Value error, ")
-        raise UserError(f"--{fault['loc'][0]} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.") from None
+        if not fault["loc"]:
+            raise UserError(re.sub(r"`(\w+)`", r"--\1", reason) + ".") from None
+        option = str(fault["loc"][0]).replace("_", "-")
+        raise UserError(f"--{option} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.") from None

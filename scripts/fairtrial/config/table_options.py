@@ -1,8 +1,8 @@
 """How to read a user's table. Each is a key of a `path` dataset, and a flag of `compare` and `inspect`."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from fairtrial.config.base import Settings
 
@@ -26,8 +26,20 @@ class TableOptions(Settings):
     """Columns whose values are categories although they look like numbers."""
     missing: list[str] = Field(default=[])
     """Further values that stand for a missing cell, such as -999."""
+    not_missing: list[Text] = Field(default=[])
+    """Values such as NA that are categories, not missing cells, in columns of words."""
     group: Text | None = None
     """A column, such as a patient's id, whose rows stay on one side of every split. It is not a feature."""
+    time: Text | None = None
+    """A column of dates or numbers that puts the rows in order, so that methods are tested on later rows."""
+    fold: Text | None = None
+    """A column that gives each row's fold. It is not a feature."""
+    weight: Text | None = None
+    """A column that says how much each row counts. It is not a feature."""
+    test: Text | None = None
+    """The path of a separate file of test rows. It is read with the training file's types."""
+    day_first: bool | None = None
+    """Whether 01/02/2024 is in February (`true`) or in January (`false`). By default the column's dates tell."""
     sheet: Text | None = None
     """A workbook's sheet: its name, or its number from 1. By default the first that holds a large table."""
     delimiter: Text | None = None
@@ -39,7 +51,14 @@ class TableOptions(Settings):
     header: bool | int | None = None
     """Whether there are column names (`true`, `false`), or the number of their line, from 1. By default detected."""
 
-    @field_validator("drop", "keep", "categorical", "missing", mode="before")
+    @model_validator(mode="after")
+    def _one_way_to_split(self) -> Self:
+        given = [key for key in ("test", "time", "fold") if getattr(self, key) is not None]
+        if len(given) > 1:
+            raise ValueError(f"`{given[0]}` and `{given[1]}` cannot be combined, as each chooses the test rows")
+        return self
+
+    @field_validator("drop", "keep", "categorical", "missing", "not_missing", mode="before")
     @classmethod
     def _one_value_is_a_list(cls, value: Any) -> Any:
         if value is None:

@@ -1,7 +1,7 @@
 """A dataset as every source and reader delivers it."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -24,6 +24,19 @@ class Dataset(Stored):
     counts: list[int] | None = None  # a .dt file's own numbers of training, validation and test rows
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are not features, each with its reason
     notes: list[str] = field(default_factory=list)  # what the user should know about how it was read
+    source_rows: np.ndarray | None = None  # int64: each row's place among its file's data rows; None is 0, 1, 2, …
+    times: np.ndarray | None = None  # float64, never missing: seconds since 1970 in UTC, or the column's own numbers
+    times_are_dates: bool = False
+    time_name: str = ""
+    folds: np.ndarray | None = None  # int64: the index in `fold_names`
+    fold_names: list[str] = field(default_factory=list)
+    weights: np.ndarray | None = None  # float64, never missing or negative
+    held_out: int = 0  # how many of the last rows come from a separate test file
+    dates: np.ndarray | None = None  # float64, rows x `date_names`: seconds since 1970 in UTC; NaN is missing
+    date_names: list[str] = field(default_factory=list)  # none of them is among the features
+    date_faults: dict[str, str] = field(default_factory=dict)  # date columns that must not be used, each with why
+    column_order: list[str] = field(default_factory=list)  # features and dates in the file's order; [] is the features
+    reading_rules: dict[str, Any] | None = None  # for `tables.rules.apply_rules`, if it is a user's table
 
     @property
     def rows(self) -> int:

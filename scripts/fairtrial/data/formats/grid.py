@@ -54,6 +54,9 @@ class Grid:
         by_column = [column.text[start:stop].to_pylist() for column in self.columns]
         return [list(row) for row in zip(*by_column, strict=True)]
 
+    def cell(self, name: str, row: int) -> str:
+        return self.columns[(self.names or []).index(name)].text[row].as_py()
+
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 

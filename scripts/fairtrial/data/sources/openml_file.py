@@ -31,8 +31,9 @@ def read_openml_file(path: str, task: Task | None) -> Dataset:
         table[numbers] = table[numbers].replace([np.inf, -np.inf], np.nan)
         notes.append(f"Infinite values, taken as missing: {infinite}.")
     *columns, target_name = table.columns
-    if unlabelled := int(table[target_name].isna().sum()):
-        table = table[table[target_name].notna()]
+    labelled = table[target_name].notna()
+    if unlabelled := int((~labelled).sum()):
+        table = table[labelled]
         notes.append(f"Rows dropped for having no target: {unlabelled}.")
     response = table[target_name]
     if response.nunique() < 2:
@@ -61,6 +62,7 @@ def read_openml_file(path: str, task: Task | None) -> Dataset:
         classes=classes,
         left_out=recorded.get("left_out", {}) | left_out,
         notes=notes,
+        source_rows=np.flatnonzero(labelled) if unlabelled else None,
     )
 
 

@@ -1,11 +1,33 @@
 """Warnings about columns that are read as written, but may not mean what they say."""
 
+import re
+
 import numpy as np
 
+from fairtrial.data.formats.grid import Grid
 from fairtrial.data.formats.spelling import number_text
 from fairtrial.data.tables.columns import Column
 from fairtrial.data.tables.missing import likely_sentinels
 from fairtrial.data.wording import flag, listed, quoted
+
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+def huge_value_notes(columns: list[Column]) -> list[str]:
+    names = [column.name for column in columns if np.any(np.abs(column.values) > LARGEST_FLOAT32)]
+    return [
+        f"There are values beyond {LARGEST_FLOAT32:.1e} in {listed(names, 20)}. Methods that work in float32, such as "
+        "XGBoost, may fail on them. Rescale them, or give --missing if they stand for missing data."
+    ] * bool(names)
+
+
+def class_named_na_notes(target: Column, grid: Grid) -> list[str]:
+    """Among codes such as EU and APAC, NA may be North America."""
+    if not target.levels or not all(re.fullmatch("[A-Z]{2,5}", level) for level in target.levels):
+        return []
+    if not any(grid.cell(target.name, row) == "NA" for row in np.flatnonzero(np.isnan(target.values)).tolist()):
+        return []
+    return [f"The target {quoted(target.name)} has 'NA', counted as missing. If it is a class, give --not-missing=NA."]
 
 
 def sentinel_notes(columns: list[Column]) -> list[str]:

@@ -1,7 +1,7 @@
 """From cells to values: each column becomes numbers or categories."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -33,6 +33,7 @@ class Column:
     values: np.ndarray  # float64; NaN is missing; a category is its index in `levels`
     levels: list[str] | None = None
     notes: list[str] = field(default_factory=list)
+    decimal: str | None = None  # the mark that its numbers were read with, if the file or the user showed one
 
     @property
     def known(self) -> np.ndarray:
@@ -73,14 +74,24 @@ def declared_missing(entries: list[str]) -> set[str]:
     return {*entries, *parts}
 
 
-def read_columns(
-    grid: Grid, names: list[str], missing: set[str], decimal: str | None, labels: set[str], ignored: set[str]
-) -> Iterator[Column]:
-    """`labels` are read as categories whatever they hold. Nothing in `labels` or `ignored` is refused."""
+def sentinels_in(missing: set[str]) -> np.ndarray:
     spelled = pa.array(sorted(missing), pa.string())
     as_point = parse_numbers(spelled, ".")
-    sentinels = np.where(np.isnan(as_point), parse_numbers(spelled, ","), as_point)
-    scans = [scan(name, cells, missing) for name, cells in zip(names, grid.columns, strict=True)]
+    return np.where(np.isnan(as_point), parse_numbers(spelled, ","), as_point)
+
+
+def read_columns(
+    grid: Grid,
+    names: list[str],
+    missing: set[str],
+    decimal: str | None,
+    labels: set[str],
+    ignored: set[str],
+    not_missing: Collection[str] = (),
+) -> Iterator[Column]:
+    """`labels` are read as categories whatever they hold. Nothing in `labels` or `ignored` is refused."""
+    sentinels = sentinels_in(missing)
+    scans = [scan(name, cells, missing, not_missing) for name, cells in zip(names, grid.columns, strict=True)]
     as_labels = labels | {name for name, cells in zip(names, grid.columns, strict=True) if cells.nominal}
     file_marks = {
         mark
@@ -98,16 +109,18 @@ def read_columns(
                 continue
             mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, decimal, file_marks, grid)
             if scanned.name in as_labels:
-                yield numbers_as_categories(numbers(scanned, mark, sentinels, notes, grid), scanned.text)
+                column = numbers_as_categories(numbers(scanned, mark, sentinels, notes, grid), scanned.text)
             else:
-                yield numbers(scanned, mark, sentinels, notes + leading_zero_notes(scanned.name, scanned.text), grid)
+                column = numbers(scanned, mark, sentinels, notes + leading_zero_notes(scanned.name, scanned.text), grid)
+            shown = decimal or proven_marks(scanned.readings) or scanned.readings.ambiguous().any()
+            yield replace(column, decimal=mark if shown else min(file_marks) if len(file_marks) == 1 else None)
         except UserError:
             if scanned.name not in as_labels | ignored:
                 raise
             yield categories(scanned.name, scanned.text, [])
 
 
-def scan(name: str, cells: Cells, missing: set[str]) -> Scanned:
+def scan(name: str, cells: Cells, missing: set[str], not_missing: Collection[str] = ()) -> Scanned:
     written = unguarded(cells.text)
     # A file that declares its categories means each of them, "NA" too.
     gaps = missing | ({""} if cells.nominal else ALWAYS_MISSING)
@@ -117,7 +130,9 @@ def scan(name: str, cells: Cells, missing: set[str]) -> Scanned:
     if words.any():
         harmless = pa.array(sorted(MISSING_AMONG_NUMBERS | INFINITIES))
         words[words] = ~as_numpy(pc.is_in(pc.utf8_lower(text.filter(words)), harmless))
-    notes = namibia_notes(name, written, text) if words.any() and not cells.nominal else []
+    if words.any() and not_missing:
+        text = pc.if_else(pc.is_in(written, pa.array(list(not_missing))), written, text)
+    notes = namibia_notes(name, written, text) if words.any() and not cells.nominal and "NA" not in not_missing else []
     return Scanned(name, text, readings, words, notes + failed_formula_notes(name, written))
 
 

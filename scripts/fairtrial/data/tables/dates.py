@@ -1,8 +1,16 @@
-"""Recognising dates and times. They are never converted, so the order of day and month does not matter."""
+"""Recognising dates and times, and reading them as seconds since 1970."""
 
 import re
+import warnings
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from pandas.tseries.api import guess_datetime_format
+
+from fairtrial.data.formats.grid import Grid
+from fairtrial.data.tables.columns import Column
+from fairtrial.data.wording import quoted
 
 MONTH_CODE = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
 MONTH = rf"{MONTH_CODE}[a-z]{{0,6}}\.?"
@@ -27,6 +35,32 @@ CLOCK = rf"(?=\d+:\d\d|\d\d\.\d\d\.\d\d){TIME}"
 DATE = re.compile(rf"{WEEKDAY}(?:{CALENDAR_DAY})(?:(?:t|,? +){TIME})?|{CALENDAR_MONTH}|{CLOCK}", re.IGNORECASE)
 VALUES_JUDGED = 500
 
+SECONDS_A_DAY = 86_400
+EPOCH = pd.Timestamp("1970-01-01", tz="UTC")
+# The usual range of each count of time, its value in 1970, and its unit in seconds: Excel's days, and Unix time.
+TIME_COUNTS = [(20_000, 60_000, 25_569, SECONDS_A_DAY), (3e8, 3e9, 0, 1), (3e11, 3e12, 0, 0.001)]
+YEAR_LAST = re.compile(rf"^{WEEKDAY}(\d\d?)[-/.] ?(\d\d?)[-/.] ?(\d{{4}})", re.IGNORECASE)
+SHORT_YEAR = re.compile(
+    rf"^({WEEKDAY}(?:\d\d?[-/.] ?\d\d?[-/.] ?|{DAY}[-/ ]?{MONTH}[-/, ]*|{MONTH}[-/ ]{DAY}[-/, ]+|{MONTH_CODE}-))"
+    r"(\d\d)(?![-/:\d])",
+    re.IGNORECASE,
+)
+FIRST_SHORT_YEAR = 69  # 69 is 1969 and 68 is 2068, as in strptime
+QUARTER = re.compile(rf"({YEAR})[- ]?q([1-4])", re.IGNORECASE)
+JAPANESE = str.maketrans("年月", "--", "日")
+GERMAN_MONTHS = {"mär": "mar", "mai": "may", "okt": "oct", "dez": "dec"}
+MONTH_WORD = re.compile(rf"({MONTH_CODE})[a-z]*\.?", re.IGNORECASE)
+
+
+@dataclass
+class Dates:
+    seconds: np.ndarray  # since 1970, in UTC; NaN where a cell is missing or is no date
+    day_first: bool | None = None  # None if nothing shows the order
+    fault: str | None = None  # why the column cannot be read; then `seconds` is all NaN
+
+    def span(self) -> tuple[str, str]:
+        return iso_text(np.nanmin(self.seconds)), iso_text(np.nanmax(self.seconds))
+
 
 def looks_like_date(text: str) -> bool:
     return bool(DATE.fullmatch(text))
@@ -37,9 +71,99 @@ def are_dates(levels: list[str]) -> bool:
     return sum(map(looks_like_date, sample)) >= 0.8 * len(sample)
 
 
-def are_compact_dates(numbers: np.ndarray) -> bool:
-    """Whether all are days written as 20240131."""
-    if not 1900_00_00 < numbers.min() <= numbers.max() < 2100_00_00:
-        return False
-    month, day = numbers // 100 % 100, numbers % 100
-    return bool(np.all((month >= 1) & (month <= 12) & (day >= 1) & (day <= 31) & (day % 1 == 0)))
+def compact_days(numbers: np.ndarray) -> np.ndarray:
+    """Which are days written as 20240131."""
+    year, month, day = numbers // 10_000, numbers // 100 % 100, numbers % 100
+    return (year >= 1900) & (year < 2100) & np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))
+
+
+def iso_text(seconds: float) -> str:
+    return str(np.datetime64(round(seconds), "s")).removesuffix("T00:00:00")
+
+
+def read_dates(
+    column: Column, rows: np.ndarray, grid: Grid, day_first: bool | None, usual_order: bool | None = None
+) -> Dates:
+    """`day_first` overrules the column's cells, and `usual_order` yields to them. Only `rows` can be at fault."""
+
+    def at(cells: np.ndarray) -> str:
+        row = int(cells.argmax())
+        return f"{quoted(grid.cell(column.name, row))} on {grid.place(row)}"
+
+    def fault(text: str) -> Dates:
+        return Dates(np.full(len(rows), np.nan), fault=f"Column {quoted(column.name)} has {text}")
+
+    by_day, by_month, date_like = both_orders(column)
+    needs_day, needs_month = np.isnan(by_month) & ~np.isnan(by_day), np.isnan(by_day) & ~np.isnan(by_month)
+    if needs_day.any() and needs_month.any():
+        return fault(f"the day first in {at(needs_day)}, but the month first in {at(needs_month)}. Write them alike.")
+    if day_first is None:
+        day_first = bool(needs_day.any()) if (needs_day | needs_month).any() else usual_order
+    if day_first is None and (ambiguous := rows & (np.abs(by_day - by_month) > 0)).any():
+        return fault(
+            f"{at(ambiguous)}, and no date in it shows whether the day or the month comes first. "
+            "Give --day-first=true or --day-first=false (in a config, `day_first`)."
+        )
+    seconds = by_day if day_first else by_month
+    if (contrary := rows & (needs_month if day_first else needs_day)).any():
+        return fault(f"{at(contrary)}, which is no date with --day-first={str(day_first).lower()}.")
+    if (unread := rows & date_like & np.isnan(seconds)).any():
+        return fault(f"{at(unread)}, which cannot be read as a date. Write it as in 2024-01-31.")
+    return Dates(seconds, day_first)
+
+
+def both_orders(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each row's seconds with the day first and with the month first, and whether it looks like a date."""
+    if column.levels is None:
+        seconds = seconds_of_numbers(column.values)
+        return seconds, seconds, ~np.isnan(column.values)
+    date_like = [looks_like_date(level) for level in column.levels]
+    texts = [respelled(level, like) for level, like in zip(column.levels, date_like, strict=True)]
+    day_first, month_first = ([YEAR_LAST.sub(order, text) for text in texts] for order in (r"\3-\2-\1", r"\3-\1-\2"))
+    by_day = seconds_of_texts(day_first)
+    by_month = by_day if month_first == day_first else seconds_of_texts(month_first)
+    codes = np.nan_to_num(column.values, nan=len(texts)).astype(int)
+    return np.append(by_day, np.nan)[codes], np.append(by_month, np.nan)[codes], np.array([*date_like, False])[codes]
+
+
+def seconds_of_numbers(numbers: np.ndarray) -> np.ndarray:
+    seconds = np.full(len(numbers), np.nan)
+    compact = compact_days(numbers)
+    seconds[compact] = seconds_in_format(pd.Series(numbers[compact].astype(int).astype(str)), "%Y%m%d")
+    for low, high, origin, unit in TIME_COUNTS:
+        within = (numbers >= low) & (numbers <= high)
+        seconds[within] = np.round((numbers[within] - origin) * unit, 3)
+    return seconds
+
+
+def respelled(text: str, date_like: bool) -> str:
+    """With a full year and an English month. Empty if it has no year, as pandas would make one up."""
+    if re.match(r"\d{4}-\d\d-\d\d|\d{8}(T\d+Z?)?$", text):
+        return text
+    if quarter := QUARTER.fullmatch(text):
+        return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
+    if not date_like:
+        return ""
+    if re.match(r"\d+:\d\d", text):
+        return f"1970-01-01 {text}"
+    text = SHORT_YEAR.sub(lambda at: f"{at[1]}{19 if int(at[2]) >= FIRST_SHORT_YEAR else 20}{at[2]}", text)
+    text = MONTH_WORD.sub(lambda month: GERMAN_MONTHS.get(month[1].lower(), month[1]), text.translate(JAPANESE))
+    return text if re.search(YEAR, text) else ""
+
+
+def seconds_of_texts(texts: list[str]) -> np.ndarray:
+    """By the format of the first cell, which is quick, and one by one for the cells that have another."""
+    # pandas would take 2024-31-01 for the last of January.
+    cells = pd.Series(
+        [None if re.match(r"$|\d{4}[-/.](1[3-9]|[2-9]\d)", text) else text for text in texts], dtype=object
+    )
+    seconds = np.full(len(cells), np.nan)
+    with warnings.catch_warnings(action="ignore"):
+        for form in ("ISO8601", None, "mixed"):
+            if len(rest := cells[np.isnan(seconds)].dropna()):
+                seconds[rest.index] = seconds_in_format(rest, form or guess_datetime_format(rest.iloc[0]) or "mixed")
+    return seconds
+
+
+def seconds_in_format(cells: pd.Series, form: str) -> np.ndarray:
+    return (pd.to_datetime(cells, format=form, errors="coerce", utc=True) - EPOCH).dt.total_seconds().to_numpy()

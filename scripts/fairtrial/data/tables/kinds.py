@@ -5,13 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtrial.data.tables.columns import Column
-from fairtrial.data.tables.dates import are_compact_dates, are_dates
+from fairtrial.data.tables.dates import TIME_COUNTS, are_dates, compact_days
 from fairtrial.data.tables.identifiers import FEWEST_ROWS_JUDGED, Sign, identifier_sign, words_in
 
 MOST_LEVELS = 100
 FEW_LEVELS = 20
 DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
-TIME_COUNTS = [(20_000, 60_000), (3e8, 3e9), (3e11, 3e12)]  # Excel's days; Unix seconds and milliseconds
 
 
 @dataclass(frozen=True)
@@ -41,14 +40,14 @@ def kind_of(column: Column, position: int, has_header: bool) -> Kind:
     sign = identifier_sign(column.name, column.values, column.levels, position, has_header)
     if column.levels is not None:
         return kind_of_words(column.levels, len(known), sign)
-    if len(known) >= FEWEST_ROWS_JUDGED and are_compact_dates(known) and len(np.unique(known)) > 2:
+    if len(known) >= FEWEST_ROWS_JUDGED and compact_days(known).all() and len(np.unique(known)) > 2:
         return Kind("date", "it holds dates")
     return Kind("numeric") if sign is None else IDENTIFIERS.get(sign) or Kind("numeric", doubt=DOUBTS[sign])
 
 
 def counts_time(name: str, known: np.ndarray) -> bool:
     named = bool(DATE_WORDS & set(words_in(name)))
-    return named and any(low <= known.min() and known.max() <= high for low, high in TIME_COUNTS)
+    return named and any(low <= known.min() and known.max() <= high for low, high, _, _ in TIME_COUNTS)
 
 
 def kind_of_words(levels: list[str], cells: int, sign: Sign | None) -> Kind:

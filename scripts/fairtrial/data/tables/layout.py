@@ -79,6 +79,7 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
             names[0] = names[0].removeprefix("# ")
         header_width = None if grid.widths is None else int(grid.widths[0])
         grid = replace(grid.take(np.arange(1, len(grid.lines))), names=names)
+        grid = skip_rows(grid, section_titles(grid, names), "a title above the header again")
         grid = skip_rows(grid, repeated_headers(grid, names), "the header again")
     grid = skip_rows(grid, comments(grid), "a comment")
     if len(grid.lines) == 0:
@@ -95,6 +96,15 @@ def repeated_headers(grid: Grid, names: list[str]) -> np.ndarray:
         if same.any():
             same &= as_numpy(pc.equal(column.text, name))
     return same
+
+
+def section_titles(grid: Grid, names: list[str]) -> np.ndarray:
+    """A lone cell of several words, just above a repeated header."""
+    titles = np.roll(repeated_headers(grid, names), -1)
+    for row in np.flatnonzero(titles).tolist():
+        cells = [cell for cell in grid.texts(row, row + 1)[0] if cell]
+        titles[row] = len(cells) == 1 < len(names) and " " in cells[0] and not cells[0].startswith("#")
+    return titles
 
 
 def comments(grid: Grid) -> np.ndarray:

@@ -2,25 +2,30 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.dataset import Task
 from fairtrial.data.formats.files import read_grid
+from fairtrial.data.formats.grid import Grid
 from fairtrial.data.formats.workbooks import check_calculated
-from fairtrial.data.tables.cautions import block_label_notes, sentinel_notes, target_copy_notes
-from fairtrial.data.tables.columns import Column, declared_missing, numbers_as_categories, read_columns
+from fairtrial.data.tables.cautions import (
+    block_label_notes,
+    class_named_na_notes,
+    huge_value_notes,
+    sentinel_notes,
+    target_copy_notes,
+)
+from fairtrial.data.tables.columns import Column, declared_missing, numbers_as_categories, read_columns, restricted
+from fairtrial.data.tables.dates import Dates, read_dates
 from fairtrial.data.tables.kinds import Kind, kind_of
-from fairtrial.data.tables.layout import cut_out_table
-from fairtrial.data.tables.names import are_numbered, find_column, find_columns
+from fairtrial.data.tables.layout import cut_out_table, keep_rows
+from fairtrial.data.tables.names import are_numbered
+from fairtrial.data.tables.roles import Choices, Role, check_folds, check_weights, read_times, resolve
 from fairtrial.data.tables.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
-from fairtrial.data.tables.totals import subtotal_notes, without_total_row
+from fairtrial.data.tables.totals import data_rows, subtotal_notes
 from fairtrial.data.wording import flag, quoted
-from fairtrial.errors import UserError
-
-Role = Literal["feature", "target", "group", "left out"]
 
 
 @dataclass
@@ -29,6 +34,8 @@ class Judged:
     type: str
     role: Role
     reason: str | None = None  # why it is neither a feature nor the target
+    dates: Dates | None = None  # if it holds dates, and is the time column or was left out for that reason
+    offers_dates: bool = False  # whether methods that take dates get them
 
 
 @dataclass
@@ -38,36 +45,10 @@ class Reading:
     notes: list[str] = field(default_factory=list)
     task: Task | None = None
     fault: str | None = None  # why no study can be run on it
+    test_rows: int | None = None  # in the separate test file, if one was read
 
     def having(self, role: Role) -> list[Column]:
         return [judged.column for judged in self.columns if judged.role == role]
-
-
-@dataclass
-class Choices:
-    """The options that name columns, with each name as the table has it."""
-
-    target: str | None
-    group: str | None
-    drop: set[str]
-    keep: set[str]
-    categorical: set[str]
-
-
-def resolve(options: TableOptions, names: list[str]) -> Choices:
-    chosen = Choices(
-        options.target and find_column(options.target, names, "target"),
-        options.group and find_column(options.group, names, "group"),
-        find_columns(options.drop, names, "drop"),
-        find_columns(options.keep, names, "keep"),
-        find_columns(options.categorical, names, "categorical"),
-    )
-    if chosen.target and chosen.target in {chosen.group, *chosen.drop}:
-        option = "group" if chosen.target == chosen.group else "drop"
-        raise UserError(f"Column {quoted(chosen.target)} is the target, so it cannot also be given as --{option}.")
-    if both := chosen.drop & chosen.keep:
-        raise UserError(f"Column {quoted(min(both))} is given as both --drop and --keep.")
-    return chosen
 
 
 def read_table(path: Path, options: TableOptions) -> Reading:
@@ -75,33 +56,57 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
     names = grid.names or []
     chosen = resolve(options, names)
-    labels = chosen.categorical | ({chosen.group} if chosen.group else set())
+    labels = (chosen.categorical - chosen.having("time", "weight")) | chosen.having("group", "fold")
+    amounts = chosen.having("time", "weight") | (chosen.having("target") if options.task == "regression" else set())
     for name, cells in zip(names, grid.columns, strict=True):
-        if name == chosen.target and options.task == "regression":
-            cells.nominal = False
-    check_calculated(grid, chosen.drop)
-    columns = list(read_columns(grid, names, missing, options.decimal, labels, chosen.drop))
-    columns, notes = without_total_row(columns, grid)
+        cells.nominal &= name not in amounts
+    ignored = chosen.drop - chosen.having("time", "fold", "weight")
+    check_calculated(grid, ignored)
+    columns = list(read_columns(grid, names, missing, options.decimal, labels, ignored, options.not_missing))
+    rows, notes = data_rows(columns, grid)
+    columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
     reading = Reading(grid.form, judged, grid.notes + notes)
     keep_the_only_feature(reading)
+    read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
     for column in columns:
-        if column.name not in chosen.drop:
+        if column.name not in ignored:
             reading.notes += column.notes + subtotal_notes(column) + block_label_notes(column)
-    reading.notes += sentinel_notes(reading.having("feature") + reading.having("target"))
-    if chosen.target:
+    used = reading.having("feature") + reading.having("target")
+    reading.notes += sentinel_notes(used + reading.having("time") + reading.having("weight")) + huge_value_notes(used)
+    for target in reading.having("target"):
+        reading.notes += class_named_na_notes(target, grid)
         settle_target(reading, options.task)
     return reading
+
+
+def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_first: bool | None) -> None:
+    """Rows with no target are dropped later, so they need no time, fold or weight."""
+    targets = [target for target in reading.having("target") if len(target.known)]
+    rows = ~np.isnan(targets[0].values) if targets else np.ones(len(grid.lines), dtype=bool)
+    for judged in reading.columns:
+        column = judged.column
+        if judged.role == "fold":
+            check_folds(column, rows, grid)
+        elif judged.role == "weight":
+            check_weights(column, rows, grid)
+        elif judged.role == "time":
+            judged.dates = read_times(column, rows, grid, day_first)
+            judged.type = "date" if judged.dates else judged.type
+        elif judged.type == "date" and column.name not in dropped:
+            judged.dates = read_dates(column, rows, grid, day_first)
+        judged.offers_dates = judged.dates is not None and column.name not in dropped
 
 
 def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
     name = column.name
     plain = "numeric" if column.levels is None else "categorical"
-    if name == chosen.target:
+    role = chosen.roles.get(name)
+    if role == "target":
         return Judged(column, "empty" if kind.type == "empty" else plain, "target")
-    if name == chosen.group:
-        return Judged(column, plain, "group", "it holds the groups")
+    if role:
+        return Judged(column, plain, role, f"it holds the {role}s")
     if name in chosen.drop:
         return Judged(column, kind.type, "left out", "it was dropped on request")
     if name in chosen.keep | chosen.categorical and kind.type != "empty":

@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.dataset import Dataset
+from fairtrial.data.dataset import Dataset, Task
 from fairtrial.data.formats.dt import read_dt
 from fairtrial.data.formats.files import check_file
 from fairtrial.data.tables.columns import Column, numbers_as_categories, restricted
+from fairtrial.data.tables.held_out import joined, read_test_file
 from fairtrial.data.tables.names import column_list
 from fairtrial.data.tables.reading import Judged, Reading, read_table
+from fairtrial.data.tables.roles import NAMED_ROLES, Role
+from fairtrial.data.tables.rules import Applied, Rules, learn_rules
 from fairtrial.errors import UserError
 
 
@@ -23,7 +26,14 @@ def read_dataset(path: str, options: dict[str, Any]) -> Dataset:
     if is_dt(path):
         return read_proben1(path, settings)
     with naming(path):
-        return as_dataset(read_table(Path(path), settings))
+        reading = read_table(Path(path), settings)
+        if reading.task is None:
+            names = [judged.column.name for judged in reading.columns]
+            raise UserError(f"Name the column to predict with --target (in a config, `target`). {column_list(names)}")
+        if reading.fault:
+            raise UserError(reading.fault)
+        rules = learn_rules(reading, settings)
+    return as_dataset(reading, reading.task, rules, add_test_file(path, settings.test, reading, rules))
 
 
 def inspect_file(path: str, options: dict[str, Any]) -> Reading:
@@ -32,7 +42,25 @@ def inspect_file(path: str, options: dict[str, Any]) -> Reading:
     if is_dt(path):
         return as_reading(read_proben1(path, settings))
     with naming(path):
-        return read_table(Path(path), settings)
+        reading = read_table(Path(path), settings)
+    if settings.test and reading.task is None:
+        reading.notes.append("The test file is not read until --target is given.")
+    elif settings.test:
+        add_test_file(path, settings.test, reading, learn_rules(reading, settings))
+    return reading
+
+
+def add_test_file(path: str, test_path: str | None, reading: Reading, rules: Rules) -> Applied | None:
+    if test_path is None:
+        return None
+    file = Path(test_path).expanduser()
+    with naming(test_path):
+        if file.resolve() == Path(path).resolve():
+            raise UserError("The test file is the training file. Give one with other rows.")
+        test = read_test_file(file, rules, reading)
+    reading.notes += [f"In the test file: {note}" for note in test.notes]
+    reading.test_rows = len(test.grid.lines)
+    return test
 
 
 @contextmanager
@@ -55,34 +83,52 @@ def read_proben1(path: str, options: TableOptions) -> Dataset:
     dataset = read_dt(path)
     given = options.model_dump(exclude_defaults=True)
     own = {"target": dataset.target_name, "task": dataset.task}
-    if unused := [f"--{key}" for key, value in given.items() if value != own.get(key)]:
+    if unused := [f"--{key.replace('_', '-')}" for key, value in given.items() if value != own.get(key)]:
         raise UserError(f"{path}: A .dt file declares its own inputs and outputs. Leave out {' and '.join(unused)}.")
     return dataset
 
 
-def as_dataset(reading: Reading) -> Dataset:
-    if reading.task is None:
-        names = [judged.column.name for judged in reading.columns]
-        raise UserError(f"Name the column to predict with --target (in a config, `target`). {column_list(names)}")
-    if reading.fault:
-        raise UserError(reading.fault)
-    (target,) = reading.having("target")
-    rows = ~np.isnan(target.values)
-    if reading.task == "classification" and target.levels is None:
+def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None) -> Dataset:
+    def whole(judged: Judged) -> Column:
+        column = Column(judged.column.name, judged.dates.seconds) if judged.dates else judged.column
+        return joined(column, test.columns[column.name]) if test else column
+
+    def having(role: Role) -> list[Column]:
+        return [restricted(whole(judged), rows) for judged in reading.columns if judged.role == role]
+
+    rows = ~np.isnan(next(whole(judged) for judged in reading.columns if judged.role == "target").values)
+    (target,), features = having("target"), having("feature")
+    if task == "classification" and target.levels is None:
         target = numbers_as_categories(target)
-    features = [restricted(column, rows) for column in reading.having("feature")]
-    groups = [restricted(column, rows).values.astype(np.int64) for column in reading.having("group")]
+    group, time, fold, weight = (next(iter(having(role)), None) for role in NAMED_ROLES[1:])
+    dated = [judged for judged in reading.columns if judged.offers_dates]
+    date_faults = {each.column.name: each.dates.fault for each in dated if each.dates and each.dates.fault}
+    training_rows = len(reading.columns[0].column.values)
+    places = np.concatenate([np.arange(training_rows), np.arange(len(rows) - training_rows)], dtype=np.int64)
     return Dataset(
         features=np.column_stack([column.values for column in features]),
         feature_names=[column.name for column in features],
         levels=[column.levels for column in features],
-        target=target.values[rows],
+        target=target.values,
         target_name=target.name,
-        task=reading.task,
+        task=task,
         classes=target.levels or [],
-        groups=groups[0] if groups else None,
+        groups=group.values.astype(np.int64) if group else None,
         left_out={judged.column.name: judged.reason for judged in reading.columns if judged.reason},
         notes=reading.notes,
+        source_rows=places[rows] if test or not rows.all() else None,
+        times=time.values if time else None,
+        times_are_dates=any(judged.role == "time" and judged.dates for judged in reading.columns),
+        time_name=time.name if time else "",
+        folds=fold.values.astype(np.int64) if fold else None,
+        fold_names=(fold.levels or []) if fold else [],
+        weights=weight.values if weight else None,
+        held_out=int(rows[training_rows:].sum()),
+        dates=np.column_stack([whole(judged).values[rows] for judged in dated]) if dated else None,
+        date_names=[judged.column.name for judged in dated],
+        date_faults=(test.date_faults if test else {}) | date_faults,
+        column_order=[each.column.name for each in reading.columns if each.role == "feature" or each.offers_dates],
+        reading_rules=dict(rules),
     )
 
 

@@ -1,0 +1,179 @@
+"""Reading a second file as the training file was read. The rules are plain JSON values, so they can be stored."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from fairtrial.config.table_options import TableOptions
+from fairtrial.data.formats.files import read_grid
+from fairtrial.data.formats.grid import Cells, Grid, as_numpy
+from fairtrial.data.formats.spelling import folded, looks_like_number, number_text, tidy
+from fairtrial.data.formats.workbooks import check_calculated
+from fairtrial.data.tables.columns import (
+    EXACT_INTEGERS,
+    Column,
+    Scanned,
+    categories,
+    declared_missing,
+    numbers,
+    scan,
+    sentinels_in,
+    unguarded,
+)
+from fairtrial.data.tables.dates import read_dates
+from fairtrial.data.tables.layout import cut_out_table
+from fairtrial.data.tables.missing import ALWAYS_MISSING
+from fairtrial.data.tables.names import are_numbered, column_list
+from fairtrial.data.tables.numbers import choose_mark, proven_marks, read_both_ways
+from fairtrial.data.tables.reading import Reading
+from fairtrial.data.tables.totals import data_rows
+from fairtrial.data.wording import flag, listed, quoted
+from fairtrial.errors import UserError
+
+Use = Literal["feature", "date", "target", "group", "weight"]
+USES: tuple[Use, ...] = ("feature", "date", "target", "group", "weight")
+SHARED_OPTIONS = {"sheet", "delimiter", "encoding", "header", "missing", "not_missing"}
+
+
+class ColumnRule(TypedDict):
+    name: str
+    use: Use
+    levels: list[str] | None  # None for numbers and dates
+    decimal: str | None  # None if the training file does not show it
+    day_first: bool | None  # likewise
+
+
+class Rules(TypedDict):
+    options: dict[str, Any]  # of TableOptions
+    unnamed_columns: int | None  # how many the training file has, if it has no header
+    columns: list[ColumnRule]
+
+
+@dataclass
+class Applied:
+    grid: Grid
+    # By the training file's names. Dates are seconds. Levels are the rule's, followed by any new ones.
+    columns: dict[str, Column] = field(default_factory=dict)
+    date_faults: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+
+
+def learn_rules(reading: Reading, options: TableOptions) -> Rules:
+    names = [judged.column.name for judged in reading.columns]
+    shared = options.model_dump(mode="json", include=SHARED_OPTIONS)
+    shared |= {"target": reading.having("target")[0].name, "header": options.header or not are_numbered(names)}
+    columns = [
+        ColumnRule(
+            name=judged.column.name,
+            use=use,
+            levels=None if judged.dates else judged.column.levels,
+            decimal=judged.column.decimal,
+            day_first=judged.dates.day_first if judged.dates else None,
+        )
+        for judged in reading.columns
+        for use in USES
+        if use == ("date" if judged.offers_dates else judged.role)
+    ]
+    return Rules(options=shared, unnamed_columns=None if shared["header"] else len(names), columns=columns)
+
+
+def apply_rules(path: Path, rules: Rules, uses: Collection[Use] = USES) -> Applied:
+    """The file needs the columns that have these `uses`. A faulty or absent column of dates is only reported."""
+    options = TableOptions(**rules["options"])
+    missing = declared_missing(options.missing)
+    wanted = [rule for rule in rules["columns"] if rule["use"] in uses]
+    whole = cut_out_table(read_grid(path, options), options.header, options.target, missing)
+    grid = matching_columns(whole, wanted, rules["unnamed_columns"])
+    check_calculated(grid, set())
+    cells = dict(zip(grid.names or [], grid.columns, strict=True))
+    found = [rule for rule in wanted if rule["name"] in cells]
+    numeric = [rule for rule in found if rule["levels"] is None]
+    scans = {rule["name"]: scan(rule["name"], replace(cells[rule["name"]], nominal=False), missing) for rule in numeric}
+    marks = {name: proven_marks(scanned.readings) for name, scanned in scans.items() if scanned.all_numbers}
+    file_marks = set().union(*marks.values())
+    written_alike = all(marks.get(rule["name"], set()) <= {rule["decimal"]} for rule in numeric if rule["decimal"])
+
+    def read(rule: ColumnRule) -> Column:
+        if rule["levels"] is not None:
+            return as_labels(rule, cells[rule["name"]], missing, set(options.not_missing))
+        scanned = scans[rule["name"]]
+        if rule["use"] == "date" and not scanned.all_numbers:
+            return categories(scanned.name, scanned.text, [])
+        return as_numbers(
+            scanned, {rule["decimal"]} if rule["decimal"] and written_alike else file_marks, missing, grid
+        )
+
+    columns = {rule["name"]: read(rule) for rule in found}
+    rows, notes = data_rows(list(columns.values()), grid)
+    applied = Applied(grid.take(np.flatnonzero(rows)), notes=grid.notes + notes)
+    for rule in wanted:
+        name = rule["name"]
+        column = columns.get(name) or Column(name, np.full(len(rows), np.nan))
+        column = replace(column, values=column.values[rows])
+        if rule["use"] == "date":
+            dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
+            column = Column(name, dates.seconds)
+            if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
+                applied.date_faults[name] = f"{path}: {fault}"
+        applied.columns[name] = column
+        applied.notes += column.notes
+    return applied
+
+
+def matching_columns(grid: Grid, wanted: list[ColumnRule], unnamed_columns: int | None) -> Grid:
+    """The wanted columns alone, under the training file's names."""
+    names = grid.names or []
+    if unnamed_columns not in (None, len(names)):
+        raise UserError(
+            f"The table has {len(names)} columns and the training file {unnamed_columns}. With no header there to "
+            "match them by, they must be the same."
+        )
+    by_name = dict(zip(names, grid.columns, strict=True))
+    exact = {rule["name"] for rule in wanted} & set(names)
+    by_folded = {folded(name): cells for name, cells in by_name.items() if name not in exact}
+    found = {rule["name"]: by_name.get(rule["name"]) or by_folded.get(folded(rule["name"])) for rule in wanted}
+    if absent := [rule["name"] for rule in wanted if not found[rule["name"]] and rule["use"] != "date"]:
+        raise UserError(f"The table lacks {listed(absent)}, which the training file has. {column_list(names)}")
+    present = {name: cells for name, cells in found.items() if cells}
+    return replace(grid, names=list(present), columns=list(present.values()))
+
+
+def as_numbers(scanned: Scanned, likely_marks: set[str], missing: set[str], grid: Grid) -> Column:
+    if scanned.words.any():
+        row = int(scanned.words.argmax())
+        word = scanned.text[row].as_py()
+        raise UserError(
+            f"Column {quoted(scanned.name)} holds numbers in the training file, but {grid.place(row)} has "
+            f"{quoted(word)}. Correct it, or give {flag('missing', word)} if it marks a missing value."
+        )
+    mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, None, likely_marks, grid)
+    return numbers(scanned, mark, sentinels_in(missing), notes, grid)
+
+
+def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: set[str]) -> Column:
+    """Each cell in the training file's spelling: 1.0 is the level 1 among numbers, and TRUE is true."""
+    codes = {level: code for code, level in enumerate(rule["levels"] or [])}
+    known, numbered = set(codes), all(map(looks_like_number, codes))
+    gaps, sentinels = missing | ({""} if cells.nominal else ALWAYS_MISSING - not_missing), sentinels_in(missing)
+    written = unguarded(cells.text).dictionary_encode()
+    readings = read_both_ways(written.dictionary, None)
+    typed = cells.stored_as_number is None or not cells.stored_as_number.any()
+    usual = readings.under((typed and rule["decimal"]) or ".")
+    values = np.where(np.isnan(usual), np.fmin(readings.point, readings.comma), usual)
+
+    def code_of(text: str, value: float) -> float:
+        if text not in known:
+            if text in gaps or (numbered and value in sentinels):
+                return np.nan
+            if numbered and abs(value) < EXACT_INTEGERS:
+                text = number_text(value)
+            elif known <= {"true", "false"} and text.lower() in ("true", "false"):
+                text = text.lower()
+        return codes.setdefault(text, len(codes))
+
+    texts = map(tidy, written.dictionary.to_pylist())
+    by_spelling = np.array(list(map(code_of, texts, values.tolist())), dtype=np.float64)
+    return Column(rule["name"], by_spelling[as_numpy(written.indices)], list(codes))
