@@ -47,6 +47,7 @@ def test_ways_of_writing_a_time(read, moments, form):
     ("name", "cells", "moments"),
     [
         ("t", ["2024-03-01T01:00+01:00", "2024-03-01T19:00-05:00"], [datetime(2024, 3, 1), datetime(2024, 3, 2)]),
+        ("t", ["2024-03-01 02:00 GMT+2", "2024-03-01 19:00 UTC-5"], [datetime(2024, 3, 1), datetime(2024, 3, 2)]),
         ("t", ["3. März 2024", "1. Okt. 2024"], [datetime(2024, 3, 3), datetime(2024, 10, 1)]),
         ("t", ["2024Q1", "2024-Q4"], [datetime(2024, 1, 1), datetime(2024, 10, 1)]),
         ("date", [45_292, 45_293.5], [datetime(2024, 1, 1), datetime(2024, 1, 2, 12)]),

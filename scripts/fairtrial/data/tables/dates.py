@@ -139,7 +139,7 @@ def seconds_of_numbers(numbers: np.ndarray) -> np.ndarray:
 def respelled(text: str, date_like: bool) -> str:
     """With a full year and an English month. Empty if it has no year, as pandas would make one up."""
     if re.match(r"\d{4}-\d\d-\d\d|\d{8}(T\d+Z?)?$", text):
-        return text
+        return re.sub(r"(?i)(gmt|utc)(?=[-+])", "", text)  # pandas would take GMT+2 for two hours behind
     if quarter := QUARTER.fullmatch(text):
         return f"{quarter[1]}-{3 * int(quarter[2]) - 2:02}"
     if not date_like:
