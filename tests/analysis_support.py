@@ -7,12 +7,15 @@ from fairtrial.cache.store import DatasetFiles, StudyFiles
 from fairtrial.data.dataset import Dataset
 from fairtrial.data.splitters import make_split
 from fairtrial.files import value_digest
+from fairtrial.stats.metrics import METRICS
 from fairtrial.studies.models.prepared import prepare
+from fairtrial.studies.models.scoring import measure_of
 from fairtrial.studies.models.settings import ModelStudy
 from fairtrial.studies.optimisers.settings import OptimiserStudy
 
 ROWS = 40  # split 24/8/8, so test rows / training rows is 1/3
 OVERLAP = 1 / 3
+R2 = measure_of(METRICS["r2"])
 
 
 def analyse(results):
@@ -82,7 +85,7 @@ def made_up(folder, kind, cells, data=None, **settings):
     for labels, variant, outcome in runs:
         labels["preprocessing" if kind == "models" else "architecture"] = variant
         parts[labels["dataset"]].runs.append(_write_run(folder, kind, labels, outcome))
-    return study.results(StudyFiles("made-up", folder, study, 0, parts))
+    return study.results(StudyFiles("made-up", folder, study, 0, parts), {})
 
 
 def _write_data(folder, study, name, dataset):

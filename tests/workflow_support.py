@@ -63,7 +63,7 @@ def plan_of(folder, **overrides):
 
 def load_results(folder, study):
     files = plan_of(folder).studies[study]
-    return files.study.results(files)
+    return files.study.results(files, {})
 
 
 def runs_without_times(study_folder):

@@ -8,8 +8,11 @@ class UserError(Exception):
     """Bad input or a bad environment. The message names the cause and, where there is one, the fix."""
 
 
-def nearest_hint(word: str, choices: Iterable[str]) -> str:
-    """A sentence that suggests the choice spelled most like `word`; empty if there is no choice."""
+NEAR_MISS = 0.6
+
+
+def nearest_hint(word: str, choices: Iterable[str], likeness: float = 0) -> str:
+    """A sentence that suggests the choice spelled most like `word`; empty if none has that `likeness`, from 0 to 1."""
     by_folded = {choice.casefold(): choice for choice in choices}
-    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=0)
+    matches = difflib.get_close_matches(word.casefold(), by_folded, n=1, cutoff=likeness)
     return f"The nearest is '{by_folded[matches[0]]}'." if matches else ""

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from analysis_support import made_up, plain_dataset
-from fairtrial.analysis.audit import audit_study, repeated_share, suspect_features
+from fairtrial.analysis.audit import audit_study, repeated_share
+from fairtrial.analysis.leaks import suspect_features
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.formats.dt import read_dt
 from fairtrial.data.splitters import Split, make_split

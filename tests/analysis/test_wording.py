@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fairtrial.studies.models.scoring import R2
+from analysis_support import R2
 from fairtrial.studies.optimisers.results import TEST_ERROR
 from fairtrial.wording import chance, listing, number, p_value, percent, score
 

@@ -354,7 +354,7 @@ def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
         finally:
             server.terminate()
     assert re.search(r"Cannot download Proben1's card1 .*HTTP 404", printed)
-    assert slurm.jobs(tmp_path) == []
+    assert [job["comment"].split("_")[1] for job in slurm.jobs(tmp_path)] == ["prepare"]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ preset: models-published
 trials: 10
 
 split: {keep_duplicates_together: true}
+steps: {spare_natural_repeats: true}
 smoothing: {narrowing: true, patience: 100}
 
 methods:

@@ -7,6 +7,7 @@ preprocessing: ["off", "on"]
 coding: integer
 
 split: {fractions: [0.6, 0.2, 0.2], stratify: true, max_rows: 50000}
+steps: {spare_natural_repeats: false} # the article drops every repeated row
 smoothing: {window: 41}
 
 datasets:

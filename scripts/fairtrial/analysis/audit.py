@@ -1,22 +1,20 @@
-"""What in a dataset could make its scores too good: repeated rows, identifiers, and copies of the target."""
+"""What in a dataset could make its scores too good: copied rows, suspect columns, and dates that the split ignores."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
-from scipy.stats import rankdata
 
+from fairtrial.analysis.leaks import subject_finding, suspect_features
 from fairtrial.analysis.results import StudyResults
+from fairtrial.config.study import Study
 from fairtrial.data.dataset import Dataset
-from fairtrial.data.repeats import first_equal_row
+from fairtrial.data.repeats import first_copy, first_equal_row
 from fairtrial.data.splitters import Split
-from fairtrial.data.tables.identifiers import Sign, identifier_sign
+from fairtrial.data.wording import flag
 from fairtrial.wording import count, percent
 
-MANY_REPEATS = 0.1  # the share of test rows seen in training that earns a warning
-ALL_BUT = 0.99
-FEWEST_ROWS = 20  # fewer can agree with the target by chance
-ROWS_PER_LEVEL = 5  # with fewer, a category fits any target
+MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning
 
 
 def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
@@ -25,10 +23,12 @@ def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
     for name in results.datasets:
         dataset = results.dataset(name)
         splits = [results.split(name, trial) for trial in range(len(results.files.datasets[name].splits))]
-        repeated = repeated_share(dataset.features, splits)
+        copies, equals = first_copy(dataset.features, dataset.target), first_equal_row(dataset.features)
+        repeats = len(np.unique(copies)) - len(np.unique(equals))
         parts = {
             part: np.mean([len(getattr(split, part)) for split in splits]) for part in ("train", "validation", "test")
         }
+        design = _design(dataset, results.study, splits)
         facts.append(
             {
                 "dataset": name,
@@ -38,14 +38,20 @@ def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
                 "training_rows": parts["train"],
                 "validation_rows": parts["validation"],
                 "test_rows": parts["test"],
-                "fixed_split": not results.study.split.shuffle or _all_alike(splits),
-                "repeated_share": repeated,
+                "fixed_split": design == "fixed",
+                "repeated_share": repeated_share(equals, splits),
+                "design": design,
+                "copied_rows": dataset.rows - len(np.unique(copies)),
+                "natural_repeats": repeats,
+                "test_file_rows": dataset.held_out,
             }
         )
-        if repeated >= MANY_REPEATS:
-            finding = f"{percent(repeated)} of the test rows have inputs that also occur in training."
-            findings.append((name, "repeated rows", "", finding))
-        findings += [(name, *finding) for finding in suspect_features(dataset)]
+        found = [
+            *_repeats(dataset, splits, copies, repeats),
+            *suspect_features(dataset),
+            *_ignored(dataset, results.study),
+        ]
+        findings += [(name, *finding) for finding in found]
     return pd.DataFrame(facts), pd.DataFrame(findings, columns=["dataset", "kind", "column", "finding"])
 
 
@@ -57,61 +63,53 @@ def overlaps_of(audit: pd.DataFrame) -> dict[str, float]:
 
 def cut_datasets(audit: pd.DataFrame, max_rows: int | None) -> list[str]:
     """The datasets of which the row cap left only a sample."""
-    return audit.loc[audit["rows"] > max_rows, "dataset"].tolist() if max_rows else []
+    return audit.loc[audit["rows"] - audit["test_file_rows"] > max_rows, "dataset"].tolist() if max_rows else []
 
 
-def repeated_share(features: np.ndarray, splits: list[Split]) -> float:
-    """The share of test rows whose inputs also occur among the training rows, averaged over the splits."""
-    identity = first_equal_row(features)
+def repeated_share(identity: np.ndarray, splits: list[Split]) -> float:
+    """The share of test rows whose identity also occurs among the training rows, averaged over the splits."""
     return float(np.mean([np.isin(identity[split.test], identity[split.train]).mean() for split in splits]))
 
 
-def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
-    """The kind of each finding, its column, and a sentence."""
-    for name, levels, column in zip(dataset.feature_names, dataset.levels, dataset.features.T, strict=True):
-        known = ~np.isnan(column)
-        values, target = column[known], dataset.target[known]
-        distinct = len(np.unique(values))
-        if len(values) < FEWEST_ROWS or distinct < 2:
-            continue
-        if identifier_sign(name, column, levels) in (Sign.UNIQUE, Sign.ROW_NUMBER, Sign.SERIAL):
-            size = f"{count(distinct, 'distinct value')} in {count(len(values), 'row')}"
-            yield "identifier", name, f"'{name}' looks like an identifier: {size}."
-        if np.ptp(target) == 0 or (levels is not None and len(values) < ROWS_PER_LEVEL * distinct):
-            continue
-        if dataset.task == "regression":
-            agreement = _correlation(values, target, categorical=levels is not None)
-            evidence = f"correlation {agreement:.3f}"
+def _design(dataset: Dataset, study: Study, splits: list[Split]) -> str:
+    if dataset.times is not None:
+        return "time"
+    if dataset.folds is not None or (study.split.folds and not dataset.held_out):
+        return "folds"
+    return "fixed" if dataset.held_out or not study.split.shuffle or _all_alike(splits) else "random"
+
+
+def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural: int) -> Iterator[tuple[str, str, str]]:
+    of_all = f"of {count(dataset.rows, 'row')}"
+    if copied := dataset.rows - len(np.unique(copies)):
+        share = repeated_share(copies, splits)
+        if share >= MANY_REPEATS:
+            effect = f"{percent(share)} of the test rows have a copy in training, so the scores may be too good"
+            yield "repeated rows", "", f"{copied:,} {of_all} are copies of others. {effect}."
         else:
-            agreement = _balanced_accuracy(values, target, categorical=levels is not None)
-            evidence = f"alone it gets {percent(agreement)} of each class right, on average"
-        if agreement >= ALL_BUT:
-            yield "leak", name, f"'{name}' all but equals the target ({evidence})."
+            effect = (
+                f"{percent(share)} of the test rows have a copy in training"
+                if share
+                else "They stayed on one side of each split"
+            )
+            yield "copies", "", f"{copied:,} {of_all} are copies of others. {effect}."
+    if natural:
+        cause = "as the table has few different inputs. New rows will too, so they were split like any others"
+        yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."
+
+
+def _ignored(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
+    """Columns that the reader left out, but that say how the rows should be split."""
+    for name, reason in dataset.left_out.items():
+        if "--group" in reason and dataset.groups is None:
+            yield "subject", name, subject_finding(name)
+    at_random = study.split.shuffle and dataset.times is None and dataset.folds is None and not dataset.held_out
+    if at_random and (dates := [*dataset.date_names, *dataset.date_faults]):
+        advice = f"If the model is to predict later rows, these scores are too good. Give {flag('time', dates[0])}."
+        yield "dates", dates[0], f"The rows are dated ('{dates[0]}') but split at random. {advice}"
 
 
 def _all_alike(splits: list[Split]) -> bool:
     """Shuffled splits can be, where a few large groups must each stay on one side."""
     sides = {(np.sort(split.train).tobytes(), np.sort(split.test).tobytes()) for split in splits}
     return len(splits) > 1 and len(sides) == 1
-
-
-def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
-    """The larger of |Pearson| and |Spearman|; for categories, the correlation ratio."""
-    if categorical:
-        return float(pd.Series(target).groupby(values).transform("mean").to_numpy().std() / target.std())
-    return float(
-        max(abs(np.corrcoef(values, target)[0, 1]), abs(np.corrcoef(rankdata(values), rankdata(target))[0, 1]))
-    )
-
-
-def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
-    """Of guessing the commonest class of each category, or of each of as many stretches as there are classes."""
-    _, labels, sizes = np.unique(target, return_inverse=True, return_counts=True)
-    if not categorical:
-        by_median = np.argsort([np.median(values[labels == label]) for label in range(len(sizes))])
-        ends = np.sort(values)[np.cumsum(sizes[by_median]) - 1]
-        values = np.searchsorted(ends, values)
-    cells = np.unique(values, return_inverse=True)[1]
-    table = np.zeros((cells.max() + 1, len(sizes)))
-    np.add.at(table, (cells, labels), 1)
-    return float((table / sizes).max(axis=1).sum() / len(sizes))

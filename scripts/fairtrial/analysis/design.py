@@ -16,7 +16,12 @@ def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
     comparisons = len(pairs_to_compare(study.methods, study.baseline, study.comparisons))
     if not comparisons:
         return ["There is one method, so nothing is compared."]
-    return [*_within_datasets(study), *_across_datasets(study, tasks, comparisons), *_unequal_tuning(study)]
+    return [
+        *_within_datasets(study),
+        *_across_datasets(study, tasks, comparisons),
+        *unequal_tuning(study),
+        *study.cautions(),
+    ]
 
 
 def _within_datasets(study: Study) -> Iterator[str]:
@@ -26,7 +31,7 @@ def _within_datasets(study: Study) -> Iterator[str]:
         yield f"One {unit} gives no measure of uncertainty, so its verdicts are all undecided."
     elif trials < FEW_TRIALS:
         yield f"With {count(trials, unit)} the intervals are wide: only large differences get a verdict."
-    if not study.split.shuffle:
+    if not (study.split.shuffle or study.split.folds):
         yield "Rows are not shuffled, so the verdicts speak of one fixed split only."
 
 
@@ -50,7 +55,7 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
         yield f"A significant Wilcoxon–Holm result across datasets takes at least {needed} datasets of one task."
 
 
-def _unequal_tuning(study: Study) -> Iterator[str]:
+def unequal_tuning(study: Study) -> Iterator[str]:
     sizes = {
         name: len(method.settings()) for name, method in sorted(study.methods.items()) if name not in study.untunable
     }

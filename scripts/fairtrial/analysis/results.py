@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from fairtrial.analysis.study import Analysis
     from fairtrial.report.presenter import Presenter
 
-JUDGED = ["measure", "score", "validation"]
+# `cost` puts settings in order of preference, the lowest first, and `second_cost` those that tie.
+JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest"]
 
 
 @dataclass(frozen=True)
@@ -68,8 +69,8 @@ class StudyResults(ABC):
         """Those that scores are in, by name."""
 
     @abstractmethod
-    def judge(self, run: Run) -> dict[str, Any]:
-        """The run's columns of JUDGED, and any others that it does not hold itself. A lower `validation` is better."""
+    def judge(self, run: Run) -> list[dict[str, Any]]:
+        """A row for each variant that the run stands in: its columns of JUDGED, and any that it does not hold."""
 
     @abstractmethod
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]: ...
@@ -87,6 +88,10 @@ class StudyResults(ABC):
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         return summary
+
+    def write_own_files(self) -> list[Path]:
+        """Beside the CSV files."""
+        return []
 
     @property
     def cell(self) -> list[str]:
@@ -145,18 +150,20 @@ class StudyResults(ABC):
             run = self.run(path := str(Path(file).relative_to(self.folder)))
             origin = {"machine": run.machine, "libraries": run.recipe["libraries"]}
             self._origins[str(origin)] = origin
-            rows.append(
-                run.labels
-                | {"status": run.status, "path": path, "message": run.message}
-                | run.figures
-                | self.judge(run)
-            )
+            common = run.labels | {"status": run.status, "path": path, "message": run.message} | run.figures
+            rows += [common | judged for judged in self.judge(run)]
         trial = [*self.study.variant_columns, "method", "trial"]
         first = [*self.cell, "method", "setting", "trial", "status", "selected", "seconds", "path"]
         table = pd.DataFrame(rows).sort_values([*trial, "setting"], ignore_index=True)
         figures = [*self.figure_columns, *sorted(set(table) - {*first, *self.figure_columns, *JUDGED, "message"})]
         table = table.reindex(columns=[*first, *figures, *JUDGED, "message"])
-        numbers = [*(column for column in figures if table[column].isna().all()), "score", "validation"]
+        numbers = [
+            *(column for column in figures if table[column].isna().all()),
+            "score",
+            "validation",
+            "cost",
+            "second_cost",
+        ]
         table[numbers] = table[numbers].astype(float)
         return table.assign(score=table["score"].where(np.isfinite(table["score"])), selected=_selected(table, trial))
 
@@ -164,6 +171,6 @@ class StudyResults(ABC):
 def _selected(table: pd.DataFrame, cell: list[str]) -> pd.Series:
     """In each cell, the setting that did best on validation data: an `ok` one if there is any, the first on ties."""
     ranked = table.assign(not_ok=table["status"] != "ok").sort_values(
-        ["not_ok", "validation", "setting"], kind="stable"
+        ["not_ok", "cost", "second_cost", "setting"], kind="stable"
     )
     return ~ranked.duplicated(cell)

@@ -50,9 +50,10 @@ class Analysis:
     settings: pd.DataFrame
     # CELL, method, measure, settings_tried, score, seconds, not_ok; empty if no method has a grid
     tuning: pd.DataFrame
-    # dataset, task, rows, features, training_rows, validation_rows, test_rows, fixed_split, repeated_share
+    # dataset, task, rows, features, training_rows, validation_rows, test_rows, fixed_split, repeated_share,
+    # design (random, folds, fixed or time), copied_rows, natural_repeats, test_file_rows
     audit: pd.DataFrame
-    # dataset, kind ("repeated rows", "identifier", "leak"), column, finding
+    # dataset, kind (docs/audit.md lists them), column, finding
     audit_findings: pd.DataFrame
     # The runs that are not ok: CELL, method, setting, trial, status, message, path
     failures: pd.DataFrame
@@ -75,6 +76,8 @@ def shared_tables(results: StudyResults) -> Analysis:
         tuning=tuning_curves(runs, cell),
         audit=audit,
         audit_findings=findings,
-        failures=runs.loc[runs["not_ok"], [*cell, "method", "setting", "trial", "status", "message", "path"]],
+        failures=runs.drop_duplicates("path").loc[
+            runs["not_ok"], [*cell, "method", "setting", "trial", "status", "message", "path"]
+        ],
         **rank_study(results, rankings),
     )

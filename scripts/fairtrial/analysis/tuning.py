@@ -35,7 +35,9 @@ def expected_scores(scores: np.ndarray) -> np.ndarray:
 
 def tuning_curves(runs: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
     keys = [*cell, "method", "measure"]
-    preferred = runs.sort_values(["trial", "selected", "not_ok", "validation"], ascending=[True, False, True, True])
+    preferred = runs.sort_values(
+        ["trial", "selected", "not_ok", "cost", "second_cost"], ascending=[True, False, True, True, True]
+    )
     rows = []
     for names, group in preferred.groupby(keys):
         scores = group["score"].to_numpy().reshape(group["trial"].nunique(), -1)

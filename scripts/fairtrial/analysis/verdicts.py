@@ -55,7 +55,9 @@ def _judge_family(results: StudyResults, family: pd.DataFrame, overlap: float) -
     tests = [paired_test(score[a], score[b], overlap) for a, b in pairs]
     p = np.array([test.p for test in tests])
     for (a, b), test, p_holm, factor in zip(pairs, tests, holm(p), holm_factors(p), strict=True):
-        margin = results.margin(measure) * ((score[a].mean() + score[b].mean()) / 2 if measure.relative else 1)
+        margin = results.margin(measure) * (
+            (abs(score[a].mean()) + abs(score[b].mean())) / 2 if measure.relative else 1
+        )
         outcome = verdict(test, p_holm, margin, measure.sign)
         needed = trials_needed(test, margin, factor) if outcome == "undecided" and test.sd > 0 else None
         notes = [*faults[a], *faults[b], *_remarks(test, outcome, needed)]
@@ -86,6 +88,8 @@ def _faults(method: str, trials: pd.DataFrame) -> list[str]:
         notes.append(f"Not tested: {method} has no score in {unscored.sum()} {of_all} ({', '.join(causes)}).")
     if diverged := (~unscored & (trials["status"] == "diverged")).sum():
         notes.append(f"In {diverged} {of_all} {method} diverged, and counts with its best earlier figures.")
+    if "clipped" in trials and (clipped := trials["clipped"].sum()):
+        notes.append(f"{count(clipped, 'test prediction')} of {method} had to be clipped for the metric.")
     if lost := trials.loc[trials["status"] == "ok", "not_ok"].sum():
         notes.append(f"In {count(lost, 'run')} a setting of {method} was not ok, so another was chosen.")
     return notes

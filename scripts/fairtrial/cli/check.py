@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.cli.config_flags import parse_assignments
     from fairtrial.config.presets import typed
     from fairtrial.execute.loading import import_method, importing_for, watch_imports
+    from fairtrial.studies.models.building import build_model
 
     params = typed({"params": parse_assignments(arguments.params)})["params"]
     method_code(arguments.method, [])  # Refuses a missing file, or a target that names no class.
@@ -28,8 +29,8 @@ def run(arguments: argparse.Namespace) -> int:
         method = import_method(arguments.method)
         if hasattr(method, "step"):
             kind, problems = "an optimiser", fairtrial.check_optimiser(method, **params)
-        elif hasattr(method, "fit") or hasattr(method, "fit_history"):
-            task = arguments.task or _task_of(method)
+        elif hasattr(method, "fit") or hasattr(method, "fit_history") or not isinstance(method, type):
+            task = arguments.task or _task_of(method if isinstance(method, type) else build_model(method, params, 0))
             kind, problems = f"a model for {task}", fairtrial.check_model(method, task, **params)
         else:
             raise UserError(f"{arguments.method} has neither `step`, as an optimiser has, nor `fit`, as a model has.")
@@ -41,4 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _task_of(model: Any) -> Literal["regression", "classification"]:
     classifies = any(hasattr(model, name) for name in ("predict_proba", "decision_function"))
-    return "classification" if classifies or "Classifier" in model.__name__ else "regression"
+    return (
+        "classification"
+        if classifies or "Classifier" in getattr(model, "__name__", type(model).__name__)
+        else "regression"
+    )

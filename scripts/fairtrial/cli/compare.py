@@ -1,4 +1,4 @@
-"""Compare a linear model, XGBoost and a neural network on your tables, under the preset models-fair.
+"""Compare a linear model, XGBoost and a neural network on your tables, or the methods that you name.
 
 The study's config is saved in its folder. Edit it, and run `fairtrial run --configfile` on it, to go further.
 """
@@ -14,13 +14,19 @@ from fairtrial.cli.run import launch
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
+from fairtrial.stats.metrics import METRICS
 from fairtrial.studies.models.settings import MODELS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE[:TARGET]", help="tables; several make one study")
     parser.add_argument("--name", help="of the study; by default the first file's stem")
-    parser.add_argument("--trials", type=int, default=10, metavar="N", help="splits of each table (default: 10)")
+    parser.add_argument("--preset", default="models-fair", help="the protocol (default: models-fair)")
+    parser.add_argument("--metric", help=f"what to choose and compare by: {', '.join(METRICS)}")
+    parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: the preset's, 10)")
+    parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: each trial tests one of K folds")
+    parser.add_argument("--gap", help="with --time: how long before each test window no row is used, such as 7d")
+    parser.add_argument("--positive", metavar="CLASS", help="the class of interest")
     parser.add_argument(
         "--methods",
         nargs="+",
@@ -28,6 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="METHOD",
         help="linear, xgboost, mlp (the default is all three), or your own as [NAME=]file.py:Class or an import path",
     )
+    parser.add_argument("--input", choices=["array", "frame"], help="what your own methods get (default: array)")
     parser.add_argument("--output", default="results", metavar="DIR", help="(default: results)")
     add_cores_flag(parser, "cores to use")
     add_table_flags(parser)
@@ -40,10 +47,12 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.plan.survey import survey
     from fairtrial.studies.load import validate_config
 
-    datasets = _datasets(arguments.files, table_options_from(arguments))
+    datasets = _datasets(arguments.files, table_options_from(arguments) | _given(arguments, "gap", "positive"))
     name = arguments.name or re.sub(r"[^\w .+-]+", "_", _stem(datasets[0]["path"])).strip(" .+-") or "study"
-    study = {"preset": "models-fair", "trials": arguments.trials, "datasets": datasets}
-    study |= _methods(arguments.methods or [])
+    study = _given(arguments, "preset", "metric", "trials") | {"datasets": datasets}
+    if arguments.folds is not None:
+        study |= {"split": {"folds": arguments.folds}, "trials": study.get("trials", 2 * arguments.folds)}
+    study |= _methods(arguments.methods or [], _given(arguments, "input"))
     config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
     # Bad data is refused here, before anything is written and before Snakemake says anything.
     plan = make_plan(validate_config(config))
@@ -52,6 +61,10 @@ def run(arguments: argparse.Namespace) -> int:
     path = _save(config, Path(arguments.output).expanduser() / name / "config.yaml")
     print(f"Saved the study's config as {path}.")
     launch(["--cores", str(arguments.cores or "all"), "--configfile", str(path)])
+
+
+def _given(arguments: argparse.Namespace, *keys: str) -> dict[str, Any]:
+    return {key: value for key in keys if (value := getattr(arguments, key)) is not None}
 
 
 def _datasets(words: list[str], options: dict[str, Any]) -> list[dict[str, Any]]:
@@ -80,7 +93,7 @@ def _stem(path: str) -> str:
     return Path(path.removesuffix(".gz")).stem
 
 
-def _methods(words: list[str]) -> dict[str, Any]:
+def _methods(words: list[str], keys_of_own: dict[str, Any]) -> dict[str, Any]:
     only, own = [], {}
     for word in filter(None, map(str.strip, ",".join(words).split(","))):
         name, _, target = word.rpartition("=")
@@ -95,7 +108,7 @@ def _methods(words: list[str]) -> dict[str, Any]:
                 raise UserError(
                     f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class."
                 )
-            own[name] = {"use": target}
+            own[name] = {"use": target} | keys_of_own
         only.append(name)
     return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
 

@@ -13,6 +13,8 @@ Share = Annotated[float, Field(gt=0, le=1)]
 class SplitSettings(Settings):
     fractions: list[PositiveFloat] = Field(default=[0.6, 0.2, 0.2], min_length=3, max_length=3)
     """The shares of training, validation and test rows. They add up to 1."""
+    folds: Annotated[int, Field(ge=2)] | None = None
+    """Cross-validate: each trial tests one of this many folds. It takes the place of `fractions`."""
     file_counts: bool = False
     """Where a .dt file gives its own three counts, use those in place of `fractions`."""
     shuffle: bool = True
@@ -22,7 +24,7 @@ class SplitSettings(Settings):
     max_rows: Annotated[int, Field(ge=10)] | None = 50_000
     """A larger dataset is cut to a random sample of this size, the same in every trial. `null` is no limit."""
     keep_duplicates_together: bool = False
-    """Keep rows with equal inputs on one side of each split."""
+    """Keep copied rows on one side of each split. Inputs that repeat by the nature of the data are no copies."""
 
     @field_validator("fractions")
     @classmethod
@@ -37,6 +39,8 @@ class StepSettings(Settings):
     """A numeric feature is continuous if it has more distinct training values than this."""
     drop_repeats: bool = True
     """Step 1: drop repeated training rows."""
+    spare_natural_repeats: bool = True
+    """Step 1 drops only copies, and not rows that repeat by the nature of the data."""
     drop_near_constant: bool = True
     """Step 2: drop features that hardly vary."""
     near_constant_share: Share = 0.99

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 
-from fairtrial.errors import UserError, nearest_hint
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -50,7 +50,7 @@ def _locate(model: type[BaseModel], values: Any, problem: Mapping[str, Any]) -> 
 
 def _describe(problem: Mapping[str, Any], keys: list[str]) -> str:
     if problem["type"] == "extra_forbidden":
-        return f"unknown key. {nearest_hint(str(problem['loc'][-1]), keys)}"
+        return f"unknown key. {nearest_hint(str(problem['loc'][-1]), keys, NEAR_MISS)}".strip()
     if problem["type"] == "missing":
         return "is needed."
     text = problem["msg"].removeprefix("Value error, ").removeprefix("Input ").rstrip(".")

@@ -15,7 +15,7 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "False": False}
 # Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
 _TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
-_TEXT_KEYS |= {"keep", "encoding"}
+_TEXT_KEYS |= {"keep", "encoding", "not_missing", "time", "fold", "weight", "test", "positive"}
 _TEXT_KEYS |= {"only", "only_datasets", "baseline", "output", "mirror"}
 
 

@@ -1,5 +1,6 @@
 """A dataset, a method, and the keys at the top of a config."""
 
+import re
 from itertools import product
 from typing import Annotated, Any, Literal, Self
 
@@ -7,6 +8,7 @@ from pydantic import (
     BeforeValidator,
     Field,
     JsonValue,
+    NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
@@ -25,6 +27,13 @@ def as_list(value: Any) -> Any:
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
 _SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
+
+
+def seconds_in(length: str) -> float:
+    match = re.fullmatch(r"(\d+\.?\d*) *(s|sec|second|min|minute|h|hour|d|day|w|week)s?", length.strip().lower())
+    if not match:
+        raise ValueError("should be a number with one of the units s, min, h, d and w, such as 7d")
+    return float(match[1]) * {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}[match[2][0]]
 
 
 class Architecture(Settings):
@@ -58,6 +67,11 @@ class DatasetEntry(TableOptions):
     """An OpenML suite id; stands for all its tasks."""
     sklearn: Literal["breast_cancer", "diabetes", "digits", "iris", "wine"] | None = None
     """A dataset that scikit-learn ships."""
+    gap: NonNegativeFloat | Name | None = None
+    """With `time`: how long before each test window no row is used. Such as `12h`, `7d` or `2w`; or a number, if the
+    column holds numbers."""
+    positive: bool | Name | None = None
+    """Model studies only: the class of interest. By default `1`, `yes` or `true`, or else the rarer of two."""
     architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
     """Optimiser studies only: each a list of hidden layers, or a mapping."""
 
@@ -68,10 +82,29 @@ class DatasetEntry(TableOptions):
         options = [key for key, field in TableOptions.model_fields.items() if getattr(self, key) != field.default]
         if options and self.path is None:
             raise ValueError(f"`{options[0]}` belongs to datasets with a `path`")
+        if self.gap is not None and self.time is None:
+            raise ValueError("`gap` needs `time`, the column that it is measured on")
+        if self.time and self.group:
+            raise ValueError("`time` and `group` cannot be combined, as a group's rows lie on both sides of a date")
         labels = [architecture.label for architecture in self.architectures]
         if len(set(labels)) < len(labels):
             raise ValueError("has an architecture twice; give the second a dataset entry of another name")
         return self
+
+    @field_validator("positive", mode="plain")
+    @classmethod
+    def _a_class(cls, value: Any) -> bool | str | None:
+        """YAML reads a bare `Yes` as a switch, and a bare `1` as a number."""
+        if isinstance(value, list | dict):
+            raise ValueError("should name one class")
+        return value if value is None or isinstance(value, bool) else str(value)
+
+    @field_validator("gap")
+    @classmethod
+    def _a_length_of_time(cls, gap: float | str | None) -> float | str | None:
+        if isinstance(gap, str):
+            seconds_in(gap)
+        return gap
 
     def with_study_trials(self) -> Self:
         architectures = [architecture.model_copy(update={"trials": None}) for architecture in self.architectures]
@@ -87,13 +120,19 @@ class UseByTask(Settings):
 
 class Method(Settings):
     use: Name | UseByTask | None = None
-    """A built-in's name, an import path, or `file.py:Class`. By default the built-in of the method's own name."""
+    """A built-in's name, an import path, or `file.py:name`: a class, an estimator, or a function that returns one. By
+    default the built-in of the method's own name."""
     params: dict[str, JsonValue] = {}
-    """Arguments of the class, the same in every setting."""
+    """Arguments of the class, the same in every setting. `step__param` reaches into a pipeline."""
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
     """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
     coding: Literal["integer", "one-hot"] | None = None
     """Model studies only: how this method sees categories, where it differs from the study's `coding`."""
+    input: Literal["array", "frame"] = "array"
+    """Model studies only. `frame` gives the method a pandas DataFrame with the file's names, categories and dates, no
+    preprocessing, and the target in its own unit."""
+    drop: Annotated[list[Name], BeforeValidator(as_list)] = []
+    """Model studies only: columns that this method does not get."""
     depends: Annotated[list[Name], BeforeValidator(as_list)] = []
     """Further files that the method reads or imports in a way that cannot be seen from its source."""
 

@@ -1,7 +1,7 @@
 """A study once its preset is merged in. This is the interface behind which each kind of study lives."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
@@ -16,7 +16,11 @@ if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
     from fairtrial.cache.run_file import Run
     from fairtrial.cache.store import StudyFiles
+    from fairtrial.data.dataset import Dataset
     from fairtrial.studies.training import Training
+
+
+Functions = Mapping[str, Callable[..., Any]]
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,7 @@ class Variant:
     seconds: Callable[[int, int, str, dict[str, Any]], float]  # a guess, from rows, features, class and params
     pilot: "partial[Training] | None" = None  # run on trial 0 first, to set the cap on epochs of all trials
     highest_cap: int | None = None  # stands in for the cap of a pilot that fails
+    is_usual: bool = True  # False if its rows are prepared in a way of the method's own
 
 
 def settings_of(step: "partial[Any]") -> dict[str, Any]:
@@ -77,8 +82,8 @@ class Study(Settings):
     comparisons: Literal["all", "baseline"] = "all"
     """Test every pair of methods, or each against the baseline."""
     margin: NonNegativeFloat | None = None
-    """The largest difference that counts as none: of R² or AUC (default 0.01), or as a share of the pair's mean
-    error (default 0.05)."""
+    """The largest difference that counts as none: in the score's own terms, or as a share of the pair's mean where
+    the score has a unit. By default the [metric's](metrics.md), or 0.05 for optimisers."""
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
     """Formats to write each figure in. PNG is always written."""
 
@@ -90,14 +95,27 @@ class Study(Settings):
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]: ...
 
     @staticmethod
-    @abstractmethod
-    def constructor_arguments(method_class: type, params: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        """What a run would build the class with, or a UserError if it is no method of this kind."""
-
-    @staticmethod
     def scores_of(run: "Run") -> dict[str, float]:
         """The figures that follow from a run's stored predictions. They are no part of training, or of its key."""
         return {}
 
     @abstractmethod
-    def results(self, files: "StudyFiles") -> "StudyResults": ...
+    def results(self, files: "StudyFiles", functions: Functions) -> "StudyResults": ...
+
+    def own_functions(self) -> list[str]:
+        """The user's functions that judge runs. They reach the methods below loaded, by these names."""
+        return []
+
+    def refuse_task(self, entry: DatasetEntry, task: str) -> None:
+        """Raise a UserError if the study cannot judge a dataset of this task."""
+
+    def refuse_dataset(self, entry: DatasetEntry, table: "Dataset", functions: Functions) -> None:
+        """The same, once the data is at hand."""
+
+    @abstractmethod
+    def refuse_method(self, method: Method, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
+        """Raise a UserError if what `use` names cannot be run with these params."""
+
+    def cautions(self) -> Iterator[str]:
+        """What in the config may not do what its author expects."""
+        return iter(())

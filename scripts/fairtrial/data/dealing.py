@@ -1,6 +1,6 @@
 """Deals rows out to training, validation and test, in given numbers.
 
-A *block* is a set of rows that must stay on one side: a group, rows with equal inputs, or else a single row.
+A *block* is a set of rows that must stay on one side: a group, copies of a row, or else a single row.
 A *stratum* is a class, or all rows where the split is not stratified.
 """
 

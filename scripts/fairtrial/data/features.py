@@ -27,8 +27,8 @@ class Features:
 class Standardiser:
     """For one column. Missing cells become the training mean, unless they are kept."""
 
-    def __init__(self, keep_missing: bool = False) -> None:
-        self.keep_missing = keep_missing
+    def __init__(self, keep_missing: bool = False, only_fill: bool = False) -> None:
+        self.keep_missing, self.only_fill = keep_missing, only_fill
 
     def fit(self, column: np.ndarray) -> Self:
         missing = np.isnan(column)
@@ -41,18 +41,20 @@ class Standardiser:
     def transform(self, column: np.ndarray) -> np.ndarray:
         if self.is_empty_:
             return np.zeros(len(column))
-        scores = (column - self.mean_) / self.deviation_
-        return scores if self.keep_missing else np.where(np.isnan(column), 0.0, scores)
+        values, mean = (column, self.mean_) if self.only_fill else ((column - self.mean_) / self.deviation_, 0.0)
+        return values if self.keep_missing else np.where(np.isnan(column), mean, values)
 
 
 class ModelInputs:
-    """The matrix that a model sees. `coding` is "integer" or "one-hot", and every column is standardised."""
+    """The matrix that a model sees. `coding` is "integer" or "one-hot". Columns are standardised unless `raw`."""
 
-    def __init__(self, coding: str, keep_missing: bool) -> None:
-        self.coding, self.keep_missing = coding, keep_missing
+    def __init__(self, coding: str, keep_missing: bool, raw: bool = False) -> None:
+        self.coding, self.keep_missing, self.raw = coding, keep_missing, raw
 
     def fit(self, training: Features) -> Self:
-        self.columns_ = [(name, Standardiser(self.keep_missing).fit(values)) for name, values in self._coded(training)]
+        self.columns_ = [
+            (name, Standardiser(self.keep_missing, self.raw).fit(values)) for name, values in self._coded(training)
+        ]
         return self
 
     @property

@@ -11,7 +11,7 @@ from fairtrial.config.data_settings import StepSettings
 from fairtrial.data.association import anova_p, chi_square_p, numbered, quantile_groups
 from fairtrial.data.dataset import Task
 from fairtrial.data.features import Features, Standardiser, known, standardised
-from fairtrial.data.repeats import first_equal_row
+from fairtrial.data.repeats import first_copy, first_equal_row
 
 
 class Preprocessor:
@@ -20,13 +20,16 @@ class Preprocessor:
     def __init__(self, settings: StepSettings | None, task: Task) -> None:
         self.settings, self.task = settings, task
 
-    def fit(self, training: Features, target: np.ndarray) -> Self:
+    def fit(self, training: Features, target: np.ndarray, weights: np.ndarray | None = None) -> Self:
         """Step 1 is the only one that picks rows. It leaves in `rows_` those that a model should be fitted to."""
         # An entry for each step that changed something: `step` (its name), `text` (a sentence) and `features`.
         self.record_: list[dict[str, Any]] = []
         self.rows_ = np.arange(len(target))
         if self.settings and self.settings.drop_repeats:
-            self.rows_ = np.unique(first_equal_row(np.column_stack([training.values, target])))
+            inputs = first_copy(training.values, target) if self.settings.spare_natural_repeats else training.values
+            self.rows_ = np.unique(
+                first_equal_row(np.column_stack([inputs, target, *([] if weights is None else [weights])]))
+            )
             if repeats := len(target) - len(self.rows_):
                 text = f"Dropped {repeats:,} of {len(target):,} training rows as repeats."
                 self.record_.append({"step": "drop_repeats", "text": text, "features": []})

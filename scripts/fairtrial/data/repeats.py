@@ -10,3 +10,42 @@ def first_equal_row(matrix: np.ndarray) -> np.ndarray:
     rows = cells.view(np.dtype((np.void, cells.itemsize * cells.shape[1]))).ravel()
     _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
     return first[inverse]
+
+
+MANY = 10  # rows with one set of inputs
+FINE_TARGET = 50  # distinct values
+
+
+def first_copy(features: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """For each row, the first row that it is a copy of, or else itself.
+
+    Rows with equal inputs are copies, unless such inputs repeat by the nature of the data: then new rows will repeat
+    them too, and nothing leaks. docs/splits.md gives the rules.
+    """
+    rows = np.arange(len(target))
+    same_inputs = first_equal_row(features)
+    if (same_inputs == rows).all():
+        return rows
+    same_row = first_equal_row(np.column_stack([same_inputs, target]))
+    equals, twins = _sizes(same_inputs), _sizes(same_row)
+    # How many rows would have these inputs by chance, if the columns were independent.
+    by_chance = len(rows) * np.exp(sum(np.log(_sizes(column) / len(rows)) for column in features.T))
+    share, outcomes_differ = by_chance / np.maximum(equals - 1, 1), twins < equals
+    natural = (equals > 1) & ((share >= 1 / 4) | (outcomes_differ & ((share >= 1 / 50) | (equals >= MANY))))
+    if natural.sum() > (equals > 1).sum() / 2:  # Columns that depend on each other make chance look rarer than it is.
+        natural |= (share >= 1 / 1000) | (equals >= MANY)
+    first = np.where(natural, rows, same_inputs)
+    if len(np.unique(target)) >= FINE_TARGET:  # Chance gives equal inputs, but not a value that no other row has.
+        first = np.where(natural & (_sizes(target) == twins), same_row, first)
+    if (times := np.gcd.reduce(twins)) > 1 and len(np.unique(same_row)) >= MANY:  # The whole table was copied.
+        order = np.argsort(same_row, kind="stable")
+        in_sets = np.empty_like(rows)
+        in_sets[order] = np.repeat(order[::times], times)
+        first = np.where(natural, in_sets, first)
+    return first
+
+
+def _sizes(values: np.ndarray) -> np.ndarray:
+    """For each value, how often it occurs."""
+    _, inverse, counts = np.unique(values, return_inverse=True, return_counts=True)
+    return counts[inverse]

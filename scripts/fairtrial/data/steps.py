@@ -32,7 +32,7 @@ def read_sklearn(name: str) -> "Dataset":
     return read_bundled(name)
 
 
-def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, trial: int) -> "Split":
+def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, trial: int, **time: Any) -> "Split":
     from fairtrial.data.splitters import make_split
 
-    return make_split(dataset, settings, seed, trial)
+    return make_split(dataset, settings, seed, trial, **time)

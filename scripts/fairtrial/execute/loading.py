@@ -4,12 +4,13 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import CodeType, ModuleType
+from typing import Any
 
 from fairtrial.cache.code import Code, content_digest, import_root, search_path, split_target
 from fairtrial.cache.libraries import is_installed, version_of
@@ -94,11 +95,11 @@ def importing_for(target: str, depends: Sequence[str]) -> Iterator[None]:
                 sys.path.remove(folder)
 
 
-def load_class(target: str) -> type:
+def load_class(target: str) -> Any:
     where, name = split_target(target)
     module = _import_file(Path(where).expanduser().resolve()) if where.endswith(".py") else import_module(where)
     if not hasattr(module, name):
-        classes = [key for key, value in vars(module).items() if isinstance(value, type)]
+        classes = [key for key, value in vars(module).items() if callable(value) or hasattr(value, "fit")]
         raise UserError(f"{where} has no '{name}'. {nearest_hint(name, classes)}")
     return getattr(module, name)
 
@@ -150,7 +151,7 @@ def _changed(what: str) -> CodeChanged:
     )
 
 
-def import_method(target: str) -> type:
+def import_method(target: str) -> Any:
     try:
         method = load_class(target)
     except UserError:
@@ -164,6 +165,16 @@ def import_method(target: str) -> type:
         ]
         place = f" ({own[-1].filename}, line {own[-1].lineno})" if own else ""
         raise UserError(f"{target} does not import: {type(error).__name__}: {error}{place}") from None
-    if not callable(method):
-        raise UserError(f"{target} is not a class.")
+    if not (callable(method) or hasattr(method, "fit") or hasattr(method, "fit_history")):
+        raise UserError(f"{target} is not a class, a function or an estimator.")
     return method
+
+
+@contextmanager
+def loaded_functions(targets: Sequence[str]) -> Iterator[dict[str, Any]]:
+    with ExitStack() as stack:
+        functions = {}
+        for target in targets:
+            stack.enter_context(importing_for(target, []))
+            functions[target] = import_method(target)
+        yield functions

@@ -3,7 +3,6 @@
 Only what has work due is tried, and nothing is trained.
 """
 
-import inspect
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,13 +10,14 @@ from functools import partial
 from typing import Any
 
 from fairtrial.cache.code import is_built_in
+from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
-from fairtrial.errors import UserError, nearest_hint
-from fairtrial.execute.loading import import_method, importing_for, refuse_hidden_imports, verify
+from fairtrial.errors import UserError
+from fairtrial.execute.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
 from fairtrial.execute.runner import Workers
 from fairtrial.execute.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
 from fairtrial.plan.survey import Survey
-from fairtrial.plan.tasks import Plan, ReadTask, RunTask, SplitTask
+from fairtrial.plan.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
 from fairtrial.processes import WorkerLost
 
 _MOST_WORKERS = 4
@@ -30,6 +30,7 @@ class Tried:
     task: ReadTask
     facts: dict[str, Any]
     fault: str | None = None
+    is_new: bool = True  # False if only its tables are due
 
     def __str__(self) -> str:
         if self.fault:
@@ -43,15 +44,22 @@ class Tried:
 def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
     """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
     splits = defaultdict(list)
+    judges = {task.study: task for task in plan.of(TablesTask) if task.output in found.to_make}
     for split in plan.of(SplitTask):
         if split.output in found.to_make:
             splits[split.inputs["table"][0]].append(split)
-    own = {(name, entry.name) for name, files in plan.studies.items() for entry in files.study.datasets if entry.path}
+    own = {
+        (name, entry.name)
+        for name, files in plan.studies.items()
+        for entry in files.study.datasets
+        if _is_tried(files.study, entry)
+    }
     tables, tried = plan.of(ReadTask), []
     for task in tables:
-        if (task.study, task.dataset) in own and splits[task.output]:
+        if (task.study, task.dataset) in own and (judge := judges.get(task.study)):
             try:
-                tried.append(Tried(task, workers.call(task, partial(_try_dataset, task, splits[task.output], keep))))
+                facts = workers.call(judge, partial(_try_dataset, task, splits[task.output], judge, keep))
+                tried.append(Tried(task, facts, is_new=bool(splits[task.output])))
             except (DatasetFault, WorkerLost) as fault:
                 named = str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
                 tried.append(Tried(task, {}, named))
@@ -76,12 +84,20 @@ def try_methods(workers: Workers, plan: Plan, found: Survey, cores: int) -> None
         threads.shutdown(wait=False)
 
 
-def _try_dataset(task: ReadTask, splits: list[SplitTask], keep: bool) -> dict[str, Any]:
+def _is_tried(study: Study, entry: DatasetEntry) -> bool:
+    """Public datasets are known to be sound, and may need a download, so their jobs find any misfit."""
+    return bool(entry.path) or (bool(entry.sklearn) and bool(study.own_functions() or entry.positive is not None))
+
+
+def _try_dataset(task: ReadTask, splits: list[SplitTask], judge: TablesTask, keep: bool) -> dict[str, Any]:
     stored = task.is_stored()
     table = load_table(task.stored) if stored else read_table_of(task)
     with blamed_on(task):
         for split in splits:
             split.split(table)
+    study = judge.files.study
+    with loaded_functions(study.own_functions()) as functions:
+        study.refuse_dataset(next(entry for entry in study.datasets if entry.name == task.dataset), table, functions)
     if keep and not stored:
         store_table(task, table)
     return facts_of(table) | {"target": table.target_name, "notes": table.notes}
@@ -91,24 +107,9 @@ def _try_method(task: RunTask, study: Study) -> None:
     """Does it import, have the interface, and take its params?"""
     for target in task.use.values():
         with importing_for(target, task.depends):
-            method = import_method(target)
+            loaded, method = import_method(target), study.methods[task.labels["method"]]
+            for params in method.settings().values():
+                study.refuse_method(method, loaded, params, is_built_in(target))
         verify(task.code)
         if not is_built_in(target):
             refuse_hidden_imports(task.labels["method"])
-        for params in study.methods[task.labels["method"]].settings().values():
-            _try_params(method, *study.constructor_arguments(method, params), is_built_in(target))
-
-
-def _try_params(method: type, leading: tuple[Any, ...], params: dict[str, Any], built_in: bool) -> None:
-    parameters = list(inspect.signature(method).parameters.values())
-    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
-        known = [parameter.name for parameter in parameters[len(leading) :]]
-        for name in params:
-            if name not in known:
-                raise UserError(f"it takes no param '{name}'. {nearest_hint(name, known)}")
-    # What a plug-in makes of a value is its own affair, and a failed run at worst.
-    if built_in:
-        try:
-            method(*leading, **params)
-        except (TypeError, ValueError) as error:
-            raise UserError(str(error)) from None

@@ -193,10 +193,13 @@ class Session:
         except BaseException:
             self.workers.pool.stop()
             raise
-        for each in tried:
+        for each in (each for each in tried if each.is_new):
             print(each, file=sys.stderr, flush=True)
             if each.fault:
                 self.scratch.record_fault(each.task, each.fault)
+        for name in {task.study for task in self.due if task.output in self.found.to_train}:
+            for caution in self.plan.studies[name].study.cautions():
+                print(f"Warning: {caution}", file=sys.stderr, flush=True)
 
     def _for_cluster(self) -> list[Task]:
         runner = Runner(self.workers, self.scratch)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.cache.archive import FORMAT_VERSION
 from fairtrial.errors import UserError
-from fairtrial.execute.loading import verify
+from fairtrial.execute.loading import loaded_functions, verify
 from fairtrial.files import file_digest, write_text
 from fairtrial.plan.tasks import (
     DownloadTask,
@@ -29,6 +29,7 @@ from fairtrial.plan.tasks import (
 )
 
 if TYPE_CHECKING:
+    from fairtrial.analysis.results import StudyResults
     from fairtrial.data.dataset import Dataset
     from fairtrial.data.stored import Stored
 
@@ -74,15 +75,15 @@ def train_method(task: TrainingTask) -> None:
 def write_tables(task: TablesTask) -> None:
     from fairtrial.analysis.tables import write_csv_files
 
-    with _stamping(task) as (files, _):
-        files += write_csv_files(task.files.study.results(task.files))
+    with _stamping(task) as (results, files, _):
+        files += write_csv_files(results) + results.write_own_files()
 
 
 def draw_figures(task: FiguresTask) -> None:
     from fairtrial.report.plots.plate import draw_dataset
 
-    with _stamping(task) as (files, _):
-        figures, drawn = draw_dataset(task.files.study.results(task.files), task.dataset)
+    with _stamping(task) as (results, files, _):
+        figures, drawn = draw_dataset(results, task.dataset)
         listing = {"format": FORMAT_VERSION, "figures": list(map(asdict, figures))}
         files += [*drawn, write_text(Path(task.output), json.dumps(listing, indent=1))]
 
@@ -91,10 +92,10 @@ def write_report(task: ReportTask) -> None:
     from fairtrial.report.figure import Figure
     from fairtrial.report.page.document import write_page
 
-    with _stamping(task) as (files, notes):
+    with _stamping(task) as (results, files, notes):
         listings = [json.loads(Path(task.figures[name].output).read_text()) for name in task.files.datasets]
         figures = [Figure(**figure) for listing in listings for figure in listing["figures"]]
-        written, notes["headline"] = write_page(task.files.study.results(task.files), figures)
+        written, notes["headline"] = write_page(results, figures)
         files += written
     task.stamp.retire_others([each.stamp.path for each in (task, task.tables, *task.figures.values())])
 
@@ -115,8 +116,9 @@ STEPS: dict[type[Task], Callable[[Any], None]] = {
 def read_table_of(task: ReadTask) -> "Dataset":
     with blamed_on(task):
         table = task.origin.read()
-        if (file := task.origin.file) and task.origin.sha256 not in (None, file_digest(Path(file))):
-            raise UserError(f"{file} changed after this job was planned. Run the same command again.")
+        for file, digest in task.origin.digests.items():
+            if file_digest(Path(file)) != digest:
+                raise UserError(f"{file} changed after this job was planned. Run the same command again.")
     return table
 
 
@@ -132,7 +134,12 @@ def store_table(task: ReadTask, table: "Dataset") -> None:
 
 def facts_of(table: "Dataset") -> dict[str, Any]:
     """For the seal, where the planner finds them."""
-    return {"rows": table.rows, "features": len(table.feature_names), "task": table.task}
+    return {
+        "rows": table.rows,
+        "features": len(table.feature_names),
+        "task": table.task,
+        "folds": len(table.fold_names),
+    }
 
 
 @contextmanager
@@ -150,10 +157,12 @@ def _store(task: Task, data: "Stored", /, **facts: Any) -> None:
 
 
 @contextmanager
-def _stamping(task: PublishTask) -> Iterator[tuple[list[Path], dict[str, Any]]]:
-    """Yields a list for the files that are made, and a mapping for notes."""
+def _stamping(task: PublishTask) -> Iterator[tuple["StudyResults", list[Path], dict[str, Any]]]:
+    """Yields the results, a list for the files that are made, and a mapping for notes."""
     source, started = task.source(), time.perf_counter()
     files: list[Path] = []
     notes: dict[str, Any] = {}
-    yield files, notes
+    with loaded_functions(task.files.study.own_functions()) as functions:
+        yield task.files.study.results(task.files, functions), files, notes
+    verify(task.code)
     task.stamp.write(source, files, notes | {"seconds": time.perf_counter() - started})

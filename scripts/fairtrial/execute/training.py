@@ -15,7 +15,7 @@ from fairtrial.errors import UserError
 from fairtrial.execute.loading import importing_for, load_class, refuse_hidden_imports, verify
 from fairtrial.plan.tasks import PilotTask, TrainingTask
 from fairtrial.processes import printed, start_clock
-from fairtrial.studies.training import Outcome, Status
+from fairtrial.studies.training import Outcome, Status, prepare_libraries
 
 _PRINTED_KEPT_BYTES = 2000
 
@@ -28,6 +28,7 @@ def train(task: TrainingTask) -> None:
     target = training.class_among(task.use)
     if target is None:
         return record_loss(task, "failed", f"`use` names no class for {training.task}.", 0)
+    prepare_libraries(task.recipe["libraries"])
     with importing_for(target, task.depends):
         try:
             method = load_class(target)

@@ -10,7 +10,7 @@ from numba.core import cgutils
 
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import CHUNK, MATRIX, NETWORK, PANEL, ROWS, Network, Rows, aligned_zeros, weight_count
-from fairtrial.network.mlp_losses import panel_loss, replace_by_deltas
+from fairtrial.network.mlp_losses import panel_loss, replace_by_deltas, weigh_deltas
 from fairtrial.network.passes import backward, forward, panels_for
 from fairtrial.network.tiles import deinterleave
 from fairtrial.network.vectors import FLUSH_TO_ZERO, INT32, LANES, Value, at, emitted, loop, swap_denormal_mode
@@ -24,7 +24,7 @@ class Training(NamedTuple):
     """What stays the same from epoch to epoch, and memory to work in."""
 
     table: np.ndarray
-    """A row an example: the inputs, the target, and zeros up to whole blocks."""
+    """A row an example: the inputs, the target, any weight, and zeros up to whole blocks."""
     order: np.ndarray
     """The epoch's row numbers, and then zeros, so that reading ahead needs no check."""
     panels: np.ndarray
@@ -33,6 +33,7 @@ class Training(NamedTuple):
     batch_size: int
     learning_rate: float
     seed: int
+    weighted: bool
 
 
 def make_state(weights: np.ndarray) -> np.ndarray:
@@ -43,15 +44,24 @@ def make_state(weights: np.ndarray) -> np.ndarray:
 
 
 def make_training(
-    sizes: list[int], inputs: np.ndarray, target: np.ndarray, loss: int, batch_size: int, rate: float, seed: int
+    sizes: list[int],
+    inputs: np.ndarray,
+    target: np.ndarray,
+    loss: int,
+    batch_size: int,
+    rate: float,
+    seed: int,
+    weights: np.ndarray | None = None,
 ) -> Training:
-    table = aligned_zeros(len(inputs), _round_up(sizes[0] + 1, BLOCK))
+    table = aligned_zeros(len(inputs), _round_up(sizes[0] + 1 + (weights is not None), BLOCK))
     table[:, : sizes[0]] = inputs
     table[:, sizes[0]] = target
+    if weights is not None:
+        table[:, sizes[0] + 1] = weights / weights.mean()
     order = np.zeros(len(inputs) + 2 * PANEL, np.uint32)
     panels = aligned_zeros(CHUNK, table.shape[1], PANEL)
     gradient = aligned_zeros(_round_up(weight_count(sizes), LANES))
-    return Training(table, order, panels, gradient, loss, batch_size, rate, seed)
+    return Training(table, order, panels, gradient, loss, batch_size, rate, seed, weights is not None)
 
 
 def _round_up(number: int, multiple: int) -> int:
@@ -134,6 +144,8 @@ def _add_batch_gradient(network: Network, training: Training, state: np.ndarray,
         for panel in range(panels):
             outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
             replace_by_deltas(training.loss, outputs, targets, units, end - first - panel * PANEL, 1 / (end - start))
+            if training.weighted:
+                weigh_deltas(outputs, at(inputs, panel * step + (network.sizes[0] + 1) * PANEL), units)
         backward(network, at(state, 0), inputs, step, panels, at(training.gradient, 0))
 
 

@@ -6,7 +6,7 @@ from numba import float32
 
 from fairtrial.network.activations import exp, logistic
 from fairtrial.network.layout import PANEL, real_rows
-from fairtrial.network.vectors import FLOATS, Value, cases, emitted, loop, variable
+from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop, variable
 
 SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
 
@@ -78,3 +78,13 @@ def replace_by_deltas(
                 place = start + unit * PANEL
                 delta = exp(place.load() - largest) / total - target.like(1.0).only_where(_is_class(target, unit))
                 place.store((delta * scale.spread()).only_where(real))
+
+
+@emitted()
+def weigh_deltas(deltas: Value, weights: Value, units: Value) -> None:
+    """Multiply one panel's deltas by the weights of its rows."""
+    for offset in range(0, PANEL, LANES):
+        weight = (weights + offset).load()
+        with loop(units) as unit:
+            place = deltas + offset + unit * PANEL
+            place.store(place.load() * weight)

@@ -4,14 +4,18 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self
 
+from fairtrial.cache.archive import sound_seal
 from fairtrial.cache.code import Code, step_code
 from fairtrial.cache.store import DatasetFiles, Layout, StudyFiles
+from fairtrial.config.schema import DatasetEntry, seconds_in
 from fairtrial.config.study import Variant, settings_of
 from fairtrial.data import steps
 from fairtrial.data.sources.catalog import Origin
+from fairtrial.errors import UserError
 from fairtrial.files import slug, value_digest
 from fairtrial.plan.estimates import shape_of
 from fairtrial.plan.tasks import DownloadTask, Plan, PrepareTask, ReadTask, SplitTask
+from fairtrial.processes import Worker
 from fairtrial.seeds import derive_seed
 
 if TYPE_CHECKING:
@@ -37,8 +41,9 @@ class Lineage:
 class DataPlanner:
     """Adds the dataset's tasks to the plan, and their files to its study's, as runs ask for them."""
 
-    def __init__(self, plan: Plan, files: StudyFiles, name: str, origin: Origin) -> None:
-        self.plan, self.study_files, self.name = plan, files, name
+    def __init__(self, plan: Plan, files: StudyFiles, entry: DatasetEntry, origin: Origin) -> None:
+        name = str(entry.name)
+        self.plan, self.study_files, self.entry, self.name = plan, files, entry, name
         self.layout = Layout(plan.output)
         self._folder = f"{files.folder}/data/{slug(name)}"
         self._lineage = Lineage({}, {}, {}).then("dataset", {"data": origin.identity}, step_code(origin.read.func))
@@ -47,12 +52,15 @@ class DataPlanner:
         self._prepared: dict[tuple[str, int], tuple[PrepareTask, Lineage]] = {}
         common = self._common("dataset", "table", self._lineage, origin.read)
         self.table = plan.add(ReadTask(origin=origin, inputs={"download": self._download(origin)}, **common))
-        identity = origin.sha256 or ", ".join(f"{key} {value}" for key, value in origin.identity.items())
+        identity = ", ".join(origin.digests.values()) or ", ".join(
+            f"{key} {value}" for key, value in origin.identity.items()
+        )
         self.files = files.datasets[name] = DatasetFiles(self.table.output, identity)
+        self._folds = _count_folds(self.table) if entry.fold else None
 
-    def prepared(self, variant: Variant, trials: int) -> list[tuple[PrepareTask, Lineage]]:
+    def prepared(self, variant: Variant) -> list[tuple[PrepareTask, Lineage]]:
         """By trial. Variants and methods whose rows are prepared alike share these tasks."""
-        settings = settings_of(variant.prepare)
+        settings, trials = settings_of(variant.prepare), self._folds or variant.trials
         alike = value_digest([variant.prepare.func.__name__, settings])
         for trial in range(trials):
             if (alike, trial) not in self._prepared:
@@ -75,7 +83,11 @@ class DataPlanner:
     def _split(self, trial: int) -> tuple[SplitTask, Lineage]:
         if trial not in self._splits:
             seed = derive_seed(self.study_files.seed, self.name)
-            step = partial(steps.split_dataset, settings=self.study_files.study.split, seed=seed, trial=trial)
+            study, gap = self.study_files.study, self.entry.gap
+            step = partial(steps.split_dataset, settings=study.split, seed=seed, trial=trial)
+            if self.entry.time:  # Only here does the number of trials change the earlier ones.
+                step = partial(step, windows=study.trials, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
+                step = partial(step, gap_in_seconds=isinstance(gap, str)) if gap else step
             lineage = self._lineage.then("split", {"split": settings_of(step)}, step_code(step.func))
             common = self._common("split", f"splits/{trial}", lineage, step)
             task = SplitTask(table=self.table.stored, split=step, inputs={"table": [self.table.output]}, **common)
@@ -103,3 +115,18 @@ class DataPlanner:
             "seconds": self.shape.preparing_seconds,
             "memory_mb": self.shape.memory_mb,
         }
+
+
+def _count_folds(table: ReadTask) -> int:
+    """The one thing that planning must read a file for, and only until its table is stored."""
+    if seal := sound_seal(table.stored, table.key) or sound_seal(table.output, table.key):
+        return seal["folds"]
+    try:
+        with Worker() as worker:
+            return worker.call(partial(_folds_in, table.origin))
+    except UserError:
+        return 1  # Its job names the fault.
+
+
+def _folds_in(origin: Origin) -> int:
+    return len(origin.read().fold_names)

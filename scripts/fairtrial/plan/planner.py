@@ -1,4 +1,4 @@
-"""From a config to the plan of every file, with no data read and no method imported."""
+"""From a config to the plan of every file, with no method imported."""
 
 from collections import Counter
 from dataclasses import replace
@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from fairtrial.cache.code import method_code
 from fairtrial.cache.libraries import version_of
 from fairtrial.cache.source import bytes_digest
 from fairtrial.cache.store import Layout, StudyFiles
@@ -37,9 +38,11 @@ def make_plan(config: Config) -> Plan:
         files = plan.studies[name] = StudyFiles(name, layout.output / name, study, config.shared.seed, {}, skipped)
         contenders = list(find_contenders(name, study))
         for entry in study.datasets:
-            data = DataPlanner(plan, files, str(entry.name), origins[str(entry.name)])
+            if task := origins[str(entry.name)].task:
+                study.refuse_task(entry, task)
+            data = DataPlanner(plan, files, entry, origins[str(entry.name)])
             for contender in contenders:
-                plan_runs(data, entry, contender)
+                plan_runs(data, contender)
         _plan_publishing(plan, files)
     return plan
 
@@ -82,6 +85,12 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
     settings = whole.study.model_dump(mode="json", exclude={"retrain"})
     run_keys = {name: value_digest([plan.tasks[run].key for run in own.runs]) for name, own in whole.datasets.items()}
 
+    try:
+        code = tuple(method_code(target, []) for target in whole.study.own_functions())
+    except UserError as error:
+        raise UserError(f"studies.{whole.name}.metric: {error}") from None
+    functions = [[each.digest, each.libraries] for each in code]
+
     def common(stamp: str, files: StudyFiles, keyed: Any, output: str, *others: str) -> dict[str, Any]:
         runs = files.runs
         data = [
@@ -93,7 +102,11 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
             "output": str(whole.folder / output),
             "other_outputs": [str(whole.folder / other) for other in others],
             "stored": str(whole.folder / ".stamps" / f"{stamp}.json"),
-            "key": value_digest([keyed, {name: run_keys[name] for name in files.datasets}, _presenting_code()]),
+            "key": value_digest(
+                [keyed, {name: run_keys[name] for name in files.datasets}, _presenting_code(), functions]
+            ),
+            "code": code,
+            "plug_in": value_digest(functions) if code else "",
             "study": whole.name,
             "inputs": {"runs": runs, "data": list(dict.fromkeys(data))},
             "seconds": 10 + len(runs) / 50,
@@ -101,9 +114,9 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
             "files": files,
         }
 
-    drawing = {key: value for key, value in settings.items() if key not in _VERDICT_SETTINGS}
     figures = {}
-    for name, own in whole.datasets.items():
+    for (name, own), entry in zip(whole.datasets.items(), settings["datasets"], strict=True):
+        drawing = {key: value for key, value in settings.items() if key not in _VERDICT_SETTINGS} | {"dataset": entry}
         outputs = f"figures/{slug(name)}.json", f"figures/{slug(name)}"
         fields = common(f"figures-{slug(name)}", replace(whole, datasets={name: own}), drawing, *outputs)
         figures[name] = plan.add(FiguresTask(dataset=name, **fields))

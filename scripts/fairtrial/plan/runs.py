@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cache.code import Code, is_built_in, method_code, portable_target, step_code
-from fairtrial.config.schema import DatasetEntry, Method
+from fairtrial.config.schema import Method
 from fairtrial.config.study import Study, Variant, settings_of
 from fairtrial.errors import UserError
 from fairtrial.files import slug, value_digest
@@ -59,11 +59,12 @@ def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
         yield Contender(name, method, use, code)
 
 
-def plan_runs(data: DataPlanner, entry: DatasetEntry, contender: Contender) -> None:
-    for variant in data.study_files.study.variants(entry, contender.method):
-        prepared = data.prepared(variant, variant.trials)
-        (label,) = variant.labels.values()
-        data.files.prepared.setdefault(label, [task.output for task, _ in prepared])
+def plan_runs(data: DataPlanner, contender: Contender) -> None:
+    for variant in data.study_files.study.variants(data.entry, contender.method):
+        prepared = data.prepared(variant)
+        if variant.is_usual:
+            (label,) = variant.labels.values()
+            data.files.prepared[label] = [task.output for task, _ in prepared]
         for setting, params in sorted(contender.method.settings().items()):
             cell, pilot = _Cell(data, contender, variant, setting, params), None
             if variant.pilot:

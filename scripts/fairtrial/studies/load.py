@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.config.messages import validated
 from fairtrial.config.presets import merged, preset_names, read_yaml, typed, with_preset
-from fairtrial.config.schema import EveryStudy, Shared
+from fairtrial.config.schema import EveryStudy, Method, Shared
 from fairtrial.config.study import Study
-from fairtrial.errors import UserError, nearest_hint
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.home import WORKFLOW
 from fairtrial.studies.models.settings import ModelStudy
 from fairtrial.studies.optimisers.settings import OptimiserStudy
@@ -112,7 +112,8 @@ def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
     values = with_preset(body, where)
     kind = values.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
-        refuse_unknown(f"studies.{name}", list(values), _STUDY_KEYS)
+        for key in sorted(values.keys() - _STUDY_KEYS):
+            raise UserError(f"{where}{key}: unknown key. {nearest_hint(key, _STUDY_KEYS, NEAR_MISS)}".strip())
         raise UserError(f"{where}kind: give a `preset`, or `kind: models` or `kind: optimisers` (got {kind!r}).")
     study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
     _check_names(study, where)
@@ -120,7 +121,24 @@ def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
     changes: dict[str, Any] = every.model_dump(include={"trials", "retrain"}, exclude_none=True)
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
-    return study.model_copy(update=changes)
+    study = study.model_copy(update=changes)
+    _check_trials(study, where)
+    return study
+
+
+def _check_trials(study: Study, where: str) -> None:
+    for entry in study.datasets:
+        counts = {variant.trials for variant in study.variants(entry, Method())}
+        if entry.time and counts != {study.trials}:
+            raise UserError(
+                f"{where}datasets: with `time`, the trials are windows, so all architectures need the study's."
+            )
+        if (folds := study.split.folds) and not (entry.time or entry.fold or entry.test):
+            for trials in (count for count in counts if count % folds):
+                raise UserError(
+                    f"{where}trials: each trial tests one of the {folds} folds, so give a multiple of {folds}, such as "
+                    f"{folds * -(-trials // folds)} (got {trials})."
+                )
 
 
 def _check_names(study: Study, where: str) -> None:

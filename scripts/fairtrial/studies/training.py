@@ -1,12 +1,16 @@
 """What every kind of run is given, and what it hands back to be stored."""
 
+import inspect
 import random
 import re
-from collections.abc import Callable, Mapping
+import sys
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
+
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 
 Status = Literal["ok", "diverged", "failed", "timeout"]
 
@@ -37,10 +41,19 @@ class Training:
         )
 
 
+def prepare_libraries(libraries: Collection[str]) -> None:
+    """Before a method is imported, as it may draw random numbers then, or import PyTorch only inside `fit`."""
+    if "torch" in libraries:
+        import torch  # noqa: F401
+    seed_global_generators(0)
+
+
 def seed_global_generators(seed: int) -> None:
     """A plug-in that draws from them is repeatable all the same, and does not depend on what ran before it."""
     random.seed(seed)
     np.random.seed(seed)
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
 
 
 def _with_whole_keys(value: Any) -> Any:
@@ -51,3 +64,18 @@ def _with_whole_keys(value: Any) -> Any:
             for key, item in value.items()
         }
     return list(map(_with_whole_keys, value)) if isinstance(value, list) else value
+
+
+def refuse_params(method: Any, leading: tuple[Any, ...], params: dict[str, Any], built_in: bool) -> None:
+    parameters = list(inspect.signature(method).parameters.values())
+    if not any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters):
+        known = [parameter.name for parameter in parameters[len(leading) :]]
+        for name in params:
+            if name not in known:
+                raise UserError(f"it takes no param '{name}'. {nearest_hint(name, known, NEAR_MISS)}".strip())
+    # What a plug-in makes of a value is its own affair, and a failed run at worst.
+    if built_in:
+        try:
+            method(*leading, **params)
+        except (TypeError, ValueError) as error:
+            raise UserError(str(error)) from None

@@ -1,7 +1,7 @@
 """What a dataset entry stands for, and where its data comes from. Runs at every parse, so it imports nothing heavy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,6 +49,11 @@ class Origin:
     rows: int | None = None  # hints for estimates
     features: int | None = None
     task: str | None = None  # if known without reading the data
+    test_file: dict[str, str] = field(default_factory=dict)  # the SHA-256 of a separate one, by its path
+
+    @property
+    def digests(self) -> dict[str, str]:
+        return ({self.file: self.sha256} if self.file and self.sha256 else {}) | self.test_file
 
 
 def expand(entries: list[DatasetEntry], shared: Shared, downloads: Path) -> list[DatasetEntry]:
@@ -179,15 +184,23 @@ def _digest(path: Path) -> str:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
-def _own_file(entry: DatasetEntry, path: Path) -> Origin:
+def _digest_of_own(entry: DatasetEntry, path: Path) -> str:
     if path.is_dir():
         raise UserError(f"Dataset '{entry.name}': {path} is a folder. Give the path of one file.")
     if not path.is_file():
         hint = nearest_hint(path.name, (sibling.name for sibling in path.parent.glob("*") if sibling.is_file()))
         raise UserError(f"Dataset '{entry.name}': there is no file {path.absolute()}. {hint}".strip())
-    digest = _digest(path)
+    return _digest(path)
+
+
+def _own_file(entry: DatasetEntry, path: Path) -> Origin:
+    digest, test_file = _digest_of_own(entry, path), {}
     table_keys = set(TableOptions.model_fields)
     chosen = entry.model_dump(mode="json", include=table_keys, exclude_defaults=True)
+    if entry.test is not None:
+        test = Path(entry.test).expanduser()
+        test_file[str(test)] = _digest_of_own(entry, test)
+        chosen["test"] = [test_file[str(test)], _ending(test).lower()]
     if path.suffix.lower() == ".dt" and not chosen:
         return _dt_origin(path, digest)
     return Origin(
@@ -197,6 +210,7 @@ def _own_file(entry: DatasetEntry, path: Path) -> Origin:
         file=str(path),
         sha256=digest,
         task=entry.task,
+        test_file=test_file,
     )
 
 

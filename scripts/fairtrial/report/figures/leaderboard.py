@@ -30,7 +30,7 @@ def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
         else:
             boards.append(_of_several(f"{ranked.title} ({datasets} datasets)", ranked.measure, ranks, by_dataset))
     readings = [board.reading for board in boards]
-    if any(part < -SCORE_LIMIT for board in boards for entry in board.entries for part in entry.parts):
+    if any(part < board.floor for board in boards for entry in board.entries for part in entry.parts):
         readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
     reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
     size = f"{count(len(results.methods), 'method')} on {count(len(results.datasets), 'dataset')}"
@@ -63,7 +63,14 @@ def _of_one_dataset(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFr
     log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
     axis = measure.axis + (", log scale" if log else "")
     reading = "For one dataset, a marker is the mean and a stroke is one trial."
-    return Board(f"{ranked.title} ({label(first['dataset'], 20)})", axis, entries, reading, log=log)
+    return Board(
+        f"{ranked.title} ({label(first['dataset'], 20)})",
+        axis,
+        entries,
+        reading,
+        floor=-np.inf if measure.relative else -SCORE_LIMIT,
+        log=log,
+    )
 
 
 def _score_text(score: float, measure: Measure) -> str:

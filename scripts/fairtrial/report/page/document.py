@@ -55,7 +55,11 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
     )
     environment.filters["kind"] = lambda block: type(block).__name__
     findings, cautions = headline(results, analysis)
-    sizes = [(len(results.methods), results.study.noun), (len(results.datasets), "dataset"), (len(results.runs), "run")]
+    sizes = [
+        (len(results.methods), results.study.noun),
+        (len(results.datasets), "dataset"),
+        (len(results.files.runs), "run"),
+    ]
     render = partial(
         environment.get_template("page.html").render,
         name=results.name,

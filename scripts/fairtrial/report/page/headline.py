@@ -6,14 +6,18 @@ from collections.abc import Iterator
 import pandas as pd
 
 from fairtrial.analysis.audit import cut_datasets
+from fairtrial.analysis.design import unequal_tuning
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
 from fairtrial.report.page.cells import best_first, is_small, rows_like
 from fairtrial.stats.comparisons import datasets_needed
-from fairtrial.wording import count, listing, percent, score
+from fairtrial.wording import count, listing, score
 
 MOST_NAMES = 4
+MOST_OF_A_KIND = 3
+GRAVEST_FIRST = ["leak", "near-perfect", "subject", "dates", "repeated rows", "identifier", "dropped repeats", "idle"]
+GRAVEST_FIRST += ["copies", "natural repeats"]
 RELATIONS = {
     "better": "better than",
     "equivalent": "equivalent to",
@@ -140,20 +144,13 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         statuses = Counter(failures["status"])
         kinds = listing(f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status])
         methods = listing(sorted(set(failures["method"])), MOST_NAMES)
-        yield f"Of {count(len(results.runs), 'run')}, {kinds} ({methods})."
+        yield f"Of {count(len(results.files.runs), 'run')}, {kinds} ({methods})."
     yield from results.files.absences()
     cap = results.study.split.max_rows
     if cut := cut_datasets(audit, cap):
         yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
-    leaks = findings[findings["kind"] == "leak"]
-    if len(leaks):
-        columns = listing((f"'{row.column}' in {row.dataset}" for row in leaks.itertuples()), MOST_NAMES)
-        yield f"A feature all but equals the target, which may be a leak: {columns}."
-    repeats = audit[audit["dataset"].isin(findings.loc[findings["kind"] == "repeated rows", "dataset"])]
-    if len(repeats):
-        worst = repeats.sort_values("repeated_share", ascending=False, kind="stable")
-        shares = listing((f"{row.dataset} ({percent(row.repeated_share)})" for row in worst.itertuples()), MOST_NAMES)
-        yield f"Many test rows repeat training inputs in {shares}, so scores and verdicts there may be too confident."
+    yield from _audit_findings(findings)
+    yield from [*unequal_tuning(results.study), *results.study.cautions()]
     yield from results.presenter().cautions()
     verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
     if (verdicts["trials"] == 1).any():
@@ -168,3 +165,13 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
             f"Undecided does not mean equal: the data cannot tell. More trials {outlook} "
             f"the {count(len(undecided), 'undecided verdict')}."
         )
+
+
+def _audit_findings(findings: pd.DataFrame) -> Iterator[str]:
+    """The gravest first. One that holds for many datasets is given once, with their names."""
+    ordered = findings.sort_values("kind", key=lambda kinds: kinds.map(GRAVEST_FIRST.index), kind="stable")
+    for _, alike in ordered.groupby("kind", sort=False):
+        yield from (f"{row.dataset}: {row.finding}" for row in alike[:MOST_OF_A_KIND].itertuples())
+        if len(rest := alike[MOST_OF_A_KIND:]):
+            names = listing(rest["dataset"].unique(), MOST_NAMES)
+            yield f"The audit has {count(len(rest), 'more finding')} of this kind, on {names}."

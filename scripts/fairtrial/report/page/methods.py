@@ -1,14 +1,17 @@
 """A paragraph for a paper's methods section, made from the resolved settings."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from fairtrial import __version__
 from fairtrial.analysis.audit import cut_datasets
 from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
-from fairtrial.config.schema import Method
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.config.schema import DatasetEntry, Method
+from fairtrial.data.dataset import Dataset
 from fairtrial.report.page.cells import margin_words
-from fairtrial.wording import count, listing
+from fairtrial.wording import capital, count, listing
 
 
 def methods_paragraph(results: StudyResults, analysis: Analysis) -> str:
@@ -24,32 +27,49 @@ def methods_paragraph(results: StudyResults, analysis: Analysis) -> str:
 def _method(name: str, method: Method) -> str:
     values = [f"{key} = {value}" for key, value in sorted(method.params.items())]
     values += [f"{key} in {{{', '.join(map(str, axis))}}}" for key, axis in sorted(method.grid.items())]
+    values += [f"without {listing(method.drop)}"] * bool(method.drop)
     return f"{name} ({'; '.join(values)})" if values else name
 
 
 def _splits(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     split, audit = results.study.split, analysis.audit
-    datasets = [results.dataset(name) for name in results.datasets]
     if cut_datasets(audit, split.max_rows):
         yield f"Datasets of more than {split.max_rows:,} rows were cut to a random sample of that size."
-    by_file = [split.file_counts and bool(dataset.counts) for dataset in datasets]
-    shares = "the counts that its file gives"
-    if not all(by_file):
-        shares = f"the shares {'/'.join(f'{100 * fraction:.3g}' for fraction in split.fractions)}"
-        shares += " (or by the counts that its file gives)" * any(by_file)
-    numbers = sorted(set(analysis.summary["trials"]))
+    designs = defaultdict(list)
+    for entry in results.study.datasets:
+        trials = sorted(set(analysis.summary.loc[analysis.summary["dataset"] == entry.name, "trials"]))
+        designs[_split_words(split, entry, results.dataset(str(entry.name)), trials)].append(str(entry.name))
+    for words, names in designs.items():
+        yield f"Each dataset {words}." if len(designs) == 1 else f"For {listing(names, len(names))}, the data {words}."
+    yield "All methods had the same splits."
+    together = ["copied rows"] * (split.keep_duplicates_together and split.shuffle)
+    together += ["rows of one group"] * any(entry.group for entry in results.study.datasets)
+    if together and not all(entry.time for entry in results.study.datasets):
+        unless = " that was drawn at random" * any(
+            entry.time or entry.fold or entry.test for entry in results.study.datasets
+        )
+        yield f"{capital(listing(together))} stayed on one side of each split{unless}."
+
+
+def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, numbers: list[int]) -> str:
     trials = count(numbers[0], "trial") if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]} trials"
+    stratified = ", stratified by class" * (split.stratify and split.shuffle and dataset.task == "classification")
+    if entry.time:
+        gap = f", less a gap of {entry.gap}" if entry.gap else ""
+        windows = f"{count(numbers[0], 'window')} that cover the later half of the rows"
+        past = f"each with its past{gap} for training, and the latest fifth of that for validation"
+        return f"was ordered by '{entry.time}' and tested in {windows}, {past}"
+    if entry.test:
+        return f"was tested on a separate file in {trials}, with a fifth of the other rows for validation{stratified}"
+    if entry.fold or split.folds:
+        folds = f"the {numbers[0]} folds of '{entry.fold}'" if entry.fold else f"{split.folds} folds in {trials}"
+        return f"was cross-validated on {folds}, with a quarter of the other rows for validation{stratified}"
+    shares = f"the shares {'/'.join(f'{100 * fraction:.3g}' for fraction in split.fractions)}"
+    shares = "the counts that its file gives" if split.file_counts and dataset.counts else shares
     parts = f"into training, validation and test rows by {shares}"
     if split.shuffle:
-        stratified = ", stratified by class" if split.stratify and (audit["task"] == "classification").any() else ""
-        yield f"In each of {trials}, a dataset was split at random {parts}{stratified}."
-        yield "All methods had the same splits."
-    else:
-        yield f"Each dataset was split once, in its own order, {parts}, and that split served {trials}."
-    together = ["rows with equal inputs"] * split.keep_duplicates_together
-    together += ["rows of one group"] * any(dataset.groups is not None for dataset in datasets)
-    if together:
-        yield f"{listing(together).capitalize()} stayed on one side of each split."
+        return f"was split at random {parts}{stratified}, in each of {trials}"
+    return f"was split once, in its own order, {parts}, and that split served {trials}"
 
 
 def _statistics(results: StudyResults, analysis: Analysis) -> Iterator[str]:

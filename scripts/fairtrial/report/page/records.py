@@ -20,7 +20,9 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
     runs = analysis.failures
     if not len(runs):
         return [*blocks, Text("Every run ended ok.")]
-    blocks.append(Text(f"{len(runs):,} of {count(len(results.runs), 'run')} did not end ok; failures.csv lists each."))
+    blocks.append(
+        Text(f"{len(runs):,} of {count(len(results.files.runs), 'run')} did not end ok; failures.csv lists each.")
+    )
     counts = runs.groupby(["method", "status", "dataset"], as_index=False).size()
     columns = {"Method": show.method(), "Status": show.words("status"), "Dataset": show.words("dataset", "name")}
     blocks.append(show.table("Runs that are not ok", counts, columns | {"Runs": show.whole("size")}))
@@ -40,12 +42,14 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
 
 def audit(results: StudyResults, analysis: Analysis) -> list[Block]:
     findings = [f"{row.dataset}: {row.finding}" for row in analysis.audit_findings.itertuples()]
-    checks = "Each dataset was checked for test rows that repeat training inputs, for features that look like "
-    checks += "identifiers, and for features that all but equal the target."
+    checks = "Each dataset was checked for copied rows, for columns that give the target away or that code subjects, "
+    checks += "and for dates that the split ignores."
     columns = {
         "Dataset": show.words("dataset", "name"),
         "Rows": show.whole("rows"),
         "Features": show.whole("features"),
+        "Copied rows": show.whole("copied_rows"),
+        "Natural repeats": show.whole("natural_repeats"),
         "Test rows seen in training": show.figure("repeated_share", percent),
     }
     limits = limits_of_design(results.study, dict(zip(analysis.audit["dataset"], analysis.audit["task"], strict=True)))

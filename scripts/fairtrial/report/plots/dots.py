@@ -36,8 +36,8 @@ class Panel:
 def dots_sheet(
     rows: list[str], panels: list[Panel], faults: list[str], scale: str, title: str, subtitle: str, warning: str = ""
 ) -> Sheet:
-    """`scale` is "score", "difference" (which marks zero) or "log". `faults` has each row's runs that are not ok."""
-    limit = np.inf if scale == "log" else SCORE_LIMIT
+    """`scale` is "score" (within ±1), "difference" (which marks zero), "any" or "log". `faults` are by row."""
+    limit = np.inf if scale in ("log", "any") else SCORE_LIMIT
     series = [one for panel in panels for one in panel.series]
     if any((np.abs(one.values) > limit).any() for one in series):
         subtitle += f" A hollow marker stands for a value beyond ±{limit:g}."

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtrial.report.plots.axes import fit_scale
-from fairtrial.report.plots.dots import SCORE_LIMIT
 from fairtrial.report.plots.rows import BELOW, left_margin, name_rows, note_rows, row_axes
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, labels
@@ -32,6 +31,7 @@ class Board:
     entries: list[Entry]  # best first
     reading: str
     is_rank: bool = False
+    floor: float = -np.inf  # lower values are drawn there
     log: bool = False
 
 
@@ -54,13 +54,13 @@ def leaderboard_sheet(boards: list[Board], styles: dict[str, MethodStyle], *head
             axes.grid(not any(entry.parts for entry in board.entries), axis="x")  # it would hide the strokes
         else:
             alike = [entry for other in boards if other.axis == board.axis for entry in other.entries]
-            values = np.maximum([value for entry in alike for value in (entry.value, *entry.parts)], -SCORE_LIMIT)
+            values = np.maximum([value for entry in alike for value in (entry.value, *entry.parts)], board.floor)
             fit_scale(axes, "x", values, board.log, pad=0.06, ticks=4)
         for row, entry in enumerate(board.entries):
             style = styles[entry.method]
             if entry.interval is not None:
                 axes.plot(entry.interval, [row, row], color=style.colour, linewidth=3.5, alpha=0.4, gid="interval")
-            parts, value = np.maximum(entry.parts, -SCORE_LIMIT), np.maximum(entry.value, -SCORE_LIMIT)
+            parts, value = np.maximum(entry.parts, board.floor), np.maximum(entry.value, board.floor)
             axes.plot(parts, np.full(len(parts), row), "|", color=style.colour, mew=1.3, alpha=0.6, gid="parts")
             axes.plot([value], [row], style.marker, color=style.colour, markersize=7, gid="value")
         name_rows(axes, [names[entry.method] for entry in board.entries])

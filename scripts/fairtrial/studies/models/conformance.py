@@ -15,7 +15,7 @@ TRAINING_ROWS, VALIDATION_ROWS, TEST_ROWS = 120, 50, 40
 FEATURES = 4
 
 
-def check_model(model_class: type, task: Task, /, **params: Any) -> list[str]:
+def check_model(model_class: Any, task: Task, /, **params: Any) -> list[str]:
     """The problems found, each a sentence; empty if there is none. `params` go to the class.
 
     Finds exceptions, wrong shapes, NaN, randomness that ignores the seed, and a history that is not the model's own.

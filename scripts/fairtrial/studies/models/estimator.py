@@ -3,20 +3,27 @@
 The model only ever gets copies, so it may change its input.
 """
 
-import inspect
 import json
 from collections.abc import Callable, Mapping
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairtrial.errors import UserError
+from fairtrial.studies.models.building import asks_for, build_model, parameters, weight_argument
 from fairtrial.studies.models.losses import cross_entropy, rmse
 from fairtrial.studies.training import seed_global_generators
 
 PROBABILITY_TOLERANCE = 1e-3
 # Factors tried on a classifier's scores, once those are scaled to a standard deviation of 1.
 SCORE_FACTORS = np.geomspace(0.01, 10, 61)
+
+
+class Part(NamedTuple):
+    x: Any  # an array, or a DataFrame
+    y: np.ndarray
+    weights: np.ndarray | None
 
 
 class DivergedError(Exception):
@@ -26,9 +33,9 @@ class DivergedError(Exception):
 class Estimator:
     """`classes` is None for regression. Labels are 0 to `classes` − 1, and all occur in the training rows."""
 
-    def __init__(self, model_class: type, params: Mapping[str, Any], classes: int | None, seed: int) -> None:
+    def __init__(self, named: Any, params: Mapping[str, Any], classes: int | None, seed: int) -> None:
         seed_global_generators(seed)
-        self.model = _build(model_class, params, seed)
+        self.model = build_model(named, params, seed)
         self.classes = classes
         self.loss = rmse if classes is None else cross_entropy
         self.score_factor: float | None = None  # set for a classifier that has no probabilities of its own
@@ -36,40 +43,46 @@ class Estimator:
 
     @property
     def takes_missing(self) -> bool:
-        """As the model's attribute of this name says, or else its scikit-learn tags."""
-        if hasattr(self.model, "takes_missing"):
-            return bool(self.model.takes_missing)
-        try:
-            return bool(self.model.__sklearn_tags__().input_tags.allow_nan)
-        except AttributeError:  # No tags, or a mixin's without BaseEstimator.
-            return False
+        return asks_for(self.model, "takes_missing", lambda tags: tags.input_tags.allow_nan)
+
+    @property
+    def takes_raw_inputs(self) -> bool:
+        """Standardising would make negative values, which it refuses."""
+        return asks_for(self.model, "takes_raw_inputs", lambda tags: tags.input_tags.positive_only)
+
+    @property
+    def takes_raw_target(self) -> bool:
+        return asks_for(self.model, "takes_raw_target", lambda tags: tags.target_tags.positive_only)
 
     def fit(
-        self,
-        training: tuple[np.ndarray, np.ndarray],
-        validation: tuple[np.ndarray, np.ndarray],
-        names: Mapping[str, list[str]],
-        stop: Callable[[Any], bool],
+        self, training: Part, validation: Part, names: Mapping[str, list[str]], stop: Callable[[Any], bool]
     ) -> np.ndarray | None:
         """Returns the validation loss after each iteration; None if the model is not iterative.
 
-        Each of `names` goes to a `fit` that has a parameter of that name.
+        Each of `names` goes to a fit that has a parameter of that name.
         """
-        x, y = (array.copy() for array in training)
+        fit = getattr(self.model, "fit_history", None) or self.model.fit
+        extras: dict[str, Any] = {key: names[key] for key in parameters(fit) & names.keys()}
+        if training.weights is not None:
+            if (argument := weight_argument(self.model)) is None:
+                raise UserError("The rows have weights, but this method takes no `sample_weight`.")
+            extras[argument] = training.weights.copy()
+        x, y = training.x.copy(), training.y.copy()
         if hasattr(self.model, "fit_history"):
-            losses = self.model.fit_history(x, y, *(array.copy() for array in validation), stop)
-            history = np.array(losses, dtype=float)
+            if validation.weights is not None:
+                extras["validation_weight"] = validation.weights.copy()
+            history = np.array(fit(x, y, validation.x.copy(), validation.y.copy(), stop, **extras), dtype=float)
             if history.ndim != 1 or len(history) == 0:
                 raise ValueError(f"fit_history must return one loss an iteration, but gave the shape {history.shape}.")
             return history
-        self.model.fit(x, y, **{key: names[key] for key in _parameters(self.model.fit) & names.keys()})
+        fit(x, y, **extras)
         if hasattr(self.model, self._staged):
-            return self._staged_history(*validation, stop)
+            return self._staged_history(validation, stop)
         if self.classes is not None and not hasattr(self.model, "predict_proba"):
-            self.score_factor = self._best_score_factor(*validation)
+            self.score_factor = self._best_score_factor(validation)
         return None
 
-    def predict(self, x: np.ndarray, iteration: int | None) -> np.ndarray:
+    def predict(self, x: Any, iteration: int | None) -> np.ndarray:
         """Values, or rows x classes probabilities; of an iterative model, as it stood after `iteration`."""
         if self.score_factor is not None:
             return _softmax(self.score_factor * self._scores(x))
@@ -88,11 +101,11 @@ class Estimator:
         details = json.loads(json.dumps(dict(getattr(self.model, "details_", {})), default=_plain))
         return details if self.score_factor is None else details | {"score_factor": self.score_factor}
 
-    def _staged_history(self, x: np.ndarray, y: np.ndarray, stop: Callable[[Any], bool]) -> np.ndarray:
-        history = []
+    def _staged_history(self, validation: Part, stop: Callable[[Any], bool]) -> np.ndarray:
+        (x, y, weights), history = validation, []
         for stage in getattr(self.model, self._staged)(x.copy()):
             try:
-                history.append(self.loss(y, self._checked(stage, self._staged, len(x))))
+                history.append(self.loss(y, self._checked(stage, self._staged, len(x)), weights))
             except DivergedError:
                 history.append(np.nan)
             if stop(history):
@@ -123,36 +136,17 @@ class Estimator:
             answer = np.column_stack([-np.ravel(answer), np.ravel(answer)])
         return self._in_label_order(_numbers(answer, "decision_function", (len(x), self.classes)))
 
-    def _best_score_factor(self, x: np.ndarray, y: np.ndarray) -> float:
+    def _best_score_factor(self, validation: Part) -> float:
         """Temperature scaling. Without it, the choice among settings would go by the size of their scores."""
-        scores = self._scores(x)
+        scores = self._scores(validation.x)
         factors = SCORE_FACTORS / (np.std(scores - scores.mean(axis=1, keepdims=True)) or 1)
-        return float(min(factors, key=lambda factor: cross_entropy(y, _softmax(factor * scores))))
+        return float(
+            min(factors, key=lambda factor: cross_entropy(validation.y, _softmax(factor * scores), validation.weights))
+        )
 
     def _in_label_order(self, columns: np.ndarray) -> np.ndarray:
         labels = np.asarray(getattr(self.model, "classes_", ()))
         return columns[:, np.argsort(labels)] if labels.shape == (self.classes,) else columns
-
-
-def _build(model_class: type, params: Mapping[str, Any], seed: int) -> Any:
-    held = {"random_state": seed}
-    if not model_class.__module__.startswith("sklearn."):  # There one job is the default, and saying so can warn.
-        held["n_jobs"] = 1
-    held = {name: value for name, value in held.items() if params.get(name) is None}
-    accepted = _parameters(model_class)
-    model = model_class(**{**params, **{name: value for name, value in held.items() if name in accepted}})
-    if hasattr(model, "get_params") and hasattr(model, "set_params"):
-        # Reaches parameters that a constructor hides in **kwargs, and those of nested estimators.
-        unset = {key: key.rpartition("__")[2] for key, value in model.get_params().items() if value is None}
-        model.set_params(**{key: held[name] for key, name in unset.items() if name in held})
-    return model
-
-
-def _parameters(function: Callable[..., Any]) -> set[str]:
-    try:
-        return set(inspect.signature(function).parameters)
-    except ValueError:  # Compiled code may have no signature.
-        return set()
 
 
 def _numbers(answer: Any, method: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,15 +2,16 @@
 
 import copy
 import math
+import re
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from fairtrial.data.features import ModelInputs, mean_and_deviation
 from fairtrial.errors import UserError
-from fairtrial.studies.models.estimator import DivergedError, Estimator
+from fairtrial.studies.models.estimator import DivergedError, Estimator, Part
 from fairtrial.studies.models.losses import rmse
 from fairtrial.studies.models.prepared import Prepared
 from fairtrial.studies.models.settings import SmoothingSettings
@@ -19,12 +20,12 @@ from fairtrial.studies.training import Outcome
 
 
 class _Response:
-    """A regression response. The model sees it standardised; all that is recorded is in its own unit."""
+    """A regression response. The model sees it standardised, unless `raw`; all that is recorded is in its own unit."""
 
     classes = None
 
-    def __init__(self, prepared: Prepared) -> None:
-        self.mean, self.loss_unit = mean_and_deviation(prepared.target[prepared.train])
+    def __init__(self, prepared: Prepared, raw: bool) -> None:
+        self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(prepared.target[prepared.train])
         self.for_model = (prepared.target - self.mean) / self.loss_unit
         self.learnable = np.ones(len(prepared.target), dtype=bool)
         self.class_names: list[str] = []
@@ -60,7 +61,7 @@ class _Labels:
 
 
 def run_fit(
-    model_class: type,
+    named: Any,
     params: Mapping[str, Any],
     prepared: Prepared,
     smoothing: SmoothingSettings,
@@ -68,32 +69,38 @@ def run_fit(
     seed: int,
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
-    target = _Response(prepared) if prepared.task == "regression" else _Labels(prepared)
-    estimator = Estimator(model_class, copy.deepcopy(params), target.classes, seed)
-    inputs = ModelInputs(coding, estimator.takes_missing).fit(prepared.inputs.take(prepared.train))
-    x = inputs.transform(prepared.inputs)
+    labels = _Labels(prepared) if prepared.task == "classification" else None
+    estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
+    target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
+    take, feature_names = _inputs(prepared, coding, estimator)
     # A class that training never saw costs every setting the same, so its rows have no say in the validation loss.
     judged = target.learnable[prepared.validation]
     if not judged.any():
         raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
-    training = x[prepared.train], target.for_model[prepared.train]
-    validation = x[prepared.validation][judged], target.for_model[prepared.validation][judged]
-    names = {"feature_names": inputs.names_, "class_names": target.class_names}
+    training, validation = (
+        Part(take(rows), target.for_model[rows], None if prepared.weights is None else prepared.weights[rows])
+        for rows in (prepared.train, prepared.validation.start + np.flatnonzero(judged))
+    )
+    names = {"feature_names": feature_names, "class_names": target.class_names, "absent_names": list(prepared.absent)}
 
     outcome = Outcome()
     start = time.process_time()
     try:
         try:
             history = estimator.fit(training, validation, names, Stop(smoothing))
+        except Exception as error:
+            for hint in _hints(f"{error}", prepared, coding):
+                error.add_note(hint)
+            raise
         finally:
             outcome.figures["seconds"] = time.process_time() - start
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
-        validation_prediction = estimator.predict(x[prepared.validation], iteration)
+        validation_prediction = estimator.predict(take(prepared.validation), iteration)
         if iteration is None:
-            loss = estimator.loss(validation[1], validation_prediction[judged]) * target.loss_unit
+            loss = estimator.loss(validation.y, validation_prediction[judged], validation.weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        test_prediction = target.restore(estimator.predict(x[prepared.test], iteration))
+        test_prediction = target.restore(estimator.predict(take(prepared.test), iteration))
         if not (math.isfinite(loss) and target.can_score(prepared.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:
@@ -111,8 +118,37 @@ def run_fit(
             f"{name}_truth": truth,
             f"{name}_prediction": prediction,
         }
+        if prepared.weights is not None:
+            outcome.arrays[f"{name}_weights"] = prepared.weights[part]
     outcome.details = estimator.details()
     return outcome
+
+
+def _inputs(prepared: Prepared, coding: str, estimator: Estimator) -> tuple[Callable[[Any], Any], list[str]]:
+    """A function that gives the model's inputs for some of the rows, and the columns' names."""
+    if coding == "frame":
+        frame = prepared.frame()
+        return lambda rows: frame.iloc[rows].reset_index(drop=True), list(frame.columns)
+    inputs = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
+    x = inputs.fit(prepared.inputs.take(prepared.train)).transform(prepared.inputs)
+    return x.__getitem__, inputs.names_
+
+
+def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:
+    """Where what fairtrial did to the data may be the cause of a model's error."""
+    if coding == "frame":
+        for name, reason in prepared.absent.items():
+            if f"'{name}'" in message:
+                yield f"The frame has no column '{name}', as {reason}. The dataset's `keep` brings a column back."
+    elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
+        yield (
+            "fairtrial standardises the features and a numeric target, which makes negative values. "
+            "Give this method `input: frame` to get them as they are."
+        )
+    elif re.search(
+        r"dataframe|columns using strings|'numpy.ndarray' object|only integers, slices", message, re.IGNORECASE
+    ):
+        yield "This method got an array. Give it `input: frame` to get a DataFrame with the file's column names."
 
 
 def _choose_iteration(history: np.ndarray, unit: float, smoothing: SmoothingSettings, outcome: Outcome) -> int:

@@ -1,20 +1,23 @@
 """The model study's hypotheses. H1: an MLP does as well as XGBoost. H2: preprocessing helps the MLP more."""
 
+from collections.abc import Callable
+
 import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.verdicts import paired_test, verdicts_of
 from fairtrial.stats.corrected_t import corrected_t, verdict
+from fairtrial.stats.measure import Measure
 from fairtrial.stats.round_off import differences
 from fairtrial.stats.signed_rank import wilcoxon_p
-from fairtrial.studies.models.two_digits import CELL, two_digit_outcome
+from fairtrial.studies.models.two_digits import CELL, Measures, two_digit_outcome
 
 RIVALS = ["mlp", "xgboost"]
 HELPED_MORE = {"better": "mlp", "worse": "xgboost", "equivalent": "neither", "undecided": "undecided"}
 
 
-def h1(scores: pd.DataFrame, verdicts: pd.DataFrame, overlaps: dict[str, float]) -> pd.DataFrame:
+def h1(scores: pd.DataFrame, verdicts: pd.DataFrame, overlaps: dict[str, float], measures: Measures) -> pd.DataFrame:
     """The two-digit rule's answer on each dataset, beside the verdict if the study compares this pair."""
     own = verdicts_of("mlp", verdicts)
     verdict_of_mlp = own[own["rival"] == "xgboost"].set_index(CELL)["verdict"].to_dict()
@@ -25,28 +28,32 @@ def h1(scores: pd.DataFrame, verdicts: pd.DataFrame, overlaps: dict[str, float])
             continue
         mlp, xgboost = whole_mean(table["mlp"]), whole_mean(table["xgboost"])
         test = paired_test(table["mlp"].to_numpy(), table["xgboost"].to_numpy(), overlaps[cell[0]])
-        answers = two_digit_outcome(mlp, xgboost), verdict_of_mlp.get(cell, "")
+        answers = two_digit_outcome(mlp, xgboost, measures[cell[1]].sign), verdict_of_mlp.get(cell, "")
         rows.append((*cell, mlp, xgboost, test.mean, test.low, test.high, *answers, group["not_ok"].sum()))
     columns = [*CELL, *RIVALS, "difference", "low", "high", "two_digit_rule", "verdict", "not_ok"]
     return pd.DataFrame(rows, columns=columns)
 
 
-def preprocessing_gains(scores: pd.DataFrame, overlaps: dict[str, float]) -> pd.DataFrame:
-    """Each method's score with preprocessing on, less that with it off."""
+def preprocessing_gains(scores: pd.DataFrame, overlaps: dict[str, float], measures: Measures) -> pd.DataFrame:
+    """How much better each method's score is with preprocessing on than off."""
     rows = []
     for cell, group in scores.groupby(["dataset", "task", "method"]):
-        table = group.pivot(index="trial", columns="preprocessing", values="score")
+        table = measures[cell[1]].sign * group.pivot(index="trial", columns="preprocessing", values="score")
         if len(table.columns) == 2:
             test = paired_test(table["on"].to_numpy(), table["off"].to_numpy(), overlaps[cell[0]])
             rows.append((*cell, test.mean, test.low, test.high, group["not_ok"].sum()))
     return pd.DataFrame(rows, columns=["dataset", "task", "method", "gain", "low", "high", "not_ok"])
 
 
-def h2(scores: pd.DataFrame, overlaps: dict[str, float], margin: float) -> pd.DataFrame:
+def h2(
+    scores: pd.DataFrame, overlaps: dict[str, float], measures: Measures, margin_of: Callable[[Measure], float]
+) -> pd.DataFrame:
     """The interaction (MLP on − off) − (XGBoost on − off), split by split."""
     rows = []
     for cell, group in scores[scores["method"].isin(RIVALS)].groupby(["dataset", "task"]):
-        table = group.pivot(index="trial", columns=["method", "preprocessing"], values="score")
+        measure = measures[cell[1]]
+        margin = margin_of(measure) * (abs(group["score"].mean()) if measure.relative else 1)
+        table = measure.sign * group.pivot(index="trial", columns=["method", "preprocessing"], values="score")
         if len(table.columns) < 4:
             continue
         gains = [whole_mean(table[method, "on"] - table[method, "off"]) for method in RIVALS]
@@ -73,10 +80,12 @@ def h2(scores: pd.DataFrame, overlaps: dict[str, float], margin: float) -> pd.Da
     return pd.DataFrame(rows, columns=columns)
 
 
-def h2_across(by_dataset: pd.DataFrame) -> pd.DataFrame:
+def h2_across(by_dataset: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     """The mean interaction of each task. Datasets are independent, so its t interval needs no correction."""
     rows = []
     for task, group in by_dataset.groupby("task"):
+        if measures[task].relative and len(group) > 1:  # Gains in different units have no mean.
+            group = group.assign(mlp_gain=np.nan, xgboost_gain=np.nan, interaction=np.nan)
         interactions = group["interaction"].to_numpy()
         test = corrected_t(interactions, overlap=0)
         p = np.nan if np.isnan(test.p) else wilcoxon_p(differences(interactions, np.zeros(len(group))))

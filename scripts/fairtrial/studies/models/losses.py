@@ -7,12 +7,15 @@ import numpy as np
 SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 
 
-def rmse(truth: np.ndarray, prediction: np.ndarray) -> float:
+def rmse(truth: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None = None) -> float:
     errors = np.abs(truth - prediction)
     largest = float(errors.max())  # Keeps the squares in range, whatever the unit.
-    return largest * math.sqrt(np.mean((errors / largest) ** 2)) if 0 < largest < math.inf else largest
+    return (
+        largest * math.sqrt(np.average((errors / largest) ** 2, weights=weights)) if 0 < largest < math.inf else largest
+    )
 
 
-def cross_entropy(labels: np.ndarray, probabilities: np.ndarray) -> float:
+def cross_entropy(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None) -> float:
     """In nats. A confident mistake costs at most 36."""
-    return float(-np.mean(np.log(np.maximum(probabilities[np.arange(len(labels)), labels], SMALLEST_PROBABILITY))))
+    logs = np.log(np.maximum(probabilities[np.arange(len(labels)), labels], SMALLEST_PROBABILITY))
+    return float(-np.average(logs, weights=weights))

@@ -1,7 +1,8 @@
 """One split of a dataset after preprocessing, as the models of a study get it."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from fairtrial.data.preprocessing import Preprocessor
 from fairtrial.data.splitters import Split
 from fairtrial.data.stored import Stored
 from fairtrial.errors import UserError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(kw_only=True)
@@ -28,10 +32,24 @@ class Prepared(Stored):
     training_rows: int
     validation_rows: int
     record: list[dict[str, Any]] = field(default_factory=list)  # the preprocessor's
+    weights: np.ndarray | None = None
+    absent: dict[str, str] = field(default_factory=dict)  # the file's columns that are not here, each with the reason
+    date_names: list[str] = field(default_factory=list)  # those features that are seconds since 1970; only in a frame
 
     @property
     def inputs(self) -> Features:
         return Features(self.features, self.feature_names, self.levels)
+
+    def frame(self) -> "pd.DataFrame":
+        import pandas as pd  # A slow import that few runs need.
+
+        columns: dict[str, Any] = {}
+        for name, levels, values in self.inputs.columns():
+            if levels is not None:
+                columns[name] = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), levels)
+            else:
+                columns[name] = pd.to_datetime(np.round(values * 1e6), unit="us") if name in self.date_names else values
+        return pd.DataFrame(columns, index=range(len(self.target)))
 
     @property
     def train(self) -> slice:
@@ -46,24 +64,63 @@ class Prepared(Stored):
         return slice(self.training_rows + self.validation_rows, None)
 
 
-def prepare(dataset: Dataset, split: Split, steps: StepSettings | None) -> Prepared:
-    """`steps` is None with preprocessing off."""
+def prepare(dataset: Dataset, split: Split, steps: StepSettings | None, drop: Sequence[str] = ()) -> Prepared:
+    """`steps` is None with preprocessing off. `drop` has the columns that one method does without."""
     _refuse_constant_target(dataset, split)
     inputs = Features(np.asarray(dataset.features, np.float64), dataset.feature_names, dataset.levels)
-    preprocessor = Preprocessor(steps, dataset.task).fit(inputs.take(split.train), dataset.target[split.train])
-    rows = np.concatenate([split.train[preprocessor.rows_], split.validation, split.test])
-    features = preprocessor.transform(inputs.take(rows))
+    inputs = inputs.without(columns_named(dataset, drop)) if drop else inputs
+    weights = None if dataset.weights is None else dataset.weights[split.train]
+    preprocessor = Preprocessor(steps, dataset.task).fit(inputs.take(split.train), dataset.target[split.train], weights)
+    split = replace(split, train=split.train[preprocessor.rows_])
+    return _in_order(dataset, split, preprocessor.transform(inputs.take(split.rows)), record=preprocessor.record_)
+
+
+def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepared:
+    """For `input: frame`: the features and the dates, untouched and in the file's order."""
+    _refuse_constant_target(dataset, split)
+    dropped = columns_named(dataset, drop)
+    refuse_unsettled_dates(dataset, dropped)
+    columns = {
+        name: (levels, values)
+        for name, levels, values in zip(dataset.feature_names, dataset.levels, dataset.features.T, strict=True)
+    }
+    if dataset.dates is not None:
+        columns |= {name: (None, values) for name, values in zip(dataset.date_names, dataset.dates.T, strict=True)}
+    names = [name for name in dataset.column_order or dataset.feature_names if name in columns and name not in dropped]
+    values = np.array([columns[name][1][split.rows] for name in names], float).reshape(len(names), len(split.rows)).T
+    return _in_order(
+        dataset, split, Features(values, names, [columns[name][0] for name in names]), date_names=dataset.date_names
+    )
+
+
+def columns_named(dataset: Dataset, names: Sequence[str]) -> set[str]:
+    """Those of the dataset's columns that `names` mean, in any letter case. Other datasets may have the rest."""
+    columns = [*dataset.feature_names, *dataset.date_names, *dataset.date_faults, *dataset.left_out]
+    folded = {name.strip().casefold() for name in names if name not in columns}
+    return {column for column in columns if column in names or column.casefold() in folded}
+
+
+def refuse_unsettled_dates(dataset: Dataset, dropped: Collection[str]) -> None:
+    for name, fault in dataset.date_faults.items():
+        if name not in dropped:
+            raise UserError(f"A method with `input: frame` gets the dates, unless `drop` names them. {fault}")
+
+
+def _in_order(dataset: Dataset, split: Split, features: Features, **more: Any) -> Prepared:
+    absent = dict.fromkeys(dataset.feature_names, "it was dropped") | dataset.left_out
     return Prepared(
-        rows=rows,
+        rows=split.rows,
         features=features.values,
         feature_names=features.names,
         levels=features.levels,
-        target=dataset.target[rows],
+        target=dataset.target[split.rows],
         task=dataset.task,
         classes=list(dataset.classes),
-        training_rows=len(preprocessor.rows_),
+        training_rows=len(split.train),
         validation_rows=len(split.validation),
-        record=preprocessor.record_,
+        weights=None if dataset.weights is None else dataset.weights[split.rows],
+        absent={name: reason for name, reason in absent.items() if name not in features.names},
+        **more,
     )
 
 
@@ -74,6 +131,7 @@ def _refuse_constant_target(dataset: Dataset, split: Split) -> None:
     ):
         if len(np.unique(dataset.target[rows])) < 2:
             fix = "" if dataset.task == "regression" else ", and leave `split.shuffle` and `split.stratify` on"
+            fix = ", or fewer and so longer windows (`trials`)" if dataset.times is not None else fix
             raise UserError(
                 f"'{dataset.target_name}' has only one value in the {len(rows)} {name} row{'s' * (len(rows) != 1)} "
                 f"of a split, so {harm}. Use more rows with other values{fix}."

@@ -1,7 +1,8 @@
 """How a model study's runs are judged, and the tables that only it has."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
@@ -10,10 +11,15 @@ from fairtrial.analysis.audit import overlaps_of
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis, shared_tables
 from fairtrial.cache.run_file import Run
+from fairtrial.cache.source import bytes_digest
+from fairtrial.cache.store import StudyFiles
+from fairtrial.config.study import Functions
 from fairtrial.stats.measure import Measure
 from fairtrial.studies.models import hypotheses, two_digits
-from fairtrial.studies.models.scoring import BY_TASK, R2, figures_on_test
-from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.studies.models.findings import findings_in_runs
+from fairtrial.studies.models.predictions import write_predictions
+from fairtrial.studies.models.scoring import Judge, figures_on_test, measure_of, metric_of
+from fairtrial.studies.models.settings import TASKS, ModelStudy
 from fairtrial.wording import capital
 
 if TYPE_CHECKING:
@@ -44,18 +50,55 @@ class ModelResults(StudyResults):
     pooling = "for each task apart"
     study: ModelStudy
 
+    def __init__(self, study: ModelStudy, files: StudyFiles, functions: Functions | None = None) -> None:
+        super().__init__(study, files)
+        self._functions = functions or {}
+        self._judges: dict[str, Judge] = {}
+
     @cached_property
     def measures(self) -> dict[str, Measure]:
-        return {measure.name: measure for measure in BY_TASK.values()}
+        return {measure.name: measure for measure in self.measure_by_task.values()}
 
-    def judge(self, run: Run) -> dict[str, Any]:
-        task, figures = self.dataset(run.labels["dataset"]).task, run.figures | figures_on_test(run.arrays)
-        judged = {
-            "measure": BY_TASK[task].name,
-            "score": figures.get("test_score"),
-            "validation": figures.get("validation_loss"),
-        }
-        return figures | judged | {"task": task}
+    @cached_property
+    def measure_by_task(self) -> dict[str, Measure]:
+        return {task: measure_of(metric_of(self.study, task, self._functions)) for task in TASKS}
+
+    @property
+    def in_use(self) -> list[Measure]:
+        return [measure for task, measure in self.measure_by_task.items() if task in set(self.runs["task"])]
+
+    @property
+    def score_names(self) -> str:
+        return " or ".join(dict.fromkeys(measure.short for measure in self.in_use))
+
+    def judge_of(self, dataset: str) -> Judge:
+        if dataset not in self._judges:
+            entry, table = next(entry for entry in self.study.datasets if entry.name == dataset), self.dataset(dataset)
+            self.study.refuse_dataset(entry, table, self._functions)
+            self._judges[dataset] = Judge.of(self.study, entry, table, self._functions)
+        return self._judges[dataset]
+
+    def judge(self, run: Run) -> list[dict[str, Any]]:
+        dataset, arrays = run.labels["dataset"], run.arrays
+        judge, row = self.judge_of(dataset), run.figures | figures_on_test(arrays)
+        loss = row.get("validation_loss")
+        row |= {"task": judge.metric.task, "measure": judge.metric.name, "second_cost": loss}
+        if not judge.chooses:
+            row |= {"score": row.get("test_score"), "validation": loss, "cost": loss}
+        elif "test_truth" in arrays:
+            row |= judge.figures(arrays)
+            validation = row["validation_metric"]
+            row |= {"score": row["test_metric"], "validation": validation, "cost": -judge.metric.sign * validation}
+        if "test_prediction" in arrays:
+            row["digest"] = bytes_digest(
+                arrays["validation_prediction"].tobytes() + arrays["test_prediction"].tobytes()
+            )
+        if self.study.methods[run.labels["method"]].input != "frame":
+            return [row]
+        return [row | {"preprocessing": switch} for switch in self.study.preprocessing]
+
+    def write_own_files(self) -> list[Path]:
+        return [write_predictions(self)]
 
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
         rankings = []
@@ -72,18 +115,20 @@ class ModelResults(StudyResults):
     @cached_property
     def analysis(self) -> ModelAnalysis:
         shared = shared_tables(self)
+        findings = pd.DataFrame(list(findings_in_runs(self, shared)), columns=shared.audit_findings.columns)
+        shared = replace(shared, audit_findings=pd.concat([findings, shared.audit_findings], ignore_index=True))
         scores, overlaps = shared.scores, overlaps_of(shared.audit)
-        by_dataset = two_digits.scores_by_dataset(shared.summary, scores)
-        h2 = hypotheses.h2(scores, overlaps, self.margin(R2))
+        by_dataset = two_digits.scores_by_dataset(shared.summary, scores, self.measure_by_task)
+        h2 = hypotheses.h2(scores, overlaps, self.measure_by_task, self.margin)
         return ModelAnalysis(
             **vars(shared),
             scores_by_dataset=by_dataset,
-            mean_scores=two_digits.mean_scores(by_dataset),
-            two_digit_wins=two_digits.two_digit_wins(by_dataset, self.study.baseline),
-            preprocessing_gains=hypotheses.preprocessing_gains(scores, overlaps),
-            h1=hypotheses.h1(scores, shared.verdicts, overlaps),
+            mean_scores=two_digits.mean_scores(by_dataset, self.measure_by_task),
+            two_digit_wins=two_digits.two_digit_wins(by_dataset, self.study.baseline, self.measure_by_task),
+            preprocessing_gains=hypotheses.preprocessing_gains(scores, overlaps, self.measure_by_task),
+            h1=hypotheses.h1(scores, shared.verdicts, overlaps, self.measure_by_task),
             h2=h2,
-            h2_across=hypotheses.h2_across(h2),
+            h2_across=hypotheses.h2_across(h2, self.measure_by_task),
         )
 
     def presenter(self) -> "ModelPresenter":

@@ -1,5 +1,7 @@
 """A model study: its keys, its built-in methods, and the variants that it runs."""
 
+import re
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,14 +9,16 @@ from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import StepSettings
-from fairtrial.config.schema import DatasetEntry, Method, as_list
-from fairtrial.config.study import Study, Variant
+from fairtrial.config.schema import DatasetEntry, Method, Name, as_list
+from fairtrial.config.study import Functions, Study, Variant
 from fairtrial.errors import UserError
+from fairtrial.stats.metrics import METRICS
 from fairtrial.studies.models import steps
 
 if TYPE_CHECKING:
     from fairtrial.cache.run_file import Run
     from fairtrial.cache.store import StudyFiles
+    from fairtrial.data.dataset import Dataset
     from fairtrial.studies.models.results import ModelResults
 
 _METHODS = "fairtrial.studies.models.methods"
@@ -22,6 +26,10 @@ MODELS = {
     name: {"regression": f"{_METHODS}.{stem}Regressor", "classification": f"{_METHODS}.{stem}Classifier"}
     for name, stem in {"linear": "linear:Linear", "xgboost": "boosting:Boosted", "mlp": "mlp:MLP"}.items()
 }
+TASKS: tuple[Literal["regression", "classification"], ...] = ("regression", "classification")
+_NAMES_COLUMNS = re.compile(
+    r"categorical|cat_features|text_features|monoton|interaction_c|feature_weights|ignored_features"
+)
 _MULTIPLICATIONS_A_SECOND = 1e10
 _BOOSTED_CELLS_A_SECOND = 3e8
 
@@ -29,6 +37,13 @@ _BOOSTED_CELLS_A_SECOND = 3e8
 def _as_words(switches: Any) -> Any:
     """YAML reads a bare `off` or `on` as a boolean."""
     return [("on" if switch else "off") if isinstance(switch, bool) else switch for switch in as_list(switches)]
+
+
+def _names_columns(param: str, value: Any, understands_names: bool) -> bool:
+    if not (_NAMES_COLUMNS.search(param) and isinstance(value, list | dict | str)):
+        return False
+    names = [name for part in value for name in as_list(part)]
+    return not (understands_names and not isinstance(value, str) and all(isinstance(name, str) for name in names))
 
 
 class SmoothingSettings(Settings):
@@ -47,10 +62,40 @@ class SmoothingSettings(Settings):
         return window
 
 
+class OwnMetric(Settings):
+    use: Name
+    """`file.py:function` or an import path: a function of (truth, prediction) that returns a number."""
+    better: Literal["higher", "lower"]
+    """Which way is good."""
+    prediction: Literal["class", "probability"] = "class"
+    """What the function gets of a classifier."""
+
+
+def _known_metric(metric: Any) -> Any:
+    if isinstance(metric, str) and metric not in METRICS:
+        raise ValueError(
+            f"should be one of {', '.join(METRICS)}, or your own as {{use: file.py:function, better: lower}}"
+        )
+    return metric
+
+
+OneMetric = Annotated[str | OwnMetric, BeforeValidator(_known_metric)]
+
+
+class MetricByTask(Settings):
+    regression: OneMetric | None = None
+    """The metric for regression datasets."""
+    classification: OneMetric | None = None
+    """The metric for classification datasets."""
+
+
 class ModelStudy(Study):
     noun, trial_noun, variant_columns = "model", "split", ["task", "preprocessing"]
     built_ins, usual_baseline, untunable = MODELS, "linear", {"linear"}
 
+    metric: OneMetric | MetricByTask | None = None
+    """What chooses the setting, and is compared: a [name](metrics.md), one for each task, or your own. By default the
+    validation loss chooses, and R² or AUC is compared."""
     preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
         "off",
         "on",
@@ -68,31 +113,87 @@ class ModelStudy(Study):
     def _in_order(cls, variants: list[str]) -> list[str]:
         return sorted(set(variants))
 
+    def metric_for(self, task: str) -> str | OwnMetric | None:
+        return getattr(self.metric, task) if isinstance(self.metric, MetricByTask) else self.metric
+
+    def own_functions(self) -> list[str]:
+        return list(dict.fromkeys(own.use for task in TASKS if isinstance(own := self.metric_for(task), OwnMetric)))
+
+    def refuse_task(self, entry: DatasetEntry, task: str) -> None:
+        metric = self.metric_for(task)
+        if isinstance(metric, str) and METRICS[metric].task != task:
+            raise UserError(
+                f"Dataset '{entry.name}' is one of {task}, but the metric {metric} is for {METRICS[metric].task}. "
+                "Give one for each task, as `metric: {regression: mae, classification: log_loss}`, or set its `task`."
+            )
+        if entry.positive is not None and task == "regression":
+            raise UserError(f"Dataset '{entry.name}': `positive` names a class, but the task is regression.")
+
+    def refuse_dataset(self, entry: DatasetEntry, table: "Dataset", functions: Functions) -> None:
+        from fairtrial.studies.models.checks import refuse_dataset
+
+        refuse_dataset(self, entry, table, functions)
+
+    def cautions(self) -> Iterator[str]:
+        for name, method in self.methods.items():
+            by_name = (method.use or name) == "xgboost"
+            for param in sorted(
+                {
+                    param
+                    for params in method.settings().values()
+                    for param, value in params.items()
+                    if _names_columns(param, value, by_name)
+                }
+            ):
+                if method.input != "frame":
+                    yield (
+                        f"The param '{param}' of {name} names columns, but it gets an array without names. In that, "
+                        "categories are standardised and preprocessing may have moved columns. Give it `input: frame`."
+                    )
+
     def refuse_misfits(self, where: str) -> None:
+        for name, method in self.methods.items():
+            if method.input == "frame" and (method.use or name) in ("linear", "mlp"):
+                raise UserError(f"{where}methods.{name}.input: the built-in {method.use or name} takes no frame.")
+            if method.input == "frame" and "coding" in method.model_fields_set and method.coding:
+                raise UserError(
+                    f"{where}methods.{name}: a frame has its categories as they are, so leave out `coding`."
+                )
         for index, entry in enumerate(self.datasets):
             if "architectures" in entry.model_fields_set:
                 raise UserError(f"{where}datasets[{index}].architectures: belongs to optimiser studies.")
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
         train = partial(steps.fit_model, smoothing=self.smoothing, coding=method.coding or self.coding)
+        drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
+        if method.input == "frame":  # It trains once, and its runs stand in the tables of each variant.
+            prepare = partial(steps.prepare_frame, **drop)
+            return [
+                Variant(
+                    {"preprocessing": "off"},
+                    self.trials,
+                    prepare,
+                    partial(train, coding="frame"),
+                    self._seconds,
+                    is_usual=False,
+                )
+            ]
         return [
             Variant(
                 {"preprocessing": switch},
                 self.trials,
-                partial(steps.prepare_rows, steps=self.steps if switch == "on" else None),
+                partial(steps.prepare_rows, steps=self.steps if switch == "on" else None, **drop),
                 train,
                 self._seconds,
+                is_usual=not drop,
             )
             for switch in self.preprocessing
         ]
 
-    @staticmethod
-    def constructor_arguments(method_class: type, params: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        if isinstance(method_class, type) and not (
-            hasattr(method_class, "fit") or hasattr(method_class, "fit_history")
-        ):
-            raise UserError(f"{method_class.__name__} has no method `fit`, which a study of models needs.")
-        return (), params
+    def refuse_method(self, method: Method, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
+        from fairtrial.studies.models.checks import refuse_model
+
+        refuse_model(self, loaded, params, built_in)
 
     @staticmethod
     def scores_of(run: "Run") -> dict[str, float]:
@@ -100,10 +201,10 @@ class ModelStudy(Study):
 
         return figures_on_test(run.arrays)
 
-    def results(self, files: "StudyFiles") -> "ModelResults":
+    def results(self, files: "StudyFiles", functions: Functions) -> "ModelResults":
         from fairtrial.studies.models.results import ModelResults
 
-        return ModelResults(self, files)
+        return ModelResults(self, files, functions)
 
     def _seconds(self, rows: int, features: int, target: str, params: dict[str, Any]) -> float:
         def number(name: str, default: float) -> float:

@@ -1,5 +1,6 @@
 """A model study's work, as tasks name it. Each imports what it needs, so that planning stays quick."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,10 +13,18 @@ if TYPE_CHECKING:
     from fairtrial.studies.training import Training
 
 
-def prepare_rows(dataset: "Dataset", split: "Split", steps: "StepSettings | None") -> "Prepared":
+def prepare_rows(
+    dataset: "Dataset", split: "Split", steps: "StepSettings | None", drop: Sequence[str] = ()
+) -> "Prepared":
     from fairtrial.studies.models.prepared import prepare
 
-    return prepare(dataset, split, steps)
+    return prepare(dataset, split, steps, drop)
+
+
+def prepare_frame(dataset: "Dataset", split: "Split", drop: Sequence[str] = ()) -> "Prepared":
+    from fairtrial.studies.models.prepared import as_read
+
+    return as_read(dataset, split, drop)
 
 
 def fit_model(path: Path, smoothing: "SmoothingSettings", coding: str) -> "Training":

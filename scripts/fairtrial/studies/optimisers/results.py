@@ -47,9 +47,11 @@ class OptimiserResults(StudyResults):
     def measures(self) -> dict[str, Measure]:
         return {TEST_ERROR.name: TEST_ERROR}
 
-    def judge(self, run: Run) -> dict[str, Any]:
+    def judge(self, run: Run) -> list[dict[str, Any]]:
         errors = {"score": run.figures.get("test_error"), "validation": run.figures.get("validation_error")}
-        return errors | {"measure": TEST_ERROR.name, "engine": run.figures.get("engine", "")}
+        return [
+            errors | {"measure": TEST_ERROR.name, "cost": errors["validation"], "engine": run.figures.get("engine", "")}
+        ]
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         groups = scores.groupby([*self.cell, "method"])

@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_
 
 from fairtrial.config.base import Settings
 from fairtrial.config.schema import DatasetEntry, Method, UseByTask
-from fairtrial.config.study import Study, Variant
+from fairtrial.config.study import Functions, Study, Variant
 from fairtrial.errors import UserError
 from fairtrial.studies.optimisers import steps
 
@@ -116,8 +116,13 @@ class OptimiserStudy(Study, TrialSettings):
 
     def refuse_misfits(self, where: str) -> None:
         for name, method in self.methods.items():
-            if method.coding or isinstance(method.use, UseByTask):
-                raise UserError(f"{where}methods.{name}: `coding`, and a `use` by task, belong to model studies.")
+            if method.coding or method.drop or method.input != "array" or isinstance(method.use, UseByTask):
+                raise UserError(
+                    f"{where}methods.{name}: `coding`, `input`, `drop` and a `use` by task belong to model studies."
+                )
+        for index, entry in enumerate(self.datasets):
+            if entry.weight or entry.positive is not None:
+                raise UserError(f"{where}datasets[{index}]: `weight` and `positive` belong to model studies.")
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
         settings = TrialSettings(network=self.network, batch=self.batch, stopping=self.stopping, budget=self.budget)
@@ -137,19 +142,20 @@ class OptimiserStudy(Study, TrialSettings):
             )
         return variants
 
-    @staticmethod
-    def constructor_arguments(method_class: type, params: dict[str, Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def refuse_method(self, method: Method, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
         import numpy as np
 
-        if isinstance(method_class, type) and not hasattr(method_class, "step"):
-            raise UserError(f"{method_class.__name__} has no method `step`, which a study of optimisers needs.")
+        from fairtrial.studies.training import refuse_params
+
+        if not callable(loaded) or (isinstance(loaded, type) and not hasattr(loaded, "step")):
+            raise UserError("it is no class with a method `step`, which a study of optimisers needs.")
         size = params.get("batch_size")
         if size not in (None, "full") and (type(size) is not int or size < 1):
             raise UserError(f"batch_size should be a whole number from 1, or `full` (got {size!r}).")
         own = {name: value for name, value in params.items() if name != "batch_size"}
-        return (np.zeros(4, np.float32), np.random.default_rng(0)), own
+        refuse_params(loaded, (np.zeros(4, np.float32), np.random.default_rng(0)), own, built_in)
 
-    def results(self, files: "StudyFiles") -> "OptimiserResults":
+    def results(self, files: "StudyFiles", functions: Functions) -> "OptimiserResults":
         from fairtrial.studies.optimisers.results import OptimiserResults
 
         return OptimiserResults(self, files)

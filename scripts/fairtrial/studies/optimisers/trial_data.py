@@ -29,7 +29,7 @@ class TrialData(Stored):
 
 def encode(dataset: Dataset, split: Split) -> TrialData:
     """A .dt file's values as they are. Any other table is coded with statistics of its training rows alone."""
-    rows = np.concatenate([split.train, split.validation, split.test])
+    rows = split.rows
     training_rows = len(split.train)
     if dataset.outputs is not None:
         inputs, targets = dataset.features[rows], dataset.outputs[rows]

@@ -3,13 +3,13 @@
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import xgboost
 
-from fairtrial.errors import nearest_hint
+from fairtrial.errors import UserError, nearest_hint
 
 # XGBoost takes either name. Given both, it would ignore one in silence.
 ALIASES = {
@@ -25,7 +25,14 @@ REFUSED = {
     "early_stopping_rounds": "`smoothing.patience` stops all iterative models by one rule",
     "eval_metric": "all models are judged by the same validation loss",
     "num_class": "it follows from the data",
+    **dict.fromkeys(
+        ("rate_drop", "one_drop", "skip_drop"), "dropping trees changes the earlier rounds, which are scored"
+    ),
 }
+
+# Their targets must not be negative, as standardised ones are.
+RAW_OBJECTIVES = {"count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredlogerror"}
+CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
 
 
 class _Boosted:
@@ -37,36 +44,66 @@ class _Boosted:
         if isinstance(iterations, bool) or not isinstance(iterations, int | float) or iterations < 1 or iterations % 1:
             raise ValueError(f"iterations must be a whole number from 1, not {iterations!r}.")
         self.iterations = int(iterations)
+        self.constraints = {name: value for name in CONSTRAINTS if (value := params.pop(name, None)) is not None}
         self.params = {"nthread": 1, "seed": random_state or 0} | _checked(params)
+        self.takes_raw_target = self.params.get("objective") in RAW_OBJECTIVES
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> Self:
-        self.booster_ = xgboost.train(self._task_params(y) | self.params, self._matrix(x, y), self.iterations)
+    def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        params = self._task_params(y) | self.params | self._constraints_for([], [])
+        self.booster_ = xgboost.train(params, self._matrix(x, y, sample_weight), self.iterations)
         return self
 
     def fit_history(
         self,
-        x: np.ndarray,
+        x: Any,
         y: np.ndarray,
-        x_validation: np.ndarray,
+        x_validation: Any,
         y_validation: np.ndarray,
         stop: Callable[[list[float]], bool],
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        feature_names: Sequence[str] = (),
+        absent_names: Sequence[str] = (),
     ) -> np.ndarray:
         recorder = _Recorder(stop)
         self.booster_ = xgboost.train(
-            self._task_params(y) | self.params,
-            self._matrix(x, y),
+            self._task_params(y) | self.params | self._constraints_for(feature_names, absent_names),
+            self._matrix(x, y, sample_weight),
             self.iterations,
-            evals=[(self._matrix(x_validation, y_validation), "validation")],
+            evals=[(self._matrix(x_validation, y_validation, validation_weight), "validation")],
             verbose_eval=False,
             callbacks=[recorder],
         )
         return np.array(recorder.history)
 
-    def predict_at(self, x: np.ndarray, iteration: int) -> np.ndarray:
-        return self.booster_.inplace_predict(x, iteration_range=(0, iteration)).astype(np.float64)
+    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
+        return self.booster_.inplace_predict(_plain(x), iteration_range=(0, iteration)).astype(np.float64)
 
-    def _matrix(self, x: np.ndarray, y: np.ndarray) -> xgboost.DMatrix:
-        return xgboost.DMatrix(x, y, nthread=self.params["nthread"])
+    def _matrix(self, x: Any, y: np.ndarray, weights: np.ndarray | None) -> xgboost.DMatrix:
+        return xgboost.DMatrix(_plain(x), y, weight=weights, nthread=self.params["nthread"], enable_categorical=True)
+
+    def _constraints_for(self, columns: Sequence[str], absent: Sequence[str]) -> dict[str, Any]:
+        """As XGBoost takes them: by position. One by name follows its column, or goes with it if that was dropped."""
+
+        def places(column: int | str) -> list[int]:
+            if not isinstance(column, str):
+                return [column]
+            found = [place for place, name in enumerate(columns) if name == column or name.startswith(f"{column}=")]
+            if not found and column not in absent:
+                raise UserError(f"A constraint names '{column}', which is no column. {nearest_hint(column, columns)}")
+            return found
+
+        params = dict(self.constraints)
+        if isinstance(monotone := params.get("monotone_constraints"), dict):
+            signs = {place: sign for column, sign in monotone.items() for place in places(column)}
+            monotone = [signs.get(place, 0) for place in range(len(columns))]
+        if isinstance(monotone, list):
+            params["monotone_constraints"] = tuple(monotone)
+        if isinstance(groups := params.get("interaction_constraints"), list):
+            params["interaction_constraints"] = json.dumps(
+                [[at for column in group for at in places(column)] for group in groups]
+            )
+        return params
 
     def _task_params(self, y: np.ndarray) -> dict[str, Any]:
         raise NotImplementedError
@@ -109,6 +146,15 @@ class _Recorder(xgboost.callback.TrainingCallback):
         return self.stop(self.history)
 
 
+def _plain(x: Any) -> Any:
+    """A frame with its dates as numbers, and without its names, of which XGBoost refuses many."""
+    if isinstance(x, np.ndarray):
+        return x
+    dates = {name: x[name].to_numpy("datetime64[s]") for name in x.select_dtypes("datetime")}
+    seconds = {name: np.where(np.isnat(values), np.nan, values.astype(float)) for name, values in dates.items()}
+    return x.assign(**seconds).set_axis([f"f{place}" for place in range(x.shape[1])], axis="columns")
+
+
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     """The parameters under XGBoost's main names. XGBoost itself only warns of one it does not know."""
     for name in given:
@@ -119,8 +165,6 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     params = {ALIASES.get(name, name): value for name, value in given.items() if value is not None}
     if params.get("booster", "gbtree") != "gbtree":
         raise ValueError("booster must be 'gbtree': the others cannot be taken back to an earlier iteration.")
-    if isinstance(params.get("monotone_constraints"), list):  # YAML has no tuples, and XGBoost takes no list.
-        params["monotone_constraints"] = tuple(params["monotone_constraints"])
 
     with warnings.catch_warnings(record=True) as caught, xgboost.config_context(verbosity=1):
         warnings.simplefilter("always")

@@ -27,12 +27,19 @@ class LinearRegressor:
     def __init__(self, random_state: int | None = None) -> None:
         """Nothing here is random."""
 
-    def fit(self, x: np.ndarray, y: np.ndarray, feature_names: list[str] | None = None) -> Self:
-        basis, to_coefficients = _orthogonal_basis(x)
-        weights = basis.T @ y / len(y)
+    def fit(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        feature_names: list[str] | None = None,
+        sample_weight: np.ndarray | None = None,
+    ) -> Self:
+        x, y, shares = _weighty(x, y, sample_weight)
+        basis, to_coefficients = _orthogonal_basis(x, shares)
+        weights = basis.T @ (shares * y) / len(y)
         self.coefficients_ = to_coefficients @ weights
         residual_df = len(y) - len(weights)
-        variance = np.sum((y - basis @ weights) ** 2) / residual_df if residual_df else np.nan
+        variance = np.sum(shares * (y - basis @ weights) ** 2) / residual_df if residual_df else np.nan
         errors = np.sqrt(variance / len(y) * np.sum(to_coefficients**2, axis=1))
         self.details_ = {"coefficients": _table(_terms(x, feature_names), self.coefficients_, errors, residual_df)}
         return self
@@ -48,10 +55,17 @@ class LinearClassifier:
         """Nothing here is random."""
 
     def fit(
-        self, x: np.ndarray, y: np.ndarray, feature_names: list[str] | None = None, class_names: list[str] | None = None
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        feature_names: list[str] | None = None,
+        class_names: list[str] | None = None,
+        sample_weight: np.ndarray | None = None,
     ) -> Self:
-        basis, to_coefficients = _orthogonal_basis(x)
-        likelihood = _Likelihood(basis, np.asarray(y, dtype=int))
+        classes = int(np.max(y)) + 1
+        x, y, shares = _weighty(x, y, sample_weight)
+        basis, to_coefficients = _orthogonal_basis(x, shares)
+        likelihood = _Likelihood(basis, np.asarray(y, dtype=int)[:, None] == np.arange(classes), shares)
         newton = likelihood.size <= MOST_NEWTON_COEFFICIENTS
         weights = likelihood.newton() if newton else likelihood.lbfgs()
         self.coefficients_ = weights.reshape(likelihood.shape) @ to_coefficients.T
@@ -79,9 +93,8 @@ class LinearClassifier:
 class _Likelihood:
     """The mean cross-entropy as a function of the weights: for each class but the first, one a column of `basis`."""
 
-    def __init__(self, basis: np.ndarray, labels: np.ndarray) -> None:
-        self.basis = basis
-        self.is_class = labels[:, None] == np.arange(labels.max() + 1)
+    def __init__(self, basis: np.ndarray, is_class: np.ndarray, shares: np.ndarray) -> None:
+        self.basis, self.is_class, self.shares = basis, is_class, shares
         self.shape = (self.is_class.shape[1] - 1, basis.shape[1])
         self.size = self.shape[0] * self.shape[1]
 
@@ -90,8 +103,8 @@ class _Likelihood:
 
     def loss_and_gradient(self, weights: np.ndarray) -> tuple[float, np.ndarray]:
         logs = self.log_probabilities(weights)
-        residuals = (np.exp(logs) - self.is_class)[:, 1:]
-        return -logs[self.is_class].mean(), (residuals.T @ self.basis).ravel() / len(logs)
+        residuals = (np.exp(logs) - self.is_class)[:, 1:] * self.shares[:, None]
+        return -(self.shares * logs[self.is_class]).mean(), (residuals.T @ self.basis).ravel() / len(logs)
 
     def separates(self, weights: np.ndarray) -> bool:
         """Whether every row's own class is likelier than all others together. Then no finite weights are best."""
@@ -102,7 +115,7 @@ class _Likelihood:
         hessian = np.empty(self.shape * 2)
         for j in range(self.shape[0]):
             for k in range(j + 1):
-                curvature = p[:, j] * ((j == k) - p[:, k])
+                curvature = self.shares * p[:, j] * ((j == k) - p[:, k])
                 hessian[j, :, k] = hessian[k, :, j] = (self.basis.T * curvature) @ self.basis / len(p)
         damped = hessian.reshape(self.size, self.size) + DAMPING * np.eye(self.size)
         return cho_solve(cho_factor(damped), right_side)
@@ -140,18 +153,26 @@ class _Likelihood:
         ).x
 
 
-def _orthogonal_basis(x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Uncorrelated columns of mean square 1, the first constant, that span the features and the intercept.
+def _weighty(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows that weigh anything, and their weights with a mean of 1."""
+    if weights is None:
+        return x, y, np.ones(len(y))
+    kept = weights > 0
+    return x[kept], y[kept], weights[kept] / weights[kept].mean()
+
+
+def _orthogonal_basis(x: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Uncorrelated columns of weighted mean square 1, the first constant, that span the features and the intercept.
 
     Also the matrix that turns weights of those columns into the intercept and the features' coefficients.
     """
     varies = np.ptp(x, axis=0) > 0
-    means = x.mean(axis=0)
-    left, singular, right = np.linalg.svd(np.where(varies, x - means, 0), full_matrices=False)
+    means, roots = (x * shares[:, None]).mean(axis=0), np.sqrt(shares)[:, None]
+    left, singular, right = np.linalg.svd(np.where(varies, x - means, 0) * roots, full_matrices=False)
     rank = min(np.count_nonzero(singular > RANK_TOLERANCE * singular[0]), len(x) - 1)
     slopes = varies[:, None] * right[:rank].T / singular[:rank] * np.sqrt(len(x))
     to_coefficients = np.block([[np.ones(1), -means @ slopes], [np.zeros((x.shape[1], 1)), slopes]])
-    return np.column_stack([np.ones(len(x)), left[:, :rank] * np.sqrt(len(x))]), to_coefficients
+    return np.column_stack([np.ones(len(x)), left[:, :rank] * np.sqrt(len(x)) / roots]), to_coefficients
 
 
 def _with_first_class(log_odds: np.ndarray) -> np.ndarray:

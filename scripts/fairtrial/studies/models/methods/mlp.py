@@ -12,6 +12,7 @@ from fairtrial.network.layout import Rows, aligned_zeros, layer_matrices, make_n
 from fairtrial.network.mlp_epochs import make_state, make_training, run_epochs
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
 from fairtrial.network.outputs import outputs
+from fairtrial.studies.models.losses import cross_entropy, rmse
 
 CHECKPOINT_EPOCHS = 10
 CHECKPOINT_BYTES = 64 * 2**20
@@ -69,8 +70,8 @@ class _MLP:
     def _prediction(self, values: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def fit(self, X: np.ndarray, y: np.ndarray) -> Self:
-        self.fit_history(X, y, X[:0], y[:0], lambda history: False)
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight)
         return self
 
     def fit_history(
@@ -80,9 +81,11 @@ class _MLP:
         X_validation: np.ndarray,
         y_validation: np.ndarray,
         stop: Callable[[np.ndarray], bool],
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
     ) -> np.ndarray:
         """Train, and return the validation loss after each epoch: RMSE, or cross-entropy in nats."""
-        self._set_up(_finite(X), _finite(y), _finite(y_validation))
+        self._set_up(_finite(X), _finite(y), _finite(y_validation), sample_weight)
         validation = self._pack(X_validation, np.reshape(y_validation, (-1, 1)))
         state = make_state(self._initial)
         self._interval = max(CHECKPOINT_EPOCHS, math.ceil(self.iterations * state.nbytes / CHECKPOINT_BYTES))
@@ -91,15 +94,23 @@ class _MLP:
         for done in range(0, self.iterations, self._interval):
             self.epochs_ = min(self.iterations, done + self._interval)
             losses = history[done : self.epochs_]
-            run_epochs(self._network, self._training, state, done, validation, losses)
+            if validation_weight is None:
+                run_epochs(self._network, self._training, state, done, validation, losses)
+                if self._training.loss == SQUARED:
+                    np.sqrt(losses, out=losses)
+            else:  # The kernel's own validation loss knows no weights.
+                loss = rmse if self._training.loss == SQUARED else cross_entropy
+                for epoch in range(len(losses)):
+                    run_epochs(self._network, self._training, state, done + epoch, _no_rows(), np.empty(1))
+                    losses[epoch] = loss(
+                        y_validation, self._predict(state[0, : len(self._initial)], validation), validation_weight
+                    )
             self._checkpoints.append(state.copy())
-            if self._training.loss == SQUARED:
-                np.sqrt(losses, out=losses)
             if stop(history[: self.epochs_]):
                 break
         return history[: self.epochs_]
 
-    def _set_up(self, X: np.ndarray, y: np.ndarray, y_validation: np.ndarray) -> None:
+    def _set_up(self, X: np.ndarray, y: np.ndarray, y_validation: np.ndarray, weights: np.ndarray | None) -> None:
         if X.ndim != 2 or y.shape != (len(X),) or not len(X):
             raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
         rows, features = X.shape
@@ -110,7 +121,9 @@ class _MLP:
         rng = np.random.default_rng(self.random_state)
         self._initial = initial_weights(sizes, rng)
         self._network = make_network(sizes, hidden="relu", output="linear")
-        self._training = make_training(sizes, X, y, loss, batch_size, self.learning_rate, int(rng.integers(2**63)))
+        self._training = make_training(
+            sizes, X, y, loss, batch_size, self.learning_rate, int(rng.integers(2**63)), weights
+        )
         self.details_ = {"width": width, "parameters": len(self._initial)}
 
     def _pack(self, X: np.ndarray, targets: np.ndarray) -> Rows:
@@ -126,14 +139,15 @@ class _MLP:
         index, extra = (-1, 0) if iteration == self.epochs_ else divmod(iteration, self._interval)
         state = aligned_zeros(*self._checkpoints[index].shape)
         state[:] = self._checkpoints[index]
-        no_rows = pack_rows(np.empty((0, 0)), np.empty((0, 0)))
-        run_epochs(self._network, self._training, state, iteration - extra, no_rows, np.empty(extra))
+        run_epochs(self._network, self._training, state, iteration - extra, _no_rows(), np.empty(extra))
         return state[0, : len(self._initial)]
 
     def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
         """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
-        rows = self._pack(X, np.empty((len(X), 0)))
-        return self._prediction(outputs(self._network, self.weights_at(iteration), rows).astype(np.float64))
+        return self._predict(self.weights_at(iteration), self._pack(X, np.empty((len(X), 0))))
+
+    def _predict(self, weights: np.ndarray, rows: Rows) -> np.ndarray:
+        return self._prediction(outputs(self._network, weights, rows).astype(np.float64))
 
 
 class MLPRegressor(_MLP):
@@ -166,6 +180,10 @@ class MLPClassifier(_MLP):
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.predict_proba(X).argmax(axis=1)
+
+
+def _no_rows() -> Rows:
+    return pack_rows(np.empty((0, 0)), np.empty((0, 0)))
 
 
 def _finite(values: np.ndarray) -> np.ndarray:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.results import StudyResults
 from fairtrial.cache.run_file import Run
 from fairtrial.data.dataset import Dataset
 from fairtrial.report.plots.plate import Plate, not_ok_warning
@@ -14,6 +13,7 @@ from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import CLASS_COLOURS, method_styles
 from fairtrial.studies.models.report import features, fits, predictions
+from fairtrial.studies.models.results import ModelResults
 from fairtrial.wording import count
 
 FEATURES_A_PAGE = features.COLUMNS * features.ROWS
@@ -22,7 +22,7 @@ MOST_FEATURE_PAGES = 20
 
 @dataclass(frozen=True)
 class Subject:
-    results: StudyResults
+    results: ModelResults
     name: str
     data: Dataset
     preprocessing: str
@@ -34,7 +34,7 @@ class Subject:
         return f"{self.name}, preprocessing {self.preprocessing}: {what}. {reading}"
 
 
-def model_plates(results: StudyResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
+def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
     data = results.dataset(dataset)
     yield from feature_plates(dataset, data, results.split(dataset, 0).train)
     for preprocessing, own in runs.groupby("preprocessing"):
@@ -95,8 +95,9 @@ def _prediction_plate(subject: Subject, runs: pd.DataFrame) -> Plate:
             reading += " Darker cells hold more rows." * (len(truth) > predictions.MOST_DOTS)
             sheet = predictions.residuals_sheet(fitted, truth, data.target_name, styles, title, reading, warning)
         elif len(data.classes) == 2:
-            reading += f" The positive class is {label(data.classes[1])}."
-            sheet = predictions.binary_roc_sheet(fitted, truth, styles, title, reading, warning)
+            positive = results.judge_of(subject.name).positive or 0
+            reading += f" The positive class is {label(data.classes[positive])}."
+            sheet = predictions.binary_roc_sheet(fitted, truth, styles, title, reading, warning, positive=positive)
         else:
             reading += " Each class in the test rows against the rest." + _colours_repeat(data)
             classes, names = features.class_styles(data), labels(styles, 20)

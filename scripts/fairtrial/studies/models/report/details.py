@@ -24,7 +24,8 @@ def variant_blocks(results: ModelResults, summary: pd.DataFrame) -> Iterator[Blo
     scores = rows_like(results.analysis.scores, first, results.cell)
     for method in best_first(results, summary)["method"]:
         yield from _coefficients(results, scores[(scores["method"] == method) & (scores["status"] == "ok")])
-    yield _preprocessing(results.files.datasets[first["dataset"]].prepared[first["preprocessing"]])
+    if paths := results.files.datasets[first["dataset"]].prepared.get(first["preprocessing"]):
+        yield _preprocessing(paths)
 
 
 def _settings(results: ModelResults, first: pd.Series) -> Section:
@@ -36,9 +37,12 @@ def _settings(results: ModelResults, first: pd.Series) -> Section:
         return lambda row: Cell(str(details.get((row.method, row.setting), {}).get(key, "")), "number")
 
     columns = {"Iterations": show.whole("best_iteration"), "Width": detail("width"), "Parameters": detail("parameters")}
-    columns["Validation loss"] = show.figure("validation", partial(number, digits=4))
-    loss = "RMSE in the target's unit" if first["task"] == "regression" else "cross-entropy in nats"
-    note = f"The loss is {loss}. Width and parameters, where given, are those of the first split."
+    note = "Width and parameters, where given, are those of the first split."
+    chooser = results.measures[first["measure"]].short
+    if not results.judge_of(first["dataset"]).chooses:
+        loss = "RMSE in the target's unit" if first["task"] == "regression" else "cross-entropy in nats"
+        chooser, note = "loss", f"The loss is {loss}. {note}"
+    columns[f"Validation {chooser}"] = show.figure("validation", partial(number, digits=4))
     return settings_section(results, first, columns, note)
 
 

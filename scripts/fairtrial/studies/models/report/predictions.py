@@ -77,13 +77,15 @@ def _frame_roc(axes: Axes) -> None:
     fit_scale(axes, "y", [0, 1], pad=0.015)
 
 
-def binary_roc_sheet(runs: dict[str, Run], truth: np.ndarray, styles: dict[str, MethodStyle], *headings: str) -> Sheet:
+def binary_roc_sheet(
+    runs: dict[str, Run], truth: np.ndarray, styles: dict[str, MethodStyle], *headings: str, positive: int = 1
+) -> Sheet:
     """All methods in one panel."""
     names = [f"{labels(styles)[method]}, AUC {_score(run)}" for method, run in runs.items()]
     sheet = Sheet(4.6 + inches(names, 8), max(3.6, 0.18 * len(runs) + 0.2), *headings)
     axes = sheet.axes(0.7, 0.1, 3.0, 3.0, FALSE_POSITIVES, TRUE_POSITIVES)
     for method, run in runs.items():
-        _draw_roc(axes, truth == 1, run.arrays["test_prediction"][:, 1], styles[method])
+        _draw_roc(axes, truth == positive, run.arrays["test_prediction"][:, positive], styles[method])
     if axes.lines:
         axes.legend(list(axes.lines), names, loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=3)
     _frame_roc(axes)

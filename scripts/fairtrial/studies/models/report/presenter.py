@@ -30,27 +30,28 @@ class ModelPresenter(Presenter):
         return words.hypothesis_findings(self.results.analysis)
 
     def cautions(self) -> Iterator[str]:
-        return words.wild_scores(self.results.analysis.scores)
+        yield from words.wild_scores(self.results.analysis.scores)
+        yield from words.metric_notes(self.results)
 
     def sections(self, drawn: Drawn) -> list[Section]:
-        analysis = self.results.analysis
+        results = self.results
         return [
-            Section("Hypotheses", sections.hypotheses(analysis, drawn("h1"), drawn("h2"))),
-            Section("The two-digit rule", [*sections.two_digit_rule(analysis), *drawn("two-digit", "gain", "times")]),
+            Section("Hypotheses", sections.hypotheses(results, drawn("h1"), drawn("h2"))),
+            Section("The two-digit rule", [*sections.two_digit_rule(results), *drawn("two-digit", "gain", "times")]),
         ]
 
     def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
         return details.variant_blocks(self.results, summary)
 
     def protocol(self) -> Iterator[str]:
-        return words.protocol_sentences(self.results.study)
+        return words.protocol_sentences(self.results)
 
     def paper_tables(self) -> Iterator[PaperTable]:
         analysis = self.results.analysis
         yield PaperTable(
             "h1",
             "H1: does an MLP do as well as XGBoost?",
-            "Mean test R² or AUC. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
+            f"Mean test {self.results.score_names}. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
             analysis.h1.sort_values(["task", "preprocessing", "dataset"]) if len(analysis.h1) else analysis.h1,
             ["task", "preprocessing"],
             ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
@@ -58,7 +59,7 @@ class ModelPresenter(Presenter):
         yield PaperTable(
             "h2",
             "H2: does preprocessing help the MLP more?",
-            "A gain is test R² or AUC with preprocessing on, less that with it off.",
+            f"A gain is how much better the test {self.results.score_names} is with preprocessing on than off.",
             analysis.h2.sort_values(["task", "dataset"]) if len(analysis.h2) else analysis.h2,
             ["task"],
             ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],

@@ -1,30 +1,32 @@
 """The sections of the page that only a model study has."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
-
-import pandas as pd
 
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
-from fairtrial.studies.models.results import ModelAnalysis
-from fairtrial.studies.models.scoring import R2
+from fairtrial.studies.models.results import ModelResults
 from fairtrial.wording import count, number, p_value, score
 
-as_score = partial(score, measure=R2)  # AUC is shown in the same way
-as_gap = partial(score, measure=R2, signed=True)
 as_seconds = partial(number, digits=2)
 MOST_ROWS = 8  # a longer table is folded away
 
 
-def hypotheses(analysis: ModelAnalysis, h1_figures: list[Block], h2_figures: list[Block]) -> list[Block]:
-    h1 = Section("H1: an MLP does as well as XGBoost", [*_h1(analysis.h1), *h1_figures])
-    gains = Section("Each method's gain from preprocessing", list(_gains(analysis.preprocessing_gains)), folded=True)
-    title = "H2: preprocessing helps the MLP more than XGBoost" if len(analysis.h2) else "Preprocessing"
-    return [h1, Section(title, [*_h2(analysis), *h2_figures, gains] if gains.blocks else [])]
+def _formats(results: ModelResults) -> tuple[Callable[[float], str], Callable[[float], str]]:
+    """Of a score and of a difference. A table may hold both tasks, so it takes the one that suits any size."""
+    measure = max(results.in_use, key=lambda measure: measure.relative)
+    return partial(score, measure=measure), partial(score, measure=measure, signed=True)
 
 
-def two_digit_rule(analysis: ModelAnalysis) -> list[Block]:
+def hypotheses(results: ModelResults, h1_figures: list[Block], h2_figures: list[Block]) -> list[Block]:
+    h1 = Section("H1: an MLP does as well as XGBoost", [*_h1(results), *h1_figures])
+    gains = Section("Each method's gain from preprocessing", list(_gains(results)), folded=True)
+    title = "H2: preprocessing helps the MLP more than XGBoost" if len(results.analysis.h2) else "Preprocessing"
+    return [h1, Section(title, [*_h2(results), *h2_figures, gains] if gains.blocks else [])]
+
+
+def two_digit_rule(results: ModelResults) -> list[Block]:
+    analysis, (as_score, as_gap) = results.analysis, _formats(results)
     variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
     gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
     if "linear" not in set(analysis.mean_scores["method"]):
@@ -37,7 +39,9 @@ def two_digit_rule(analysis: ModelAnalysis) -> list[Block]:
     note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
     note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
     blocks: list[Block] = [
-        show.table("Test R² or AUC and fit times, averaged over datasets", analysis.mean_scores, means, note)
+        show.table(
+            f"Test {results.score_names} and fit times, averaged over datasets", analysis.mean_scores, means, note
+        )
     ]
     if len(analysis.two_digit_wins):
         wins = variant | {"A": show.method("a"), "B": show.method("b")}
@@ -63,7 +67,8 @@ def _folded_if_long(table: Table) -> Block:
     return table if len(table.rows) <= MOST_ROWS else Section("By dataset", [table], folded=True)
 
 
-def _h1(h1: pd.DataFrame) -> Iterator[Block]:
+def _h1(results: ModelResults) -> Iterator[Block]:
+    h1, (as_score, as_gap) = results.analysis.h1, _formats(results)
     if not len(h1):
         return
     sentences = []
@@ -87,20 +92,23 @@ def _h1(h1: pd.DataFrame) -> Iterator[Block]:
         "mlp is": show.verdict(),
         "Not ok": show.faults(),
     }
-    yield _folded_if_long(show.table("Test R² or AUC", h1, columns))
+    yield _folded_if_long(show.table(f"Test {results.score_names}", h1, columns))
 
 
-def _h2(analysis: ModelAnalysis) -> Iterator[Block]:
+def _h2(results: ModelResults) -> Iterator[Block]:
+    analysis, (_, as_gap) = results.analysis, _formats(results)
     if not len(analysis.h2):
         return
-    yield Text("A gain is the score with preprocessing on, less that with it off. H2 holds where mlp's is the larger.")
+    yield Text(
+        "A gain is how much better the score is with preprocessing on than off. H2 holds where mlp's is the larger."
+    )
     gains = {
         "mlp's gain": show.figure("mlp_gain", as_gap),
         "xgboost's gain": show.figure("xgboost_gain", as_gap),
         "Difference": show.figure("interaction", as_gap),
         "95% interval": show.interval(as_gap),
     }
-    across = analysis.h2_across[analysis.h2_across["datasets"] > 1]
+    across = analysis.h2_across[analysis.h2_across["datasets"] > 1].dropna(subset="interaction")
     if len(across):
         columns = {"Task": show.words("task"), "Datasets": show.whole("datasets")} | gains
         columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), "Not ok": show.faults()}
@@ -108,11 +116,12 @@ def _h2(analysis: ModelAnalysis) -> Iterator[Block]:
     columns = {"Dataset": show.words("dataset", "name")} | gains
     columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
     note = "One corrected t-test a dataset, not adjusted for the number of datasets. Neither: within the margin."
-    yield _folded_if_long(show.table("Gains in test R² or AUC", analysis.h2, columns, note))
+    yield _folded_if_long(show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note))
 
 
-def _gains(gains: pd.DataFrame) -> Iterator[Block]:
+def _gains(results: ModelResults) -> Iterator[Block]:
+    gains, (_, as_gap) = results.analysis.preprocessing_gains, _formats(results)
     if len(gains):
         columns = {"Dataset": show.words("dataset", "name"), "Method": show.method()}
-        columns |= {"On − off": show.figure("gain", as_gap), "95% interval": show.interval(as_gap)}
-        yield show.table("Test R² or AUC", gains, columns | {"Not ok": show.faults()})
+        columns |= {"Gain": show.figure("gain", as_gap), "95% interval": show.interval(as_gap)}
+        yield show.table(f"Test {results.score_names}", gains, columns | {"Not ok": show.faults()})

@@ -9,12 +9,13 @@ import pandas as pd
 from fairtrial.analysis.results import StudyResults
 from fairtrial.report.figures.overview import warning_of
 from fairtrial.report.plots import wins
+from fairtrial.report.plots.axes import spans_decades
 from fairtrial.report.plots.dots import Panel, Series, dots_sheet
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.text import labels
 from fairtrial.report.style import INK, MethodStyle, method_styles
-from fairtrial.studies.models.results import ModelAnalysis
-from fairtrial.studies.models.scoring import BY_TASK
+from fairtrial.stats.measure import Measure
+from fairtrial.studies.models.results import ModelAnalysis, ModelResults
 from fairtrial.wording import capital
 
 CONTRAST = MethodStyle(INK, "-", "D")
@@ -25,10 +26,21 @@ class Experiment:
     task: str
     datasets: list[str]  # in the order of every figure's rows
     styles: dict[str, MethodStyle]
+    judged_by: Measure
+    sizes: pd.Series  # each dataset's mean score
 
     @property
     def measure(self) -> str:
-        return BY_TASK[self.task].label
+        return self.judged_by.label
+
+    @property
+    def gap(self) -> str:
+        """What differences are in. Datasets with units of their own share an axis only as shares."""
+        return f"share of the mean {self.measure}" if self.judged_by.relative else self.measure
+
+    @property
+    def side(self) -> str:
+        return "right" if self.judged_by.higher_is_better else "left"
 
     def part_of(self, table: pd.DataFrame) -> pd.DataFrame:
         return table[table["task"] == self.task] if len(table) else table
@@ -37,8 +49,10 @@ class Experiment:
         return table.set_index("dataset")[name].reindex(self.datasets)
 
     def series(self, table: pd.DataFrame, column: str, method: str | None = None) -> Series:
+        unit = self.sizes if self.judged_by.relative and column not in ("score", "seconds") else 1
         values, low, high = (
-            self.column(table, name).to_numpy(float) if name in table else None for name in (column, "low", "high")
+            (self.column(table, name) / unit).reindex(self.datasets).to_numpy(float) if name in table else None
+            for name in (column, "low", "high")
         )
         name, style = ("", CONTRAST) if method is None else (labels(self.styles)[method], self.styles[method])
         return Series(name, style, np.asarray(values), None if low is None or high is None else (low, high))
@@ -58,10 +72,16 @@ class Experiment:
         return Plate(sheet, kind, f"{title}. {reading}", prominent=prominent, part=self.task)
 
 
-def score_plates(results: StudyResults, analysis: ModelAnalysis) -> Iterator[Plate]:
+def score_plates(results: ModelResults, analysis: ModelAnalysis) -> Iterator[Plate]:
     for task, scores in analysis.scores_by_dataset.groupby("task"):
-        order = scores.groupby("dataset")["score"].max().sort_values(ascending=False, kind="stable")
-        experiment = Experiment(str(task), order.index.tolist(), method_styles(results.methods))
+        measure, sizes = results.measure_by_task[str(task)], scores.groupby("dataset")["score"].mean().abs()
+        order = (
+            (measure.sign * scores["score"])
+            .groupby(scores["dataset"])
+            .max()
+            .sort_values(ascending=False, kind="stable")
+        )
+        experiment = Experiment(str(task), order.index.tolist(), method_styles(results.methods), measure, sizes)
         yield from _published_plates(experiment, scores)
         yield from _hypothesis_plates(experiment, analysis)
 
@@ -74,14 +94,20 @@ def _published_plates(experiment: Experiment, scores: pd.DataFrame) -> Iterator[
         ]
 
     measure = experiment.measure
-    reading = "The mean over the splits, with each method's chosen setting. Further right is better."
-    yield experiment.plate(
-        "scores", scores, panels(scores, "score", capital(measure)), "score", "scores by dataset", reading
+    reading = f"The mean over the splits, with each method's chosen setting. Further {experiment.side} is better."
+    scale = (
+        "score"
+        if not experiment.judged_by.relative
+        else "log"
+        if spans_decades(scores["score"].tolist(), 12)
+        else "any"
     )
+    axis = capital(measure) + ", log scale" * (scale == "log")
+    yield experiment.plate("scores", scores, panels(scores, "score", axis), scale, "scores by dataset", reading)
     others = scores[scores["method"] != "linear"]
     if 0 < len(others) < len(scores):
         reading = "A large gain is a sign that the data is not linear."
-        gains = panels(others, "gain_over_linear", f"Gain in {measure}")
+        gains = panels(others, "gain_over_linear", f"Gain in {experiment.gap}")
         yield experiment.plate("gain", scores, gains, "difference", "gain over the linear model", reading)
     reading = "The chosen setting's fit alone, as a mean over the splits."
     # The seconds of a fit that broke would make its method look fast.
@@ -90,7 +116,7 @@ def _published_plates(experiment: Experiment, scores: pd.DataFrame) -> Iterator[
 
 
 def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Iterator[Plate]:
-    measure = experiment.measure
+    measure = experiment.gap
     if len(h1 := experiment.part_of(analysis.h1)):
         panels = [
             Panel(
@@ -107,12 +133,14 @@ def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Itera
             for preprocessing, own in h1.groupby("preprocessing")
         ]
         reading = (
-            "Right of zero the MLP is ahead. Bars are corrected 95% intervals. "
+            f"{capital(experiment.side)} of zero the MLP is ahead. Bars are corrected 95% intervals. "
             "Beside each: the MLP's result by the two-digit rule, then the verdict."
         )
         yield experiment.plate("h1", h1, panels, "difference", "does an MLP do as well as XGBoost? (H1)", reading)
     if len(gains := experiment.part_of(analysis.preprocessing_gains)):
-        panels = [Panel("Each method's gain", f"On − off, {measure}", experiment.by_method(gains, "gain"))]
+        panels = [
+            Panel("Each method's gain", f"Gain from preprocessing, {measure}", experiment.by_method(gains, "gain"))
+        ]
         kind, what = "preprocessing", "what preprocessing gains"
         reading = "Bars are corrected 95% intervals."
         if len(h2 := experiment.part_of(analysis.h2)):

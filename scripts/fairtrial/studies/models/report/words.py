@@ -7,12 +7,13 @@ import pandas as pd
 
 from fairtrial.report.page.cells import MOST_CELLS
 from fairtrial.report.page.headline import MOST_NAMES
-from fairtrial.studies.models.results import ModelAnalysis
-from fairtrial.studies.models.scoring import R2
-from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.stats.metrics import METRICS
+from fairtrial.studies.models.results import ModelAnalysis, ModelResults
+from fairtrial.studies.models.scoring import measure_of
 from fairtrial.wording import count, listing, score
 
 WILD_R2 = -1
+UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
 H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
 
 
@@ -39,18 +40,18 @@ def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
     counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
     sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
     if len(helped) > MOST_CELLS and pd.notna(across.low):
-        mean, low, high = (score(gap, R2, signed=True) for gap in (across.interaction, across.low, across.high))
+        mean, low, high = (score(gap, UNIT_FREE, signed=True) for gap in (across.interaction, across.low, across.high))
         sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
     return f"{sentence}."
 
 
 def wild_scores(scores: pd.DataFrame) -> Iterator[str]:
     """R² has no lower bound, so one extrapolation can outweigh all other trials."""
-    wild = scores[(scores["measure"] == R2.name) & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
+    wild = scores[(scores["measure"] == "r2") & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
     if len(wild):
         worst = wild.iloc[0]
         yield (
-            f"Test R² falls as low as {score(worst['score'], R2)} in single trials on "
+            f"Test R² falls as low as {score(worst['score'], UNIT_FREE)} in single trials on "
             f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
             "which can swamp a mean. Look at the medians, and for far outliers in the data."
         )
@@ -68,7 +69,8 @@ STEPS = {
 }
 
 
-def protocol_sentences(study: ModelStudy) -> Iterator[str]:
+def protocol_sentences(results: ModelResults) -> Iterator[str]:
+    study = results.study
     settings = study.steps.model_dump()
     steps = listing(text.format(**settings) for step, text in STEPS.items() if settings[step])
     if "on" in study.preprocessing and steps:
@@ -84,6 +86,8 @@ def protocol_sentences(study: ModelStudy) -> Iterator[str]:
         rest = "" if len(one_hot) == len(study.methods) else f" for {listing(one_hot)}, and otherwise coded as integers"
         coding = f"one-hot coded{rest}"
     yield f"Any categories were {coding}, and features and numeric responses were standardised on the training rows."
+    if frames := [name for name, method in sorted(study.methods.items()) if method.input == "frame"]:
+        yield f"None of this applied to {listing(frames)}, which got the table as it was read."
     smoothing = study.smoothing
     loss = "validation loss (RMSE or cross-entropy)"
     if smoothing.window > 1:
@@ -93,5 +97,25 @@ def protocol_sentences(study: ModelStudy) -> Iterator[str]:
     if smoothing.patience:
         yield f"Training ended after {count(smoothing.patience, 'iteration')} without a new minimum."
     if any(method.grid for method in study.methods.values()):
-        yield "In each trial, each method's setting was chosen by that loss."
-    yield "The score was R² (regression) or AUC (classification) on the test rows, with no refit."
+        chooser = "that loss" if study.metric is None else "its score on the validation rows"
+        yield f"In each trial, each method's setting was chosen by {chooser}."
+    tasks = sorted(set(results.analysis.audit["task"]), reverse=True)
+    scores = " or ".join(f"{results.measure_by_task[task].short} ({task})" for task in tasks)
+    yield f"The score was {scores} on the test rows, with no refit."
+    if "threshold" in results.runs:
+        yield "Each run's threshold between two classes was chosen on its validation rows."
+    if any(entry.weight for entry in study.datasets):
+        yield "Where rows had weights, these counted in fitting, in the validation loss and in the score."
+
+
+def metric_notes(results: ModelResults) -> Iterator[str]:
+    scores = results.analysis.scores.drop_duplicates("path")
+    if "clipped" in scores and (clipped := scores.groupby("method")["clipped"].sum()).any():
+        counts = listing(f"{number:,.0f} of {method}" for method, number in clipped.items() if number)
+        yield f"The metric cannot take some predictions, which were clipped: {counts}."
+    for entry in results.study.datasets:
+        judge = results.judge_of(name := str(entry.name))
+        matters = judge.metric.name in ("f1", "average_precision") or judge.metric.function
+        if matters and entry.positive is None and judge.positive is not None:
+            positive = results.dataset(name).classes[judge.positive]
+            yield f"{name}: the positive class is '{positive}'. `positive` names another."

@@ -1,0 +1,120 @@
+"""From what `use` names to a model that is seeded and on one thread, and what that model asks of its data."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
+
+
+def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
+    """`named` is a class, an estimator, or a function that returns one. What it does not take goes to `set_params`."""
+    held = {"random_state": seed}
+    if not named.__module__.startswith("sklearn."):  # There one job is the default, and saying so can warn.
+        held["n_jobs"] = 1
+    held = {name: value for name, value in held.items() if params.get(name) is None}
+    if isinstance(named, type) or not _is_model(named):
+        accepted = parameters(named)
+        takes_any = isinstance(named, type) or _takes_any(named)
+        nests = not isinstance(named, type) or hasattr(named, "set_params")
+        given = {
+            name: value
+            for name, value in params.items()
+            if name in accepted or (takes_any and not (nests and "__" in name))
+        }
+        own = {name: value for name, value in held.items() if name in accepted and not _is_catboost(named)}
+        model = named(**given | own)
+        if not _is_model(model):
+            raise UserError(f"{named.__name__} should give a model with a method `fit`, not a {type(model).__name__}.")
+        model = model if isinstance(named, type) else _fresh(model)  # A function may hand out the same one each time.
+    else:
+        model, given = _fresh(named), {}
+    _set_params(model, {name: value for name, value in params.items() if name not in given})
+    _hold(model, held, seed)
+    return model
+
+
+def weight_argument(model: Any) -> str | None:
+    """The argument of its fit that takes the rows' weights, if it has one."""
+    if hasattr(model, "fit_history"):
+        return "sample_weight" if {"sample_weight", "validation_weight"} <= parameters(model.fit_history) else None
+    if "sample_weight" in parameters(model.fit):
+        return "sample_weight"
+    if steps := getattr(model, "steps", None):  # A pipeline passes it to a step by that step's name.
+        return (inner := weight_argument(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
+    wrapped = getattr(model, "regressor", None) or getattr(model, "estimator", None)
+    return weight_argument(wrapped) if _is_model(wrapped) and _takes_any(model.fit) else None
+
+
+def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
+    """As the model's attribute says, or else its scikit-learn tags."""
+    if hasattr(model, attribute):
+        return bool(getattr(model, attribute))
+    try:
+        return bool(tag(model.__sklearn_tags__()))
+    except AttributeError:  # No tags, or a mixin's without BaseEstimator.
+        return False
+
+
+def parameters(function: Callable[..., Any]) -> set[str]:
+    return set(_signature(function))
+
+
+def _signature(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except ValueError:  # Compiled code may have no signature.
+        return {}
+
+
+def _takes_any(function: Callable[..., Any]) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in _signature(function).values())
+
+
+def _is_model(thing: Any) -> bool:
+    return hasattr(thing, "fit") or hasattr(thing, "fit_history")
+
+
+def _is_catboost(thing: Any) -> bool:
+    return any(
+        kind.__module__.startswith("catboost.") for kind in (thing if isinstance(thing, type) else type(thing)).__mro__
+    )
+
+
+def _fresh(model: Any) -> Any:
+    from sklearn.base import clone
+
+    return clone(model, safe=False)
+
+
+def _set_params(model: Any, params: Mapping[str, Any]) -> None:
+    if not params:
+        return
+    if not hasattr(model, "set_params"):
+        raise UserError(f"it takes no param '{next(iter(params))}', as it has no `set_params`.")
+    try:
+        model.set_params(**params)
+    except (ValueError, AttributeError) as error:
+        known = model.get_params() if hasattr(model, "get_params") else {}
+        if unknown := [name for name in params if name not in known]:
+            raise UserError(
+                f"it takes no param '{unknown[0]}'. {nearest_hint(unknown[0], known, NEAR_MISS)}".strip()
+            ) from error
+        raise
+
+
+def _hold(model: Any, held: Mapping[str, int], seed: int) -> None:
+    """Reaches parameters that a constructor hides in **kwargs, and those of nested estimators."""
+    if not (hasattr(model, "get_params") and hasattr(model, "set_params")):
+        return
+    params = model.get_params()
+    unset = {key: key.rpartition("__")[2] for key, value in params.items() if value is None}
+    model.set_params(**{key: held[name] for key, name in unset.items() if name in held})
+    for part in (model, *params.values()):
+        if _is_catboost(part) and _is_model(part) and not isinstance(part, type):
+            # It has names of its own, takes every core, and writes into one folder that all runs would share.
+            given = part.get_params()
+            wanted = {"thread_count": 1, "allow_writing_files": False} | (
+                {} if "random_state" in given else {"random_seed": seed}
+            )
+            part.set_params(**{name: value for name, value in wanted.items() if name not in given})
