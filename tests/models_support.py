@@ -8,6 +8,7 @@ from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.dataset import Dataset
 from fairtrial.data.features import ModelInputs
 from fairtrial.data.splitters import make_split
+from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.studies.models.fit import run_fit
 from fairtrial.studies.models.prepared import prepare
 from fairtrial.studies.models.scoring import figures_on_test
@@ -63,3 +64,7 @@ def model_inputs(prepared, coding, keep_missing):
 
 def example(file, name):
     return runpy.run_path(str(PROJECT / "examples" / file))[name]
+
+
+def case(name):
+    return read_dataset(str(PROJECT / "tests" / "cases" / f"{name}.csv"), {"target": "y"})

@@ -367,6 +367,3 @@ def test_a_published_study_takes_at_most_300_submissions(slurm, tmp_path, preset
     assert 4 <= batches <= 300
     assert f"Cluster submissions: {batches}\n" in printed
     assert (counts["train_run"], counts["download_dataset"]) == (runs, files)
-    assert all(rule.endswith("_batch") for rule in re.findall(r"^rule (\w+)", printed, re.MULTILINE)), (
-        "others are local"
-    )

@@ -40,7 +40,7 @@ class StepSettings(Settings):
     drop_repeats: bool = True
     """Step 1: drop repeated training rows."""
     spare_natural_repeats: bool = True
-    """Step 1 drops only copies, and not rows that repeat by the nature of the data."""
+    """Step 1 drops only copies, not rows that repeat by the nature of the data; and step 8 learns from such rows."""
     drop_near_constant: bool = True
     """Step 2: drop features that hardly vary."""
     near_constant_share: Share = 0.99

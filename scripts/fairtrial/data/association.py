@@ -1,5 +1,7 @@
 """Tests of one feature against the target, for the last preprocessing step."""
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
@@ -41,6 +43,16 @@ def chi_square_p(groups: np.ndarray, labels: np.ndarray) -> float:
         return 1.0
     expected = np.outer(observed.sum(axis=1), observed.sum(axis=0)) / len(groups)
     return float(chdtrc(df, np.sum((observed - expected) ** 2 / expected)))
+
+
+def p_within(
+    strata: np.ndarray, values: np.ndarray, target: np.ndarray, test: Callable[[np.ndarray, np.ndarray], float]
+) -> float:
+    """`test` within each stratum of ten rows or more in which `values` vary, combined by Fisher's method."""
+    order = np.argsort(strata, kind="stable")
+    parts = [rows for rows in np.split(order, np.flatnonzero(np.diff(strata[order])) + 1) if len(rows) >= 10]
+    p = [test(groups, target[rows]) for rows in parts if (groups := numbered(values[rows])).any()]
+    return float(chdtrc(2 * len(p), -2 * np.log(np.maximum(p, 1e-300)).sum())) if p else 1.0
 
 
 def numbered(values: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from fairtrial.config.data_settings import StepSettings
-from fairtrial.data.association import anova_p, chi_square_p, numbered, quantile_groups
+from fairtrial.data.association import anova_p, chi_square_p, numbered, p_within, quantile_groups
 from fairtrial.data.dataset import Task
 from fairtrial.data.features import Features, Standardiser, known, standardised
 from fairtrial.data.repeats import first_copy, first_equal_row
@@ -74,7 +74,9 @@ class Preprocessor:
         if settings.drop_correlated:
             yield DropCorrelated(settings.correlation_limit)
         if settings.drop_unassociated:
-            yield DropUnassociated(continuous, self.task, settings.association_p, settings.association_bins)
+            yield DropUnassociated(
+                continuous, self.task, settings.association_p, settings.association_bins, settings.spare_natural_repeats
+            )
 
 
 class Transformer(ABC):
@@ -238,7 +240,8 @@ class DropCorrelated(_Dropper):
 class DropUnassociated(_Dropper):
     """Step 8: features with no association with the response. The best feature always stays.
 
-    Each feature is tested alone, so one that acts only through an interaction is dropped too.
+    Each feature is tested alone, so one that acts only through an interaction is dropped too. With `within_repeats`,
+    in a table of few different inputs, it stays if it matters among rows that agree in all the other features.
     """
 
     name, action = "drop_unassociated", "Dropped, as showing no association with the response"
@@ -246,6 +249,7 @@ class DropUnassociated(_Dropper):
     task: Task
     p_limit: float
     bins: int
+    within_repeats: bool
 
     def fit(self, training: Features, target: np.ndarray) -> Self:
         test = anova_p if self.task == "regression" else chi_square_p
@@ -255,6 +259,17 @@ class DropUnassociated(_Dropper):
         }
         best = min(p_values, key=p_values.__getitem__, default=None)
         self.touched_ = [name for name, p in p_values.items() if p > self.p_limit and name != best]
+        if (
+            self.within_repeats
+            and self.touched_
+            and len(np.unique(first_equal_row(training.values))) * 5 <= len(target)
+        ):
+            self.touched_ = [
+                name
+                for name, _, values in training.columns()
+                if name in self.touched_
+                and p_within(first_equal_row(training.without([name]).values), values, target, test) > self.p_limit
+            ]
         return self
 
 

@@ -35,7 +35,7 @@ def first_copy(features: np.ndarray, target: np.ndarray) -> np.ndarray:
     if natural.sum() > (equals > 1).sum() / 2:  # Columns that depend on each other make chance look rarer than it is.
         natural |= (share >= 1 / 1000) | (equals >= MANY)
     first = np.where(natural, rows, same_inputs)
-    if len(np.unique(target)) >= FINE_TARGET:  # Chance gives equal inputs, but not a value that no other row has.
+    if len(np.unique(target)) >= FINE_TARGET and _ties_beyond_chance(same_inputs[natural], target[natural]):
         first = np.where(natural & (_sizes(target) == twins), same_row, first)
     if (times := np.gcd.reduce(twins)) > 1 and len(np.unique(same_row)) >= MANY:  # The whole table was copied.
         order = np.argsort(same_row, kind="stable")
@@ -43,6 +43,14 @@ def first_copy(features: np.ndarray, target: np.ndarray) -> np.ndarray:
         in_sets[order] = np.repeat(order[::times], times)
         first = np.where(natural, in_sets, first)
     return first
+
+
+def _ties_beyond_chance(inputs: np.ndarray, target: np.ndarray) -> bool:
+    """Whether rows with equal inputs have equal targets much more often than targets that are a few steps apart."""
+    order = np.lexsort([target, inputs])
+    gaps = np.diff(target[order])[np.diff(inputs[order]) == 0]
+    step = np.diff(np.unique(target)).min(initial=np.inf)
+    return bool(np.sum(gaps == 0) > np.sum((gaps > 0) & (gaps < 3.5 * step)) + 2)
 
 
 def _sizes(values: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from typing import Any
 from fairtrial.cache.code import is_built_in
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
+from fairtrial.data.wording import counted
 from fairtrial.errors import UserError
 from fairtrial.execute.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
 from fairtrial.execute.runner import Workers
@@ -36,7 +37,7 @@ class Tried:
         if self.fault:
             return f"fairtrial: {self.fault}"
         facts = self.facts
-        size = f"{facts['rows']:,} rows, {facts['features']:,} features"
+        size = f"{counted(facts['rows'], 'row')}, {counted(facts['features'], 'feature')}"
         lines = [f"{self.task.dataset}: {facts['task']} of '{facts['target']}' ({size}).", *facts["notes"]]
         return "\n  ".join(lines)
 

@@ -1,0 +1,85 @@
+"""Small tables that invite a confident wrong answer, under the preset that `compare` uses."""
+
+import pandas as pd
+import pytest
+
+from support import PROJECT, REAL_DATA, needs_real_data
+from workflow_support import built_once, fairtrial, write_config
+
+CASES = PROJECT / "tests" / "cases"
+NAMES = ["two-categories", "dose", "interaction", "leak-by-missing", "repeated-id", "mostly-zero"]
+METHODS = {"mlp": None, "xgboost": {"params": {"eta": 0.1, "max_depth": 3}}}
+
+
+def study_of(*names, preset="models-fair", **more):
+    datasets = [{"path": str(CASES / f"{name}.csv"), "target": "y"} for name in names]
+    return {"preset": preset, "datasets": datasets, "methods": METHODS} | more
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, worker_id):
+    def build(folder):
+        grouped = [{"path": str(CASES / "repeated-id.csv"), "target": "y", "group": "trialNo"}]
+        studies = {
+            "fair": study_of(*NAMES),
+            "apart": study_of("two-categories", split={"keep_duplicates_together": False}),
+            "grouped": study_of(datasets=grouped, preprocessing="off"),
+            "published": study_of("two-categories", preset="models-published"),
+        }
+        write_config(folder, studies)
+        fairtrial(folder, "run", "tables")
+
+    return built_once(tmp_path_factory, worker_id, "cases", build) / "results"
+
+
+def means(folder):
+    return pd.read_csv(folder / "summary.csv").set_index(["dataset", "preprocessing", "method"])["mean"].sort_index()
+
+
+def findings(folder, dataset):
+    return pd.read_csv(folder / "audit_findings.csv").query("dataset == @dataset").set_index("kind")["finding"]
+
+
+@pytest.mark.parametrize("study", ["fair", "apart"])
+def test_two_categories(finished, study):
+    for switch in ("off", "on"):
+        scores = means(finished / study)["two-categories", switch]
+        assert scores.to_dict() == pytest.approx({"xgboost": 0.86, "linear": 0.63}, abs=0.03)
+    assert findings(finished / study, "two-categories").index.tolist() == ["natural repeats"]
+
+
+def test_the_published_preset_keeps_its_steps_and_warns(finished):
+    assert means(finished / "published")["two-categories", "on", "xgboost"] < 0.75
+    assert "spare_natural_repeats" in findings(finished / "published", "two-categories")["dropped repeats"]
+
+
+def test_dose(finished):
+    assert means(finished / "fair")["dose"].tolist() == pytest.approx([0.87] * 4, abs=0.02)
+    assert findings(finished / "fair", "dose").index.tolist() == ["natural repeats"]
+
+
+def test_leak_by_missing(finished):
+    assert "missing cells of 'cancel_reason'" in findings(finished / "fair", "leak-by-missing")["leak"]
+
+
+def test_repeated_id(finished):
+    assert "--group=trialNo" in findings(finished / "fair", "repeated-id")["subject"]
+    assert means(finished / "grouped").tolist() == pytest.approx([0.5] * 2, abs=0.12)
+
+
+def test_mostly_zero(finished):
+    assert means(finished / "fair")["mostly-zero"].notna().all()
+    parts = pd.read_parquet(finished / "fair/predictions.parquet").query("dataset == 'mostly-zero'").groupby("trial")
+    assert parts["truth"].nunique().min() > 1
+
+
+@needs_real_data
+@pytest.mark.slow
+def test_bike_days(tmp_path):
+    file = REAL_DATA.parent / "cases" / "bike-days.csv"
+    printed = " ".join(
+        fairtrial(tmp_path, "compare", file, "--target", "cnt", "--methods", "linear", "--trials", 3).split()
+    )
+    assert "rests on 'casual' and 'registered'" in printed
+    assert "Give --time=dteday" in printed
+    assert "Nothing stood out" not in (tmp_path / "results/bike-days/report.html").read_text()
