@@ -19,14 +19,22 @@ def score(metric: Metric, scored: Scored) -> float:
             f"The rows have weights, but the metric '{metric.name}' cannot take them. "
             "Give its function an argument `sample_weight`, or leave out `weight`."
         )
-    if scored.weights is not None:
-        scored = subset(scored, scored.weights > 0)  # a class whose rows weigh nothing is absent
-    if not len(scored.truth) or not np.isfinite(scored.prediction).all() or metric.fault(scored.truth):
+    scored = weighty(scored)
+    if not judgeable(metric, scored):
         return np.nan
     with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
         if metric.function:
             return _own_score(metric, metric.function, scored)
         return float(SCORES[metric.name](admissible(metric, scored)))
+
+
+def judgeable(metric: Metric, scored: Scored) -> bool:
+    return bool(len(scored.truth) and np.isfinite(scored.prediction).all() and not metric.fault(scored.truth))
+
+
+def weighty(scored: Scored) -> Scored:
+    """Without the rows that weigh nothing: a class that has no others is absent."""
+    return scored if scored.weights is None else subset(scored, scored.weights > 0)
 
 
 def subset(scored: Scored, chosen: np.ndarray) -> Scored:

@@ -1,0 +1,97 @@
+"""A difference with its standard error, from whichever test, and the verdicts on a family of them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr, stdtrit
+
+from fairtrial.analysis.comparisons import LEVEL, holm, holm_factors
+from fairtrial.analysis.corrected_t import MOST_TRIALS, PairedTest
+
+POWER = 0.8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """What cannot be tested has NaN for its standard error, and for all that follows from it."""
+
+    mean: float
+    standard_error: float = np.nan
+    df: float = np.nan
+    trials: int = 1
+    lasting: float = np.nan  # the share of the variance that more trials would leave; NaN if that is unknown
+
+    @property
+    def p(self) -> float:
+        if self.standard_error == 0:
+            return float(self.mean == 0)
+        return float(2 * stdtr(self.df, -abs(self.mean) / self.standard_error))
+
+    @property
+    def low(self) -> float:
+        return self.interval()[0]
+
+    @property
+    def high(self) -> float:
+        return self.interval()[1]
+
+    def interval(self, level: float = LEVEL) -> tuple[float, float]:
+        """It misses the truth with chance `level`, half on each side."""
+        reach = -float(stdtrit(self.df, level / 2)) * self.standard_error
+        return self.mean - reach, self.mean + reach
+
+    def detectable(self, level: float = LEVEL) -> float:
+        """The true difference that a test at `level` would find four times in five."""
+        return float(stdtrit(self.df, POWER) - stdtrit(self.df, level / 2)) * self.standard_error
+
+    def trials_needed(self, margin: float, level: float = LEVEL) -> int | None:
+        """The fewest trials that would give a verdict, if the mean and the spreads stayed as they are."""
+        trials = np.arange(self.trials + 1, MOST_TRIALS + 1)
+        errors = self.standard_error * np.sqrt(self.lasting + (1 - self.lasting) * self.trials / trials)
+        reach = -stdtrit(np.maximum(self.df, trials - 1), level / 2) * errors
+        enough = trials[(reach < abs(self.mean)) | (abs(self.mean) + reach <= margin)]
+        return int(enough[0]) if len(enough) else None
+
+
+def from_corrected_t(test: PairedTest) -> Estimate:
+    factor = 1 / test.trials + test.overlap
+    return Estimate(test.mean, test.sd * factor**0.5, test.trials - 1, test.trials, test.overlap / factor)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: str  # of a, where the difference is a − b
+    p_holm: float
+    low: float  # this interval leaves out 0 exactly when `p_holm` is below LEVEL
+    high: float
+    level: float  # of the interval: LEVEL or less
+    detectable: float
+    trials_needed: int | None  # for an undecided pair
+
+
+def judge(family: Sequence[Estimate], margins: Sequence[float], sign: int) -> list[Judgement]:
+    """Holm's procedure on the pairs that can be tested. `sign` is 1 if higher is better, else −1."""
+    p = np.array([estimate.p for estimate in family])
+    tested = ~np.isnan(p)
+    adjusted, factors = np.full(len(p), np.nan), np.ones(len(p))
+    adjusted[tested], factors[tested] = holm(p[tested]), holm_factors(p[tested])
+    # Holm stops at the first pair that fails, so all that are left are held to that pair's level.
+    left = adjusted >= LEVEL
+    factors[left] = left.sum()
+    return [
+        _judgement(estimate, float(p_holm), float(LEVEL / factor), margin, sign)
+        for estimate, p_holm, factor, margin in zip(family, adjusted, factors, margins, strict=True)
+    ]
+
+
+def _judgement(estimate: Estimate, p_holm: float, level: float, margin: float, sign: int) -> Judgement:
+    low, high = estimate.interval(level)
+    needed = None
+    if -margin <= low and high <= margin:
+        verdict = "equivalent"
+    elif p_holm < LEVEL:
+        verdict = "better" if sign * estimate.mean > 0 else "worse"
+    else:
+        verdict, needed = "undecided", estimate.trials_needed(margin, level)
+    return Judgement(verdict, p_holm, low, high, level, estimate.detectable(level), needed)

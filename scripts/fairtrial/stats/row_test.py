@@ -1,0 +1,131 @@
+"""The test on one dataset: the variance of a mean difference, as a part due to rows and a part due to fits.
+
+Test rows recur from trial to trial, so their part is taken from the rows themselves. What the trials' scores vary by
+beyond that is put down to seeds and training rows, and shrinks with the number of trials.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairtrial.analysis.round_off import TOLERANCE
+from fairtrial.stats.design import Design
+from fairtrial.stats.estimate import Estimate
+from fairtrial.stats.scoring import unit_of
+
+FEWEST_REPEATS = 10  # of a unit in a second trial, to tell its steady influence from that which changes with the fit
+EXCESS_KURTOSIS = 1  # assumed of the trials' scores without resampling, where a rare bad seed or window sets the mean
+MOST_MEMORY = 0.8  # the highest correlation between neighbouring blocks of time that is allowed for
+UNSEEN = 2  # steps² of variance: what n rows never showed may still befall 3 in n, which is two such standard errors
+
+
+@dataclass(frozen=True)
+class Influences:
+    """Each method's influence values, with an entry for each unit in each trial that tested it."""
+
+    units: np.ndarray  # of each entry, numbered from 0
+    trials: np.ndarray  # of each entry
+    values: dict[str, np.ndarray]
+    whole: bool  # a unit has the same rows in every trial that tests it
+    in_time: bool  # the units are blocks of time, in order
+
+
+@dataclass(frozen=True)
+class RowTest:
+    """Made by `evidence.from_predictions` or `evidence.from_losses`."""
+
+    design: Design
+    scores: dict[str, np.ndarray]  # of each trial
+    ways: list[Influences]  # by time, by cluster or both; else by row
+    step: float = 0.0  # how far one changed decision moves the mean score
+
+    def difference(self, a: str, b: str) -> Estimate:
+        return self.contrast({a: 1, b: -1})
+
+    def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
+        """Of the sum of the methods' mean scores, each times its coefficient. The coefficients should add up to 0."""
+        scores = np.array([self.scores[method] for method in coefficients])
+        trials = scores.shape[1]
+        if not np.isfinite(scores).all():
+            return Estimate(np.nan, trials=trials)
+        unit = unit_of(scores)
+        factors = np.array(list(coefficients.values())) / unit
+        differences = _combined(factors, scores)
+        mean = float(differences.mean())
+        parts = [
+            self._variance(differences, _combined(factors, np.array([way.values[name] for name in coefficients])), way)
+            for way in self.ways
+        ]
+        # Time and clusters together: the sum counts the rows' own noise twice, which errs on the safe side.
+        variance, lasting = sum(part[0] for part in parts), sum(part[2] for part in parts)
+        if not np.isfinite(variance):
+            return Estimate(mean * unit, trials=trials)
+        df = variance**2 / sum(part[0] ** 2 / part[1] for part in parts) if variance else parts[0][1]
+        units = max(int(way.units.max()) + 1 for way in self.ways)
+        least = UNSEEN * max(self.step / unit, abs(mean) / units if variance == 0 else 0) ** 2
+        variance, lasting = max(variance, least), np.maximum(lasting, least)
+        return Estimate(mean * unit, variance**0.5 * unit, df, trials, float(lasting / variance) if variance else 1.0)
+
+    def _variance(self, differences: np.ndarray, values: np.ndarray, way: Influences) -> tuple[float, float, float]:
+        """The variance of the mean, its degrees of freedom, and the part of it that more trials would leave."""
+        trials, visits = len(differences), np.bincount(way.units)
+        if len(visits) < 2 or (trials < 2 and self.design.resampled):
+            return np.nan, np.nan, np.nan
+        squares = (np.bincount(way.units, values) / trials) ** 2
+        rows, own = float(squares.sum()), float(values @ values) / trials**2
+        rows_df = _degrees_of_freedom(squares)
+        memory = self._memory(differences, values, way) if way.in_time else 1.0
+        if trials == 1:
+            return rows * memory, rows_df, np.nan
+
+        # Both as variances of the mean: how much the trials differ, and how much their test rows alone would make them.
+        seen, expected = float(differences.var(ddof=1)) / trials, max(own * trials - rows, 0) / (trials - 1)
+        fits = max(seen - expected, 0)
+
+        steady, changing = _steady_and_changing(values / trials, way, visits)
+        both_roles = 0.0
+        if self.design.resampled:
+            share = self.design.training_share
+            both_roles = share * rows if np.isnan(changing) else min(steady, changing * share / (1 - share))
+
+        variance = rows + both_roles + fits
+        trials_df = 1 / (1 / (trials - 1) + (0 if self.design.resampled else EXCESS_KURTOSIS / (2 * trials)))
+        doubt = (rows + both_roles) ** 2 / rows_df + max(seen, expected) ** 2 / trials_df
+        df = max(variance**2 / doubt if doubt else rows_df, min(rows_df, trials_df))
+        return variance * memory, df, (float(np.minimum(steady, rows)) + both_roles) * memory
+
+    def _memory(self, differences: np.ndarray, values: np.ndarray, way: Influences) -> float:
+        """How much the likeness of neighbouring blocks raises the variance, if they form an AR(1) series."""
+        if self.design.kind == "windows":
+            values = values + ((differences - differences.mean()) / np.bincount(way.trials))[way.trials]
+        series = np.bincount(way.units, values)
+        if not series.any():
+            return 1.0
+        # The sample correlation of independent blocks is −1/blocks on average.
+        likeness = np.clip(series[1:] @ series[:-1] / (series @ series) + 1 / len(series), 0, MOST_MEMORY)
+        return float((1 + likeness) / (1 - likeness))
+
+
+def _combined(factors: np.ndarray, table: np.ndarray) -> np.ndarray:
+    """The sum of the table's rows times `factors`, with mere round-off set to 0."""
+    total = factors @ table
+    return np.where(np.abs(total) <= TOLERANCE * (np.abs(factors) @ np.abs(table)), 0.0, total)
+
+
+def _degrees_of_freedom(squares: np.ndarray) -> float:
+    """Satterthwaite's, for a sum of squares. They are few where a few units carry it, as with heavy tails."""
+    spread = float(np.sum((squares - squares.mean()) ** 2))
+    return min(len(squares) - 1, 2 * float(squares.sum()) ** 2 / spread if spread else np.inf)
+
+
+def _steady_and_changing(values: np.ndarray, way: Influences, visits: np.ndarray) -> tuple[float, float]:
+    """The rows' variance if each were tested once: the part that a row has in every trial, and that which changes."""
+    repeats = len(values) - len(visits)
+    if repeats < FEWEST_REPEATS or not way.whole:
+        return np.nan, np.nan
+    means = np.bincount(way.units, values) / visits
+    changing = float(np.sum((values - means[way.units]) ** 2)) / repeats
+    steady = max(float(values @ values) / len(values) - changing, 0)
+    scale = len(values) ** 2 / len(visits)
+    return steady * scale, changing * scale

@@ -1,0 +1,4 @@
+from simulate.command import main
+
+if __name__ == "__main__":
+    main()

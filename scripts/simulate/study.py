@@ -1,0 +1,93 @@
+"""One simulated study: a new table, its trials, both tests, and the truth that they speak of."""
+
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from fairtrial.analysis.corrected_t import corrected_t
+from fairtrial.stats.design import Design
+from fairtrial.stats.estimate import Estimate, from_corrected_t
+from fairtrial.stats.evidence import from_losses, from_predictions
+from fairtrial.stats.metrics import Metric, Scored
+from simulate.learners import LeastSquares, Parts
+from simulate.worlds import Contest, Table, World
+
+MORE_SEEDS = 400  # fits that the truth on a fixed test set averages over
+
+Pairs = dict[tuple[str, str], Estimate]
+
+
+@dataclass(frozen=True)
+class Study:
+    old: Pairs  # the corrected t-test
+    new: Pairs  # the row test
+    scores: np.ndarray  # each method's mean
+    truth: np.ndarray | None  # each method's true score, where that depends on this table's training rows
+
+
+def run_study(world: World, contest: Contest, rng: np.random.Generator) -> Study:
+    table = world.draw(world.rows, contest.slopes, rng)
+    parts = _parts(world, table, rng)
+    design = Design(world.splitter.kind, float(parts.train.mean()), table.groups, table.times)
+    predictions = {
+        str(number): learner(table.x[:, seen], table.y, parts, rng)
+        for number, (learner, seen) in enumerate(contest.methods)
+    }
+    if world.metric:
+        scored = {name: _scored(world.metric, table, own, parts) for name, own in predictions.items()}
+        test = from_predictions(world.metric, scored, design)
+    else:
+        rows = [np.flatnonzero(mask) for mask in parts.test]
+        losses = {
+            name: [(table.y[tested] - trial[tested]) ** 2 for trial, tested in zip(own, rows, strict=True)]
+            for name, own in predictions.items()
+        }
+        test = from_losses(losses, rows, design)
+    overlap = 0 if design.kind == "fixed" else parts.test.sum() / parts.train.sum()
+    pairs = list(combinations(predictions, 2))
+    fitted_here = not design.resampled and world.metric is None
+    return Study(
+        {(a, b): from_corrected_t(corrected_t(test.scores[a] - test.scores[b], overlap)) for a, b in pairs},
+        {(a, b): test.difference(a, b) for a, b in pairs},
+        np.array([scores.mean() for scores in test.scores.values()]),
+        _errors_on_new_rows(world, contest, table, parts, rng) if fitted_here else None,
+    )
+
+
+def _parts(world: World, table: Table, rng: np.random.Generator) -> Parts:
+    splitter = world.splitter
+    if table.groups is None:
+        return splitter.deal(table.y if table.y.dtype.kind == "i" else np.zeros(world.rows, int), splitter.trials, rng)
+    parts = splitter.deal(np.zeros(table.groups.max() + 1, int), splitter.trials, rng)
+    return Parts(parts.train[:, table.groups], parts.validation[:, table.groups], parts.test[:, table.groups])
+
+
+def _scored(metric: Metric, table: Table, predictions: np.ndarray, parts: Parts) -> list[Scored]:
+    def on(mask: np.ndarray, prediction: np.ndarray) -> Scored:
+        own = prediction[mask] if metric.task == "regression" else np.c_[1 - prediction[mask], prediction[mask]]
+        return Scored(np.flatnonzero(mask), table.y[mask], own, None if table.weights is None else table.weights[mask])
+
+    # On a fixed test set the classifier comes ready-made, threshold and all.
+    tuned = metric.decisions and len(predictions) > 1
+    return [
+        replace(on(test, prediction), threshold=metric.threshold(on(validation, prediction)) if tuned else None)
+        for prediction, validation, test in zip(predictions, parts.validation, parts.test, strict=True)
+    ]
+
+
+def _errors_on_new_rows(
+    world: World, contest: Contest, table: Table, parts: Parts, rng: np.random.Generator
+) -> np.ndarray:
+    """With features of unit variance, a linear model's squared error is 1 plus its distance² from the true slopes."""
+    train = parts.train
+    if world.splitter.kind == "fixed":
+        train = world.splitter.deal(np.zeros(world.rows, int), MORE_SEEDS, rng).train
+    errors = []
+    for learner, seen in contest.methods:
+        assert isinstance(learner, LeastSquares)
+        fitted = replace(learner, jitter=0).coefficients(table.x[:, seen], table.y, train, rng)
+        missed = np.tile(contest.slopes, (len(train), 1))
+        missed[:, seen] -= fitted[:, 1:]
+        errors.append(1 + np.mean(fitted[:, 0] ** 2 + (missed**2).sum(axis=1)) + len(seen) * learner.jitter**2)
+    return np.array(errors)
