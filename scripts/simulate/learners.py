@@ -46,6 +46,15 @@ class LeastSquares:
         return self.coefficients(x, y, parts.train, rng) @ with_ones(x).T
 
 
+def least_deviations(x: np.ndarray, y: np.ndarray, parts: Parts, rng: np.random.Generator) -> np.ndarray:
+    """By reweighted least squares."""
+    x, weights = with_ones(x), parts.train
+    for _ in range(10):
+        prediction = _solve(_gram(x, weights), (weights * y) @ x) @ x.T
+        weights = parts.train / np.maximum(np.abs(y - prediction), 0.05)
+    return prediction
+
+
 def neighbours(x: np.ndarray, y: np.ndarray, parts: Parts, rng: np.random.Generator) -> np.ndarray:
     """The mean of the five nearest training rows, which are all but surely among the 40 nearest rows."""
     nearest = np.argsort((x**2).sum(axis=1) - 2 * x @ x.T, axis=1)[:, :40]

@@ -13,7 +13,16 @@ from scipy.special import expit
 
 from fairtrial.stats.metrics import METRICS, Metric, own_metric
 from simulate import splitters as by
-from simulate.learners import Lasso, Learner, LeastSquares, logistic, neighbours, ready_made, tuned_stumps
+from simulate.learners import (
+    Lasso,
+    Learner,
+    LeastSquares,
+    least_deviations,
+    logistic,
+    neighbours,
+    ready_made,
+    tuned_stumps,
+)
 
 PLAIN = LeastSquares()
 
@@ -42,6 +51,17 @@ def _linear(rows: int, slopes: np.ndarray, rng: np.random.Generator) -> Table:
 def _heavy(rows: int, slopes: np.ndarray, rng: np.random.Generator) -> Table:
     x = rng.standard_t(5, size=(rows, len(slopes)))
     return Table(x, x @ slopes + rng.standard_t(3, size=rows))
+
+
+def _outliers(rows: int, slopes: np.ndarray, rng: np.random.Generator) -> Table:
+    """One row in a hundred has noise 30 times as large."""
+    x = rng.normal(size=(rows, len(slopes)))
+    return Table(x, x @ slopes + rng.normal(size=rows) * np.where(rng.random(rows) < 0.01, 30, 1))
+
+
+def _skewed(rows: int, slopes: np.ndarray, rng: np.random.Generator) -> Table:
+    x = rng.normal(size=(rows, len(slopes)))
+    return Table(x, x @ slopes + rng.lognormal(size=rows))
 
 
 def _curved(rows: int, slopes: np.ndarray, rng: np.random.Generator) -> Table:
@@ -119,6 +139,8 @@ _USELESS = _sides(PLAIN, 20, 0, 0, shared=3)[0]
 _FEWER_USELESS = Contest(_USELESS.slopes, [(PLAIN, range(8)), _USELESS.methods[1]])
 _LASSOS = _rivals([1, 0.5, 0.5] + [0] * 7, Lasso(0.08), Lasso(0.085), Lasso(0.2))
 _UNLIKE = [Contest(np.full(2, slope), [(neighbours, range(2)), (PLAIN, range(2))]) for slope in (0.45, 0.8)]
+_SHRUNK = _rivals([0.5] * 5, Lasso(0.25), PLAIN, Lasso(0.6))
+_ROBUST = _rivals([0.5] * 3, least_deviations, LeastSquares(), LeastSquares(0.3))
 _MEDIAN = own_metric(_median_error, "median error", "regression", higher_is_better=False, decisions=False)
 _RARE = partial(_classes, offset=-3.6)
 
@@ -168,5 +190,14 @@ WORLDS = {
         World("noise from seeds", *_SEEDS, by.THREE_SPLITS),
         World("large noise from seeds", *_WILD_SEEDS, by.FIXED_THRICE),
         World("time, autocorrelation 0.8", *_FAR_APART, by.THREE_WINDOWS, rows=600, draw=partial(_in_time, memory=0.8)),
+    ],
+    "added last": [
+        World("large noise from seeds", *_WILD_SEEDS, by.THREE_WINDOWS, rows=600, draw=partial(_in_time, memory=0.5)),
+        World("time, autocorrelation 0.8", *_FAR_APART, by.FIXED_ONCE, rows=900, draw=partial(_in_time, memory=0.8)),
+        World("12 groups", *_FAR_APART, by.FOLDS, draw=partial(_grouped, count=12)),
+        World("outliers, MAE", *_FAR_APART, by.FOLDS, METRICS["mae"], draw=_outliers),
+        World("outliers, MAE, least squares against a lasso", *_SHRUNK, by.FOLDS, METRICS["mae"], draw=_outliers),
+        World("outliers, RMSE, least squares against a lasso", *_SHRUNK, by.FOLDS, METRICS["rmse"], draw=_outliers),
+        World("skewed noise, MAE, least squares against deviations", *_ROBUST, by.FOLDS, METRICS["mae"], draw=_skewed),
     ],
 }

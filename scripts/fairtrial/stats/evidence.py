@@ -10,7 +10,7 @@ from fairtrial.stats.design import Design, unit_codes
 from fairtrial.stats.influence import Influence, influence, of_mean, shares
 from fairtrial.stats.metrics import Metric, Scored
 from fairtrial.stats.row_test import Influences, RowTest
-from fairtrial.stats.scoring import subset, weighty
+from fairtrial.stats.scoring import subset, unit_of, weighty
 
 MOST_DELETIONS = 50  # calls of a user's function, for each method and trial
 
@@ -38,6 +38,8 @@ def from_predictions(metric: Metric, methods: Mapping[str, Sequence[Scored]], de
     else:
         found = {name: [influence(metric, scored) for scored in trials] for name, trials in methods.items()}
         test = _by_influence(found, rows, [shares(scored.weights, len(scored.rows)) for scored in first], design)
+    if metric.task == "regression":
+        return replace(test, kurtosis={name: _kurtosis(trials) for name, trials in methods.items()})
     return replace(test, step=_step(metric, first)) if metric.decisions else test
 
 
@@ -63,7 +65,8 @@ def _by_influence(
             name: [np.bincount(u.of_row, own) * gain for u, (_, own), gain in zip(units, trials, gains, strict=True)]
             for name, trials in found.items()
         }
-        ways.append(_joined(units, values, scores, whole=True, in_time=way == "time"))
+        tested = _tested([unit.codes for unit in units])
+        ways.append(_joined(units, values, scores, tested, whole=True, in_time=way == "time"))
     return RowTest(design, scores, ways)
 
 
@@ -84,7 +87,8 @@ def _by_jackknife(
             for name, trials in methods.items()
         }
         whole = design.kind == "fixed" or len(distinct) <= MOST_DELETIONS
-        ways.append(_joined(units, values, scores, whole, in_time=way == "time"))
+        tested = _tested([np.unique(own) for own in codes])
+        ways.append(_joined(units, values, scores, tested, whole, in_time=way == "time"))
     return RowTest(design, scores, ways)
 
 
@@ -99,8 +103,17 @@ def _deletions(metric: Metric, scored: Scored, score: float, units: _Units) -> n
     return score - np.where(np.isfinite(without), without, 0)
 
 
+def _tested(codes: list[np.ndarray]) -> np.ndarray:
+    return np.unique(np.concatenate(codes), return_counts=True)[1] / len(codes)
+
+
 def _joined(
-    units: list[_Units], values: dict[str, list[np.ndarray]], scores: dict[str, np.ndarray], whole: bool, in_time: bool
+    units: list[_Units],
+    values: dict[str, list[np.ndarray]],
+    scores: dict[str, np.ndarray],
+    tested: np.ndarray,
+    whole: bool,
+    in_time: bool,
 ) -> Influences:
     trials = len(units)
     for trial, unit in enumerate(units):
@@ -110,7 +123,16 @@ def _joined(
                     values[name][trial] = (own[[trial]] - own.mean()) * np.sqrt(trials / (trials - 1))
     numbers = np.unique(np.concatenate([unit.codes for unit in units]), return_inverse=True)[1]
     of_entry = np.repeat(np.arange(trials), [len(unit.codes) for unit in units])
-    return Influences(numbers, of_entry, {name: np.concatenate(own) for name, own in values.items()}, whole, in_time)
+    return Influences(
+        numbers, of_entry, {name: np.concatenate(own) for name, own in values.items()}, tested, whole, in_time
+    )
+
+
+def _kurtosis(trials: Sequence[Scored]) -> float:
+    with np.errstate(all="ignore"):
+        errors = np.concatenate([scored.truth - scored.prediction for scored in trials], dtype=np.float64)
+        squares = (errors / unit_of(errors)) ** 2
+        return float(np.mean(squares**2) / np.mean(squares) ** 2) if squares.any() else 0.0
 
 
 def _step(metric: Metric, trials: Sequence[Scored]) -> float:
@@ -120,14 +142,14 @@ def _step(metric: Metric, trials: Sequence[Scored]) -> float:
     weights = shares(scored.weights, len(truth))
     labels, sizes = np.unique(truth, return_counts=True)
     scored = replace(scored, prediction=np.eye(classes)[truth], threshold=None)
-    perfect, steps = metric.score(scored), [0.0]
+    steps = [0.0]
     for label in {labels[sizes.argmin()], labels[sizes.argmax()]}:
         members = np.flatnonzero(truth == label)
         row = members[np.argsort(weights[members])[len(members) // 2]]
         mistaken = scored.prediction.copy()
         mistaken[row] = np.roll(mistaken[row], 1)
         try:
-            steps.append(abs(metric.score(replace(scored, prediction=mistaken)) - perfect))
+            steps.append(abs(metric.score(replace(scored, prediction=mistaken)) - metric.score(scored)))
         except UserError:
             continue
     tested = len(np.unique(np.concatenate([trial.rows for trial in trials])))

@@ -5,7 +5,7 @@ beyond that is put down to seeds and training rows, and shrinks with the number 
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -15,8 +15,11 @@ from fairtrial.stats.estimate import Estimate
 from fairtrial.stats.scoring import unit_of
 
 FEWEST_REPEATS = 10  # of a unit in a second trial, to tell its steady influence from that which changes with the fit
-EXCESS_KURTOSIS = 1  # assumed of the trials' scores without resampling, where a rare bad seed or window sets the mean
+EXCESS_KURTOSIS = 1  # at least this is assumed of a few values, as they seldom show their own tail
 MOST_MEMORY = 0.8  # the highest correlation between neighbouring blocks of time that is allowed for
+FEW_UNITS = 30  # with fewer, single training units sway the fits
+HEAVY_TAILS = 6  # so they do above this kurtosis of the errors, which is 3 for normal ones
+HANDFUL = 10  # units / kurtosis is about the number of units that carry the squared error
 UNSEEN = 2  # steps² of variance: what n rows never showed may still befall 3 in n, which is two such standard errors
 
 
@@ -27,6 +30,7 @@ class Influences:
     units: np.ndarray  # of each entry, numbered from 0
     trials: np.ndarray  # of each entry
     values: dict[str, np.ndarray]
+    tested: np.ndarray  # the share of the trials that tested each unit, before any were dealt into lots
     whole: bool  # a unit has the same rows in every trial that tests it
     in_time: bool  # the units are blocks of time, in order
 
@@ -39,6 +43,7 @@ class RowTest:
     scores: dict[str, np.ndarray]  # of each trial
     ways: list[Influences]  # by time, by cluster or both; else by row
     step: float = 0.0  # how far one changed decision moves the mean score
+    kurtosis: dict[str, float] = field(default_factory=dict)  # of each method's errors, in regression
 
     def difference(self, a: str, b: str) -> Estimate:
         return self.contrast({a: 1, b: -1})
@@ -53,8 +58,11 @@ class RowTest:
         factors = np.array(list(coefficients.values())) / unit
         differences = _combined(factors, scores)
         mean = float(differences.mean())
+        kurtosis = max(self.kurtosis.get(name, 0) for name in coefficients)
         parts = [
-            self._variance(differences, _combined(factors, np.array([way.values[name] for name in coefficients])), way)
+            self._variance(
+                differences, _combined(factors, np.array([way.values[name] for name in coefficients])), way, kurtosis
+            )
             for way in self.ways
         ]
         # Time and clusters together: the sum counts the rows' own noise twice, which errs on the safe side.
@@ -62,12 +70,14 @@ class RowTest:
         if not np.isfinite(variance):
             return Estimate(mean * unit, trials=trials)
         df = variance**2 / sum(part[0] ** 2 / part[1] for part in parts) if variance else parts[0][1]
-        units = max(int(way.units.max()) + 1 for way in self.ways)
+        units = min(len(way.tested) for way in self.ways)
         least = UNSEEN * max(self.step / unit, abs(mean) / units if variance == 0 else 0) ** 2
         variance, lasting = max(variance, least), np.maximum(lasting, least)
         return Estimate(mean * unit, variance**0.5 * unit, df, trials, float(lasting / variance) if variance else 1.0)
 
-    def _variance(self, differences: np.ndarray, values: np.ndarray, way: Influences) -> tuple[float, float, float]:
+    def _variance(
+        self, differences: np.ndarray, values: np.ndarray, way: Influences, kurtosis: float
+    ) -> tuple[float, float, float]:
         """The variance of the mean, its degrees of freedom, and the part of it that more trials would leave."""
         trials, visits = len(differences), np.bincount(way.units)
         if len(visits) < 2 or (trials < 2 and self.design.resampled):
@@ -84,16 +94,19 @@ class RowTest:
         fits = max(seen - expected, 0)
 
         steady, changing = _steady_and_changing(values / trials, way, visits)
-        both_roles = 0.0
+        both_roles = shared_fits = 0.0
         if self.design.resampled:
             share = self.design.training_share
             both_roles = share * rows if np.isnan(changing) else min(steady, changing * share / (1 - share))
+            shared_fits = fits * trials * _sharing(share, way.tested, kurtosis)
 
-        variance = rows + both_roles + fits
-        trials_df = 1 / (1 / (trials - 1) + (0 if self.design.resampled else EXCESS_KURTOSIS / (2 * trials)))
-        doubt = (rows + both_roles) ** 2 / rows_df + max(seen, expected) ** 2 / trials_df
+        variance = rows + both_roles + fits + shared_fits
+        trials_df = trials - 1 if self.design.resampled else _long_tailed_df(trials)
+        # The blocks of windows measure the same spread as the windows do, so only the excess is in further doubt.
+        unsure = (max(seen, expected) + shared_fits) ** 2 - (expected**2 if self.design.kind == "windows" else 0)
+        doubt = (rows + both_roles) ** 2 / rows_df + unsure / trials_df
         df = max(variance**2 / doubt if doubt else rows_df, min(rows_df, trials_df))
-        return variance * memory, df, (float(np.minimum(steady, rows)) + both_roles) * memory
+        return variance * memory, df, (float(np.minimum(steady, rows)) + both_roles + shared_fits) * memory
 
     def _memory(self, differences: np.ndarray, values: np.ndarray, way: Influences) -> float:
         """How much the likeness of neighbouring blocks raises the variance, if they form an AR(1) series."""
@@ -107,6 +120,18 @@ class RowTest:
         return float((1 + likeness) / (1 - likeness))
 
 
+def _sharing(training_share: float, tested: np.ndarray, kurtosis: float) -> float:
+    """How much of the fits' variance all trials share, as they share training rows. It is 0 for that of seeds.
+
+    Predictions cannot tell seeds from training rows, so the rows are blamed where a few of them can sway a fit.
+    """
+    if kurtosis > HEAVY_TAILS and len(tested) / kurtosis < HANDFUL:
+        return training_share / (1 - training_share)  # exact if each training row adds an effect of its own
+    if kurtosis > HEAVY_TAILS or len(tested) < FEW_UNITS:
+        return float(tested.mean()) / training_share  # Nadeau and Bengio's test rows / training rows
+    return 0.0
+
+
 def _combined(factors: np.ndarray, table: np.ndarray) -> np.ndarray:
     """The sum of the table's rows times `factors`, with mere round-off set to 0."""
     total = factors @ table
@@ -116,7 +141,11 @@ def _combined(factors: np.ndarray, table: np.ndarray) -> np.ndarray:
 def _degrees_of_freedom(squares: np.ndarray) -> float:
     """Satterthwaite's, for a sum of squares. They are few where a few units carry it, as with heavy tails."""
     spread = float(np.sum((squares - squares.mean()) ** 2))
-    return min(len(squares) - 1, 2 * float(squares.sum()) ** 2 / spread if spread else np.inf)
+    return min(_long_tailed_df(len(squares)), 2 * float(squares.sum()) ** 2 / spread if spread else np.inf)
+
+
+def _long_tailed_df(values: int) -> float:
+    return 1 / (1 / (values - 1) + EXCESS_KURTOSIS / (2 * values))
 
 
 def _steady_and_changing(values: np.ndarray, way: Influences, visits: np.ndarray) -> tuple[float, float]:
