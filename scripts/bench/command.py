@@ -8,11 +8,12 @@ from pathlib import Path
 from rich.console import Console
 
 from bench import boosting, mlp, trials
+from bench import verdicts as row_test
 from bench.report import machine, timing_table, verdict_table
 from bench.timing import time_case, verdicts
 from fairtrial.files import write_bytes
 
-WORKS = [mlp.WORK, trials.WORK, boosting.WORK]
+WORKS = [mlp.WORK, trials.WORK, boosting.WORK, row_test.WORK]
 
 
 def _parser() -> argparse.ArgumentParser:
