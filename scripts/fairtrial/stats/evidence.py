@@ -40,7 +40,9 @@ def from_predictions(metric: Metric, methods: Mapping[str, Sequence[Scored]], de
         test = _by_influence(found, rows, [shares(scored.weights, len(scored.rows)) for scored in first], design)
     if metric.task == "regression":
         return replace(test, kurtosis={name: _kurtosis(trials) for name, trials in methods.items()})
-    return replace(test, step=_step(metric, first)) if metric.decisions else test
+    once = np.unique(np.concatenate(rows), return_index=True)[1]
+    sizes = np.unique(np.concatenate([scored.truth for scored in first])[once], return_counts=True)[1]
+    return replace(test, rarest=sizes.min(), step=_step(metric, first, len(once)) if metric.decisions else 0.0)
 
 
 def from_losses(losses: Mapping[str, Sequence[np.ndarray]], rows: Sequence[np.ndarray], design: Design) -> RowTest:
@@ -135,7 +137,7 @@ def _kurtosis(trials: Sequence[Scored]) -> float:
         return float(np.mean(squares**2) / np.mean(squares) ** 2) if squares.any() else 0.0
 
 
-def _step(metric: Metric, trials: Sequence[Scored]) -> float:
+def _step(metric: Metric, trials: Sequence[Scored], tested: int) -> float:
     """What one decision is worth, for a typical row of the rarest class or of the commonest."""
     scored = trials[0]
     truth, classes = scored.truth.astype(np.int64), scored.prediction.shape[1]
@@ -152,5 +154,4 @@ def _step(metric: Metric, trials: Sequence[Scored]) -> float:
             steps.append(abs(metric.score(replace(scored, prediction=mistaken)) - metric.score(scored)))
         except UserError:
             continue
-    tested = len(np.unique(np.concatenate([trial.rows for trial in trials])))
     return max(filter(np.isfinite, steps)) * len(truth) / tested

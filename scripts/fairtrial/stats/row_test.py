@@ -17,7 +17,7 @@ from fairtrial.stats.scoring import unit_of
 FEWEST_REPEATS = 10  # of a unit in a second trial, to tell its steady influence from that which changes with the fit
 EXCESS_KURTOSIS = 1  # at least this is assumed of a few values, as they seldom show their own tail
 MOST_MEMORY = 0.8  # the highest correlation between neighbouring blocks of time that is allowed for
-FEW_UNITS = 30  # with fewer, single training units sway the fits
+FEW_UNITS = 30  # with fewer, in all or in a class, single training units sway the fits
 HEAVY_TAILS = 6  # so they do above this kurtosis of the errors, which is 3 for normal ones
 HANDFUL = 10  # units / kurtosis is about the number of units that carry the squared error
 UNSEEN = 2  # steps² of variance: what n rows never showed may still befall 3 in n, which is two such standard errors
@@ -44,6 +44,7 @@ class RowTest:
     ways: list[Influences]  # by time, by cluster or both; else by row
     step: float = 0.0  # how far one changed decision moves the mean score
     kurtosis: dict[str, float] = field(default_factory=dict)  # of each method's errors, in regression
+    rarest: float = np.inf  # the tested rows of the rarest class
 
     def difference(self, a: str, b: str) -> Estimate:
         return self.contrast({a: 1, b: -1})
@@ -98,7 +99,7 @@ class RowTest:
         if self.design.resampled:
             share = self.design.training_share
             both_roles = share * rows if np.isnan(changing) else min(steady, changing * share / (1 - share))
-            shared_fits = fits * trials * _sharing(share, way.tested, kurtosis)
+            shared_fits = fits * trials * self._sharing(way.tested, kurtosis)
 
         variance = rows + both_roles + fits + shared_fits
         trials_df = trials - 1 if self.design.resampled else _long_tailed_df(trials)
@@ -107,6 +108,18 @@ class RowTest:
         doubt = (rows + both_roles) ** 2 / rows_df + unsure / trials_df
         df = max(variance**2 / doubt if doubt else rows_df, min(rows_df, trials_df))
         return variance * memory, df, (float(np.minimum(steady, rows)) + both_roles + shared_fits) * memory
+
+    def _sharing(self, tested: np.ndarray, kurtosis: float) -> float:
+        """How much of the fits' variance all trials share, as they share training rows. It is 0 for that of seeds.
+
+        Predictions cannot tell seeds from training rows, so the rows are blamed where a few of them can sway a fit.
+        """
+        share = self.design.training_share
+        if kurtosis > HEAVY_TAILS and len(tested) / kurtosis < HANDFUL:
+            return share / (1 - share)  # exact if each training row adds an effect of its own
+        if kurtosis > HEAVY_TAILS or min(len(tested), self.rarest) < FEW_UNITS:
+            return float(tested.mean()) / share  # Nadeau and Bengio's test rows / training rows
+        return 0.0
 
     def _memory(self, differences: np.ndarray, values: np.ndarray, way: Influences) -> float:
         """How much the likeness of neighbouring blocks raises the variance, if they form an AR(1) series."""
@@ -118,18 +131,6 @@ class RowTest:
         # The sample correlation of independent blocks is −1/blocks on average.
         likeness = np.clip(series[1:] @ series[:-1] / (series @ series) + 1 / len(series), 0, MOST_MEMORY)
         return float((1 + likeness) / (1 - likeness))
-
-
-def _sharing(training_share: float, tested: np.ndarray, kurtosis: float) -> float:
-    """How much of the fits' variance all trials share, as they share training rows. It is 0 for that of seeds.
-
-    Predictions cannot tell seeds from training rows, so the rows are blamed where a few of them can sway a fit.
-    """
-    if kurtosis > HEAVY_TAILS and len(tested) / kurtosis < HANDFUL:
-        return training_share / (1 - training_share)  # exact if each training row adds an effect of its own
-    if kurtosis > HEAVY_TAILS or len(tested) < FEW_UNITS:
-        return float(tested.mean()) / training_share  # Nadeau and Bengio's test rows / training rows
-    return 0.0
 
 
 def _combined(factors: np.ndarray, table: np.ndarray) -> np.ndarray:
