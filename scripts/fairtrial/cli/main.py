@@ -18,6 +18,7 @@ COMMANDS = {
     "check": "try a plug-in for the usual mistakes",
     "fetch": "download a config's data into a mirror",
     "rank": "rank methods across datasets, from any table of scores",
+    "verdict": "judge methods on one dataset, from any scores by fold or held-out predictions",
     "prune": "delete stored runs that no table uses",
 }
 

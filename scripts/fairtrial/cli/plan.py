@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.design import limits_of_design
+    from fairtrial.analysis.rankings import fewer_comparisons
 
     plan = make_plan(config_from(arguments))
     found = survey(plan)
@@ -44,7 +45,7 @@ def run(arguments: argparse.Namespace) -> int:
             task.dataset: (facts.get(task.output) or read_seal(Path(task.stored)) or {}).get("task") or task.origin.task
             for task in plan.of(ReadTask, name)
         }
-        for limit in limits_of_design(files.study, tasks):
+        for limit in [*limits_of_design(files.study, tasks), *fewer_comparisons(files.study, tasks)]:
             lines.append(textwrap.fill(f"Design: {limit}", 100, initial_indent="  ", subsequent_indent="    "))
         paragraphs.append("\n".join(lines))
     print("\n\n".join(paragraphs))

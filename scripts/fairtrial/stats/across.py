@@ -1,5 +1,7 @@
 """All the statistics across datasets, for one table of scores."""
 
+import math
+from collections.abc import Collection
 from dataclasses import dataclass
 from itertools import permutations
 
@@ -8,7 +10,7 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from fairtrial.seeds import derive_seed
-from fairtrial.stats import friedman, signed_rank
+from fairtrial.stats import elo, friedman, signed_rank
 from fairtrial.stats.comparisons import LEVEL, holm
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.round_off import differences, merge_close
@@ -27,16 +29,21 @@ PAIR_COLUMNS = [
 @dataclass(frozen=True)
 class Ranking:
     dataset_ranks: pd.DataFrame  # dataset, method, score, rank
-    ranks: pd.DataFrame  # method, mean_rank, low, high, datasets, unscored; best first
+    ranks: pd.DataFrame  # method, mean_rank, low, high, datasets, unscored, may_be_best, elo, win_rate; best first
     tests: dict[str, float]  # TEST_COLUMNS; NaN with one dataset or one method
     pairs: pd.DataFrame  # PAIR_COLUMNS
     wins: pd.DataFrame  # a, b, wins, ties, losses, for every ordered pair
 
 
 def rank_methods(
-    table: pd.DataFrame, measure: Measure, margin: float, pairs: list[tuple[str, str]], seed: int
+    table: pd.DataFrame,
+    measure: Measure,
+    margin: float,
+    pairs: list[tuple[str, str]],
+    seed: int,
+    baseline: str | None = None,
 ) -> Ranking:
-    """`table` has a row a dataset and a column a method. NaN is a failure, and comes last."""
+    """`table` has a row a dataset and a column a method. NaN is a failure, and comes last. Elo starts from `baseline`."""
     table = table.sort_index().sort_index(axis="columns")
     datasets, methods = table.shape
     merit = measure.sign * table
@@ -46,6 +53,8 @@ def rank_methods(
     if datasets > 1 and methods > 1:
         tests = friedman.friedman(ranks) | {"critical_difference": friedman.critical_difference(datasets, methods)}
         low, high = friedman.bootstrap_intervals(ranks, np.random.default_rng(derive_seed(seed, "bootstrap")))
+    tested = _test_pairs(merit, measure.relative, margin, pairs, seed)
+    beaten = {*tested.loc[tested["verdict"] == "worse", "a"], *tested.loc[tested["verdict"] == "better", "b"]}
     mean_ranks = pd.DataFrame(
         {
             "method": table.columns,
@@ -54,6 +63,9 @@ def rank_methods(
             "high": high,
             "datasets": datasets,
             "unscored": table.isna().sum().to_numpy(),
+            "may_be_best": table.columns.isin(may_be_best(merit, measure.relative, beaten)),
+            "elo": elo.ratings(ranks, list(table.columns).index(baseline) if baseline in table.columns else None),
+            "win_rate": elo.win_rates(ranks),
         }
     )
     cells = pd.MultiIndex.from_product([table.index, table.columns], names=["dataset", "method"])
@@ -63,9 +75,30 @@ def rank_methods(
         dataset_ranks=pd.DataFrame({"score": table.to_numpy().ravel(), "rank": ranks.ravel()}, cells).reset_index(),
         ranks=mean_ranks.sort_values(["mean_rank", "method"], ignore_index=True),
         tests=tests,
-        pairs=_test_pairs(merit, measure.relative, margin, pairs, seed),
+        pairs=tested,
         wins=pd.DataFrame([(*pair, *record) for pair, record in records.items()], columns=PAIR_COLUMNS[:5]),
     )
+
+
+def may_be_best(merit: pd.DataFrame, relative: bool = False, beaten: Collection[str] = ()) -> list[str]:
+    """The methods that no other leads in a one-sided signed-rank test, less those `beaten` in a verdict.
+
+    The best is lost only by one of its own k − 1 comparisons, so all pairs need not be paid for. The level is
+    LEVEL / k, with which two methods get the test of their verdict.
+    """
+    merits = {method: merit[method].to_numpy(float) for method in merit.columns if merit[method].notna().any()}
+
+    def leads(a: str, b: str) -> bool:
+        gains = _gains(merits[a], merits[b], relative, 0)
+        return signed_rank.lead(gains) > 0 and signed_rank.wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns)
+
+    kept = [b for b in merits if b not in beaten and not any(leads(a, b) for a in merits if a != b)]
+    return kept or list(merits)  # Methods can beat each other in a circle.
+
+
+def datasets_to_rule_out(methods: int) -> int:
+    """The fewest on which a method can leave those that may be best: a clean sweep of n has a one-sided p of 1/2ⁿ."""
+    return math.floor(math.log2(methods / LEVEL)) + 1
 
 
 def _ranks(merits: np.ndarray) -> np.ndarray:
@@ -105,8 +138,7 @@ def _test_pairs(
         ]
         verdict = "undecided"
         if p_holm < LEVEL and not notes:
-            real = gains[gains != 0]
-            verdict = "better" if np.sign(real) @ rankdata(np.abs(real)) > 0 else "worse"
+            verdict = "better" if signed_rank.lead(gains) > 0 else "worse"
         chances = signed_rank.bayesian_signed_rank(gains, margin, weights) if tested else (np.nan,) * 3
         note = " ".join(notes) if tested else "One dataset allows no test across datasets."
         rows.append((a, b, *_record(gains), p_raw, p_holm, verdict, *chances, note))

@@ -25,6 +25,12 @@ def wilcoxon_p(differences: np.ndarray) -> float:
     return min(1.0, 2 * float(chance_of_sum[: smaller_sum + 1].sum()))
 
 
+def lead(differences: np.ndarray) -> float:
+    """The sum of the signed ranks, whose sign is the test's direction."""
+    differences = differences[differences != 0]
+    return float(np.sign(differences) @ stats.rankdata(np.abs(differences)))
+
+
 def posterior_weights(datasets: int, rng: np.random.Generator) -> np.ndarray:
     """Draws of the Dirichlet process's weights: a row for the prior and for each dataset, a column a draw."""
     return np.ascontiguousarray(rng.dirichlet([PRIOR_WEIGHT] + [1] * datasets, POSTERIOR_SAMPLES).T)

@@ -6,6 +6,7 @@ from functools import partial
 
 import pandas as pd
 
+from fairtrial.analysis.rank_wording import elo_sentence, may_be_best_sentence, ranks_differ_sentence
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.figure import Figure
@@ -15,7 +16,7 @@ from fairtrial.report.page.cells import is_small, margin_words
 from fairtrial.report.page.verdicts import MOST_PAIRS, cell_blocks
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.stats.measure import Measure
-from fairtrial.wording import NO_VALUE, chance, count, friedman_sentence, p_value, score
+from fairtrial.wording import NO_VALUE, chance, count, p_value, percent, score
 
 
 def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
@@ -72,7 +73,7 @@ def _ranking(results: StudyResults, analysis: Analysis, ranked: RankedBy, diagra
         yield _grid(results, ranked, methods)
         return
     yield mean_ranks_table(ranks, "unscored", "one of its trials has no score")
-    yield Text(friedman_sentence(tests.iloc[0].to_dict()))
+    yield Text(f"{may_be_best_sentence(ranks)} {ranks_differ_sentence(tests.iloc[0].to_dict())}")
     yield from [show.Gallery(diagram)] * bool(diagram)
     tested = _rank_pairs(pairs, results, ranked.measure, first["datasets"])
     yield Section("Each pair across datasets", [tested], True, str(len(pairs))) if len(pairs) > MOST_PAIRS else tested
@@ -88,10 +89,13 @@ def mean_ranks_table(ranks: pd.DataFrame, last: str, cause: str) -> Table:
         "Method": show.method(),
         "Mean rank": show.figure("mean_rank", "{:.2f}".format),
         "95% interval": show.interval("{:.1f}".format),
+        "May be best": lambda row: Cell("yes" if row.may_be_best else "no"),
+        "Elo": show.figure("elo", lambda elo: "" if pd.isna(elo) else f"{elo:.0f}"),
+        "Win rate": show.figure("win_rate", percent),
         "Not ok": show.faults(),
         "Put last on": show.faults(last),
     }
-    note = "The interval comes from resampling the datasets; with few of them it is too narrow."
+    note = f"The interval comes from resampling the datasets; with few of them it is too narrow. {elo_sentence(ranks)}"
     if ranks[last].any():
         note += f" A method is put last on a dataset where {cause}."
     return show.table(f"Mean ranks over {count(ranks['datasets'].iloc[0], 'dataset')}; 1 is best", ranks, columns, note)
