@@ -1,3 +1,4 @@
+import io
 import json
 
 import numpy as np
@@ -6,6 +7,7 @@ import pytest
 from scipy import stats
 
 from fairtrial.cli.main import main
+from support import PROJECT
 
 HEADER = "dataset,method,score\n"
 CLEAN = HEADER + "d1,a,0.5\nd1,b,0.75\nd2,a,0.25\nd2,b,0.3\nd3,a,1.5\nd3,b,0.9\n"
@@ -114,3 +116,89 @@ def test_names_reach_the_terminal_as_text(rank):
 )
 def test_refusals(rank, content, flags, message):
     assert message in rank(content, *flags, code=1)
+
+
+def case(name):
+    return (PROJECT / "tests" / "cases" / f"scores-{name}.csv").read_text()
+
+
+def test_two_metrics_are_not_averaged(rank):
+    assert "Column 'metric' has 'auc', 'logloss'" in rank(case("two-metrics"), code=1)
+    assert "Column 'what' has" in rank(case("two-metrics").replace("metric", "what"), code=1)
+
+
+def test_an_average_is_no_dataset(rank):
+    answer = rank(case("average-row"), "--json")
+    assert (answer["datasets"], answer["pairs"][0]["p"], answer["pairs"][0]["verdict"]) == (5, 0.0625, "undecided")
+    assert "'Average'" in answer["warnings"][0]
+    assert answer["ranks_differ"] is False
+    assert "Iman–Davenport's counts" in rank(case("average-row"))
+
+
+def test_single_precision_breaks_no_tie(rank):
+    rounded = pd.read_csv(io.StringIO(case("float32"))).round(2).to_csv(index=False)
+    answer = rank(case("float32"), "--json")
+    assert answer == rank(rounded, "--json")
+    assert answer["pairs"][0]["p"] == pytest.approx(0.0508, abs=5e-5)
+
+
+def test_scores_that_differ_in_late_digits_stay_apart(rank):
+    assert rank(HEADER + "d,a,1.00000001\nd,b,1.00000002\n", "--json")["mean_ranks"] == {"b": 1, "a": 2}
+
+
+def test_a_dataset_on_which_all_failed_is_left_out(rank):
+    answer = rank(case("all-failed"), "--json")
+    assert [answer["pairs"][0][key] for key in ("a", "verdict", "b")] == ["A", "worse", "B"]
+    assert answer["datasets"] == 11
+    assert "Left out 'd1'" in answer["warnings"][0]
+
+
+def test_a_column_a_method(rank):
+    answer = rank(case("wide"), "--json", "--baseline=A")
+    assert answer["mean_ranks"] == pytest.approx({"C": 7 / 6, "B": 11 / 6, "A": 3})
+    assert answer["win_rates"] == pytest.approx({"C": 11 / 12, "B": 7 / 12, "A": 0})
+    assert answer["elo"]["C"] > answer["elo"]["B"] > answer["elo"]["A"] == 1000
+    assert "Only C may be best" in rank(case("wide"))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "name,a,b\nd1,0.5,0.75\nd2,0.25,0.3\nd3,1.5,0.9\nAvg. rank,1.67,1.33\n",
+        ",dataset,a,b,mean\n0,d1,0.5,0.75,0.625\n1,d2,0.25,0.3,0.275\n2,d3,1.5,0.9,1.2\n",
+        "openml,a,b\n31,0.5,0.75\n37,0.25,0.3\n44,1.5,0.9\n",
+        "Model,d1,d2,d3,Average\na,0.5,0.25,1.5,0.75\nb,0.75,0.3,0.9,0.65\n",
+        "dataset,fold,a,b\n" + "".join(f"d1,{n},0.5,0.75\nd2,{n},0.25,0.3\nd3,{n},1.5,0.9\n" for n in (0, 1)),
+    ],
+    ids=["summary row", "index and summary column", "numbered datasets", "a row a method", "folds"],
+)
+def test_wide_tables_as_people_have_them(rank, content):
+    assert rank(content, "--json") | {"warnings": []} == rank(CLEAN, "--json")
+
+
+def test_a_method_may_be_called_mean(rank):
+    assert rank("dataset,a,b,mean\nd1,0.8,0.7,0\nd2,0.9,0.6,0\n", "--json")["mean_ranks"]["mean"] == 3
+
+
+def test_columns_of_other_names(rank):
+    assert "--dataset-column" in rank(case("other-names"), code=1)
+    flags = ["--dataset-column=task", "--method-column=framework", "--score-column=result"]
+    means = pd.read_csv(io.StringIO(case("other-names"))).pivot_table("result", "task", "framework")
+    expected = means.rank(axis="columns", ascending=False).mean().to_dict()
+    assert rank(case("other-names"), "--json", *flags)["mean_ranks"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("content", "flags", "code"),
+    [
+        (CLEAN.replace("\nd", "\nfold_"), [], 0),
+        (CLEAN.replace("\nd", "\n"), [], 0),
+        (CLEAN.replace("dataset", "fold"), ["--dataset-column=fold"], 0),
+        (CLEAN.replace("d2", "d1").replace("d3", "d1"), [], 0),
+        (CLEAN.replace("dataset", "fold"), [], 1),
+        ("fold,a,b\n1,0.5,0.6\n2,0.4,0.7\n", [], 1),
+    ],
+    ids=["labels", "numbers", "flag", "one dataset", "long", "wide"],
+)
+def test_folds_get_a_pointer_to_verdict(rank, content, flags, code):
+    assert "`fairtrial verdict`" in rank(content, *flags, code=code)

@@ -7,7 +7,7 @@ import pandas as pd
 from fairtrial.stats import elo
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL
-from fairtrial.wording import count, friedman_sentence, listing
+from fairtrial.wording import friedman_sentence, listing
 
 
 def ranks_differ_sentence(tests: Mapping[str, float]) -> str:
@@ -22,10 +22,10 @@ def may_be_best_sentence(ranks: pd.DataFrame) -> str:
     if len(kept) == methods:
         needed = datasets_to_rule_out(methods)
         why = f" It takes at least {needed} datasets to rule one out." * bool(ranks["datasets"].iloc[0] < needed)
-        return f"Any of the {methods} methods may be best across datasets.{why}"
+        return f"{'Either method' if methods == 2 else 'Any method'} may be best across datasets.{why}"
     if len(kept) == 1:
         return f"Only {kept[0]} may be best across datasets, with 95% confidence."
-    rest = count(methods - len(kept), "other is", "others are")
+    rest = "the other is" if methods - len(kept) == 1 else f"the other {methods - len(kept)} are"
     return f"{listing(kept)} may be best across datasets. With 95% confidence, {rest} not."
 
 

@@ -43,7 +43,7 @@ def rank_methods(
     seed: int,
     baseline: str | None = None,
 ) -> Ranking:
-    """`table` has a row a dataset and a column a method. NaN is a failure, and comes last. Elo starts from `baseline`."""
+    """A row a dataset and a column a method. NaN is a failure, and comes last. Elo's origin is `baseline`."""
     table = table.sort_index().sort_index(axis="columns")
     datasets, methods = table.shape
     merit = measure.sign * table

@@ -1,0 +1,167 @@
+"""Anyone's held-out predictions: a column of true values, and a column a method."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
+from fairtrial.analysis.score_table import MOST_METHODS
+from fairtrial.config.table_options import TableOptions
+from fairtrial.data.formats.spelling import folded, number_text
+from fairtrial.data.tables.columns import Column
+from fairtrial.data.tables.names import column_list, find_column, find_columns
+from fairtrial.data.tables.user_file import naming
+from fairtrial.data.wording import counted, flag, listed, quoted
+from fairtrial.errors import UserError
+from fairtrial.stats.metrics import METRICS, Metric, Scored
+
+MOST_NUMBERED_CLASSES = 10
+OF_ORDER_ALONE = ("auc", "average_precision")  # these take any score that rises with the positive class's chance
+
+
+@dataclass(frozen=True)
+class Predictions:
+    metric: Metric
+    methods: dict[str, Scored]
+    groups: np.ndarray | None  # a code for each row of the table
+    reading: str  # how the columns were understood; empty for plain values
+    notes: list[str]
+
+
+def read_predictions(
+    path: str, options: TableOptions, truth_name: str, metric_name: str | None, positive: str | None
+) -> Predictions:
+    with naming(path):
+        table = PlainTable(path, options, truth_name)
+        truth_name = find_column(truth_name, table.names, "truth")
+        group = find_column(options.group, table.names, "group") if options.group else None
+        if group == truth_name:
+            raise UserError("--group and --truth must be different columns.")
+        truth, *columns = table.columns([truth_name, *_methods(table, truth_name, group, options.drop)])
+        known = ~np.isnan(truth.values)
+        if len(np.unique(truth.known)) < 2:
+            raise UserError(f"Column {quoted(truth_name)} needs at least two different true values.")
+        if not known.all():
+            table.notes.append(f"Left out {counted(int((~known).sum()), 'row')} with no true value.")
+        rows, metric = np.flatnonzero(known), METRICS[metric_name] if metric_name else _usual_metric(truth, columns)
+        if metric.task == "regression":
+            if positive is not None:
+                raise UserError(f"--positive names a class, but {metric.label} judges values. Give --metric.")
+            values, reading = _values(truth, metric), ""
+            if fault := metric.fault(values[rows]):
+                raise UserError(fault)
+            predicted = [_values(column, metric) for column in columns]
+        else:
+            classes = _classes(truth, positive)
+            values = _class_numbers(truth, classes)
+            predicted = [_chances(column, classes, metric) for column in columns]
+            reading = f"The positive class is {quoted(classes[1])}." * (len(classes) == 2)
+        methods = {
+            column.name: Scored(rows, values[rows], own[rows]) for column, own in zip(columns, predicted, strict=True)
+        }
+        table.notes += _remarks(metric, methods)
+        groups = pd.factorize(np.array(table.labels(group)))[0] if group else None
+        return Predictions(metric, methods, groups, reading, table.notes)
+
+
+def _methods(table: PlainTable, truth: str, group: str | None, drop: list[str]) -> list[str]:
+    taken = {truth, group, *find_columns(drop, table.names, "drop")}
+    ids, folds = (
+        [name for name in found if name not in taken] for found in (table.id_columns(), table.named(FOLD_COLUMN))
+    )
+    for name in ids:
+        repeats = group is None and len(set(table.texts(name))) < len(table.grid.lines)
+        advice = f" Its values repeat. If such rows belong together, give {flag('group', name)}." * repeats
+        table.notes.append(f"Column {quoted(name)} was taken for an identifier, and not for a method.{advice}")
+    if folds:
+        table.notes.append(
+            f"Column {quoted(folds[0])} was left out, and all rows count as one test set. That ignores how models "
+            "vary with their training rows. To judge the methods, give scores by fold."
+        )
+    names = [name for name in table.names if name not in {*taken, *ids, *folds}]
+    if not 2 <= len(names) <= MOST_METHODS:
+        raise UserError(
+            f"A verdict takes 2 to {MOST_METHODS} columns of predictions, one for each method, but there "
+            f"{'is' if len(names) == 1 else 'are'} {len(names):,}. {column_list(table.names)}"
+        )
+    return names
+
+
+def _usual_metric(truth: Column, columns: list[Column]) -> Metric:
+    distinct = np.unique(truth.known)
+    called = [column.levels is not None or np.isin(column.known, distinct).all() for column in columns]
+    if len(distinct) == 2:
+        return METRICS[
+            "accuracy" if any(own and len(c.known) for own, c in zip(called, columns, strict=True)) else "auc"
+        ]
+    numbered = len(distinct) <= MOST_NUMBERED_CLASSES and (distinct == distinct.round()).all() and all(called)
+    return METRICS["accuracy" if truth.levels or numbered else "r2"]
+
+
+def _values(column: Column, metric: Metric) -> np.ndarray:
+    if column.levels:
+        raise UserError(
+            f"Column {quoted(column.name)} holds words, such as {quoted(column.levels[0])}, but {metric.label} takes "
+            f"numbers. Give another --metric, or {flag('drop', column.name)} if it is neither truth nor prediction."
+        )
+    return column.values
+
+
+def _spellings(column: Column) -> dict[float, str]:
+    if column.levels:
+        return dict(enumerate(column.levels))
+    return {value: number_text(value) for value in np.unique(column.known).tolist()}
+
+
+def _classes(truth: Column, positive: str | None) -> list[str]:
+    """Of two, the positive one is second: by default the later in order, as in scikit-learn."""
+    classes = list(_spellings(truth).values())
+    if len(classes) > max(MOST_NUMBERED_CLASSES, min(len(truth.known) / 2, 1000)):
+        raise UserError(f"Column {quoted(truth.name)} has {len(classes):,} different values: too many for classes.")
+    if positive is None:
+        return classes
+    chosen = [name for name in classes if name == positive] or [n for n in classes if folded(n) == folded(positive)]
+    if len(classes) > 2 or not chosen:
+        raise UserError(f"--positive must be one of two classes, but the classes are {listed(classes)}.")
+    return sorted(classes, key=lambda name: name == chosen[0])
+
+
+def _class_numbers(column: Column, classes: list[str]) -> np.ndarray:
+    """NaN for a gap, and for what is no class."""
+    number = {name: index for index, name in enumerate(classes)}
+    codes = {value: number.get(name, np.nan) for value, name in _spellings(column).items()}
+    return pd.Series(column.values).map(codes).to_numpy(float)
+
+
+def _chances(column: Column, classes: list[str], metric: Metric) -> np.ndarray:
+    """Rows x classes, from a column of classes or of the positive class's probability."""
+    name, numbers, gaps = quoted(column.name), _class_numbers(column, classes), np.isnan(column.values)
+    strays = column.values[np.isnan(numbers) & ~gaps]
+    drop = f"If it is no method's, give {flag('drop', column.name)}."
+    if len(classes) > 2 and not metric.decisions:
+        raise UserError(
+            f"{metric.label} needs a probability for each of the {len(classes)} classes. With a column a method, "
+            "give the predicted class, and --metric accuracy, balanced_accuracy or f1."
+        )
+    if not len(strays):
+        return np.where(gaps[:, None], np.nan, numbers[:, None] == np.arange(len(classes)))
+    if column.levels or len(classes) > 2:
+        raise UserError(
+            f"Column {name} has {quoted(_spellings(column)[strays[0]])}, which is none of the true classes: "
+            f"{listed(classes)}. {drop}"
+        )
+    if metric.name not in OF_ORDER_ALONE and (outside := strays[(strays < 0) | (strays > 1)]).size:
+        raise UserError(f"Column {name} has {outside[0]:g}, but {metric.label} takes probabilities from 0 to 1. {drop}")
+    return np.column_stack([1 - column.values, column.values])
+
+
+def _remarks(metric: Metric, methods: dict[str, Scored]) -> list[str]:
+    notes = [
+        f"{counted(clipped, 'prediction')} of {quoted(name)} had to be clipped for {metric.label}."
+        for name, scored in methods.items()
+        if (clipped := metric.clipped(scored))
+    ]
+    if all(scored.prediction.shape[1:] == (2,) and METRICS["auc"].score(scored) < 0.5 for scored in methods.values()):
+        notes.append("Every method is worse than chance. If the probabilities are the other class's, give --positive.")
+    return notes

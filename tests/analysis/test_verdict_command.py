@@ -1,0 +1,155 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn import metrics
+
+from fairtrial.cli.main import main
+
+RNG = np.random.default_rng(0)
+FOLDS = pd.DataFrame(RNG.normal([0.70, 0.74, 0.745], 0.01, (10, 3)), columns=list("abc")).assign(fold=range(10))
+LONG = FOLDS.melt("fold", var_name="method", value_name="score")
+Y = RNG.normal(size=200)
+VALUES = pd.DataFrame({"y": Y, "a": Y + RNG.normal(0, 0.4, 200), "b": Y + RNG.normal(0, 0.8, 200)})
+CHANCES = (1 / (1 + np.exp(-2 * VALUES))).assign(y=np.where(Y > 0, "yes", "no"))
+THREE = VALUES.map(lambda value: ["low", "mid", "top"][int(value > -0.5) + int(value > 0.5)])
+SHARE, TRUTH = "--test-share=0.2", "--truth=y"
+
+
+@pytest.fixture
+def verdict(tmp_path, capsys):
+    def call(table, *flags, code=0):
+        table.to_csv(tmp_path / "results.csv", index=False)
+        assert main(["verdict", str(tmp_path / "results.csv"), *flags]) == code
+        out, err = capsys.readouterr()
+        return json.loads(out, parse_constant=pytest.fail) if "--json" in flags else err + out
+
+    return call
+
+
+def test_scores_get_the_corrected_t_test(verdict):
+    answer = verdict(LONG, SHARE, "--json")
+    for pair in answer["pairs"]:
+        gaps = FOLDS[pair["a"]] - FOLDS[pair["b"]]
+        error = gaps.std() * (1 / 10 + 0.2 / 0.8) ** 0.5
+        assert (pair["low"], pair["high"]) == pytest.approx(stats.t.interval(0.95, 9, gaps.mean(), error))
+        assert pair["p"] == pytest.approx(2 * stats.t.sf(abs(gaps.mean()) / error, 9))
+        assert (pair["high_adjusted"] < 0) == (pair["verdict"] == "worse")
+    assert [pair["verdict"] for pair in answer["pairs"]] == ["worse", "worse", "undecided"]
+    assert (answer["may_be_best"], answer["speaks_of"]) == (["c", "b"], "methods")
+    assert verdict(LONG, SHARE, "--json", "--lower-is-better")["may_be_best"] == ["a"]
+    assert verdict(LONG, SHARE, "--json", "--margin=0.02")["pairs"][2]["verdict"] == "equivalent"
+
+
+def test_the_text_has_the_adjusted_interval_and_ends_with_the_recommendation(verdict):
+    text, pair = verdict(FOLDS, SHARE), verdict(FOLDS, SHARE, "--json")["pairs"][0]
+    assert pair["low_adjusted"] < pair["low"]
+    assert f"−{-pair['low_adjusted']:.4f} to −{-pair['high_adjusted']:.4f}" in text
+    assert text.splitlines()[-1].startswith(f"Use c (mean score {FOLDS['c'].mean():.4f}). It is better than a. b may")
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        FOLDS,
+        FOLDS.drop(columns="fold"),
+        LONG.sample(frac=1, random_state=0).assign(dataset="iris"),
+        LONG.assign(repeat=LONG["fold"] // 5, fold=LONG["fold"] % 5),
+        pd.concat([FOLDS, FOLDS.agg(["mean", "std"]).assign(fold=["mean", "std"])]),
+        FOLDS.set_index("fold").T.add_prefix("split").rename_axis("model").reset_index(),
+    ],
+    ids=["wide", "no labels", "shuffled", "repeats", "summary rows", "a row a method"],
+)
+def test_layouts_of_scores(verdict, table):
+    expected = verdict(LONG, SHARE, "--json")["pairs"]
+    assert verdict(table, SHARE, "--json")["pairs"] == [pytest.approx(pair) for pair in expected]
+
+
+@pytest.mark.parametrize("table", [FOLDS[:1], FOLDS.iloc[[0] * 10].assign(fold=range(10))], ids=["once", "repeated"])
+def test_one_measurement_gives_no_verdict(verdict, table):
+    assert {pair["verdict"] for pair in verdict(table, SHARE, "--json")["pairs"]} == {"undecided"}
+    assert "no measure of uncertainty" in verdict(table, SHARE)
+
+
+@pytest.mark.parametrize(("table", "flag"), [(FOLDS, SHARE), (VALUES, TRUTH), (CHANCES, TRUTH), (THREE, TRUTH)])
+def test_a_method_with_a_gap_changes_nothing_for_the_rest(verdict, table, flag):
+    whole, gapped = verdict(table, flag, "--json"), table.assign(z=table["a"].mask(table.index == 3))
+    answer = verdict(gapped, flag, "--json")
+    assert [pair for pair in answer["pairs"] if pair["b"] != "z"] == whole["pairs"]
+    assert (answer["means"]["z"], answer["may_be_best"]) == (None, whole["may_be_best"])
+    assert "No verdict on 'z'" in verdict(gapped, flag)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "score"),
+    [
+        (VALUES, [], metrics.r2_score),
+        (VALUES, ["--metric=rmse"], metrics.root_mean_squared_error),
+        (CHANCES, [], metrics.roc_auc_score),
+        (CHANCES, ["--metric=log_loss"], metrics.log_loss),
+        (CHANCES, ["--metric=f1"], lambda y, chance: metrics.f1_score(y == "yes", chance > 0.5)),
+        ((VALUES > 0).astype(int), [], metrics.accuracy_score),
+        (THREE, [], metrics.accuracy_score),
+    ],
+)
+def test_predictions_are_scored_as_by_scikit_learn(verdict, table, flags, score):
+    answer = verdict(table, TRUTH, "--json", *flags)
+    assert answer["means"] == pytest.approx({name: score(table["y"], table[name]) for name in "ab"})
+    assert answer["pairs"][0]["verdict"] == "better"
+    assert answer["recommendation"]["method"] == "a"
+
+
+def test_a_mean_loss_gets_the_interval_of_a_paired_test_on_rows(verdict):
+    (pair,) = verdict(VALUES, TRUTH, "--metric=mae", "--json")["pairs"]
+    plain = stats.ttest_rel(abs(VALUES["a"] - Y), abs(VALUES["b"] - Y)).confidence_interval()
+    # The row test has somewhat fewer degrees of freedom.
+    assert 1 <= (pair["high"] - pair["low"]) / (plain.high - plain.low) < 1.03
+    assert "speak of these fitted models" in verdict(VALUES, TRUTH)
+
+
+def test_copies_of_a_row_in_one_group_add_no_evidence(verdict):
+    copies = pd.concat([VALUES.assign(patient_id=range(200))] * 4)
+    (once,) = verdict(VALUES, TRUTH, "--json")["pairs"]
+    assert verdict(copies, TRUTH, "--group=patient_id", "--json")["pairs"] == [pytest.approx(once)]
+    assert "give --group=patient_id" in verdict(copies, TRUTH)
+
+
+def test_probabilities_of_the_other_class(verdict):
+    turned = CHANCES.assign(a=1 - CHANCES["a"], b=1 - CHANCES["b"])
+    assert "give --positive" in verdict(turned, TRUTH)
+    expected = verdict(CHANCES, TRUTH, "--json")["means"]
+    assert verdict(turned, TRUTH, "--positive=no", "--json")["means"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("table", "flags", "message"),
+    [
+        (LONG, [], "give --test-share"),
+        (LONG, ["--test-share=20"], "between 0 and 1"),
+        (LONG, [SHARE, "--margin=-1"], "--margin must be"),
+        (LONG, [SHARE, "--metric=auc"], "needs --truth"),
+        (LONG[1:], [SHARE], "no row for the method 'a' on the fold '0'"),
+        (LONG[:10], [SHARE], "one method"),
+        (LONG.drop(columns="fold"), [SHARE], "no column 'fold'"),
+        (pd.concat([LONG, LONG]), [SHARE], "several scores on the fold"),
+        (pd.concat([LONG.assign(dataset="x"), LONG.assign(dataset="y")]), [SHARE], "`fairtrial rank`"),
+        (pd.concat([LONG.assign(metric="r2"), LONG.assign(metric="f1")]), [SHARE], "Column 'metric'"),
+        (VALUES, [TRUTH, SHARE], "cannot go with --truth"),
+        (VALUES, ["--truth=target"], "no column 'target'"),
+        (VALUES, [TRUTH, "--metric=rsme"], "The nearest is 'rmse'"),
+        (VALUES, [TRUTH, "--metric=auc"], "too many for classes"),
+        (VALUES, [TRUTH, "--metric=rmsle"], "no negative target"),
+        (VALUES, [TRUTH, "--drop=b"], "there is 1"),
+        (VALUES.assign(y=1), [TRUTH], "two different true values"),
+        (VALUES.assign(city="Oslo"), [TRUTH], "--drop=city"),
+        (VALUES.assign(y=CHANCES["y"]), [TRUTH, "--metric=brier"], "from 0 to 1"),
+        (CHANCES, [TRUTH, "--positive=maybe"], "one of two classes"),
+        (THREE, [TRUTH, "--metric=auc"], "each of the 3 classes"),
+        (THREE.replace({"b": {"top": "high"}}), [TRUTH], "'high', which is none of the true classes"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refusals(verdict, table, flags, message):
+    assert message in verdict(table, *flags, code=1)
