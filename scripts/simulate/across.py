@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.stats.across import may_be_best
-from fairtrial.stats.comparisons import LEVEL, holm
+from fairtrial.stats.comparisons import LEVEL, datasets_needed, holm
 from fairtrial.stats.signed_rank import lead, wilcoxon_p
 
 # Each method's true merit, in standard deviations of its score on a dataset; the datasets; whether tails are heavy.
@@ -38,6 +38,8 @@ def simulate(merits: np.ndarray, datasets: int, heavy: bool, repeats: int) -> tu
 def _beaten(scores: np.ndarray) -> set[int]:
     """By the verdicts on all pairs, without the Bayesian test, which is slow."""
     gains = {(a, b): scores[:, a] - scores[:, b] for a, b in combinations(range(scores.shape[1]), 2)}
+    if len(scores) < datasets_needed(len(gains)):
+        return set()
     decided = holm(np.array([wilcoxon_p(own) for own in gains.values()])) < LEVEL
     return {b if lead(gains[a, b]) > 0 else a for (a, b), sure in zip(gains, decided, strict=True) if sure}
 

@@ -108,6 +108,9 @@ def test_names_reach_the_terminal_as_text(rank):
         (HEADER + "d,a,\nd,b,\n", [], "No row has a score"),
         (HEADER + "".join(f"d,m{number},1\n" for number in range(201)), [], "at most 200"),
         (HEADER + "".join(f"d{n // 200},m{n % 200},1\n" for n in range(12_000)), [], "Give --baseline"),
+        ("task,framework,result\nd,a,1\nd,b,2\ne,a,1\ne,b,3\n", [], "--method-column"),
+        ("dataset,a,b\nd,0.5 ± 0.1,0.6 ± 0.1\ne,0.5,0.7\nf,0.4,0.3\ng,0.2,0.1\n", ["--header=1"], "'0.5 ± 0.1'"),
+        (CLEAN, ["--method-column=score"], "three different columns"),
         (CLEAN, ["--baseline=A"], "The nearest is 'a'"),
         (CLEAN, ["--margin=nan"], "--margin must be"),
         (CLEAN, ["--decimal=x"], "--decimal cannot be"),
@@ -132,6 +135,7 @@ def test_an_average_is_no_dataset(rank):
     assert (answer["datasets"], answer["pairs"][0]["p"], answer["pairs"][0]["verdict"]) == (5, 0.0625, "undecided")
     assert "'Average'" in answer["warnings"][0]
     assert answer["ranks_differ"] is False
+    assert "'Mittel' are the means of the others" in rank(case("average-row").replace("Average", "Mittel"))
     assert "Iman–Davenport's counts" in rank(case("average-row"))
 
 
@@ -166,11 +170,12 @@ def test_a_column_a_method(rank):
     [
         "name,a,b\nd1,0.5,0.75\nd2,0.25,0.3\nd3,1.5,0.9\nAvg. rank,1.67,1.33\n",
         ",dataset,a,b,mean\n0,d1,0.5,0.75,0.625\n1,d2,0.25,0.3,0.275\n2,d3,1.5,0.9,1.2\n",
+        "dataset,a,b,remark\nd1,0.5,0.75,\nd2,0.25,0.3,checked\nd3,1.5,0.9,\n",
         "openml,a,b\n31,0.5,0.75\n37,0.25,0.3\n44,1.5,0.9\n",
         "Model,d1,d2,d3,Average\na,0.5,0.25,1.5,0.75\nb,0.75,0.3,0.9,0.65\n",
         "dataset,fold,a,b\n" + "".join(f"d1,{n},0.5,0.75\nd2,{n},0.25,0.3\nd3,{n},1.5,0.9\n" for n in (0, 1)),
     ],
-    ids=["summary row", "index and summary column", "numbered datasets", "a row a method", "folds"],
+    ids=["summary row", "index and summary column", "remarks", "numbered datasets", "a row a method", "folds"],
 )
 def test_wide_tables_as_people_have_them(rank, content):
     assert rank(content, "--json") | {"warnings": []} == rank(CLEAN, "--json")

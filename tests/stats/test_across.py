@@ -37,7 +37,8 @@ def test_elo_and_win_rates_agree_with_bencheval(errors, baseline, elo, win_rates
 
 def test_the_leaderboard_has_no_elo_on_three_datasets():
     def table(datasets):
-        return mean_ranks_table(ranked(pd.DataFrame(FOUR)[:datasets], "C").ranks, "unscored", "")
+        ranks = ranked(pd.DataFrame(FOUR)[:datasets], "C").ranks
+        return mean_ranks_table(ranks.assign(not_ok=0), "unscored", "")
 
     assert [cell.text for cell in table(4).header[3:]] == ["May be best", "Elo", "Win rate"]
     assert [cell.text for cell in table(4).rows[0][3:]] == ["yes", "1359", "81%"]

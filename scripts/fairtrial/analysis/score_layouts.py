@@ -107,10 +107,12 @@ def _melted(table: PlainTable, label: str | None, noun: str, down: str, across: 
     """The rows of scores, each indexed by its row in the table; and the columns that they came from."""
     beside = {label, *table.id_columns(), *table.named(FOLD_COLUMN), *table.named(re.compile("metric|measure|dataset"))}
     names = [name for name in table.names if name not in beside]
-    if worded := [
-        name for name in names if (words := table.words(name)).mean() > 0.5 and _are_names(table, name, words)
-    ]:
-        raise UserError(f"Column {quoted(worded[0])} holds words, not scores. {_layouts(table, noun)}")
+    if worded := [name for name in names if _holds_words(table, name)]:
+        # Where the labels repeat, this is more likely a long table whose columns have other names.
+        if not (label and _is_key(table, label)):
+            raise UserError(f"Column {quoted(worded[0])} holds words, not scores. {_layouts(table, noun)}")
+        table.notes.append(f"Left out {listed(worded)}: words, not scores.")
+        names = [name for name in names if name not in worded]
     if not names:
         raise UserError(f"There is no column of scores. {_layouts(table, noun)}")
     wide = pd.DataFrame(table.scores(names).T, columns=names)
@@ -122,9 +124,11 @@ def _melted(table: PlainTable, label: str | None, noun: str, down: str, across: 
     return rows, [label, *names] if label else names
 
 
-def _are_names(table: PlainTable, name: str, words: np.ndarray) -> bool:
-    """As against scores with an addition, such as 0.81 ± 0.02."""
-    return not table.grid.cell(name, int(words.argmax()))[0].isdigit()
+def _holds_words(table: PlainTable, name: str) -> bool:
+    """As against scores among which some are words, or have an addition, such as 0.81 ± 0.02."""
+    words = table.words(name)
+    numeric = any(re.match(r"[-+−]?[.,]?\d", cell) for cell in table.texts(name))
+    return bool(words.any()) and not numeric
 
 
 def _sums_up(wide: pd.DataFrame, name: str) -> bool:

@@ -15,6 +15,7 @@ from fairtrial.errors import UserError
 
 MOST_UNITS = 2000  # The Bayesian test keeps 20,000 draws for each dataset.
 MOST_METHODS = 200
+NEAR_MEAN = 0.02  # standard deviations
 METRIC_COLUMN = re.compile(r"(.*[ _.])?(metric|measure|scoring|scorer)([ _.]?(name|id))?")
 USE_VERDICT = (
     "Folds of one dataset share rows, so a test across them as datasets is far too sure. For folds, use "
@@ -117,7 +118,16 @@ def _by_unit_and_method(rows: pd.DataFrame, noun: str, notes: list[str]) -> pd.D
         raise UserError(f"No method has all its scores on any {noun}.")
     if void.any():
         notes.append(f"Left out {listed(scores.index[void].tolist())}: no method has a score there.")
+    notes += _likeness_to_a_mean(scores, rows["unit"].iloc[-1], noun)
     return scores[~void]
+
+
+def _likeness_to_a_mean(scores: pd.DataFrame, last: str, noun: str) -> list[str]:
+    """A summary may have any name. A real row can be this close by chance, so it is kept."""
+    rest = scores.drop(index=last)
+    if len(rest) > 2 and ((scores.loc[last] - rest.mean()).abs() < NEAR_MEAN * rest.std()).all():
+        return [f"The scores of {quoted(last)} are the means of the others. If it is no {noun}, delete it."]
+    return []
 
 
 def _averaging(rows: pd.DataFrame) -> list[str]:

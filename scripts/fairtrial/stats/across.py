@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations, permutations
 
 import numpy as np
 import pandas as pd
@@ -87,12 +87,13 @@ def may_be_best(merit: pd.DataFrame, relative: bool = False, beaten: Collection[
     LEVEL / k, with which two methods get the test of their verdict.
     """
     merits = {method: merit[method].to_numpy(float) for method in merit.columns if merit[method].notna().any()}
-
-    def leads(a: str, b: str) -> bool:
-        gains = _gains(merits[a], merits[b], relative, 0)
-        return signed_rank.lead(gains) > 0 and signed_rank.wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns)
-
-    kept = [b for b in merits if b not in beaten and not any(leads(a, b) for a in merits if a != b)]
+    out = set(beaten)
+    for a, b in combinations(merits, 2):
+        if not {a, b} <= out:
+            gains = _gains(merits[a], merits[b], relative, 0)
+            if signed_rank.wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns):
+                out.add(b if signed_rank.lead(gains) > 0 else a)
+    kept = [method for method in merits if method not in out]
     return kept or list(merits)  # Methods can beat each other in a circle.
 
 
