@@ -8,9 +8,10 @@ import pytest
 from scipy import stats
 
 from analysis_support import R2
+from fairtrial.report.page.blocks import verdict
 from fairtrial.stats.across import rank_methods
 from fairtrial.stats.comparisons import holm, pairs_to_compare
-from fairtrial.stats.corrected_t import PairedTest, corrected_t, trials_needed, verdict
+from fairtrial.stats.corrected_t import PairedTest, corrected_t, trials_needed
 from fairtrial.stats.friedman import critical_difference, friedman
 from fairtrial.stats.signed_rank import bayesian_signed_rank, posterior_weights, wilcoxon_p
 from fairtrial.studies.optimisers.results import TEST_ERROR

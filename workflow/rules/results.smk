@@ -14,6 +14,7 @@ rule write_tables:
         report(f"{STUDY}/summary.csv", category="{study}", subcategory="Tables"),
         report(f"{STUDY}/verdicts.csv", category="{study}", subcategory="Tables"),
         report(f"{STUDY}/ranks.csv", category="{study}", subcategory="Tables"),
+        report(f"{STUDY}/recommendations.csv", category="{study}", subcategory="Tables"),
     log:
         f"{LOGS}/tables.log",
     localrule: True

@@ -55,12 +55,6 @@ def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
     return pd.DataFrame(facts), pd.DataFrame(findings, columns=["dataset", "kind", "column", "finding"])
 
 
-def overlaps_of(audit: pd.DataFrame) -> dict[str, float]:
-    """The corrected t-test's term for each dataset. On one fixed split only the seed varies, and it needs none."""
-    ratios = (audit["test_rows"] / audit["training_rows"]).where(~audit["fixed_split"], 0.0)
-    return dict(zip(audit["dataset"], ratios, strict=True))
-
-
 def cut_datasets(audit: pd.DataFrame, max_rows: int | None) -> list[str]:
     """The datasets of which the row cap left only a sample."""
     return audit.loc[audit["rows"] - audit["test_file_rows"] > max_rows, "dataset"].tolist() if max_rows else []

@@ -27,11 +27,16 @@ def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
 def _within_datasets(study: Study) -> Iterator[str]:
     unit = study.trial_noun
     trials = min(variant.trials for entry in study.datasets for variant in study.variants(entry, Method()))
+    fixed = not (study.split.shuffle or study.split.folds)
+    given = fixed or all(entry.test or entry.time for entry in study.datasets)
+    if given and study.verdict_test == "rows":
+        yield "The test rows are fixed, so the verdicts speak of the models fitted to these training rows."
+        return
     if trials == 1:
         yield f"One {unit} gives no measure of uncertainty, so its verdicts are all undecided."
     elif trials < FEW_TRIALS:
         yield f"With {count(trials, unit)} the intervals are wide: only large differences get a verdict."
-    if not (study.split.shuffle or study.split.folds):
+    if fixed:
         yield "Rows are not shuffled, so the verdicts speak of one fixed split only."
 
 

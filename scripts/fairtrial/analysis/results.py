@@ -1,7 +1,7 @@
 """A finished study, as tables and report see it. Each kind of study adds how its runs are judged and shown."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,14 +16,18 @@ from fairtrial.config.study import Study
 from fairtrial.data.dataset import Dataset
 from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
+from fairtrial.stats.design import Design
 from fairtrial.stats.measure import Measure
+from fairtrial.stats.row_test import RowTest
 
 if TYPE_CHECKING:
+    from fairtrial.analysis.differences import Referee
     from fairtrial.analysis.study import Analysis
     from fairtrial.report.presenter import Presenter
 
 # `cost` puts settings in order of preference, the lowest first, and `second_cost` those that tie.
 JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest"]
+TEST_ARRAYS = {"test_rows", "test_truth", "test_prediction", "test_weights"}
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,14 @@ class StudyResults(ABC):
         """A row for each variant that the run stands in: its columns of JUDGED, and any that it does not hold."""
 
     @abstractmethod
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
+        """From the test predictions of each series' runs, given in order of trial. None if a run holds none."""
+
+    @abstractmethod
+    def recommend(self, scores: pd.DataFrame, referee: "Referee") -> list[dict[str, Any]]:
+        """The rows of recommendations.csv for the selected runs of one dataset."""
+
+    @abstractmethod
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]: ...
 
     @abstractmethod
@@ -88,6 +100,17 @@ class StudyResults(ABC):
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         return summary
+
+    def stored_tests(self, series: Mapping[str, pd.DataFrame]) -> dict[str, list[dict[str, np.ndarray]]] | None:
+        """What each run holds of its test rows. Runs of format 1 may hold no truth, and then there is nothing."""
+        stored = {
+            name: [
+                {key: values for key, values in self.run(path).arrays.items() if key in TEST_ARRAYS}
+                for path in runs["path"]
+            ]
+            for name, runs in series.items()
+        }
+        return stored if all("test_truth" in arrays for runs in stored.values() for arrays in runs) else None
 
     def write_own_files(self) -> list[Path]:
         """Beside the CSV files."""

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from fairtrial.analysis.audit import audit_study, overlaps_of
+from fairtrial.analysis.audit import audit_study
+from fairtrial.analysis.differences import Referee
 from fairtrial.analysis.rankings import rank_study
+from fairtrial.analysis.recommendations import recommend_all
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import summarise, trial_scores
 from fairtrial.analysis.tuning import settings_table, tuning_curves
@@ -26,13 +28,17 @@ class Analysis:
     """
 
     rankings: list[RankedBy]
+    referee: Referee
     # The selected runs: the columns of runs.csv, and measure, score, validation, not_ok, tuning_seconds
     scores: pd.DataFrame
     # CELL, method, measure, mean, sd, median, q25, q75, trials, not_ok, seconds, unscored, survivors_mean;
     # in an optimiser study also work, engine, never_fired, diverged
     summary: pd.DataFrame
-    # CELL, measure, a, b, difference, low, high, p_holm, verdict, p, margin, trials, not_ok, trials_needed, note
+    # CELL, measure, a, b, difference, low, high, p_holm, verdict, p, margin, trials, not_ok, trials_needed, note,
+    # low_adjusted, high_adjusted, detectable, test
     verdicts: pd.DataFrame
+    # dataset, architecture or preprocessing, method, measure, score, may_be_best, most_lost, reason
+    recommendations: pd.DataFrame
     # RANKING, method, mean_rank, low, high, datasets, unscored, not_ok; best first
     ranks: pd.DataFrame
     # RANKING, dataset, method, score (architectures averaged), rank, not_ok
@@ -67,11 +73,14 @@ def shared_tables(results: StudyResults) -> Analysis:
     summary = results.with_own_columns(summarise(scores, cell), scores)
     rankings = results.rankings(summary)
     audit, findings = audit_study(results)
+    referee = Referee(results, audit)
     return Analysis(
+        referee=referee,
         rankings=rankings,
         scores=scores,
         summary=summary,
-        verdicts=judge_pairs(results, scores, overlaps_of(audit)),
+        verdicts=judge_pairs(results, scores, referee),
+        recommendations=recommend_all(results, scores, referee, findings),
         settings=settings_table(runs, cell, results.length),
         tuning=tuning_curves(runs, cell),
         audit=audit,

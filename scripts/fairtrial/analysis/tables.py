@@ -9,7 +9,7 @@ import pandas as pd
 from fairtrial.analysis.results import JUDGED, StudyResults
 from fairtrial.files import write_text
 
-ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks"}
+ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks", "recommendations"}
 WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work"]
 FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
@@ -17,7 +17,9 @@ PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 def write_csv_files(results: StudyResults) -> list[Path]:
     tables = {"runs": _runs_table(results)}
-    tables |= {name: table for name, table in vars(results.analysis).items() if name not in ("rankings", "scores")}
+    tables |= {
+        name: table for name, table in vars(results.analysis).items() if name not in ("rankings", "referee", "scores")
+    }
     written = []
     for name, table in tables.items():
         path = results.folder / f"{name}.csv"

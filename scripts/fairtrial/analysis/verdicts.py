@@ -6,26 +6,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.differences import Contest, Referee
 from fairtrial.analysis.results import StudyResults
-from fairtrial.stats.comparisons import holm, holm_factors, pairs_to_compare
-from fairtrial.stats.corrected_t import PairedTest, corrected_t, trials_needed, verdict
-from fairtrial.stats.round_off import differences
-from fairtrial.wording import count
+from fairtrial.stats.comparisons import pairs_to_compare
+from fairtrial.stats.estimate import Estimate, Judgement
+from fairtrial.wording import count, number
 
 COLUMNS = [
     *("measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"),
     *("p", "margin", "trials", "not_ok", "trials_needed", "note"),
+    *("low_adjusted", "high_adjusted", "detectable", "test"),
 ]
 OPPOSITE = {"better": "worse", "worse": "better", "equivalent": "equivalent", "undecided": "undecided"}
 
 
-def judge_pairs(results: StudyResults, scores: pd.DataFrame, overlaps: dict[str, float]) -> pd.DataFrame:
-    """`overlaps` has each dataset's test rows / training rows, or 0 where all trials share one split."""
+def judge_pairs(results: StudyResults, scores: pd.DataFrame, referee: Referee) -> pd.DataFrame:
     cell = results.cell
     rows = [
         dict(zip(cell, names, strict=True)) | row
         for names, family in scores.groupby(cell)
-        for row in _judge_family(results, family, overlaps[names[0]])
+        for row in _judge_family(results, family, referee)
     ]
     return pd.DataFrame(rows, columns=[*cell, *COLUMNS]).astype({"trials_needed": "Int64"})
 
@@ -38,44 +38,32 @@ def verdicts_of(method: str, pairs: pd.DataFrame) -> pd.DataFrame:
     return own.assign(rival=own["b"].where(first, own["a"]), verdict=turned)
 
 
-def paired_test(a: np.ndarray, b: np.ndarray, overlap: float) -> PairedTest:
-    if np.isnan(a).any() or np.isnan(b).any():
-        return PairedTest(len(a), overlap, mean=np.nan)
-    return corrected_t(differences(a, b), overlap)
-
-
-def _judge_family(results: StudyResults, family: pd.DataFrame, overlap: float) -> Iterator[dict[str, Any]]:
-    study, measure = results.study, results.measure_of(family)
-    trials = dict(iter(family.groupby("method")))
-    score = {method: rows["score"].to_numpy() for method, rows in trials.items()}
-    faults = {method: _faults(method, rows) for method, rows in trials.items()}
+def _judge_family(results: StudyResults, family: pd.DataFrame, referee: Referee) -> Iterator[dict[str, Any]]:
+    faults = {method: _faults(method, rows) for method, rows in family.groupby("method")}
     not_ok = family.groupby("method")["not_ok"].sum().to_dict()
-
-    pairs = pairs_to_compare(trials, study.baseline, study.comparisons)
-    tests = [paired_test(score[a], score[b], overlap) for a, b in pairs]
-    p = np.array([test.p for test in tests])
-    for (a, b), test, p_holm, factor in zip(pairs, tests, holm(p), holm_factors(p), strict=True):
-        margin = results.margin(measure) * (
-            (abs(score[a].mean()) + abs(score[b].mean())) / 2 if measure.relative else 1
-        )
-        outcome = verdict(test, p_holm, margin, measure.sign)
-        needed = trials_needed(test, margin, factor) if outcome == "undecided" and test.sd > 0 else None
-        notes = [*faults[a], *faults[b], *_remarks(test, outcome, needed)]
+    if not (pairs := pairs_to_compare(faults, results.study.baseline, results.study.comparisons)):
+        return
+    contest = referee.contest(family)
+    for (a, b), (estimate, judged) in zip(pairs, contest.judge_pairs(pairs), strict=True):
         yield {
-            "measure": measure.name,
+            "measure": contest.measure.name,
             "a": a,
             "b": b,
-            "difference": test.mean,
-            "low": test.low,
-            "high": test.high,
-            "p_holm": p_holm,
-            "verdict": outcome,
-            "p": test.p,
-            "margin": margin,
-            "trials": test.trials,
+            "difference": estimate.mean,
+            "low": estimate.low,
+            "high": estimate.high,
+            "p_holm": judged.p_holm,
+            "verdict": judged.verdict,
+            "p": estimate.p,
+            "margin": contest.margin_of(a, b),
+            "trials": estimate.trials,
             "not_ok": not_ok[a] + not_ok[b],
-            "trials_needed": needed,
-            "note": " ".join(notes),
+            "trials_needed": judged.trials_needed,
+            "note": " ".join([*faults[a], *faults[b], *_remarks(contest, estimate, judged)]),
+            "low_adjusted": judged.low,
+            "high_adjusted": judged.high,
+            "detectable": judged.detectable,
+            "test": contest.test,
         }
 
 
@@ -95,17 +83,17 @@ def _faults(method: str, trials: pd.DataFrame) -> list[str]:
     return notes
 
 
-def _remarks(test: PairedTest, outcome: str, needed: int | None) -> Iterator[str]:
-    if np.isnan(test.mean):
+def _remarks(contest: Contest, estimate: Estimate, judged: Judgement) -> Iterator[str]:
+    if np.isnan(estimate.mean):
         return
-    if test.trials == 1:
-        yield "One trial gives no measure of uncertainty."
+    if np.isnan(estimate.standard_error):
+        yield f"{'One trial gives' if estimate.trials == 1 else 'These test rows give'} no measure of uncertainty."
         return
-    if test.sd == 0:
+    if estimate.standard_error == 0:
         yield "The difference is the same in every trial."
-    elif needed:
-        yield f"About {needed} trials in all might settle it."
-    elif outcome == "undecided":
-        yield "More trials are unlikely to settle it."
-    if test.overlap == 0:
+    elif judged.verdict == "undecided":
+        yield f"These data could have shown a difference of {number(judged.detectable, 2)} or more."
+    if contest.rows is None and contest.overlap == 0:
         yield "Speaks of one fixed split only."
+    elif contest.rows and not contest.design.resampled:
+        yield "Speaks of the models fitted to these training rows."

@@ -205,10 +205,16 @@ def _capped_rows(rows: int, max_rows: int | None, seed: int) -> np.ndarray:
 
 def _blocks(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.ndarray:
     """For each of `rows`, the position of the first row of its block."""
+    # Without shuffling, copies kept together would pull later rows into training.
+    return linked_rows(dataset, rows, copies=settings.keep_duplicates_together and settings.shuffle)
+
+
+def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
+    """For each of `rows`, the position of the first that shares its group or, with `copies`, that it copies."""
     links = []
     if dataset.groups is not None:
         links.append(_first_with_same(dataset.groups[rows]))
-    if settings.keep_duplicates_together and settings.shuffle:  # Otherwise later rows would be pulled into training.
+    if copies:
         links.append(first_copy(dataset.features[rows], dataset.target[rows]))
     if len(links) < 2:
         return links[0] if links else np.arange(len(rows))

@@ -37,7 +37,9 @@ def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[
     if report.output in current:
         lines.append(f"  Report: {report.output}")
     if tables.output in current:
-        lines.append(f"  Tables: {whole.files.folder}/ (runs.csv, summary.csv, verdicts.csv, ranks.csv)")
+        lines.append(
+            f"  Tables: {whole.files.folder}/ (recommendations.csv, runs.csv, summary.csv, verdicts.csv, ranks.csv)"
+        )
     if stale := [task.output for task in (tables, report) if Path(task.output).exists() and task.output not in current]:
         lines.append(f"  Still there, but out of date: {', '.join(stale)}")
     return "\n".join(lines)

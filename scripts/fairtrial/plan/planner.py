@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from fairtrial.studies.load import Config, refuse_unknown
 
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
 # A dataset's figures do not depend on these, and are slow to draw.
-_VERDICT_SETTINGS = {"margin", "comparisons", "timeout", "datasets"}
+_VERDICT_SETTINGS = {"margin", "comparisons", "verdict_test", "timeout", "datasets"}
 
 
 def make_plan(config: Config) -> Plan:
@@ -96,7 +97,7 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
         data = [
             path
             for own in files.datasets.values()
-            for path in (own.table, *own.splits, *(paths[0] for paths in own.prepared.values()))
+            for path in (own.table, *own.splits, *chain.from_iterable(own.prepared.values()))
         ]
         return {
             "output": str(whole.folder / output),
@@ -122,7 +123,11 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
         figures[name] = plan.add(FiguresTask(dataset=name, **fields))
     keyed = [settings, whole.seed, whole.skipped]
     tables = plan.add(
-        TablesTask(**common("tables", whole, keyed, "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv"))
+        TablesTask(
+            **common(
+                "tables", whole, keyed, "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv", "recommendations.csv"
+            )
+        )
     )
     fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")
     fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}

@@ -1,15 +1,16 @@
 """A difference with its standard error, from whichever test, and the verdicts on a family of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from fairtrial.stats.comparisons import LEVEL, holm, holm_factors
-from fairtrial.stats.corrected_t import MOST_TRIALS, PairedTest
+from fairtrial.stats.corrected_t import PairedTest
 
 POWER = 0.8
+MOST_TRIALS = 1000  # the estimate of further trials looks no further
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,13 @@ class Estimate:
         """The true difference that a test at `level` would find four times in five."""
         return float(stdtrit(self.df, POWER) - stdtrit(self.df, level / 2)) * self.standard_error
 
-    def trials_needed(self, margin: float, level: float = LEVEL) -> int | None:
+    def trials_needed(self, margin: float, level: float = LEVEL, margin_level: float | None = None) -> int | None:
         """The fewest trials that would give a verdict, if the mean and the spreads stayed as they are."""
         trials = np.arange(self.trials + 1, MOST_TRIALS + 1)
         errors = self.standard_error * np.sqrt(self.lasting + (1 - self.lasting) * self.trials / trials)
-        reach = -stdtrit(np.maximum(self.df, trials - 1), level / 2) * errors
-        enough = trials[(reach < abs(self.mean)) | (abs(self.mean) + reach <= margin)]
+        df = np.maximum(self.df, trials - 1)
+        differs = -stdtrit(df, level / 2) * errors < abs(self.mean)
+        enough = trials[differs | (abs(self.mean) - stdtrit(df, (margin_level or level) / 2) * errors <= margin)]
         return int(enough[0]) if len(enough) else None
 
 
@@ -83,6 +85,24 @@ def judge(family: Sequence[Estimate], margins: Sequence[float], sign: int) -> li
         _judgement(estimate, float(p_holm), float(LEVEL / factor), margin, sign)
         for estimate, p_holm, factor, margin in zip(family, adjusted, factors, margins, strict=True)
     ]
+
+
+def judge_as_published(family: Sequence[Estimate], margins: Sequence[float], sign: int) -> list[Judgement]:
+    """The rule of `verdict_test: corrected-t`: untested pairs count for Holm, and equivalence is not adjusted."""
+    p = np.array([estimate.p for estimate in family])
+    adjusted, factors = holm(p), holm_factors(p)
+    left = ~(adjusted < LEVEL)
+    judgements = []
+    for estimate, p_holm, factor, stopped, margin in zip(family, adjusted, factors, left, margins, strict=True):
+        judged = _judgement(estimate, float(p_holm), LEVEL, margin, sign)
+        if judged.verdict != "equivalent":
+            judged = _judgement(
+                estimate, float(p_holm), float(LEVEL / (left.sum() if stopped else factor)), margin, sign
+            )
+        if judged.verdict == "undecided":
+            judged = replace(judged, trials_needed=estimate.trials_needed(margin, LEVEL / factor, LEVEL))
+        judgements.append(judged)
+    return judgements
 
 
 def _judgement(estimate: Estimate, p_holm: float, level: float, margin: float, sign: int) -> Judgement:

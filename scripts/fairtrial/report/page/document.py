@@ -17,9 +17,10 @@ from fairtrial.report.latex.document import write_latex
 from fairtrial.report.page import records
 from fairtrial.report.page.blocks import Block, Section, Text, galleries
 from fairtrial.report.page.datasets import dataset_sections
-from fairtrial.report.page.headline import headline
+from fairtrial.report.page.headline import MOST_IN_FULL, advice, headline
 from fairtrial.report.page.leaderboard import leaderboard
 from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.page.verdicts import recommendations_table
 from fairtrial.report.plots.plate import save_plates
 from fairtrial.report.style import method_colours
 from fairtrial.wording import count
@@ -42,7 +43,7 @@ def write_page(results: StudyResults, figures: list[Figure]) -> tuple[list[Path]
     files += write_latex(results, analysis)
     page = write_text(results.folder / "report.html", page_html(results, analysis, [*overview, *figures]))
     findings, cautions = headline(results, analysis)
-    return [page, *files], [*findings, *cautions]
+    return [page, *files], [*advice(results, analysis), *findings, *cautions]
 
 
 def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> str:
@@ -64,6 +65,7 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
         environment.get_template("page.html").render,
         name=results.name,
         size=" · ".join(count(*size) for size in sizes),
+        advice=advice(results, analysis) if len(analysis.recommendations) <= MOST_IN_FULL else [],
         findings=findings,
         cautions=cautions,
         sections=[section for section in _sections(results, analysis, figures) if _has_content(section)],
@@ -84,6 +86,7 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
 
     of_kind = results.presenter().sections(drawn)
     return [
+        Section("Recommendations", [recommendations_table(analysis)] * (len(analysis.recommendations) > MOST_IN_FULL)),
         Section("Leaderboard", leaderboard(results, analysis, overview)),
         Section("Datasets", dataset_sections(results, analysis, figures)),
         *of_kind,

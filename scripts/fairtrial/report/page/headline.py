@@ -16,6 +16,7 @@ from fairtrial.wording import count, listing, score
 
 MOST_NAMES = 4
 MOST_OF_A_KIND = 3
+MOST_IN_FULL = 6
 GRAVEST_FIRST = ["leak", "near-perfect", "subject", "dates", "repeated rows", "identifier", "dropped repeats", "idle"]
 GRAVEST_FIRST += ["copies", "natural repeats"]
 RELATIONS = {
@@ -33,6 +34,20 @@ def headline(results: StudyResults, analysis: Analysis) -> tuple[list[str], list
         return ["No run gave a score, so there is nothing to compare."], list(_cautions(results, analysis))
     findings = [*_standings(results, analysis), *results.presenter().findings()]
     return findings, list(_cautions(results, analysis))
+
+
+def advice(results: StudyResults, analysis: Analysis) -> list[str]:
+    """The recommendations, in whole where they are few."""
+    lines = []
+    for _, row in analysis.recommendations.iterrows():
+        title = results.cell_title(row) if "architecture" in row else row["dataset"]
+        reason = row["reason"]
+        if len(analysis.recommendations) > MOST_IN_FULL and row["method"]:
+            rivals = row["may_be_best"].count(",")
+            opening = reason[: reason.index("). ", len(row["method"])) + 2]
+            reason = opening + f" {count(rivals, 'other')} may be as good." * bool(rivals)
+        lines.append(f"{title}: {reason}")
+    return lines
 
 
 def _tally(verdicts: list[str]) -> str:
@@ -70,7 +85,7 @@ def _in_one_cell(results: StudyResults, summary: pd.DataFrame, verdicts: pd.Data
     extreme = f"the {'highest' if measure.higher_is_better else 'lowest'} {measure.label}"
     opening = f"{title}: {listing(level, MOST_NAMES)} {'has' if len(level) == 1 else 'share'} {extreme}"
     opening += f" ({score(first['mean'], measure)})"
-    if first["trials"] == 1:
+    if first["trials"] == 1 and verdicts["p"].isna().all():
         return f"{opening}."
     shown = {name: name + f" ({score(mean, measure)})" * (len(means) <= MOST_NAMES) for name, mean in means.items()}
     own = verdicts_of(leader, verdicts).set_index("rival")["verdict"]
@@ -152,19 +167,26 @@ def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     yield from _audit_findings(findings)
     yield from [*unequal_tuning(results.study), *results.study.cautions()]
     yield from results.presenter().cautions()
+    yield from _reach(analysis)
+
+
+def _reach(analysis: Analysis) -> Iterator[str]:
+    """What the verdicts speak of, and what they could not show."""
     verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
-    if (verdicts["trials"] == 1).any():
-        yield "One trial gives no measure of uncertainty, and so no verdict; run more trials."
-    tested = verdicts[verdicts["trials"] > 1]
-    if len(tested) and audit["fixed_split"].any():
-        yield "All trials share one fixed split, so the verdicts speak of that split only."
-    if len(undecided := tested[tested["verdict"] == "undecided"]):
-        hopeful = undecided["trials_needed"].count()
-        outlook = f"might settle {hopeful:,} of" if hopeful else "are unlikely to settle any of"
-        yield (
-            f"Undecided does not mean equal: the data cannot tell. More trials {outlook} "
-            f"the {count(len(undecided), 'undecided verdict')}."
-        )
+    if (verdicts["p"].isna() & (verdicts["trials"] == 1)).any():
+        yield "One trial gives no measure of uncertainty, and so no verdict."
+    tested = verdicts[verdicts["p"].notna()]
+    designs = tested["dataset"].map(analysis.audit.set_index("dataset")["design"])
+    claims = {
+        "fixed": "All trials share one fixed split{}, so the verdicts speak of the models fitted to its training rows.",
+        "time": "Trials are windows in time{}, so the verdicts speak of the models fitted to each window's past.",
+    }
+    for design, claim in claims.items():
+        if len(own := tested[designs == design]):
+            yield claim.format(f" on {listing(own['dataset'].unique(), MOST_NAMES)}" * (len(own) < len(tested)))
+    if undecided := (tested["verdict"] == "undecided").sum():
+        each = "it" if undecided == 1 else f"each of the {undecided:,}"
+        yield f"Undecided does not mean equal. The report says beside {each} how large a difference could have shown."
 
 
 def _audit_findings(findings: pd.DataFrame) -> Iterator[str]:

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
+import pandas as pd
+
 from fairtrial import __version__
 from fairtrial.analysis.audit import cut_datasets
 from fairtrial.analysis.results import StudyResults
@@ -12,6 +14,12 @@ from fairtrial.config.schema import DatasetEntry, Method
 from fairtrial.data.dataset import Dataset
 from fairtrial.report.page.cells import margin_words
 from fairtrial.wording import capital, count, listing
+
+ROW_TEST = "a t-test whose variance is estimated from the test predictions, with a part due to rows and one due to fits"
+CLAIMS = {
+    ("random", "folds"): "With resampling, a verdict concerns the methods when trained on as many rows of this source.",
+    ("fixed", "time"): "With fixed test rows, a verdict concerns the models fitted to these training rows.",
+}
 
 
 def methods_paragraph(results: StudyResults, analysis: Analysis) -> str:
@@ -74,20 +82,19 @@ def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, nu
 
 def _statistics(results: StudyResults, analysis: Analysis) -> Iterator[str]:
     study = results.study
-    if (analysis.verdicts["trials"] > 1).any():
-        fixed = analysis.audit["fixed_split"]
-        test = "the corrected resampled t-test (Nadeau and Bengio 2003)"
-        if fixed.any():
-            plain = "a paired t-test, which speaks of the fixed split only"
-            test = plain if fixed.all() else f"{test} or, where all trials shared a split, {plain}"
-        margin = margin_words(results, analysis)
+    if analysis.verdicts["p"].notna().any():
         pairs = "all pairs of methods were compared"
         if study.comparisons == "baseline":
             pairs = f"each method was compared with {study.baseline}"
+        by_rows = (analysis.verdicts["test"] == "rows").all()
+        test = ROW_TEST if by_rows else _corrected_t(analysis.audit["fixed_split"])
         yield (
             f"On each dataset, {pairs} by {test}, with Holm's adjustment at the 5% level. Two methods were called "
-            f"equivalent if the 95% interval of their difference lay within ±{margin}."
+            f"equivalent if the {'adjusted' if by_rows else '95%'} interval of their difference lay within "
+            f"±{margin_words(results, analysis)}."
         )
+        if by_rows:
+            yield from (CLAIMS[design] for design in CLAIMS if analysis.audit["design"].isin(design).any())
     if analysis.rank_tests["friedman_p"].notna().any():
         yield (
             f"Across datasets, {results.pooling}, we used mean ranks, the Friedman test with Iman and Davenport's "
@@ -101,3 +108,9 @@ def _statistics(results: StudyResults, analysis: Analysis) -> Iterator[str]:
         yield f"In all, {sentence}."
         if (analysis.scores["score"].notna() & (analysis.scores["status"] == "diverged")).any():
             yield "A run that diverged counted with its best earlier errors."
+
+
+def _corrected_t(fixed: pd.Series) -> str:
+    test = "the corrected resampled t-test (Nadeau and Bengio 2003)"
+    plain = "a paired t-test, which speaks of the fixed split only"
+    return plain if fixed.all() else f"{test} or, where all trials shared a split, {plain}" if fixed.any() else test

@@ -68,18 +68,30 @@ def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
         "is": show.verdict(),
         "against B": show.method("b"),
         "A − B": show.figure("difference", as_gap),
-        "95% interval": show.interval(as_gap),
+        "Interval": show.interval(as_gap),
         "p (Holm)": show.figure("p_holm", p_value),
         "Not ok": show.faults(),
         "Note": show.words("note", "prose"),
     }
-    return show.table("Verdicts", verdicts, columns)
+    shown = verdicts.assign(low=verdicts["low_adjusted"], high=verdicts["high_adjusted"])
+    note = (
+        "The 95% interval." if len(verdicts) == 1 else "Intervals are wider than 95%: like p, they allow for the pairs."
+    )
+    return show.table("Verdicts", shown, columns, note)
+
+
+def recommendations_table(analysis: Analysis) -> Table:
+    table = analysis.recommendations
+    columns = {"Dataset": show.words("dataset")}
+    if "architecture" in table:
+        columns["Network"] = show.words("architecture")
+    return show.table("Which method to use", table, columns | {"Why": show.words("reason", "prose")})
 
 
 def _all_undecided(verdicts: pd.DataFrame) -> Text:
     text = f"All {len(verdicts)} pairs are undecided."
-    if len(needed := verdicts["trials_needed"].dropna()):
-        text += f" The clearest might be settled by about {needed.min()} trials in all."
+    if len(sizes := verdicts["detectable"].dropna()):
+        text += f" These data could typically have shown a difference of {number(sizes.median(), 2)} or more."
     if verdicts["b"].nunique() > 1:
         text += " Testing only against the baseline (“comparisons: baseline”) gives each test more power."
     return Text(text)

@@ -1,89 +1,89 @@
 """The model study's hypotheses. H1: an MLP does as well as XGBoost. H2: preprocessing helps the MLP more."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.differences import Contest, Referee
 from fairtrial.analysis.scores import whole_mean
-from fairtrial.analysis.verdicts import paired_test, verdicts_of
-from fairtrial.stats.corrected_t import corrected_t, verdict
-from fairtrial.stats.measure import Measure
+from fairtrial.analysis.verdicts import verdicts_of
+from fairtrial.stats.corrected_t import corrected_t
+from fairtrial.stats.estimate import Estimate
 from fairtrial.stats.round_off import differences
 from fairtrial.stats.signed_rank import wilcoxon_p
 from fairtrial.studies.models.two_digits import CELL, Measures, two_digit_outcome
 
 RIVALS = ["mlp", "xgboost"]
 HELPED_MORE = {"better": "mlp", "worse": "xgboost", "equivalent": "neither", "undecided": "undecided"}
+H1 = [*CELL, *RIVALS, "difference", "low", "high", "two_digit_rule", "verdict", "not_ok"]
+H1 += ["low_adjusted", "high_adjusted"]
+GAINS = ["dataset", "task", "method", "gain", "low", "high", "not_ok"]
+H2 = [*("dataset", "task", "mlp_gain", "xgboost_gain", "interaction"), *("low", "high", "p", "helped_more", "not_ok")]
+Row = tuple[Any, ...]
 
 
-def h1(scores: pd.DataFrame, verdicts: pd.DataFrame, overlaps: dict[str, float], measures: Measures) -> pd.DataFrame:
-    """The two-digit rule's answer on each dataset, beside the verdict if the study compares this pair."""
+def by_dataset(
+    scores: pd.DataFrame, verdicts: pd.DataFrame, referee: Referee
+) -> tuple[pd.DataFrame, pd.DataFrame, pd.DataFrame]:
+    """The tables of H1, of the gains from preprocessing, and of H2."""
     own = verdicts_of("mlp", verdicts)
-    verdict_of_mlp = own[own["rival"] == "xgboost"].set_index(CELL)["verdict"].to_dict()
-    rows = []
-    for cell, group in scores[scores["method"].isin(RIVALS)].groupby(CELL):
-        table = group.pivot(index="trial", columns="method", values="score")
-        if len(table.columns) < 2:
+    verdict_of_mlp = own[own["rival"] == "xgboost"].set_index(CELL).to_dict("index")
+    h1: list[Row] = []
+    gains: list[Row] = []
+    h2: list[Row] = []
+    for names, group in scores.groupby(["dataset", "task"]):
+        both, rivals = group["preprocessing"].nunique() == 2, group[group["method"].isin(RIVALS)]
+        if not both and rivals["method"].nunique() < 2:
             continue
-        mlp, xgboost = whole_mean(table["mlp"]), whole_mean(table["xgboost"])
-        test = paired_test(table["mlp"].to_numpy(), table["xgboost"].to_numpy(), overlaps[cell[0]])
-        answers = two_digit_outcome(mlp, xgboost, measures[cell[1]].sign), verdict_of_mlp.get(cell, "")
-        rows.append((*cell, mlp, xgboost, test.mean, test.low, test.high, *answers, group["not_ok"].sum()))
-    columns = [*CELL, *RIVALS, "difference", "low", "high", "two_digit_rule", "verdict", "not_ok"]
-    return pd.DataFrame(rows, columns=columns)
+        contest = referee.contest(group, ["method", "preprocessing"])
+        if both:
+            gains += [(*names, *row) for row in _gains(contest, group)]
+        if rivals["method"].nunique() == 2:
+            h1 += _h1(contest, rivals, verdict_of_mlp)
+            h2 += [(*names, *_h2(contest), rivals["not_ok"].sum())] if both else []
+    return pd.DataFrame(h1, columns=H1), pd.DataFrame(gains, columns=GAINS), pd.DataFrame(h2, columns=H2)
 
 
-def preprocessing_gains(scores: pd.DataFrame, overlaps: dict[str, float], measures: Measures) -> pd.DataFrame:
-    """How much better each method's score is with preprocessing on than off."""
-    rows = []
-    for cell, group in scores.groupby(["dataset", "task", "method"]):
-        table = measures[cell[1]].sign * group.pivot(index="trial", columns="preprocessing", values="score")
-        if len(table.columns) == 2:
-            test = paired_test(table["on"].to_numpy(), table["off"].to_numpy(), overlaps[cell[0]])
-            rows.append((*cell, test.mean, test.low, test.high, group["not_ok"].sum()))
-    return pd.DataFrame(rows, columns=["dataset", "task", "method", "gain", "low", "high", "not_ok"])
+def _h1(contest: Contest, rivals: pd.DataFrame, verdict_of_mlp: dict[Row, dict[str, Any]]) -> Iterator[Row]:
+    """The two-digit rule's answer, beside the verdict if the study compares this pair."""
+    for cell, group in rivals.groupby(CELL):
+        names = [f"{method} {cell[-1]}" for method in RIVALS]
+        mlp, xgboost = (contest.scores[name].mean() for name in names)
+        gap, verdict = contest.difference(*names), ""
+        ends = gap.low, gap.high
+        if pair := verdict_of_mlp.get(cell):
+            verdict, low, high = pair["verdict"], pair["low_adjusted"], pair["high_adjusted"]
+            ends = (low, high) if pair["a"] == "mlp" else (-high, -low)
+        answers = two_digit_outcome(mlp, xgboost, contest.measure.sign), verdict
+        yield *cell, mlp, xgboost, gap.mean, gap.low, gap.high, *answers, group["not_ok"].sum(), *ends
 
 
-def h2(
-    scores: pd.DataFrame, overlaps: dict[str, float], measures: Measures, margin_of: Callable[[Measure], float]
-) -> pd.DataFrame:
+def _gains(contest: Contest, scores: pd.DataFrame) -> Iterator[Row]:
+    for method, own in scores.groupby("method"):
+        gain = _lead(contest, [f"{method} on"], [f"{method} off"])
+        yield method, gain.mean, gain.low, gain.high, own["not_ok"].sum()
+
+
+def _h2(contest: Contest) -> Row:
     """The interaction (MLP on − off) − (XGBoost on − off), split by split."""
-    rows = []
-    for cell, group in scores[scores["method"].isin(RIVALS)].groupby(["dataset", "task"]):
-        measure = measures[cell[1]]
-        margin = margin_of(measure) * (abs(group["score"].mean()) if measure.relative else 1)
-        table = measure.sign * group.pivot(index="trial", columns=["method", "preprocessing"], values="score")
-        if len(table.columns) < 4:
-            continue
-        gains = [whole_mean(table[method, "on"] - table[method, "off"]) for method in RIVALS]
-        # The same interaction as a difference of two sums, whose size tells round-off from a real difference.
-        for_mlp, for_xgboost = (
-            table["mlp", "on"] + table["xgboost", "off"],
-            table["mlp", "off"] + table["xgboost", "on"],
-        )
-        test = paired_test(for_mlp.to_numpy(), for_xgboost.to_numpy(), overlaps[cell[0]])
-        helped = HELPED_MORE[verdict(test, test.p, margin, sign=1)]
-        rows.append((*cell, *gains, test.mean, test.low, test.high, test.p, helped, group["not_ok"].sum()))
-    columns = [
-        "dataset",
-        "task",
-        "mlp_gain",
-        "xgboost_gain",
-        "interaction",
-        "low",
-        "high",
-        "p",
-        "helped_more",
-        "not_ok",
-    ]
-    return pd.DataFrame(rows, columns=columns)
+    gains = [_lead(contest, [f"{method} on"], [f"{method} off"]).mean for method in RIVALS]
+    sides = ["mlp on", "xgboost off"], ["mlp off", "xgboost on"]
+    (judged,) = contest.judge([contest.gap(*sides)], [contest.margin_of(*sides[0], *sides[1])])
+    lead = _lead(contest, *sides)
+    return *gains, lead.mean, lead.low, lead.high, lead.p, HELPED_MORE[judged.verdict]
 
 
-def h2_across(by_dataset: pd.DataFrame, measures: Measures) -> pd.DataFrame:
+def _lead(contest: Contest, first: list[str], second: list[str]) -> Estimate:
+    """How much better `first` is, whichever way the measure points."""
+    return contest.gap(first, second) if contest.measure.higher_is_better else contest.gap(second, first)
+
+
+def h2_across(h2: pd.DataFrame, measures: Measures) -> pd.DataFrame:
     """The mean interaction of each task. Datasets are independent, so its t interval needs no correction."""
     rows = []
-    for task, group in by_dataset.groupby("task"):
+    for task, group in h2.groupby("task"):
         if measures[task].relative and len(group) > 1:  # Gains in different units have no mean.
             group = group.assign(mlp_gain=np.nan, xgboost_gain=np.nan, interaction=np.nan)
         interactions = group["interaction"].to_numpy()

@@ -1,5 +1,6 @@
 """How a model study's runs are judged, and the tables that only it has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -7,18 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairtrial.analysis.audit import overlaps_of
+from fairtrial.analysis.differences import Referee
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis, shared_tables
 from fairtrial.cache.run_file import Run
 from fairtrial.cache.source import bytes_digest
 from fairtrial.cache.store import StudyFiles
 from fairtrial.config.study import Functions
+from fairtrial.stats.design import Design
+from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.measure import Measure
+from fairtrial.stats.row_test import RowTest
 from fairtrial.studies.models import hypotheses, two_digits
+from fairtrial.studies.models.advice import recommend_model
 from fairtrial.studies.models.findings import findings_in_runs
 from fairtrial.studies.models.predictions import write_predictions
-from fairtrial.studies.models.scoring import Judge, figures_on_test, measure_of, metric_of
+from fairtrial.studies.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
 from fairtrial.studies.models.settings import TASKS, ModelStudy
 from fairtrial.wording import capital
 
@@ -97,6 +102,22 @@ class ModelResults(StudyResults):
             return [row]
         return [row | {"preprocessing": switch} for switch in self.study.preprocessing]
 
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
+        if (stored := self.stored_tests(series)) is None:
+            return None
+        judge = self.judge_of(dataset)
+        methods = {
+            name: [
+                judge.part(arrays, "test", threshold_of(run)) if judge.chooses else scored(arrays, "test")
+                for arrays, run in zip(stored[name], runs.itertuples(), strict=True)
+            ]
+            for name, runs in series.items()
+        }
+        return from_predictions(judge.metric, methods, design)
+
+    def recommend(self, scores: pd.DataFrame, referee: Referee) -> list[dict[str, Any]]:
+        return [recommend_model(self, scores, referee)]
+
     def write_own_files(self) -> list[Path]:
         return [write_predictions(self)]
 
@@ -117,16 +138,16 @@ class ModelResults(StudyResults):
         shared = shared_tables(self)
         findings = pd.DataFrame(list(findings_in_runs(self, shared)), columns=shared.audit_findings.columns)
         shared = replace(shared, audit_findings=pd.concat([findings, shared.audit_findings], ignore_index=True))
-        scores, overlaps = shared.scores, overlaps_of(shared.audit)
+        scores = shared.scores
         by_dataset = two_digits.scores_by_dataset(shared.summary, scores, self.measure_by_task)
-        h2 = hypotheses.h2(scores, overlaps, self.measure_by_task, self.margin)
+        h1, gains, h2 = hypotheses.by_dataset(scores, shared.verdicts, shared.referee)
         return ModelAnalysis(
             **vars(shared),
             scores_by_dataset=by_dataset,
             mean_scores=two_digits.mean_scores(by_dataset, self.measure_by_task),
             two_digit_wins=two_digits.two_digit_wins(by_dataset, self.study.baseline, self.measure_by_task),
-            preprocessing_gains=hypotheses.preprocessing_gains(scores, overlaps, self.measure_by_task),
-            h1=hypotheses.h1(scores, shared.verdicts, overlaps, self.measure_by_task),
+            preprocessing_gains=gains,
+            h1=h1,
             h2=h2,
             h2_across=hypotheses.h2_across(h2, self.measure_by_task),
         )

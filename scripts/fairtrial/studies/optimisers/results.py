@@ -1,17 +1,23 @@
 """How an optimiser study's runs are judged, and the tables that only it has."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.differences import Referee
+from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis, shared_tables
 from fairtrial.cache.run_file import Run
+from fairtrial.stats.design import Design
+from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.measure import Measure
+from fairtrial.stats.row_test import RowTest
 from fairtrial.studies.optimisers import matching, replay, sanity
 from fairtrial.studies.optimisers.matching import WORK
 from fairtrial.studies.optimisers.settings import OptimiserStudy
@@ -52,6 +58,21 @@ class OptimiserResults(StudyResults):
         return [
             errors | {"measure": TEST_ERROR.name, "cost": errors["validation"], "engine": run.figures.get("engine", "")}
         ]
+
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
+        if (stored := self.stored_tests(series)) is None:
+            return None
+        losses = {name: [_row_errors(arrays) for arrays in runs] for name, runs in stored.items()}
+        return from_losses(losses, [arrays["test_rows"] for arrays in next(iter(stored.values()))], design)
+
+    def recommend(self, scores: pd.DataFrame, referee: Referee) -> list[dict[str, Any]]:
+        rows = []
+        for names, own in scores.groupby(self.cell):
+            # A run that diverged has spent little, which must not count in its favour.
+            work = own["work"].where(own["status"] == "ok", np.inf).groupby(own["method"]).mean()
+            row = recommendation(self, referee.contest(own), partial(clearly_cheaper, work))
+            rows.append(dict(zip(self.cell, names, strict=True)) | row)
+        return rows
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         groups = scores.groupby([*self.cell, "method"])
@@ -103,3 +124,8 @@ class OptimiserResults(StudyResults):
         from fairtrial.studies.optimisers.report.presenter import OptimiserPresenter
 
         return OptimiserPresenter(self)
+
+
+def _row_errors(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Their mean is the test error."""
+    return 100 * np.mean((arrays["test_prediction"].astype(np.float64) - arrays["test_truth"]) ** 2, axis=1)

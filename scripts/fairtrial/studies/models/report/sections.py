@@ -88,11 +88,12 @@ def _h1(results: ModelResults) -> Iterator[Block]:
         "xgboost": show.figure("xgboost", as_score),
         "Two digits": show.words("two_digit_rule"),
         "Difference": show.figure("difference", as_gap),
-        "95% interval": show.interval(as_gap),
+        "Interval": show.interval(as_gap),
         "mlp is": show.verdict(),
         "Not ok": show.faults(),
     }
-    yield _folded_if_long(show.table(f"Test {results.score_names}", h1, columns))
+    shown = h1.assign(low=h1["low_adjusted"], high=h1["high_adjusted"])
+    yield _folded_if_long(show.table(f"Test {results.score_names}", shown, columns))
 
 
 def _h2(results: ModelResults) -> Iterator[Block]:
