@@ -6,6 +6,7 @@ from fairtrial.analysis.audit import audit_study, repeated_share
 from fairtrial.analysis.leaks import suspect_features
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.data.formats.dt import read_dt
+from fairtrial.data.repeats import first_equal_row
 from fairtrial.data.splitters import Split, make_split
 from support import REAL_DATA, needs_real_data
 
@@ -21,23 +22,24 @@ def findings(task, make, levels=None):
 def test_repeated_rows_by_hand():
     features = np.array([[1, np.nan], [2, 0], [3, 3], [1, np.nan], [3, 3], [2, -0.0], [4, 4]])
     split = Split(train=np.array([0, 1]), validation=np.array([2]), test=np.array([3, 4, 5, 6]))
-    assert repeated_share(features, [split]) == 0.5
+    assert repeated_share(first_equal_row(features), [split]) == 0.5
 
 
 @needs_real_data
 def test_flare1s_own_split():
     dataset = read_dt(str(REAL_DATA / "proben1" / "flare1.dt"))
     split = make_split(dataset, SplitSettings(file_counts=True, shuffle=False), 0, 0)
-    assert round(repeated_share(dataset.features, [split]), 2) == 0.83
+    assert round(repeated_share(first_equal_row(dataset.features), [split]), 2) == 0.83
 
 
 @pytest.mark.parametrize("together", [False, True])
 def test_repeats_are_found_unless_they_stay_on_one_side(tmp_path, together):
-    data = {"d": plain_dataset(rows=100, features=np.tile(plain_dataset(rows=20).features, (5, 1)))}
+    once = plain_dataset(rows=20)
+    data = {"d": plain_dataset(rows=100, features=np.tile(once.features, (5, 1)), target=np.tile(once.target, 5))}
     split = {"keep_duplicates_together": together}
     facts, found = audit_study(made_up(tmp_path, "models", {("d", "off"): {"a": [0.5] * 3}}, data, split=split))
     assert facts.loc[0, "repeated_share"] == 0 if together else facts.loc[0, "repeated_share"] > 0.8
-    assert found["kind"].tolist() == ([] if together else ["repeated rows"])
+    assert found["kind"].tolist() == (["copies"] if together else ["repeated rows"])
 
 
 @pytest.mark.parametrize(

@@ -44,7 +44,7 @@ def test_each_task_counts_alone():
         (2, 1, {}, "one dataset"),
         (2, 9, {"trials": 1}, "One split gives no measure"),
         (2, 9, {"trials": 3}, "intervals are wide"),
-        (2, 9, {"split": {"shuffle": False}}, "one fixed split"),
+        (2, 9, {"split": {"shuffle": False}}, "the models fitted to these training rows"),
         ({"a": {}, "b": {"grid": {"k": [1, 2, 3]}}}, 9, {}, "3 settings for b, 1 for a"),
     ],
 )

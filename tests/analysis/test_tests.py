@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from analysis_support import R2
-from fairtrial.report.page.blocks import verdict
 from fairtrial.stats.across import rank_methods
 from fairtrial.stats.comparisons import holm, pairs_to_compare
-from fairtrial.stats.corrected_t import PairedTest, corrected_t, trials_needed
+from fairtrial.stats.corrected_t import corrected_t
+from fairtrial.stats.estimate import Estimate, from_corrected_t, judge, judge_as_published
 from fairtrial.stats.friedman import critical_difference, friedman
 from fairtrial.stats.signed_rank import bayesian_signed_rank, posterior_weights, wilcoxon_p
 from fairtrial.studies.optimisers.results import TEST_ERROR
@@ -38,34 +38,39 @@ def test_no_overlap_is_the_paired_t_test(seed):
     assert (ours.p, ours.low, ours.high) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
 
 
+@pytest.mark.parametrize("rule", [judge, judge_as_published])
 @pytest.mark.parametrize(
-    ("low", "high", "p_holm", "sign", "expected"),
+    ("mean", "error", "sign", "expected"),
     [
-        (0.002, 0.008, 0.001, 1, "equivalent"),
-        (0.002, 0.018, 0.04, 1, "better"),
-        (0.002, 0.018, 0.04, -1, "worse"),
-        (-0.018, -0.002, 0.04, -1, "better"),
-        (0.002, 0.018, 0.06, 1, "undecided"),
-        (np.nan, np.nan, np.nan, 1, "undecided"),
+        (0.005, 0.001, 1, "equivalent"),
+        (0.010, 0.002, 1, "better"),
+        (0.010, 0.002, -1, "worse"),
+        (-0.010, 0.002, -1, "better"),
+        (0.010, 0.0045, 1, "undecided"),  # p is 0.03 before Holm
+        (np.nan, np.nan, 1, "undecided"),
     ],
 )
-def test_verdict(low, high, p_holm, sign, expected):
-    assert verdict(PairedTest(5, 0.3, (low + high) / 2, low=low, high=high), p_holm, 0.01, sign) == expected
+def test_verdict(rule, mean, error, sign, expected):
+    judged, _ = rule([Estimate(mean, error, 50), Estimate(0, 1, 50)], [0.01] * 2, sign)
+    assert judged.verdict == expected
+    assert expected == "equivalent" or (judged.low > 0 or judged.high < 0) == (expected != "undecided")
+
+
+def published(mean, sd, trials, overlap=1 / 3, others=0):
+    test = corrected_t(mean + sd * stats.zscore(np.arange(trials), ddof=1), overlap)
+    return judge_as_published([from_corrected_t(test), *[Estimate(np.nan)] * others], [0.01] * (others + 1), 1)[0]
 
 
 @pytest.mark.parametrize(("mean", "sd", "outcome"), [(0.02, 0.012, "better"), (0.001, 0.006, "equivalent")])
 def test_trials_needed_is_the_first_that_gives_a_verdict(mean, sd, outcome):
-    def judged(trials):
-        test = corrected_t(mean + sd * stats.zscore(np.arange(trials), ddof=1), 1 / 3)
-        return verdict(test, 3 * test.p, 0.01, 1)
-
-    needed = trials_needed(PairedTest(3, 1 / 3, mean, sd), margin=0.01, holm_factor=3)
-    assert (judged(needed - 1), judged(needed)) == ("undecided", outcome)
+    needed = published(mean, sd, 3, others=2).trials_needed
+    verdicts = [published(mean, sd, trials, others=2).verdict for trials in (needed - 1, needed)]
+    assert verdicts == ["undecided", outcome]
 
 
 def test_more_splits_of_the_same_rows_cannot_settle_everything():
-    assert trials_needed(PairedTest(5, 1 / 3, 0.03, 0.03), 0.01, 1) is None
-    assert trials_needed(PairedTest(5, 0, 0.03, 0.03), 0.01, 1) == 7
+    assert published(0.03, 0.03, 5).trials_needed is None
+    assert published(0.03, 0.03, 5, overlap=0).trials_needed == 7
 
 
 def test_holm_matches_statsmodels():

@@ -46,7 +46,7 @@ def test_each_verdict(tmp_path):
     }
     expected = [0.1, 0.1 - half_width(NOISE), 0.1 + half_width(NOISE)]
     assert verdicts.loc["good", ["difference", "low", "high"]].tolist() == pytest.approx(expected)
-    assert verdicts.loc["wild", "note"] == "More trials are unlikely to settle it."
+    assert verdicts.loc["wild", "note"] == "These data could have shown a difference of 0.21 or more."
 
 
 def test_holms_family_is_one_dataset_and_variant(tmp_path):
@@ -102,10 +102,15 @@ def test_a_run_with_no_score_leaves_no_mean_no_verdict_and_the_last_rank(tmp_pat
 def test_every_table_of_results_counts_the_runs_that_are_not_ok(tmp_path, kind, variants):
     methods = {"linear": {"k=1": [0.5, 0.6], "k=2": [0.5, 0.7]}, "mlp": [0.7, "failed"], "xgboost": [0.6, 0.8]}
     analysis = analyse(made_up(tmp_path, kind, {(name, variant): methods for name in "de" for variant in variants}))
-    tables = {field.name: getattr(analysis, field.name) for field in fields(analysis) if field.name != "rankings"}
+    tables = {
+        field.name: getattr(analysis, field.name)
+        for field in fields(analysis)
+        if field.name not in ("rankings", "referee")
+    }
     silent = {name for name, table in tables.items() if len(table) and not table.get("not_ok", np.zeros(1)).any()}
-    assert silent == {"audit", "failures"}
+    assert silent == {"audit", "failures", "recommendations"}
     assert len(analysis.failures) == 4
+    assert analysis.recommendations["reason"].str.contains("in every trial: mlp").all()
 
 
 def test_a_failed_setting_is_told_but_costs_no_verdict(tmp_path):

@@ -14,7 +14,7 @@ from fairtrial.studies.models.prepared import Prepared, prepare
 from models_support import dataset_of, model_inputs, split_of
 
 NAN = np.nan
-SWITCHES = [name for name, value in StepSettings() if value is True]
+SWITCHES = [name for name, value in StepSettings() if value is True and name != "spare_natural_repeats"]
 
 
 def only(*switches, **thresholds):

@@ -109,7 +109,7 @@ def test_three_groups_are_enough():
 
 def test_equal_inputs_stay_together_whatever_their_nan_or_zero():
     twins = np.arange(50).repeat(2)
-    columns = {"x": twins, "gap": [np.nan, -np.nan] * 50, "zero": [0.0, -0.0] * 50}
+    columns = {"x": twins, "y": -twins, "z": twins**2, "gap": [np.nan, -np.nan] * 50, "zero": [0.0, -0.0] * 50}
     dataset = dataset_of(columns, np.arange(100))
     assert stay_apart(split_of(dataset, keep_duplicates_together=True), twins)
     assert not stay_apart(split_of(dataset), twins)
@@ -118,7 +118,9 @@ def test_equal_inputs_stay_together_whatever_their_nan_or_zero():
 def test_equal_inputs_join_groups_in_chains():
     rows = np.arange(120)
     inputs = rows // 6 * 10 + (rows % 6 + 1) // 2
-    split = split_of(dataset_of({"x": inputs}, rows, groups=rows // 2), keep_duplicates_together=True)
+    split = split_of(
+        dataset_of({"x": inputs, "y": -inputs, "z": inputs**2}, rows, groups=rows // 2), keep_duplicates_together=True
+    )
     assert stay_apart(split, rows // 6)
     assert sizes(split) == [72, 24, 24]
 
@@ -129,7 +131,11 @@ def test_equal_inputs_join_groups_in_chains():
         (dataset_of({"x": [1, 2]}, [1, 2]), {}, "its 2 rows leave no validation rows"),
         (with_classes(99, 1), {}, "only one class among the test rows"),
         (with_classes(20, 20, groups=np.arange(40) % 2), {}, "2 sets of rows.*leave out `group`"),
-        (dataset_of({"x": [1] * 30}, range(30)), {"keep_duplicates_together": True}, "keep_duplicates_together"),
+        (
+            dataset_of(np.tile([[0.0], [1.0]], (4, 12)), range(8)),
+            {"keep_duplicates_together": True},
+            "keep_duplicates_together",
+        ),
     ],
 )
 def test_what_cannot_be_split_is_refused(dataset, options, message):

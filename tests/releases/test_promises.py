@@ -42,7 +42,7 @@ def upgraded(release, tmp_path_factory, worker_id):
 
     def build(folder):
         shutil.copytree(release, folder, dirs_exist_ok=True)
-        command(folder, "run", "tables", "--cores", 2)
+        command(folder, "run", "tables", "--cores", 2, "--config", "verdict_test=corrected-t")
 
     return built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
 
@@ -93,7 +93,7 @@ def test_every_table_keeps_its_columns_and_values(release, upgraded):
     for path in release.glob("results/*/*.csv"):
         old, new = pd.read_csv(path), pd.read_csv(upgraded / path.relative_to(release))
         assert set(old) <= set(new), path.name
-        compared = [name for name in without_times(old) if name != "message"]  # A traceback names files.
+        compared = [name for name in without_times(old) if name not in ("message", "note")]  # These are prose.
         pd.testing.assert_frame_equal(new[compared], old[compared], obj=path.name, **TOLERANCE)
 
 

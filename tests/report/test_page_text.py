@@ -81,7 +81,7 @@ def test_cautions(tmp_path):
     leaky.features[:, 1] = leaky.target
     cells = {("d", "on"): {"a": [0.5, 0.6, 0.7], "b": [0.4, 0.5, 0.7], "c": [0.9, "failed", "timeout"]}}
     results = made_up(tmp_path, "models", cells, {"d": leaky}, split={"shuffle": False})
-    results.skipped = ["gone"]
+    results.files.skipped.append("gone")
     text = page_text(results)
     for caution in [
         "a has the highest test R² (0.600)",
@@ -89,8 +89,8 @@ def test_cautions(tmp_path):
         "Of 9 runs, 1 failed and 1 timed out (c).",
         "c has no score in 2 of 3 trials (the rest average 0.900).",
         "Skipped, as the mirror lacks them: gone.",
-        "may be a leak: 'z' in d.",
-        "speak of that split only",
+        "d: 'z'",
+        "speak of the models fitted to its training rows",
         "ValueError: <i>no luck</i>",
     ]:
         assert caution in text

@@ -2,7 +2,6 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import asdict
 
 import pytest
 
@@ -29,7 +28,7 @@ def test_the_pinned_suites_plan_with_no_data_and_no_network(server, tmp_path):
     assert [origin.task for origin in origins.values()] == ["regression"] * 19 + ["classification"] * 16
     assert {"pol-regression", "pol-classification", "house_16H-regression", "abalone"} <= set(origins)
     assert origins["abalone"].identity["openml_task"] == 361280
-    assert json.loads(json.dumps(asdict(origins["abalone"]))) == asdict(origins["abalone"])
+    assert json.loads(json.dumps(origins["abalone"].identity)) == origins["abalone"].identity
     assert (server.requests, list(tmp_path.iterdir())) == ([], [])
 
 
@@ -101,7 +100,7 @@ def test_a_mirror_names_and_types_its_tasks_and_is_known_by_content(server, mirr
 
     shared = server.shared(mirror=str(mirror))
     first = origin("classification", TABLE)
-    assert (read(first).classes, first.downloader) == (["1", "2", "3"], None)
+    assert (read(first).classes, first.download) == (["1", "2", "3"], None)
     assert "shells" in [entry.name for entry in expand([DatasetEntry(openml_suite=336)], shared, mirror)]
     assert origin("regression", TABLE).identity != first.identity
     assert origin("classification", TABLE + "4,1\n").identity != first.identity

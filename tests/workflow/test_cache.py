@@ -203,7 +203,7 @@ def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
     project.configure(only=["first"])
     assert "0 unused files" in project.command("prune", "--delete"), "runs.csv still lists the others"
     project.run()
-    assert "22 unused files" in project.command("prune")
+    assert "44 unused files" in project.command("prune"), "22 runs, each with its log"
     assert len(list(runs.rglob("*.npz"))) == 33
     project.command("prune", "--delete")
     assert len(list(runs.rglob("*.npz"))) == 11

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import built_once, fairtrial, write_config
@@ -42,9 +43,16 @@ def findings(folder, dataset):
 
 @pytest.mark.parametrize("study", ["fair", "apart"])
 def test_two_categories(finished, study):
+    table = pd.read_csv(CASES / "two-categories.csv")
+    truth = table["y"] == table["y"].max()
+    rates = truth.groupby([table["sex"], table["deck"]]).transform("mean")
+    assert roc_auc_score(truth, rates) == pytest.approx(0.86, abs=0.005)
+    tested = pd.read_parquet(finished / study / "predictions.parquet").query("dataset == 'two-categories'")
+    # Five test parts of 80 rows are a little off the whole table's figure, so the true rates are scored on them too.
+    best = tested.groupby("trial")["row"].apply(lambda rows: roc_auc_score(truth[rows], rates[rows])).mean()
     for switch in ("off", "on"):
         scores = means(finished / study)["two-categories", switch]
-        assert scores.to_dict() == pytest.approx({"xgboost": 0.86, "linear": 0.63}, abs=0.03)
+        assert scores.to_dict() == pytest.approx({"xgboost": best, "linear": 0.63}, abs=0.03)
     assert findings(finished / study, "two-categories").index.tolist() == ["natural repeats"]
 
 
@@ -83,3 +91,18 @@ def test_bike_days(tmp_path):
     assert "rests on 'casual' and 'registered'" in printed
     assert "Give --time=dteday" in printed
     assert "Nothing stood out" not in (tmp_path / "results/bike-days/report.html").read_text()
+
+
+def test_interaction(finished):
+    advice = pd.read_csv(finished / "fair/recommendations.csv").set_index("dataset").loc["interaction"]
+    assert advice[["method", "preprocessing", "may_be_best"]].tolist() == ["xgboost", "off", "xgboost"]
+    assert advice["most_lost"] == 0
+    assert advice["reason"].startswith("Use xgboost, without preprocessing (R² 0.")
+    assert "It is better than linear. Preprocessing hurt xgboost" in advice["reason"]
+    dropped = advice["reason"].split("step 8, `drop_unassociated`, dropped ")[1].split(";")[0]
+    assert {"'a'", "'b'"} <= set(dropped.replace(",", "").rstrip(".").split())
+
+
+def test_a_leak_is_not_recommended_in_silence(finished):
+    reasons = pd.read_csv(finished / "fair/recommendations.csv").set_index("dataset")["reason"]
+    assert reasons.index[reasons.str.contains("see the audit")].tolist() == ["leak-by-missing", "repeated-id"]

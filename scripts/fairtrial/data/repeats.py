@@ -32,8 +32,10 @@ def first_copy(features: np.ndarray, target: np.ndarray) -> np.ndarray:
     by_chance = len(rows) * np.exp(sum(np.log(_sizes(column) / len(rows)) for column in features.T))
     share, outcomes_differ = by_chance / np.maximum(equals - 1, 1), twins < equals
     natural = (equals > 1) & ((share >= 1 / 4) | (outcomes_differ & ((share >= 1 / 50) | (equals >= MANY))))
-    if natural.sum() > (equals > 1).sum() / 2:  # Columns that depend on each other make chance look rarer than it is.
-        natural |= (share >= 1 / 1000) | (equals >= MANY)
+    # Columns that depend on each other make chance look rarer than it is. One large set (empty rows) shows nothing.
+    telling = (equals > 1) & (same_inputs != same_inputs[equals.argmax()])
+    if natural[telling].sum() > telling.sum() / 2:
+        natural |= (share >= 1 / 1000) | (equals >= MANY) | outcomes_differ
     first = np.where(natural, rows, same_inputs)
     if len(np.unique(target)) >= FINE_TARGET and _ties_beyond_chance(same_inputs[natural], target[natural]):
         first = np.where(natural & (_sizes(target) == twins), same_row, first)

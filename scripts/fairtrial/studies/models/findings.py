@@ -46,6 +46,8 @@ def findings_in_runs(results: "ModelResults", analysis: Analysis) -> Iterator[Fi
 def _idle_axes(results: "ModelResults", dataset: str) -> Iterator[Finding]:
     runs = results.runs_of(dataset).dropna(subset="digest")
     for name, method in results.study.methods.items():
+        if (method.use or name) == "mlp":  # Its params are checked, and a small table can leave `opp` no room.
+            continue
         own, settings = runs[runs["method"] == name], method.settings()
         for axis in (axis for axis, values in method.grid.items() if len(values) > 1 and len(own)):
             others = {label: str({**params, axis: None}) for label, params in settings.items()}
