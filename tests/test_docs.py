@@ -53,6 +53,16 @@ def test_the_tutorial_on_methods(tmp_path):
     assert "(160 ok); 40 trained now" in second
 
 
+@pytest.mark.slow
+def test_the_tutorial_on_pipelines(tmp_path):
+    inspected, compared, checked, rescored = follow("tutorial-pipeline.md", tmp_path)
+    assert "2024-12-31" in inspected
+    assert "(30 ok); 30 trained now" in compared
+    assert (checked.count("as in summary.csv"), checked.count("as in runs.csv")) == (3, 5)
+    assert "(30 ok); 0 trained now" in rescored
+    assert set(pd.read_csv(tmp_path / "results" / "sales" / "summary.csv")["measure"]) == {"rmse"}
+
+
 def test_links_lead_to_files_and_headings():
     for page, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text)):
