@@ -7,10 +7,13 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import RandomForestRegressor, StackingRegressor, VotingRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import r2_score
+from sklearn.model_selection import GridSearchCV, TunedThresholdClassifierCV
+from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -102,7 +105,7 @@ def test_an_error_is_told_what_fairtrial_did_to_the_data():
             raise ValueError("Negative values in data")
 
     def notes(fit, *arguments, **options):
-        with pytest.raises((ValueError, KeyError)) as caught:
+        with pytest.raises((ValueError, KeyError, TypeError)) as caught:
             fit(*arguments, **options)
         return " ".join(caught.value.__notes__)
 
@@ -113,6 +116,7 @@ def test_an_error_is_told_what_fairtrial_did_to_the_data():
     assert "standardises" in notes(fitted, Picky, learnable())
     assert "`input: frame`" in notes(fitted, pipeline, shops())
     assert "no column 'shop', as it was dropped" in notes(on_frame, Needy, shops(), drop=["SHOP"])
+    assert "add 'day' to its `drop`" in notes(on_frame, Ridge, shops(), drop=["shop"])
 
 
 @pytest.mark.parametrize(
@@ -207,6 +211,27 @@ def test_the_weighted_linear_model_is_scikit_learns(classes):
 
 def test_a_model_without_weights_is_known():
     assert weight_argument(make_pipeline(StandardScaler(), KNeighborsRegressor())) is None
+
+
+@pytest.mark.parametrize(
+    ("model", "argument"),
+    [
+        (CalibratedClassifierCV(LogisticRegression()), "sample_weight"),
+        (CalibratedClassifierCV(make_pipeline(LogisticRegression())), None),
+        (GridSearchCV(make_pipeline(Ridge()), {}), "ridge__sample_weight"),
+        (OneVsRestClassifier(LogisticRegression()), None),
+        (TunedThresholdClassifierCV(LogisticRegression()), None),
+    ],
+)
+def test_a_wrapper_takes_weights_only_if_they_reach_the_model_inside(model, argument):
+    assert weight_argument(model) == argument
+
+
+@pytest.mark.parametrize("kind", [VotingRegressor, StackingRegressor])
+def test_a_vote_or_a_stack_takes_weights_if_its_members_do(kind):
+    assert weight_argument(kind([("a", Ridge()), ("b", "drop"), ("c", LinearRegression())])) == "sample_weight"
+    for member in (KNeighborsRegressor(), make_pipeline(Ridge())):
+        assert weight_argument(kind([("a", Ridge()), ("b", member)])) is None
 
 
 @pytest.mark.parametrize("params", [{}, {"random_seed": 5}])

@@ -38,12 +38,19 @@ def weight_argument(model: Any) -> str | None:
     """The argument of its fit that takes the rows' weights, if it has one."""
     if hasattr(model, "fit_history"):
         return "sample_weight" if {"sample_weight", "validation_weight"} <= parameters(model.fit_history) else None
+    wrapped = getattr(model, "regressor", None) or getattr(model, "estimator", None)
+    if type(model).__name__ == "CalibratedClassifierCV" and _is_model(wrapped):  # It could weigh its calibration alone.
+        return "sample_weight" if weight_argument(wrapped) == "sample_weight" else None
     if "sample_weight" in parameters(model.fit):
         return "sample_weight"
     if steps := getattr(model, "steps", None):  # A pipeline passes it to a step by that step's name.
         return (inner := weight_argument(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
-    wrapped = getattr(model, "regressor", None) or getattr(model, "estimator", None)
-    return weight_argument(wrapped) if _is_model(wrapped) and _takes_any(model.fit) else None
+    if type(model).__name__.startswith(("Voting", "Stacking")) and (members := getattr(model, "estimators", None)):
+        # A vote or a stack passes it to each member, and under this name only.
+        parts = [member for _, member in members] + [getattr(model, "final_estimator", None)]
+        takes = all(weight_argument(part) == "sample_weight" for part in parts if _is_model(part))
+        return "sample_weight" if takes else None
+    return weight_argument(wrapped) if _is_model(wrapped) and _passes_on(model) else None
 
 
 def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
@@ -69,6 +76,16 @@ def _signature(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
 
 def _takes_any(function: Callable[..., Any]) -> bool:
     return any(each.kind is each.VAR_KEYWORD for each in _signature(function).values())
+
+
+def _passes_on(wrapper: Any) -> bool:
+    """Whether its fit hands further arguments to the model inside. Most of scikit-learn's do so only with routing."""
+    kind = type(wrapper)
+    if kind.__module__.startswith("sklearn.") and not kind.__name__.endswith(("SearchCV", "TargetRegressor", "RFE")):
+        from sklearn import get_config
+
+        return _takes_any(wrapper.fit) and bool(get_config()["enable_metadata_routing"])
+    return _takes_any(wrapper.fit)
 
 
 def _is_model(thing: Any) -> bool:

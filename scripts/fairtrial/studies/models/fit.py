@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from fairtrial.data.features import ModelInputs, mean_and_deviation
+from fairtrial.data.wording import listed
 from fairtrial.errors import UserError
 from fairtrial.studies.models.estimator import DivergedError, Estimator, Part
 from fairtrial.studies.models.losses import rmse
@@ -140,6 +141,10 @@ def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:
         for name, reason in prepared.absent.items():
             if f"'{name}'" in message:
                 yield f"The frame has no column '{name}', as {reason}. The dataset's `keep` brings a column back."
+        if re.search(r"datetime|timestamp", message, re.IGNORECASE) and (
+            dates := [name for name in prepared.date_names if name in prepared.feature_names]
+        ):
+            yield f"The frame has dates. If this method takes none, add {listed(dates, 10)} to its `drop`."
     elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
         yield (
             "fairtrial standardises the features and a numeric target, which makes negative values. "
