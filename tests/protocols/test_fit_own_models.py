@@ -82,7 +82,7 @@ def test_a_pipeline_scores_what_it_does_in_plain_scikit_learn(named):
     plain = pipeline().set_params(ridge__alpha=30).fit(table.iloc[split.train], dataset.target[split.train])
     expected = r2_score(dataset.target[split.test], plain.predict(table.iloc[split.test]))
     assert on_frame(named, dataset, {"ridge__alpha": 30}).figures["test_score"] == pytest.approx(expected)
-    with pytest.raises(UserError, match="no param 'ridge__alpah'. The nearest is 'ridge__alpha'"):
+    with pytest.raises(UserError, match=r"no param 'ridge__alpah'\. The nearest is 'ridge__alpha'"):
         build_model(named, {"ridge__alpah": 1}, 0)
 
 
