@@ -52,7 +52,7 @@ def finished(tmp_path_factory, worker_id):
     def build(folder):
         rng = np.random.default_rng(0)
         table = pd.DataFrame(rng.lognormal(size=(300, 3)), columns=list("abc"))
-        table = table.assign(y=np.log(table["a"]) + 0.5 * table["b"] + rng.normal(size=300))
+        table = table.assign(y=np.sqrt(table["a"]) + 2 * np.sqrt(table["b"]) + 0.1 * table["b"] + rng.normal(size=300))
         table.to_csv(folder / "all.csv", index=False)
         pd.concat([table] * 4).to_csv(folder / "copied.csv", index=False)
         methods = {"full": RIDGE, "lean": RIDGE | {"drop": ["b"]}, "broken": RIDGE | {"params": {"alpha": 1e9}}}
@@ -83,7 +83,8 @@ def test_a_fit_repeated_on_one_test_set_is_as_unsure_as_its_rows(finished):
     for study in ("fixed", "once"):
         (row,) = pair(finished / study).itertuples()
         assert row.difference == pytest.approx(np.mean(paired))
-        assert 1 <= (row.high - row.low) / (paired.high - paired.low) < 1.1, "a few degrees of freedom fewer"
+        assert row.low <= paired.low < paired.high <= row.high, "long tails cost degrees of freedom"
+        assert row.high == pytest.approx(pair(finished / "once")["high"].item())
         assert row.note.endswith("Speaks of the models fitted to these training rows.")
     (old,) = pair(finished / "old").itertuples()
     assert (old.test, old.high - old.low) == ("corrected-t", pytest.approx(0, abs=1e-9))

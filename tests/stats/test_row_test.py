@@ -238,3 +238,14 @@ def test_untested_pairs_do_not_count_in_the_family():
     assert (alone.verdict, alone.p_holm, alone.low) == ("better", tested.p, tested.low)
     assert (untested.verdict, untested.trials_needed) == ("undecided", None)
     assert judge([], [], 1) == []
+
+
+@pytest.mark.parametrize(("rows", "verdict"), [(20, "undecided"), (2000, "equivalent")])
+def test_two_perfect_rankings_are_equivalent_only_on_many_rows(rows, verdict):
+    truth = np.arange(rows) % 2
+    methods = {
+        name: [Scored(np.arange(rows), truth, np.array([[sure, 1 - sure], [1 - sure, sure]])[truth])]
+        for name, sure in {"a": 0.9, "b": 0.6}.items()
+    }
+    difference = from_predictions(METRICS["auc"], methods, Design("fixed")).difference("a", "b")
+    assert judge([difference], [0.01], 1)[0].verdict == verdict

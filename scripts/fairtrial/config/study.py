@@ -85,7 +85,7 @@ class Study(Settings):
     """The largest difference that counts as none: in the score's own terms, or as a share of the pair's mean where
     the score has a unit. By default the [metric's](metrics.md), or 0.05 for optimisers."""
     verdict_test: Literal["rows", "corrected-t"] = "rows"
-    """The [test on one dataset](verdict-test.md). `corrected-t` is Nadeau and Bengio's, from the trials' scores."""
+    """The [test on one dataset](statistics.md). `corrected-t` is Nadeau and Bengio's, from the trials' scores."""
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
     """Formats to write each figure in. PNG is always written."""
 

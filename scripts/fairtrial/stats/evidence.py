@@ -42,7 +42,9 @@ def from_predictions(metric: Metric, methods: Mapping[str, Sequence[Scored]], de
         return replace(test, kurtosis={name: _kurtosis(trials) for name, trials in methods.items()})
     once = np.unique(np.concatenate(rows), return_index=True)[1]
     sizes = np.unique(np.concatenate([scored.truth for scored in first])[once], return_counts=True)[1]
-    return replace(test, rarest=sizes.min(), step=_step(metric, first, len(once)) if metric.decisions else 0.0)
+    step = _step(metric, first, len(once)) if metric.decisions else 0.0
+    misplaced = 0.5 / sizes.min() if metric.name in ("auc", "average_precision") else 0.0
+    return replace(test, rarest=sizes.min(), step=step, misplaced=misplaced)
 
 
 def from_losses(losses: Mapping[str, Sequence[np.ndarray]], rows: Sequence[np.ndarray], design: Design) -> RowTest:

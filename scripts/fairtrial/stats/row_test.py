@@ -43,6 +43,7 @@ class RowTest:
     scores: dict[str, np.ndarray]  # of each trial
     ways: list[Influences]  # by time, by cluster or both; else by row
     step: float = 0.0  # how far one changed decision moves the mean score
+    misplaced: float = 0.0  # the same for one row at a random rank. It counts where the rows show no spread at all
     kurtosis: dict[str, float] = field(default_factory=dict)  # of each method's errors, in regression
     rarest: float = np.inf  # the tested rows of the rarest class
 
@@ -72,7 +73,8 @@ class RowTest:
             return Estimate(mean * unit, trials=trials)
         df = variance**2 / sum(part[0] ** 2 / part[1] for part in parts) if variance else parts[0][1]
         units = min(len(way.tested) for way in self.ways)
-        least = UNSEEN * max(self.step / unit, abs(mean) / units if variance == 0 else 0) ** 2
+        unseen = max(abs(mean) / units, self.misplaced / unit) if variance == 0 else 0
+        least = UNSEEN * max(self.step / unit, unseen) ** 2
         variance, lasting = max(variance, least), np.maximum(lasting, least)
         return Estimate(mean * unit, variance**0.5 * unit, df, trials, float(lasting / variance) if variance else 1.0)
 

@@ -118,7 +118,7 @@ def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
     study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
     _check_names(study, where)
     study.refuse_misfits(where)
-    changes: dict[str, Any] = every.model_dump(include={"trials", "retrain"}, exclude_none=True)
+    changes: dict[str, Any] = every.model_dump(include={"trials", "retrain", "verdict_test"}, exclude_none=True)
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
     study = study.model_copy(update=changes)

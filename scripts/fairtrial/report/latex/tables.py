@@ -89,8 +89,9 @@ def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]
     yield PaperTable(
         "verdicts",
         "Verdicts",
-        "The difference is A − B, with its corrected interval, and the verdict is on A. Undecided does not mean equal.",
-        analysis.verdicts,
+        "The difference is A − B, and the verdict is on A. The interval is widened for the number of pairs, as p is. "
+        "Undecided does not mean equal.",
+        analysis.verdicts.assign(low=analysis.verdicts["low_adjusted"], high=analysis.verdicts["high_adjusted"]),
         [*cell, "measure"],
         ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
     )
