@@ -53,7 +53,7 @@ def fewer_comparisons(study: Study, tasks: dict[str, str | None]) -> Iterator[st
     needed = f"{for_baseline} datasets" + " of one task" * ("task" in study.variant_columns)
     if too_few >= for_baseline:
         yield (
-            f"Set `comparisons: baseline` to test each method against {study.baseline or 'a `baseline`'} only. "
+            f"Set `comparisons: baseline` to test each method against {study.baseline} only. "
             f"A verdict on those {methods - 1} comparisons takes {needed}."
         )
     elif too_few > 1 and for_baseline < for_all:
