@@ -52,7 +52,11 @@ def messy(seed=0, rows=300):
 
 
 def test_repeats_need_an_equal_response_and_leave_only_the_training_rows():
-    table = run(only("drop_repeats"), {"x": [1, 1, 1, NAN, NAN]}, target=[5, 5, 6, 7, 7])
+    table = run(
+        only("drop_repeats").model_copy(update={"spare_natural_repeats": False}),
+        {"x": [1, 1, 1, NAN, NAN]},
+        target=[5, 5, 6, 7, 7],
+    )
     np.testing.assert_array_equal(table.features[:, 0], [1, 1, NAN, 1, 1, 1])
     assert list(table.target[table.train]) == [5, 6, 7]
     assert table.record[0]["text"] == "Dropped 2 of 5 training rows as repeats."

@@ -19,6 +19,8 @@ from workflow_support import built_once, write_config
 
 METHODS = STUDY["methods"]
 
+AGAIN = [pytest.mark.slow, pytest.mark.again]
+
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
@@ -28,7 +30,10 @@ def finished(tmp_path_factory, worker_id):
     return Project(built_once(tmp_path_factory, worker_id, "cache", build))
 
 
-@pytest.fixture(params=["with .snakemake", pytest.param("without .snakemake", marks=pytest.mark.slow)])
+AGAIN = [pytest.mark.slow, pytest.mark.again]
+
+
+@pytest.fixture(params=["with .snakemake", pytest.param("without .snakemake", marks=AGAIN)])
 def project(finished, tmp_path, request):
     project = finished.copy(tmp_path / "moved")
     if request.param == "without .snakemake":
@@ -63,6 +68,7 @@ def test_what_changes_no_logic_trains_nothing(project, finished):
     assert "write_tables" not in project.printed
 
 
+@pytest.mark.slow
 def test_statistics_code_and_settings_redo_the_tables_only(project, finished):
     project.configure(margin=100)
     assert project.run() == []
@@ -92,6 +98,7 @@ def test_plotting_code_and_settings_redo_the_figures_only(finished, tmp_path):
     assert not list(figures.glob("one*")), "the figures of a dataset that has left are gone"
 
 
+@pytest.mark.slow
 def test_additions_train_only_the_new_runs(project, finished):
     methods = METHODS | {"linear": {}, "shrinker": METHODS["shrinker"] | {"grid": {"strength": [1, 1.5, 2]}}}
     project.configure(trials=3, datasets=[{"path": "three.csv", "target": "y"}, *STUDY["datasets"]], methods=methods)
@@ -100,6 +107,7 @@ def test_additions_train_only_the_new_runs(project, finished):
     assert set(project.table()["path"]) > set(finished.table()["path"])
 
 
+@pytest.mark.slow
 def test_removals_train_nothing_and_leave_the_tables(project):
     project.configure(datasets=STUDY["datasets"][1:], methods={name: METHODS[name] for name in ("first", "xgboost")})
     assert project.run() == []
@@ -108,6 +116,7 @@ def test_removals_train_nothing_and_leave_the_tables(project):
         assert set(project.table(name)["method"]) == {"first", "xgboost"}
 
 
+@pytest.mark.slow
 def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
     paths = project.table().query("method == 'first'")["path"][:4]
     deleted, cut, flipped, swapped = (project.folder / "results" / "study" / path for path in paths)
@@ -126,7 +135,8 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
     assert project.table()["test_score"].equals(finished.table()["test_score"])
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=pytest.mark.slow) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=AGAIN) for seed in (1, 2, 3))])
+@pytest.mark.slow
 def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
     project, rng = finished.copy(tmp_path / "moved"), random.Random(seed)
     for shelf in ("dataset", "split", "preprocess", "run"):
@@ -140,6 +150,7 @@ def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
     assert project.table()["test_score"].equals(finished.table()["test_score"])
 
 
+@pytest.mark.slow
 def test_losing_the_store_trains_nothing(project, finished):
     shutil.rmtree(project.folder / "results" / ".store")
     (project.folder / "results" / "study" / "summary.csv").write_text("edited by hand")
@@ -153,6 +164,7 @@ def test_a_setting_trains_its_own_method(project):
     assert count_by("method", project.run()) == {"shrinker": 16}
 
 
+@pytest.mark.slow
 def test_code_trains_its_own_method_and_undoing_finds_the_old_runs(project, finished):
     project.edit("first.py", "return self.slope *", "return 0.5 * self.slope *")
     assert count_by("method", project.run()) == {"first": 8}
@@ -161,6 +173,7 @@ def test_code_trains_its_own_method_and_undoing_finds_the_old_runs(project, fini
     pd.testing.assert_frame_equal(project.table(), finished.table())
 
 
+@pytest.mark.slow
 def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, finished):
     helper = project.folder / "helper.py"
     subprocess.run([sys.executable, "-m", "py_compile", helper], check=True)
@@ -172,11 +185,13 @@ def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, fi
     assert changed.equals(project.table()["method"] == "shrinker")
 
 
+@pytest.mark.slow
 def test_a_threshold_trains_only_runs_with_preprocessing_on(project):
     project.configure(steps={"correlation_limit": 0.5})
     assert count_by("preprocessing", project.run()) == {"on": 16}
 
 
+@pytest.mark.slow
 def test_one_cell_trains_its_dataset_even_at_the_same_size_and_time(project):
     path = project.folder / "two.csv"
     before = path.stat()
@@ -186,6 +201,7 @@ def test_one_cell_trains_its_dataset_even_at_the_same_size_and_time(project):
     assert count_by("dataset", project.run()) == {"two": 16}
 
 
+@pytest.mark.slow
 def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
     """Only the record of the version differs here; tests/install/ installs another release."""
     (name,) = metadata.packages_distributions()["xgboost"]
@@ -195,6 +211,7 @@ def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
     assert count_by("method", project.run(env={"PYTHONPATH": str(record.parent)})) == {"xgboost": 8}
 
 
+@pytest.mark.slow
 def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
     project = finished.copy(tmp_path / "moved")
     runs = project.folder / "results" / "study" / "runs"

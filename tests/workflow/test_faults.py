@@ -115,6 +115,7 @@ def test_each_fault_is_a_result_and_can_be_retrained(tmp_path):
     assert pd.read_csv(study / "runs.csv")["status"].value_counts().to_dict() == {"ok": 6, "diverged": 1}
 
 
+@pytest.mark.slow
 def test_a_method_that_always_fails_ends_the_command_with_the_cause_each_time(tmp_path):
     study = write_study(tmp_path, {"sound": {}, "broken": {"params": {"fault": "raises"}}})
     for _ in range(2):
@@ -153,6 +154,7 @@ def test_code_that_changes_under_a_run_stores_nothing(tmp_path):
     assert stored_runs(tmp_path) == {}
 
 
+@pytest.mark.slow
 def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
     method = {"params": {"fault": "hides an import"}}
     write_study(tmp_path, {"shy": method, "frank": method | {"depends": ["hidden.py"]}})
@@ -164,6 +166,7 @@ def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.slow
 def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
     write_study(tmp_path, {"stuck": {"params": {"fault": "hangs"}}})
     with running(tmp_path, "train") as process:
@@ -180,7 +183,8 @@ def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
         assert "(2 ok)" in fairtrial(tmp_path, "run", "train"), "and no lock is left"
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.again)])
+@pytest.mark.slow
 def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
     studies = [
@@ -201,6 +205,7 @@ def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
     pd.testing.assert_frame_equal(*map(runs_without_times, studies))
 
 
+@pytest.mark.slow
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(tmp_path):
     study = write_study(tmp_path, {"sound": {"grid": {"pause": [0, 0.001, 0.002]}}}, trials=10)
     (tmp_path / "results").mkdir()

@@ -156,6 +156,7 @@ def test_an_idle_axis_and_unequal_tuning_reach_the_terminal(finished):
     assert "Tuning is unequal (4 settings for tuned, 1 for mean)" in printed_by(finished)
 
 
+@pytest.mark.slow
 def test_another_metric_trains_nothing_and_an_edit_to_your_own_is_seen(finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
     (folder / "cost.py").write_text(OWN)
@@ -176,6 +177,7 @@ def test_another_metric_trains_nothing_and_an_edit_to_your_own_is_seen(finished,
     assert "mean" in table(folder, "sales/runs.csv").query("selected and method == 'tuned'")["setting"].iloc[-1]
 
 
+@pytest.mark.slow
 def test_own_folds_and_a_test_file_whose_edit_is_seen(tmp_path):
     whole = write_table(tmp_path / "folded.csv", rows=150).assign(fold=list("abc") * 50)
     whole.to_csv(tmp_path / "folded.csv", index=False)

@@ -54,6 +54,7 @@ def finished(tmp_path_factory, worker_id, tmp_path):
     return shutil.copytree(built_once(tmp_path_factory, worker_id, "snakemake", build), tmp_path / "copy")
 
 
+@pytest.mark.slow
 def test_forcing_the_rule_or_a_run_trains_again(finished):
     assert "; 2 trained now" in snakemake(finished, "train", "--forcerun", "train_run")
     before, run = stored(finished), min(finished.glob("results/s/runs/*/*/*/*")).relative_to(finished)
@@ -117,6 +118,7 @@ def test_the_results_rest_on_no_patch(finished, tmp_path, words):
     pd.testing.assert_frame_equal(*(runs_without_times(folder / "results/s") for folder in (bare, finished)))
 
 
+@pytest.mark.slow
 def test_datasets_that_cannot_be_read_or_split_hold_up_no_other(tmp_path):
     write_project(tmp_path)
     (tmp_path / "mirror/openml").mkdir(parents=True)

@@ -39,6 +39,7 @@ def test_plan_counts_the_published_runs_and_says_what_they_cannot_show(tmp_path)
     assert "2,730 runs, 0 cached" in fairtrial(tmp_path, "plan", "--config", "preset=models-published")
 
 
+@pytest.mark.slow
 def test_one_core_and_two_give_the_same_runs(tmp_path):
     for cores in (1, 2):
         write_config(tmp_path / str(cores), SMALL_STUDIES)

@@ -39,7 +39,7 @@ class Analysis:
     verdicts: pd.DataFrame
     # dataset, architecture or preprocessing, method, measure, score, may_be_best, most_lost, reason
     recommendations: pd.DataFrame
-    # RANKING, method, mean_rank, low, high, datasets, unscored, not_ok; best first
+    # RANKING, method, mean_rank, low, high, datasets, unscored, not_ok, may_be_best, elo, win_rate; best first
     ranks: pd.DataFrame
     # RANKING, dataset, method, score (architectures averaged), rank, not_ok
     dataset_ranks: pd.DataFrame

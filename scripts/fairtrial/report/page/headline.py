@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairtrial.analysis.audit import cut_datasets
 from fairtrial.analysis.design import unequal_tuning
+from fairtrial.analysis.rank_wording import may_be_best_sentence
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
@@ -134,6 +135,8 @@ def _across(ranked: RankedBy, ranks: pd.DataFrame, pairs: pd.DataFrame, verdicts
         sentences.append(f"Across datasets, {leader} is {_relations(across, {name: name for name in across.index})}.")
     elif first["datasets"] > 1:
         sentences.append("These are too few datasets for a verdict across them.")
+    if not ranks["may_be_best"].all():
+        sentences.append(may_be_best_sentence(ranks))
     if (across == "undecided").all():
         own = verdicts_of(leader, verdicts)["verdict"].tolist()
         sentences.append(f"Dataset by dataset, {leader} is {_tally(own)} of its {count(len(own), 'comparison')}.")
