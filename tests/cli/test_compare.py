@@ -25,6 +25,7 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
+@pytest.mark.slow
 def test_from_two_files_to_verdicts_and_an_editable_config(folder):
     write_table(folder / "a:b.csv", classes=3).rename(columns={"y": "kind: wide"}).to_csv(
         folder / "a:b.csv", index=False

@@ -158,6 +158,7 @@ def test_losing_the_store_trains_nothing(project, finished):
     pd.testing.assert_frame_equal(project.table("summary"), finished.table("summary"))
 
 
+@pytest.mark.slow
 def test_a_setting_trains_its_own_method(project):
     project.configure(methods=METHODS | {"shrinker": METHODS["shrinker"] | {"params": {"repeats": 2}}})
     assert "16  the method's params changed (shrinker)" in project.plan()

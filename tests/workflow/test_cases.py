@@ -7,6 +7,8 @@ from sklearn.metrics import roc_auc_score
 from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import built_once, fairtrial, write_config
 
+pytestmark = pytest.mark.slow
+
 CASES = PROJECT / "tests" / "cases"
 NAMES = ["two-categories", "dose", "interaction", "leak-by-missing", "repeated-id", "mostly-zero"]
 METHODS = {"mlp": None, "xgboost": {"params": {"eta": 0.1, "max_depth": 3}}}
@@ -82,7 +84,6 @@ def test_mostly_zero(finished):
 
 
 @needs_real_data
-@pytest.mark.slow
 def test_bike_days(tmp_path):
     file = REAL_DATA.parent / "cases" / "bike-days.csv"
     printed = " ".join(

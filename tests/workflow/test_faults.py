@@ -95,6 +95,7 @@ def running(folder, *words):
         process.wait()
 
 
+@pytest.mark.slow
 def test_each_fault_is_a_result_and_can_be_retrained(tmp_path):
     methods = {"sound": {}, "mixed": {"grid": {"fault": [*FAULTS, "none"]}}}
     study = write_study(tmp_path, methods, timeout=2, trials=1)

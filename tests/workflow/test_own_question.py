@@ -18,6 +18,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
 
+pytestmark = pytest.mark.slow
+
 columns = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
 pipeline = Pipeline([("columns", columns), ("model", LogisticRegression())])
 
@@ -156,7 +158,6 @@ def test_an_idle_axis_and_unequal_tuning_reach_the_terminal(finished):
     assert "Tuning is unequal (4 settings for tuned, 1 for mean)" in printed_by(finished)
 
 
-@pytest.mark.slow
 def test_another_metric_trains_nothing_and_an_edit_to_your_own_is_seen(finished, tmp_path):
     folder = shutil.copytree(finished, tmp_path / "copy")
     (folder / "cost.py").write_text(OWN)
@@ -177,7 +178,6 @@ def test_another_metric_trains_nothing_and_an_edit_to_your_own_is_seen(finished,
     assert "mean" in table(folder, "sales/runs.csv").query("selected and method == 'tuned'")["setting"].iloc[-1]
 
 
-@pytest.mark.slow
 def test_own_folds_and_a_test_file_whose_edit_is_seen(tmp_path):
     whole = write_table(tmp_path / "folded.csv", rows=150).assign(fold=list("abc") * 50)
     whole.to_csv(tmp_path / "folded.csv", index=False)
@@ -235,7 +235,6 @@ def test_a_param_that_names_columns_is_pointed_to_frames(tmp_path, monkeypatch, 
     assert "of frame names" not in printed
 
 
-@pytest.mark.slow
 def test_pytorch_is_seeded_even_if_it_is_imported_late(tmp_path):
     pytest.importorskip("torch")
     model = "class Net:\n    def fit(self, x, y):\n        import torch\n        self.slope = float(torch.randn(1))\n"

@@ -11,6 +11,8 @@ import pytest
 from support import PROJECT
 from workflow_support import built_once, fairtrial, runs_without_times, write_config, write_table
 
+pytestmark = pytest.mark.slow
+
 SNAKEMAKE = [sys.executable, "-m", "snakemake", "--snakefile", PROJECT / "Snakefile", "--cores", "2"]
 MODEL = """
 class Model:
@@ -54,7 +56,6 @@ def finished(tmp_path_factory, worker_id, tmp_path):
     return shutil.copytree(built_once(tmp_path_factory, worker_id, "snakemake", build), tmp_path / "copy")
 
 
-@pytest.mark.slow
 def test_forcing_the_rule_or_a_run_trains_again(finished):
     assert "; 2 trained now" in snakemake(finished, "train", "--forcerun", "train_run")
     before, run = stored(finished), min(finished.glob("results/s/runs/*/*/*/*")).relative_to(finished)
@@ -102,14 +103,12 @@ def test_lint_finds_nothing(tmp_path):
     assert "Congratulations" in snakemake(write_project(tmp_path), "--lint")
 
 
-@pytest.mark.slow
 def test_snakemakes_own_report_has_the_page_and_the_figures(finished):
     snakemake(finished, "--report", "report.zip")
     names = {name.rpartition("/")[2] for name in zipfile.ZipFile(finished / "report.zip").namelist()}
     assert {"report.html", "leaderboard.png", "features_1.png", "summary.csv"} <= names
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("words", [[], ["--workflow-profile", "none"]], ids=["with the profile", "without"])
 def test_the_results_rest_on_no_patch(finished, tmp_path, words):
     bare = write_project(tmp_path / "bare")
@@ -118,7 +117,6 @@ def test_the_results_rest_on_no_patch(finished, tmp_path, words):
     pd.testing.assert_frame_equal(*(runs_without_times(folder / "results/s") for folder in (bare, finished)))
 
 
-@pytest.mark.slow
 def test_datasets_that_cannot_be_read_or_split_hold_up_no_other(tmp_path):
     write_project(tmp_path)
     (tmp_path / "mirror/openml").mkdir(parents=True)

@@ -31,6 +31,7 @@ def test_a_dry_run_plans_every_run_with_no_data_at_hand(tmp_path, preset, runs):
     assert not (tmp_path / "results").exists()
 
 
+@pytest.mark.slow
 def test_plan_counts_the_published_runs_and_says_what_they_cannot_show(tmp_path):
     printed = fairtrial(tmp_path, "plan", "--cores", 2, "--config", "preset=optimisers-published")
     assert "4,320 runs, 0 cached, 4,320 due" in printed

@@ -39,7 +39,10 @@ def _description(results: StudyResults, facts: pd.Series) -> Iterator[Block]:
     splits = "All trials share one split, with" if facts["fixed_split"] else "A split has about"
     yield Text(f"{results.presenter().describe_target(dataset)} {splits} {listing(sizes)} rows.")
     left_out = [f"Column '{column}' is left out: {reason.rstrip('.')}." for column, reason in dataset.left_out.items()]
-    if notes := [*dataset.notes, *left_out]:
+    left_out = [sentence for sentence in left_out if not any(note.startswith(sentence) for note in dataset.notes)]
+    framed = any(method.input == "frame" for method in results.study.methods.values())
+    dates = ["Methods with “input: frame” get the dates all the same."] * (framed and bool(dataset.date_names))
+    if notes := [*dataset.notes, *left_out, *dates]:
         yield Section("How the data was read", [Bullets(notes)], folded=len(notes) > 6)
 
 
