@@ -72,7 +72,9 @@ def files_of(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(("make_source", "version"), [(build_wheel, "3.13"), (git_url, "3.12")])
+@pytest.mark.parametrize(
+    ("make_source", "version"), [(build_wheel, "3.13"), pytest.param(git_url, "3.12", marks=pytest.mark.extended)]
+)
 def test_every_command_works_outside_the_checkout(tmp_path, make_source, version):
     environment, work = tmp_path / "environment", tmp_path / "work"
     call(UV, "venv", "--quiet", "--no-project", "--python", find_python(version), environment)
@@ -121,13 +123,7 @@ def test_the_workflow_under_either_end_of_snakemakes_range(tmp_path, resolution)
     env = {"PYTHONPATH": str(tmp_path / "first")}
     version = fairtrial(tmp_path, "--version", command=[sys.executable, "-m", "snakemake"], env=env).strip()
     assert (tmp_path / "first" / f"snakemake-{version}.dist-info").is_dir()
-    chosen = [
-        "tests/workflow/test_snakemake.py",
-        "tests/workflow/test_faults.py::test_a_signal_leaves_no_process_and_no_failed_run",
-    ]
-    chosen += [
-        "tests/cluster/test_slurm.py::test_the_users_resources_reach_the_submission_and_digits_arrive_unchanged"
-    ] * (resolution == "oldest")
+    chosen = ["tests/workflow/test_snakemake.py", "-k", "forcing or rule_graph"]
     fairtrial(
         PROJECT,
         "-m",

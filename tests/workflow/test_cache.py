@@ -19,7 +19,7 @@ from workflow_support import built_once, write_config
 
 METHODS = STUDY["methods"]
 
-AGAIN = [pytest.mark.slow, pytest.mark.again]
+EXTENDED = [pytest.mark.slow, pytest.mark.extended]
 
 
 @pytest.fixture(scope="session")
@@ -30,10 +30,10 @@ def finished(tmp_path_factory, worker_id):
     return Project(built_once(tmp_path_factory, worker_id, "cache", build))
 
 
-AGAIN = [pytest.mark.slow, pytest.mark.again]
+EXTENDED = [pytest.mark.slow, pytest.mark.extended]
 
 
-@pytest.fixture(params=["with .snakemake", pytest.param("without .snakemake", marks=AGAIN)])
+@pytest.fixture(params=["with .snakemake", pytest.param("without .snakemake", marks=EXTENDED)])
 def project(finished, tmp_path, request):
     project = finished.copy(tmp_path / "moved")
     if request.param == "without .snakemake":
@@ -135,7 +135,7 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
     assert project.table()["test_score"].equals(finished.table()["test_score"])
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=AGAIN) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=EXTENDED) for seed in (1, 2, 3))])
 @pytest.mark.slow
 def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
     project, rng = finished.copy(tmp_path / "moved"), random.Random(seed)

@@ -184,7 +184,7 @@ def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
         assert "(2 ok)" in fairtrial(tmp_path, "run", "train"), "and no lock is left"
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.again)])
+@pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.extended)])
 @pytest.mark.slow
 def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
