@@ -79,14 +79,14 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
         share = repeated_share(copies, splits)
         if share >= MANY_REPEATS:
             effect = f"{percent(share)} of the test rows have a copy in training, so the scores may be too good"
-            yield "repeated rows", "", f"{copied:,} {of_all} are copies of others. {effect}."
+            yield "repeated rows", "", f"{copied:,} {of_all} look like copies of others. {effect}."
         else:
             effect = (
                 f"{percent(share)} of the test rows have a copy in training"
                 if share
                 else "They stayed on one side of each split"
             )
-            yield "copies", "", f"{copied:,} {of_all} are copies of others. {effect}."
+            yield "copies", "", f"{copied:,} {of_all} look like copies of others. {effect}."
     if natural:
         cause = "as the table has few different inputs. New rows will too, so they were split like any others"
         yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."

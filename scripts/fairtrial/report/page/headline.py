@@ -187,9 +187,8 @@ def _reach(analysis: Analysis) -> Iterator[str]:
     for design, claim in claims.items():
         if len(own := tested[designs == design]):
             yield claim.format(f" on {listing(own['dataset'].unique(), MOST_NAMES)}" * (len(own) < len(tested)))
-    if undecided := (tested["verdict"] == "undecided").sum():
-        each = "it" if undecided == 1 else f"each of the {undecided:,}"
-        yield f"Undecided does not mean equal. The report says beside {each} how large a difference could have shown."
+    if (tested["verdict"] == "undecided").any():
+        yield "Undecided does not mean equal. Each such verdict says how large a difference the data could have shown."
 
 
 def _audit_findings(findings: pd.DataFrame) -> Iterator[str]:

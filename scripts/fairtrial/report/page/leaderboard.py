@@ -57,7 +57,7 @@ def _is_diagram_of(figure: Figure, ranked: RankedBy) -> bool:
 def _key(results: StudyResults, analysis: Analysis) -> str:
     size = margin_words(results, analysis)
     return (
-        f"On one dataset, two methods are equivalent if the 95% interval of their difference lies within ±{size}. "
+        f"On one dataset, two methods are equivalent if the interval of their difference lies within ±{size}. "
         "Otherwise one is better if Holm's adjusted p is below 0.05. Anything else is undecided, "
         "which does not mean equal."
     )
