@@ -11,14 +11,14 @@ from fairtrial import load_run
 from fairtrial.cli.main import main
 from workflow_support import built_once, fairtrial, write_config, write_table
 
+pytestmark = pytest.mark.slow
+
 OWN = """
 import numpy as np
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import OneHotEncoder
-
-pytestmark = pytest.mark.slow
 
 columns = make_column_transformer((OneHotEncoder(), ["colour"]), remainder="passthrough")
 pipeline = Pipeline([("columns", columns), ("model", LogisticRegression())])
