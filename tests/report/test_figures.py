@@ -217,7 +217,7 @@ def test_several_datasets_of_one_task_get_ranks_and_records(model_results, tmp_p
     twin = results.runs_of(PRICES).assign(dataset="twin")
     results.files.datasets["twin"] = results.files.datasets[PRICES]
     results.datasets.append("twin")
-    results._tables["twin"] = twin
+    results._tables["twin"], results._judges["twin"] = twin, results.judge_of(PRICES)
     figures, files = save_plates(results, None, overview_plates(results, analyse(results)))
     assert figures[0].kind == "leaderboard" and len(set(files)) == len(figures)
     assert {"two-digit", "critical-difference", "wins"} <= {figure.kind for figure in figures}
