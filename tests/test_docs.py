@@ -35,6 +35,7 @@ def follow(tutorial, folder):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_tutorial_on_data(tmp_path):
     _, inspected, compared, extended, repeated = follow("tutorial-data.md", tmp_path)
     assert "Task: regression" in inspected
@@ -45,6 +46,7 @@ def test_the_tutorial_on_data(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_tutorial_on_methods(tmp_path):
     checked, first, second = follow("tutorial-method.md", tmp_path)
     assert "no problem found" in checked

@@ -264,6 +264,7 @@ def test_a_job_that_sacct_reports_as_taken_away_is_tried_again(slurm, copy, stat
     assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED", "COMPLETED"]
 
 
+@pytest.mark.extended
 def test_a_submit_limit_makes_a_job_wait_and_costs_no_attempt(slurm, copy):
     forget(copy, [min(probe_runs(copy))])
     full = 'mkdir once || mkdir twice && echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2 && exit 1'
@@ -345,12 +346,14 @@ def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
         assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED"]
 
 
+@pytest.mark.extended
 def test_a_refused_submission_shows_the_words_of_sbatch(slurm, copy):
     forget(copy, [min(probe_runs(copy))])
     words = ["train", "--retries", 0, "--default-resources", "slurm_partition=absent"]
     assert "invalid partition specified: absent" in slurm.fairtrial(copy, *words, succeeds=False)
 
 
+@pytest.mark.extended
 def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
     """The server is in the sandbox's own network, and has no file."""
     study = {"preset": "optimisers-published", "trials": 1, "only": ["backprop"], "only_datasets": ["card1"]}
@@ -369,6 +372,7 @@ def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
 @pytest.mark.parametrize(
     ("preset", "runs", "files"), [("optimisers-published", 4320, 6), ("models-published", 2730, 35)]
 )
+@pytest.mark.extended
 def test_a_published_study_takes_at_most_300_submissions(slurm, tmp_path, preset, runs, files):
     printed = slurm.fairtrial(tmp_path, "--dry-run", "--config", f"preset={preset}")
     counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)}

@@ -81,6 +81,7 @@ def test_statistics_code_and_settings_redo_the_tables_only(project, finished):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_plotting_code_and_settings_redo_the_figures_only(finished, tmp_path):
     project = finished.copy(tmp_path / "moved")
     project.configure(datasets=STUDY["datasets"][:1], only=["first", "shrinker"])
@@ -108,6 +109,7 @@ def test_additions_train_only_the_new_runs(project, finished):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_removals_train_nothing_and_leave_the_tables(project):
     project.configure(datasets=STUDY["datasets"][1:], methods={name: METHODS[name] for name in ("first", "xgboost")})
     assert project.run() == []
@@ -137,6 +139,7 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
 
 @pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=EXTENDED) for seed in (1, 2, 3))])
 @pytest.mark.slow
+@pytest.mark.extended
 def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
     project, rng = finished.copy(tmp_path / "moved"), random.Random(seed)
     for shelf in ("dataset", "split", "preprocess", "run"):
@@ -151,6 +154,7 @@ def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_losing_the_store_trains_nothing(project, finished):
     shutil.rmtree(project.folder / "results" / ".store")
     (project.folder / "results" / "study" / "summary.csv").write_text("edited by hand")
@@ -175,6 +179,7 @@ def test_code_trains_its_own_method_and_undoing_finds_the_old_runs(project, fini
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, finished):
     helper = project.folder / "helper.py"
     subprocess.run([sys.executable, "-m", "py_compile", helper], check=True)
@@ -187,6 +192,7 @@ def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, fi
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_threshold_trains_only_runs_with_preprocessing_on(project):
     project.configure(steps={"correlation_limit": 0.5})
     assert count_by("preprocessing", project.run()) == {"on": 16}
@@ -203,6 +209,7 @@ def test_one_cell_trains_its_dataset_even_at_the_same_size_and_time(project):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
     """Only the record of the version differs here; tests/install/ installs another release."""
     (name,) = metadata.packages_distributions()["xgboost"]
@@ -213,6 +220,7 @@ def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
     project = finished.copy(tmp_path / "moved")
     runs = project.folder / "results" / "study" / "runs"
@@ -230,6 +238,7 @@ def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_built_in_optimisers_and_their_kernels(finished, tmp_path):
     project = finished.copy(tmp_path / "moved")
     study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop", "adagrad"]}

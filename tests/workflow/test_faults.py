@@ -129,6 +129,7 @@ def test_a_method_that_always_fails_ends_the_command_with_the_cause_each_time(tm
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_pilot_that_fails_is_told(tmp_path):
     source = (PROJECT / "examples" / "sign_descent.py").read_text()
     once = "        if not os.path.exists('tried'):\n            os.mkdir('tried')\n            raise OSError\n"
@@ -156,6 +157,7 @@ def test_code_that_changes_under_a_run_stores_nothing(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
     method = {"params": {"fault": "hides an import"}}
     write_study(tmp_path, {"shy": method, "frank": method | {"depends": ["hidden.py"]}})
@@ -207,6 +209,7 @@ def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(tmp_path):
     study = write_study(tmp_path, {"sound": {"grid": {"pause": [0, 0.001, 0.002]}}}, trials=10)
     (tmp_path / "results").mkdir()

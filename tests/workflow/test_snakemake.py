@@ -103,6 +103,7 @@ def test_lint_finds_nothing(tmp_path):
     assert "Congratulations" in snakemake(write_project(tmp_path), "--lint")
 
 
+@pytest.mark.extended
 def test_snakemakes_own_report_has_the_page_and_the_figures(finished):
     snakemake(finished, "--report", "report.zip")
     names = {name.rpartition("/")[2] for name in zipfile.ZipFile(finished / "report.zip").namelist()}
