@@ -4,20 +4,16 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from llvmlite import ir
 from numba import float64, int64, typeof, uint64, void
-from numba.core import cgutils
 
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import CHUNK, MATRIX, NETWORK, PANEL, ROWS, Network, Rows, aligned_zeros, weight_count
+from fairtrial.network.mlp_batches import BLOCK, gather, round_up
 from fairtrial.network.mlp_losses import panel_loss, replace_by_deltas, weigh_deltas
 from fairtrial.network.passes import backward, forward, panels_for
-from fairtrial.network.tiles import deinterleave
-from fairtrial.network.vectors import FLUSH_TO_ZERO, INT32, LANES, Value, at, emitted, loop, swap_denormal_mode
+from fairtrial.network.vectors import FLUSH_TO_ZERO, LANES, Value, at, emitted, loop, swap_denormal_mode
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
-BLOCK = 4
-"""Columns that are moved into a panel together."""
 
 
 class Training(NamedTuple):
@@ -38,7 +34,7 @@ class Training(NamedTuple):
 
 def make_state(weights: np.ndarray) -> np.ndarray:
     """All that changes in training, as three rows of whole vectors: the weights and Adam's two moments."""
-    state = aligned_zeros(3, _round_up(len(weights), LANES))
+    state = aligned_zeros(3, round_up(len(weights), LANES))
     state[0, : len(weights)] = weights
     return state
 
@@ -53,19 +49,15 @@ def make_training(
     seed: int,
     weights: np.ndarray | None = None,
 ) -> Training:
-    table = aligned_zeros(len(inputs), _round_up(sizes[0] + 1 + (weights is not None), BLOCK))
+    table = aligned_zeros(len(inputs), round_up(sizes[0] + 1 + (weights is not None), BLOCK))
     table[:, : sizes[0]] = inputs
     table[:, sizes[0]] = target
     if weights is not None:
         table[:, sizes[0] + 1] = weights / weights.mean()
     order = np.zeros(len(inputs) + 2 * PANEL, np.uint32)
     panels = aligned_zeros(CHUNK, table.shape[1], PANEL)
-    gradient = aligned_zeros(_round_up(weight_count(sizes), LANES))
+    gradient = aligned_zeros(round_up(weight_count(sizes), LANES))
     return Training(table, order, panels, gradient, loss, batch_size, rate, seed, weights is not None)
-
-
-def _round_up(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
 
 
 @inlined
@@ -86,35 +78,9 @@ def shuffle(order: np.ndarray, rows: int, seed: int, epoch: int) -> None:
         order[other] = row
 
 
-def _prefetch(place: Value) -> None:
-    address = place.builder.bitcast(place.raw, cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, INT32, INT32, INT32])
-    function = cgutils.get_or_insert_function(place.builder.module, kind, "llvm.prefetch.p0")
-    place.builder.call(function, [address, INT32(0), INT32(2), INT32(1)])  # for reading, into L2, as data
-
-
 @emitted()
 def _gather(table: Value, columns: Value, order: Value, first: Value, panel: Value) -> None:
-    """Transpose the rows that `order` names from `first` on into a panel, and ask for the next panel's."""
-
-    def row(position: int) -> Value:
-        return table + (order + first + position).get().convert("zext", columns.raw.type) * columns
-
-    with loop((columns + 15) // 16) as line:
-        for position in range(PANEL, 2 * PANEL):
-            _prefetch(row(position) + line * 16)
-    for offset in range(0, PANEL, LANES):
-        rows = [row(offset + lane) for lane in range(LANES)]
-        with loop(columns // BLOCK) as block:
-            parts = [(start + block * BLOCK).load(BLOCK) for start in rows]
-            while len(parts) > BLOCK:
-                lanes = range(2 * parts[0].raw.type.count)
-                parts = [left.pick(lanes, right) for left, right in zip(parts[::2], parts[1::2], strict=True)]
-            for _ in range(2):
-                (even, odd), (next_even, next_odd) = deinterleave(*parts[:2]), deinterleave(*parts[2:])
-                parts = [even, next_even, odd, next_odd]
-            for column, vector in enumerate(parts):
-                (panel + block * BLOCK * PANEL + (column * PANEL + offset)).store(vector)
+    gather(table, columns, order + first, panel, PANEL)
 
 
 @emitted()

@@ -23,13 +23,13 @@ def log1p(x: Value) -> Value:
     return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
 
 
-def _softmax_parts(logits: Value, units: Value) -> tuple[Value, Value]:
+def _softmax_parts(logits: Value, units: Value, stride: int = PANEL) -> tuple[Value, Value]:
     """The largest logit m, and Σ exp(logit − m)."""
     largest, total = variable(logits.load()), variable(units.constant(0.0))
     with loop(units) as unit:
-        largest.set(largest.get().at_least((logits + unit * PANEL).load()))
+        largest.set(largest.get().at_least((logits + unit * stride).load()))
     with loop(units) as unit:
-        total.set(total.get() + exp((logits + unit * PANEL).load() - largest.get()))
+        total.set(total.get() + exp((logits + unit * stride).load() - largest.get()))
     return largest.get(), total.get()
 
 
@@ -61,6 +61,20 @@ def panel_loss(loss: Value, outputs: Value, targets: Value, units: Value, remain
     return total.get().total()
 
 
+def write_deltas(loss: int, outputs: Value, units: Value, stride: int, target: Value, scale: Value) -> None:
+    """Replace one vector of each output, `stride` apart, by the derivative of its loss, times the vector `scale`."""
+    if loss != SOFTMAX:
+        delta = (outputs.load() - target) * 2.0 if loss == SQUARED else logistic(outputs.load()) - target
+        outputs.store(delta * scale)
+        return
+    largest, total = _softmax_parts(outputs, units, stride)
+    with loop(units) as unit:
+        place = outputs + unit * stride
+        place.store(
+            (exp(place.load() - largest) / total - target.like(1.0).only_where(_is_class(target, unit))) * scale
+        )
+
+
 @emitted()
 def replace_by_deltas(
     loss: Value, outputs: Value, targets: Value, units: Value, remaining: Value, scale: Value
@@ -68,16 +82,8 @@ def replace_by_deltas(
     """Replace one panel's outputs by the derivative of `scale` times their loss."""
     for known in cases(loss, LOSSES):
         for offset, real in real_rows(remaining):
-            start, target = outputs + offset, (targets + offset).load()
-            if known != SOFTMAX:
-                delta = (start.load() - target) * 2.0 if known == SQUARED else logistic(start.load()) - target
-                start.store((delta * scale.spread()).only_where(real))
-                continue
-            largest, total = _softmax_parts(start, units)
-            with loop(units) as unit:
-                place = start + unit * PANEL
-                delta = exp(place.load() - largest) / total - target.like(1.0).only_where(_is_class(target, unit))
-                place.store((delta * scale.spread()).only_where(real))
+            target = (targets + offset).load()
+            write_deltas(known, outputs + offset, units, PANEL, target, scale.spread().only_where(real))
 
 
 @emitted()

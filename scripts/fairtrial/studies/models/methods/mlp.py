@@ -3,8 +3,7 @@
 import bisect
 import math
 from collections.abc import Callable
-from numbers import Real
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from fairtrial.network.mlp_epochs import make_state, make_training, run_epochs
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
 from fairtrial.network.outputs import outputs
 from fairtrial.studies.models.losses import cross_entropy, rmse
+from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, whole
 
 CHECKPOINT_EPOCHS = 10
 CHECKPOINT_BYTES = 64 * 2**20
@@ -54,13 +54,13 @@ class _MLP:
         batch_size: int | None = None,
         random_state: int = 0,
     ) -> None:
-        self.layers = _whole("layers", layers)
-        self.opp = _positive("opp", opp)
-        self.iterations = _whole("iterations", iterations)
-        self.min_width = _whole("min_width", min_width)
-        self.width = None if width is None else _whole("width", width)
-        self.learning_rate = _positive("learning_rate", learning_rate)
-        self.batch_size = None if batch_size is None else _whole("batch_size", batch_size)
+        self.layers = whole("layers", layers)
+        self.opp = number("opp", opp)
+        self.iterations = whole("iterations", iterations)
+        self.min_width = whole("min_width", min_width)
+        self.width = None if width is None else whole("width", width)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.batch_size = None if batch_size is None else whole("batch_size", batch_size)
         self.random_state = random_state
 
     def _head(self, labels: np.ndarray) -> tuple[int, int]:
@@ -165,15 +165,11 @@ class MLPClassifier(_MLP):
     """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
 
     def _head(self, labels: np.ndarray) -> tuple[int, int]:
-        if labels.min() < 0 or (labels != np.floor(labels)).any():
-            raise ValueError("The MLP needs classes that are numbered 0, 1, 2 and so on.")
-        self.classes_ = np.arange(max(2, int(labels.max()) + 1))
+        self.classes_ = np.arange(class_count(labels))
         return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
 
     def _prediction(self, values: np.ndarray) -> np.ndarray:
-        logits = np.hstack([np.zeros_like(values), values]) if values.shape[1] == 1 else values
-        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return probabilities(values)
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
         return self.predict_at(X, self.epochs_)
@@ -191,15 +187,3 @@ def _finite(values: np.ndarray) -> np.ndarray:
     if not np.isfinite(array).all():
         raise ValueError("The MLP cannot take missing values, or values beyond the range of float32.")
     return array
-
-
-def _positive(name: str, value: Any) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not 0 < float(value) < math.inf:
-        raise ValueError(f"{name} must be a number above 0, not {value!r}")
-    return float(value)
-
-
-def _whole(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or float(value) < 1 or float(value) % 1 != 0:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-    return int(float(value))

@@ -1,0 +1,201 @@
+"""A small network with much of RealMLP's recipe (Holzmüller, Grinsztajn and Steinwart 2024): see docs/modern-mlp.md."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Self
+
+import numpy as np
+
+from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
+from fairtrial.network.modern_layout import TARGET, WEIGHT, Shape, Workspace, make_workspace, row_order
+from fairtrial.network.modern_steps import WEIGHTS, run_epoch, write_outputs
+from fairtrial.studies.models.losses import cross_entropy, rmse
+from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, whole
+from fairtrial.studies.models.methods.modern_inputs import Inputs
+from fairtrial.studies.models.methods.modern_recipe import Recipe
+
+LARGEST_BATCH = 256
+SNAPSHOT_BYTES = 128 * 2**20
+ROOM = 32
+"""Floats after the weights that a kernel may read, on any CPU."""
+
+
+def draw_epoch(rng: np.random.Generator, rows: int, hidden_units: int) -> tuple[np.ndarray, np.ndarray]:
+    """The order of the rows, and the keys that decide the dropout."""
+    return row_order(rng.permutation(rows)), row_order(
+        rng.integers(2**32, size=hidden_units + rows, dtype=np.uint32) | 1
+    ).view(np.float32)
+
+
+class _Modern:
+    """`iterations` counts epochs, and the schedule of the rate spans them all, even if training stops sooner.
+
+    X holds NaN where a cell is missing. `category_counts` has a 0 for each numeric column, and for each other the
+    number of its levels, whose codes count from 0.
+    """
+
+    takes_missing = True
+    takes_raw_inputs = True
+    recipe = Recipe()
+    default_rate: float
+
+    def __init__(
+        self,
+        layers: int = 3,
+        width: int = 64,
+        learning_rate: float | None = None,
+        dropout: float = 0.1,
+        weight_decay: float = 0.02,
+        embedding_sigma: float = 0.1,
+        iterations: int = 64,
+        batch_size: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.layers = whole("layers", layers)
+        self.width = whole("width", width)
+        self.learning_rate = self.default_rate if learning_rate is None else number("learning_rate", learning_rate)
+        self.dropout = number("dropout", dropout, zero=True, below=1)
+        self.weight_decay = number("weight_decay", weight_decay, zero=True)
+        self.embedding_sigma = number("embedding_sigma", embedding_sigma)
+        self.iterations = whole("iterations", iterations)
+        self.batch_size = None if batch_size is None else whole("batch_size", batch_size)
+        self.random_state = random_state
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        """The number of outputs, and the loss."""
+        raise NotImplementedError
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None, category_counts: Sequence[int] = ()
+    ) -> Self:
+        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight, None, category_counts)
+        return self
+
+    def fit_history(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        X_validation: np.ndarray,
+        y_validation: np.ndarray,
+        stop: Callable[[np.ndarray], bool],
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        category_counts: Sequence[int] = (),
+    ) -> np.ndarray:
+        """Train, and return the validation loss after each epoch: RMSE, or cross-entropy in nats."""
+        rng = np.random.default_rng(self.random_state)
+        table, loss, state, schedule = self.set_up(X, y, y_validation, sample_weight, category_counts, rng)
+        work, validation = make_workspace(self.shape_), self.table(X_validation)
+        truth, measure = (y_validation, rmse) if loss == SQUARED else (np.asarray(y_validation, int), cross_entropy)
+        # A very large network is kept, and so judged, only every few epochs. Those between repeat the one before.
+        interval = math.ceil(self.iterations * state[WEIGHTS].nbytes / SNAPSHOT_BYTES)
+        history, self._snapshots = np.full(self.iterations, np.nan), dict[int, np.ndarray]()
+        for epoch, steps in enumerate(schedule, 1):
+            run_epoch(work, state, table, loss, *draw_epoch(rng, len(table), self.layers * self.width), steps)
+            if epoch == 1 or (self.iterations - epoch) % interval == 0:
+                weights = np.concatenate([state[WEIGHTS, : self.details_["parameters"]], np.zeros(ROOM, np.float32)])
+                if len(validation):
+                    history[epoch - 1 :] = measure(truth, self._predict(work, weights, validation), validation_weight)
+            self._snapshots[epoch], self.epochs_ = weights, epoch
+            if stop(history[:epoch]):
+                break
+        return history[: self.epochs_]
+
+    def set_up(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        y_validation: np.ndarray,
+        sample_weight: np.ndarray | None,
+        category_counts: Sequence[int],
+        rng: np.random.Generator,
+    ) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
+        """The training table, the loss, the first state, and the schedule as epochs × batches × `Step`."""
+        X, y, recipe = np.asarray(X), np.asarray(y), self.recipe
+        if X.ndim != 2 or y.shape != (len(X),) or not len(X):
+            raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
+        if len(category_counts) not in (0, X.shape[1]):
+            raise ValueError(f"category_counts has {len(category_counts)} entries for {X.shape[1]} columns.")
+        weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
+        if weights.shape != y.shape or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+            raise ValueError("sample_weight needs a finite number for each row: none negative, and not all zero.")
+        if np.isinf(X).any() or not np.isfinite(y).all():
+            raise ValueError("The MLP cannot take infinite values, or missing targets.")
+        outputs, loss = self._head(y, np.asarray(y_validation))
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        self._range = y.min(), y.max()
+
+        inputs = self._inputs = Inputs(X, category_counts, recipe.robust_scaling, recipe.min_count)
+        embeddings = tuple((len(own) + 1, min(len(own), recipe.dimensions)) for _, own in inputs.categories)
+        plain, units = len(inputs.flagged) + len(inputs.two_valued), (*[self.width] * self.layers, outputs)
+        self.shape_ = Shape(plain, len(inputs.numeric), recipe.waves, embeddings, units, recipe.activation)
+        table = self.table(X)
+        table[:, TARGET], table[:, WEIGHT] = y, weights / weights.mean()
+
+        batch_size = self.batch_size or min(
+            LARGEST_BATCH, max(recipe.min_batch, math.ceil(len(X) / recipe.steps / 16) * 16)
+        )
+        batches = math.ceil(len(X) / batch_size)
+        schedule = recipe.steps_of(self.iterations * batches, self.learning_rate, self.weight_decay, self.dropout)
+        self.details_ = {"width": self.width, "parameters": int(self.shape_.starts[-1])}
+        state = recipe.start(self.shape_, self.embedding_sigma, rng)
+        return table, loss, state, schedule.reshape(self.iterations, batches, -1)
+
+    def table(self, X: np.ndarray) -> np.ndarray:
+        X = np.asarray(X)
+        if X.shape[1:] != (self._inputs.features,):
+            raise ValueError(f"The MLP has {self._inputs.features} features, but the rows have shape {X.shape}.")
+        return self._inputs.table(X, self.shape_)
+
+    def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
+        """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
+        if iteration not in self._snapshots:
+            raise ValueError(f"iteration must be from {min(self._snapshots)} to {self.epochs_}, not {iteration}")
+        return self._predict(make_workspace(self.shape_), self._snapshots[iteration], self.table(X))
+
+    def keep_only(self, iteration: int) -> None:
+        """Forget every other epoch's weights, so that the model is small to store."""
+        self._snapshots, self.epochs_ = {iteration: self._snapshots[iteration]}, iteration
+
+    def _predict(self, work: Workspace, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
+        outputs = np.empty((len(table), self.shape_.units[-1]), np.float32)
+        write_outputs(work, weights, table, row_order(np.arange(len(table))), outputs)
+        return self._prediction(outputs.astype(np.float64))
+
+
+class ModernRegressor(_Modern):
+    """For a standardised target. Predictions stay within the range of the training targets."""
+
+    default_rate = 0.2
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        return 1, SQUARED
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0].clip(*self._range) if self.recipe.clip else outputs[:, 0]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+
+class ModernClassifier(_Modern):
+    """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
+
+    default_rate = 0.1
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        self.classes_ = np.arange(class_count(np.concatenate([y, y_validation])))
+        return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        return probabilities(outputs)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)

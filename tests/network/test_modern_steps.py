@@ -1,0 +1,65 @@
+"""The modern MLP's kernels against PyTorch."""
+
+import numpy as np
+import pytest
+
+from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
+from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape, make_workspace, row_order
+from fairtrial.network.modern_steps import MEAN, Step, make_state, run_epoch, write_outputs
+from fairtrial.network.modern_units import MISH, RELU
+from fairtrial.studies.models.methods.modern_mlp import draw_epoch
+
+torch = pytest.importorskip("torch")
+from bench import modern_torch  # noqa: E402
+
+
+def random_case(seed):
+    """Shapes that end in the middle of vectors, tiles and chunks."""
+    rng = np.random.default_rng(seed)
+    loss = (SQUARED, BINARY, SOFTMAX)[seed % 3]
+    classes = int(rng.choice([3, 17, 40])) if loss == SOFTMAX else 1
+    embeddings = tuple((int(rng.integers(2, 50)), int(rng.integers(1, 9))) for _ in range(rng.integers(3)))
+    units = (*[int(rng.choice([1, 3, 13, 33, 64]))] * rng.integers(1, 4), classes)
+    plain, numeric, waves = (int(rng.choice(choices)) for choices in ([1, 2], [0, 1, 7], [0, 1, 5, 8]))
+    shape = Shape(plain, numeric, waves, embeddings, units, RELU if seed % 5 == 0 else MISH)
+    rows = int(rng.choice([1, 7, 50, 256, 601]))
+    table = rng.normal(size=(rows, shape.columns)).astype(np.float32)
+    table[:, WEIGHT] = rng.uniform(0, 2, rows)
+    if loss != SQUARED:
+        table[:, TARGET] = rng.integers(max(2, classes), size=rows)
+    for column, (levels, _) in enumerate(embeddings, CODES):
+        table[:, column] = rng.integers(levels, size=rows)
+    weights = rng.normal(size=shape.starts[-1]).astype(np.float32)
+    for matrix in shape.split(weights)[: len(units)]:
+        matrix /= len(matrix) ** 0.5
+    return shape, loss, table, weights, rng
+
+
+def assert_close(ours, theirs):
+    """The polynomials of the waves and of the activation are good to about 5e-5."""
+    np.testing.assert_allclose(ours, theirs, rtol=0, atol=3e-4 * np.abs(theirs).max(initial=0) + 1e-7)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_outputs_and_gradients_are_pytorch_s(seed):
+    shape, loss, table, weights, rng = random_case(seed)
+    dropout, hidden = (0, 0.25)[seed % 2], sum(shape.units[:-1])
+    order, keys = draw_epoch(rng, len(table), hidden)
+    state, work = make_state(weights, 0 * weights, 0 * weights), make_workspace(shape)
+    # With β₁ = 0, Adam's mean is the last gradient. The first of two epochs leaves its traces in the workspace.
+    for _ in range(2):
+        run_epoch(work, state, table, loss, order, keys, np.float32([Step(0, 1, 0, 0, 0, dropout)]))
+    values = np.empty((len(table), shape.units[-1]), np.float32)
+    write_outputs(work, state[0], table, row_order(np.arange(len(table))), values)
+
+    parts = modern_torch.tensors(shape, weights.astype(float))
+    parts = [torch.tensor(part, requires_grad=True) for part in parts]
+    rows, keys = torch.tensor(table).double(), torch.tensor(keys.view(np.int32))
+    assert_close(values, modern_torch.outputs(shape, parts, rows).detach().numpy())
+    rows, keys = (
+        rows[order[: len(rows)].astype(int)],
+        (keys[:hidden].view(-1, shape.units[0]), keys[hidden:][: len(rows)]),
+    )
+    modern_torch.mean_loss(loss, modern_torch.outputs(shape, parts, rows, keys, dropout), rows).backward()
+    for ours, part in zip(modern_torch.tensors(shape, state[MEAN]), parts, strict=True):
+        assert_close(ours, np.zeros(part.shape) if part.grad is None else part.grad.numpy())
