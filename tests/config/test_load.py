@@ -40,7 +40,7 @@ def test_mappings_merge_lists_replace_and_null_removes():
 
 
 def test_a_param_replaces_an_inherited_axis():
-    settings = study("{methods: {xgboost: {params: {eta: 1e-2}}}}").methods["xgboost"].settings()
+    settings = study("{methods: {xgboost: {params: {eta: 1e-2}}}}").settings("xgboost")
     assert settings["max_depth=3"] == {"iterations": 1000, "eta": 0.01, "max_depth": 3}
     assert len(settings) == 3
 

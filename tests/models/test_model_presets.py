@@ -28,7 +28,8 @@ def trained(folder, study, **shared):
 
 @pytest.mark.parametrize("name", ["models-published", "models-examples", "models-fair"])
 def test_both_rivals_get_six_settings(name):
-    counts = {name: len(method.settings()) for name, method in preset(name).methods.items()}
+    study = preset(name)
+    counts = {method: len(study.settings(method)) for method in study.methods}
     assert counts == {"linear": 1, "mlp": 6, "xgboost": 6}
 
 
@@ -42,7 +43,7 @@ MOST_TRAINING_ROWS = round(FAIR.split.max_rows * FAIR.split.fractions[0])
 def test_the_fair_mlp_settings_are_six_different_networks(rows, features, outputs):
     networks = {
         (params["layers"], choose_width(rows, features, outputs, params["layers"], params["opp"], params["min_width"]))
-        for params in FAIR.methods["mlp"].settings().values()
+        for params in FAIR.settings("mlp").values()
     }
     assert len(networks) == 6
     assert min(width for _, width in networks) >= 16

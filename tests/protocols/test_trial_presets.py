@@ -17,7 +17,7 @@ def preset(name):
 def test_the_published_preset_has_4320_runs_of_default_params():
     study = preset("optimisers-published")
     assert sum(len(entry.architectures) for entry in study.datasets) * len(study.methods) * study.trials == 4320
-    assert all(method.settings() == {"": {}} for method in study.methods.values())
+    assert all(study.settings(name) == {"": {}} for name in study.methods)
 
 
 def test_the_fair_preset_has_every_optimiser_and_twelve_distinct_problems():
@@ -32,7 +32,7 @@ def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_publis
     def figures(params):
         return str(repeatable_figures(trial(name, params, noisy_classes((300, 50, 50)))))
 
-    runs = [figures(params) for params in preset("optimisers-fair").methods[name].settings().values()]
+    runs = [figures(params) for params in preset("optimisers-fair").settings(name).values()]
     assert len(runs) == len(set(runs)) == 4
     assert runs[0] == figures({"batch_size": "full"} if name == "lbfgs" else {})
 

@@ -61,9 +61,7 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
 
 
 def unequal_tuning(study: Study) -> Iterator[str]:
-    sizes = {
-        name: len(method.settings()) for name, method in sorted(study.methods.items()) if name not in study.untunable
-    }
+    sizes = {name: len(study.settings(name)) for name in sorted(study.trained) if name not in study.untunable}
     if len(set(sizes.values())) > 1:
         least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
         yield (

@@ -42,7 +42,7 @@ def _locate(model: type[BaseModel], values: Any, problem: Mapping[str, Any]) -> 
         elif isinstance(values, Mapping) and (part in values or absent):
             path, values = f"{path}.{part}", values.get(part)
             field = None if named_entries else model.model_fields.get(part)
-            named_entries = field is not None and part == "methods"
+            named_entries = field is not None and part in ("methods", "space")
             if field is not None:
                 model = next(models_in(field.annotation), model)
     return path.removeprefix("."), list(model.model_fields)

@@ -61,7 +61,7 @@ def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
 
 
 def _within(key: str, text_keys: set[str]) -> set[str]:
-    return set() if key in ("params", "grid") else text_keys
+    return set() if key in ("params", "grid", "space") else text_keys
 
 
 def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str) -> dict[str, Any]:
@@ -86,17 +86,24 @@ def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str
 
 
 def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
+    """A param is fixed, on a grid or in a space, and the later word on it holds. A grid and a space oust each other."""
     if not isinstance(method, Mapping):
         return method
-    result = merged(inherited, method)
-    params, grid = method.get("params", {}), method.get("grid", {})
+    params, grid, space = method.get("params", {}), method.get("grid", {}), method.get("space")
+    if grid and space:
+        raise UserError(f"{where}: has both a `grid` and a `space`. Keep one; a space takes lists of choices too.")
+    ousted = "grid" if space else "space" if grid else None
+    result = merged({key: value for key, value in inherited.items() if key != ousted}, method)
     if not (isinstance(params, Mapping) and isinstance(grid, Mapping)):
         return result
-    if twice := sorted(set(params) & set(grid)):
-        raise UserError(f"{where}: '{twice[0]}' is in both `params` and `grid`. Keep one.")
+    ranges = space if isinstance(space, Mapping) else {}
+    if twice := sorted(set(params) & {*grid, *ranges}):
+        raise UserError(f"{where}: '{twice[0]}' is in both `params` and `{'grid' if grid else 'space'}`. Keep one.")
+    if isinstance(result.get("space"), Mapping):
+        result["space"] = {key: axis for key, axis in (result["space"] | ranges).items() if key not in params}
     axes = {key: values for key, values in result.get("grid", {}).items() if key not in params}
     return result | {
-        "params": {key: value for key, value in result.get("params", {}).items() if key not in grid},
+        "params": {key: value for key, value in result.get("params", {}).items() if key not in {*grid, *ranges}},
         "grid": {key: values if isinstance(values, list) else [values] for key, values in axes.items()},
     }
 

@@ -1,5 +1,6 @@
 """A dataset, a method, and the keys at the top of a config."""
 
+import math
 import re
 from itertools import product
 from typing import Annotated, Any, Literal, Self
@@ -17,6 +18,7 @@ from pydantic import (
 )
 
 from fairtrial.config.base import Settings
+from fairtrial.config.search import MOST_SETTINGS, Axis, Range, Search, draw, label_of
 from fairtrial.config.table_options import TableOptions
 
 
@@ -126,8 +128,16 @@ class Method(Settings):
     """Arguments of the class, the same in every setting. `step__param` reaches into a pipeline."""
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
     """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
-    coding: Literal["integer", "one-hot"] | None = None
-    """Model studies only: how this method sees categories, where it differs from the study's `coding`."""
+    space: dict[str, Axis] | Literal["default"] | None = None
+    """Arguments to tune by [random search](search.md), each with a range or a list of choices. `default` is a built-in
+    model's own space."""
+    threads: Annotated[int, Field(ge=1, le=1024)] = 1
+    """Cores for one run."""
+    resources: dict[str, NonNegativeInt | Name] = {}
+    """What one run needs, as Snakemake names it: `mem_mb`, `runtime`, `gpu`, `slurm_partition` and so on."""
+    coding: Literal["integer", "one-hot", "native"] | None = None
+    """Model studies only: [how this method sees categories](extending.md#an-array). By default the way that suits a
+    built-in, or else the study's `coding`."""
     input: Literal["array", "frame"] = "array"
     """Model studies only. `frame` gives the method a pandas DataFrame with the file's names, categories and dates, no
     preprocessing, and the target in its own unit."""
@@ -142,18 +152,41 @@ class Method(Settings):
         for axis, values in grid.items():
             if len(set(map(str, values))) < len(values):
                 raise ValueError(f"`{axis}` has a value twice")
+        if (size := math.prod(map(len, grid.values()))) > MOST_SETTINGS:
+            raise ValueError(f"has {size:,} settings, and the limit is {MOST_SETTINGS:,}. Draw from a `space` instead")
         return grid
 
-    def settings(self) -> dict[str, dict[str, Any]]:
-        """The arguments of each setting, by its label."""
+    @field_validator("resources")
+    @classmethod
+    def _as_snakemake_takes_them(cls, resources: dict[str, int | str]) -> dict[str, int | str]:
+        for name, value in resources.items():
+            if not re.fullmatch(r"[a-z]\w*", name, re.ASCII) or name in ("attempt", "threads"):
+                raise ValueError(f"'{name}' cannot name a resource")
+            if name in ("mem", "mem_mib", "mem_mb_per_cpu", "cpus_per_task"):
+                raise ValueError(f"'{name}' would not fit runs that share a job. Give `mem_mb` and `threads`")
+            if name in ("mem_mb", "runtime") and not (isinstance(value, int) and value > 0):
+                raise ValueError(f"`{name}` should be a whole number of {'minutes' if name == 'runtime' else 'MB'}")
+        return resources
+
+    @property
+    def ranges(self) -> dict[str, Range | list[JsonValue]]:
+        """Its space, once `default` has been filled in."""
+        return self.space if isinstance(self.space, dict) else {}
+
+    def settings_under(self, search: Search) -> dict[str, dict[str, Any]]:
+        """The arguments of each setting, by its label. Draws are in their order."""
+        if self.ranges:
+            return {label: self.params | point for label, point in draw(self.ranges, search).items()}
         axes = sorted(self.grid)
         points = [dict(zip(axes, values, strict=True)) for values in product(*(self.grid[axis] for axis in axes))]
-        return {",".join(f"{key}={value}" for key, value in point.items()): self.params | point for point in points}
+        return {label_of(point): self.params | point for point in points}
 
 
 class EveryStudy(Settings):
     trials: PositiveInt | None = None
     """Replaces `trials` in every study and architecture."""
+    draws: Annotated[int, Field(ge=1, le=MOST_SETTINGS)] | None = None
+    """Replaces `search.draws` in every study."""
     only: Names | None = None
     """Run just these methods. A study that has none of them is left out."""
     only_datasets: Names | None = None

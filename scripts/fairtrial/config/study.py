@@ -4,13 +4,14 @@ from abc import abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.schema import DatasetEntry, Method, Name, Names, as_list
+from fairtrial.config.search import Search
 
 if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
@@ -77,6 +78,8 @@ class Study(Settings):
     """Train again the runs that failed or timed out, or all runs, although they are cached."""
     split: SplitSettings = SplitSettings()
     """How rows are divided."""
+    search: Search = Search()
+    """Random search."""
     baseline: str | None = None
     """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
     comparisons: Literal["all", "baseline"] = "all"
@@ -88,6 +91,19 @@ class Study(Settings):
     """The [test on one dataset](statistics.md). `corrected-t` is Nadeau and Bengio's, from the trials' scores."""
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
     """Formats to write each figure in. PNG is always written."""
+
+    def settings(self, method: str) -> dict[str, dict[str, Any]]:
+        """The arguments of each of its settings, by label."""
+        return self.methods[method].settings_under(self.search)
+
+    @property
+    def trained(self) -> dict[str, Method]:
+        """The methods that have runs of their own."""
+        return self.methods
+
+    def completed(self) -> Self:
+        """With what its methods get by default."""
+        return self
 
     @abstractmethod
     def refuse_misfits(self, where: str) -> None:

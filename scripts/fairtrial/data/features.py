@@ -45,35 +45,60 @@ class Standardiser:
         return values if self.keep_missing else np.where(np.isnan(column), mean, values)
 
 
+class Codes:
+    """For a column of categories. Missing cells get a code of their own, unless they are kept."""
+
+    def __init__(self, levels: int, keep_missing: bool) -> None:
+        self.count, self._missing = levels + (not keep_missing), np.nan if keep_missing else levels
+
+    def fit(self, column: np.ndarray) -> Self:
+        return self
+
+    def transform(self, column: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(column), self._missing, column)
+
+
 class ModelInputs:
-    """The matrix that a model sees. `coding` is "integer" or "one-hot". Columns are standardised unless `raw`."""
+    """The matrix that a model sees. Columns are standardised unless `raw`.
+
+    `coding` is "integer", "one-hot" or "native". Under the last, a category stays a column of codes.
+    """
 
     def __init__(self, coding: str, keep_missing: bool, raw: bool = False) -> None:
         self.coding, self.keep_missing, self.raw = coding, keep_missing, raw
 
     def fit(self, training: Features) -> Self:
-        self.columns_ = [
-            (name, Standardiser(self.keep_missing, self.raw).fit(values)) for name, values in self._coded(training)
-        ]
+        self.columns_: list[tuple[str, Standardiser | Codes]] = []
+        for name, levels, values in self._coded(training):
+            is_native = levels and self.coding == "native"
+            coder = (
+                Codes(len(levels or ()), self.keep_missing) if is_native else Standardiser(self.keep_missing, self.raw)
+            )
+            self.columns_.append((name, coder.fit(values)))
         return self
 
     @property
     def names_(self) -> list[str]:
         return [name for name, _ in self.columns_]
 
+    @property
+    def category_counts_(self) -> list[int]:
+        """For each column the number of its codes, or 0 if it holds numbers."""
+        return [coder.count if isinstance(coder, Codes) else 0 for _, coder in self.columns_]
+
     def transform(self, features: Features) -> np.ndarray:
         pairs = zip(self.columns_, self._coded(features), strict=True)
-        return np.column_stack([scaler.transform(values) for (_, scaler), (_, values) in pairs])
+        return np.column_stack([scaler.transform(values) for (_, scaler), (*_, values) in pairs])
 
-    def _coded(self, features: Features) -> Iterator[tuple[str, np.ndarray]]:
+    def _coded(self, features: Features) -> Iterator[tuple[str, list[str] | None, np.ndarray]]:
         for name, levels, values in features.columns():
             if self.coding == "one-hot" and levels:
                 for code in [1] if len(levels) == 2 else range(len(levels)):  # Of two levels, the second says it all.
-                    yield f"{name}={levels[code]}", np.where(np.isnan(values), np.nan, values == code)
+                    yield f"{name}={levels[code]}", None, np.where(np.isnan(values), np.nan, values == code)
             else:
-                yield name, values
+                yield name, levels, values
         if not features.names:  # Few models accept no column at all. With a constant one they predict the mean.
-            yield "(no feature left)", np.zeros(len(features.values))
+            yield "(no feature left)", None, np.zeros(len(features.values))
 
 
 def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:

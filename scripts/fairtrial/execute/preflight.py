@@ -109,7 +109,7 @@ def _try_method(task: RunTask, study: Study) -> None:
     for target in task.use.values():
         with importing_for(target, task.depends):
             loaded, method = import_method(target), study.methods[task.labels["method"]]
-            for params in method.settings().values():
+            for params in study.settings(task.labels["method"]).values():
                 study.refuse_method(method, loaded, params, is_built_in(target))
         verify(task.code)
         if not is_built_in(target):

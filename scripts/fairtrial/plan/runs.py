@@ -38,7 +38,7 @@ class Contender:
 
 
 def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
-    for name, method in study.methods.items():
+    for name, method in study.trained.items():
         named = method.use or name
         use = (
             study.built_ins.get(named, {"any": named})
@@ -65,7 +65,7 @@ def plan_runs(data: DataPlanner, contender: Contender) -> None:
         if variant.is_usual:
             (label,) = variant.labels.values()
             data.files.prepared[label] = [task.output for task, _ in prepared]
-        for setting, params in sorted(contender.method.settings().items()):
+        for setting, params in sorted(data.study_files.study.settings(contender.name).items()):
             cell, pilot = _Cell(data, contender, variant, setting, params), None
             if variant.pilot:
                 common = cell.common("pilots", "budget", variant.pilot, 0, *prepared[0])

@@ -45,7 +45,7 @@ def _with_switches(value: Any, in_files: Any, is_param: bool) -> Any:
     if isinstance(value, Mapping):
         known = in_files if isinstance(in_files, Mapping) else {}
         return {
-            key: _with_switches(item, known.get(key), is_param or key in ("params", "grid"))
+            key: _with_switches(item, known.get(key), is_param or key in ("params", "grid", "space"))
             for key, item in value.items()
         }
     if not is_param or value == in_files:
@@ -62,11 +62,13 @@ def validate_config(config: Mapping[str, Any]) -> Config:
     _refuse_study_keys(values)
     shared = validated(Shared, values, "", [*bodies, *EveryStudy.model_fields])
     every = validated(EveryStudy, overrides, "")
-    studies = {name: _load_study(name, body, every) for name, body in _study_bodies(**bodies).items()}
+    studies = {name: _load_study(name, body, every, shared.seed) for name, body in _study_bodies(**bodies).items()}
     if every.only is not None:
         refuse_unknown("only", every.only, {method for study in studies.values() for method in study.methods})
     narrowed = {name: _narrow(study, every.only or study.only) for name, study in studies.items()}
-    return Config(shared, {name: study for name, study in narrowed.items() if study.methods}, every.only_datasets)
+    if not any(study.trained for study in narrowed.values()):
+        raise UserError("only: an ensemble is made of other methods' runs, so name those too.")
+    return Config(shared, {name: study for name, study in narrowed.items() if study.trained}, every.only_datasets)
 
 
 def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
@@ -103,7 +105,7 @@ def _study_bodies(preset: Any, studies: Any) -> Mapping[str, Any]:
     return studies
 
 
-def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
+def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     where = f"studies.{name}."
     if not re.fullmatch(STUDY_NAME, name):
         raise UserError(f"studies: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
@@ -118,7 +120,14 @@ def _load_study(name: str, body: Any, every: EveryStudy) -> Study:
     study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
     _check_names(study, where)
     study.refuse_misfits(where)
+    study = study.completed()
+    _check_choices(study, where)
+    _check_spaces(study, where, isinstance(own := body.get("search"), Mapping) and bool(own.get("draws")))
     changes: dict[str, Any] = every.model_dump(include={"trials", "retrain", "verdict_test"}, exclude_none=True)
+    search = {"draws": every.draws or study.search.draws, "seed": seed} | study.search.model_dump(
+        include={"seed"}, exclude_none=True
+    )
+    changes["search"] = study.search.model_copy(update=search)
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
     study = study.model_copy(update=changes)
@@ -141,11 +150,27 @@ def _check_trials(study: Study, where: str) -> None:
                 )
 
 
-def _check_names(study: Study, where: str) -> None:
+def _check_spaces(study: Study, where: str, asks_for_search: bool) -> None:
+    for name, method in study.methods.items():
+        if method.space == "default":
+            raise UserError(
+                f"{where}methods.{name}.space: it has no default space. Give ranges, as {{rate: {{log: [0.01, 1]}}}}."
+            )
+    if asks_for_search and not any(method.ranges for method in study.methods.values()):
+        raise UserError(
+            f"{where}search: no method has a `space` to draw from. Give each one a space, or use a preset that "
+            "has them: models-strong or optimisers-modern."
+        )
+
+
+def _check_choices(study: Study, where: str) -> None:
     refuse_unknown(f"{where}only", study.only or [], set(study.methods))
     refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
+
+
+def _check_names(study: Study, where: str) -> None:
     known = study.built_ins
-    for name, method in study.methods.items():
+    for name, method in study.trained.items():
         use = method.use or name
         if isinstance(use, str) and use not in known and not (method.use and re.search("[.:]", use)):
             raise UserError(

@@ -51,10 +51,10 @@ def recommend_model(results: "ModelResults", scores: pd.DataFrame, referee: Refe
 
 
 def _preferred(results: "ModelResults", chosen: pd.DataFrame, leader: str) -> list[str]:
-    """The built-in linear model, then the leader's own kind on fewer columns, then those that are far quicker."""
+    """The built-in linear models, then the leader's own kind on fewer columns, then those that are far quicker."""
     methods, own = results.study.methods, results.study.methods[leader]
     names = sorted(methods, key=lambda name: (name != leader, name))
-    linear = [name for name in names if (methods[name].use or name) == "linear"]
+    linear = [name for name in names if (methods[name].use or name) in ("linear", "ridge")]
     alike = [name for name in names if (methods[name].use or name) == (own.use or leader)]
     leaner = [name for name in alike if set(methods[name].drop) > set(own.drop)]
     if leader in linear:

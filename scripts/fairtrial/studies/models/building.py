@@ -1,17 +1,19 @@
-"""From what `use` names to a model that is seeded and on one thread, and what that model asks of its data."""
+"""From what `use` names to a model that is seeded and on the run's threads, and what that model asks of its data."""
 
 import inspect
+import os
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 
+_BOOSTER = re.compile(r"(lightgbm|xgboost|catboost)\..*\.(LGBMModel|XGBModel|Booster|CatBoost)$|sklearn\..*Boost")
+
 
 def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
     """`named` is a class, an estimator, or a function that returns one. What it does not take goes to `set_params`."""
-    held = {"random_state": seed}
-    if not named.__module__.startswith("sklearn."):  # There one job is the default, and saying so can warn.
-        held["n_jobs"] = 1
+    held = {"random_state": seed} | _jobs_for(named)
     held = {name: value for name, value in held.items() if params.get(name) is None}
     if isinstance(named, type) or not _is_model(named):
         accepted = parameters(named)
@@ -30,7 +32,7 @@ def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
     else:
         model, given = _fresh(named), {}
     _set_params(model, {name: value for name, value in params.items() if name not in given})
-    _hold(model, held, seed)
+    _hold(model, {name: value for name, value in held.items() if name != "n_jobs" or _jobs_for(model)}, seed)
     return model
 
 
@@ -61,6 +63,30 @@ def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
         return bool(tag(model.__sklearn_tags__()))
     except AttributeError:  # No tags, or a mixin's without BaseEstimator.
         return False
+
+
+def boosts_to_the_end(model: Any) -> bool:
+    """Whether a fitted model is or holds a booster that has no early stopping of its own."""
+    nested = model.get_params().values() if hasattr(model, "get_params") else []
+    for part in (model, *nested, *getattr(model, "__dict__", {}).values()):
+        if any(_BOOSTER.match(f"{kind.__module__}.{kind.__name__}") for kind in type(part).__mro__):
+            own = part.get_params() if hasattr(part, "get_params") else {}
+            stops = own.get("early_stopping_rounds") or own.get("early_stopping_round")
+            stops = stops or getattr(part, "best_iteration_", None) or getattr(part, "best_iteration", None)
+            if hasattr(part, "validation_score_"):
+                stops = len(part.validation_score_)
+            if not (stops or ("early_stopping" not in own and own.get("n_iter_no_change"))):
+                return True
+    return False
+
+
+def _jobs_for(thing: Any) -> dict[str, int]:
+    """In scikit-learn one job is the default, and saying so can warn."""
+    return {} if _threads() == 1 and thing.__module__.startswith("sklearn.") else {"n_jobs": _threads()}
+
+
+def _threads() -> int:
+    return int(os.environ.get("FAIRTRIAL_THREADS", 1))
 
 
 def parameters(function: Callable[..., Any]) -> set[str]:
@@ -131,7 +157,7 @@ def _hold(model: Any, held: Mapping[str, int], seed: int) -> None:
         if _is_catboost(part) and _is_model(part) and not isinstance(part, type):
             # It has names of its own, takes every core, and writes into one folder that all runs would share.
             given = part.get_params()
-            wanted = {"thread_count": 1, "allow_writing_files": False} | (
+            wanted = {"thread_count": _threads(), "allow_writing_files": False} | (
                 {} if "random_state" in given else {"random_seed": seed}
             )
             part.set_params(**{name: value for name, value in wanted.items() if name not in given})

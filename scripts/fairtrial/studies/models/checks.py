@@ -65,6 +65,8 @@ def refuse_model(study: ModelStudy, loaded: Any, params: dict[str, Any], built_i
         if not (hasattr(loaded, "fit") or hasattr(loaded, "fit_history")):
             raise UserError(f"{loaded.__name__} has no method `fit`, which a study of models needs.")
         refuse_params(loaded, (), {name: value for name, value in params.items() if "__" not in name}, built_in)
+    elif built_in:
+        refuse_params(loaded, (), params, built_in)
     weighted = [entry.name for entry in study.datasets if entry.weight]
     if isinstance(loaded, type) and not weighted and not any("__" in name for name in params):
         return

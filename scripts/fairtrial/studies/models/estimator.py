@@ -1,4 +1,4 @@
-"""Any estimator in scikit-learn's style behind one interface: seeded, on one thread, and with its answers checked.
+"""Any estimator in scikit-learn's style behind one interface: seeded, and with its answers checked.
 
 The model only ever gets copies, so it may change its input.
 """
@@ -55,7 +55,7 @@ class Estimator:
         return asks_for(self.model, "takes_raw_target", lambda tags: tags.target_tags.positive_only)
 
     def fit(
-        self, training: Part, validation: Part, names: Mapping[str, list[str]], stop: Callable[[Any], bool]
+        self, training: Part, validation: Part, names: Mapping[str, Any], stop: Callable[[Any], bool]
     ) -> np.ndarray | None:
         """Returns the validation loss after each iteration; None if the model is not iterative.
 

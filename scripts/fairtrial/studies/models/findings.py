@@ -48,7 +48,7 @@ def _idle_axes(results: "ModelResults", dataset: str) -> Iterator[Finding]:
     for name, method in results.study.methods.items():
         if (method.use or name) == "mlp":  # Its params are checked, and a small table can leave `opp` no room.
             continue
-        own, settings = runs[runs["method"] == name], method.settings()
+        own, settings = runs[runs["method"] == name], results.study.settings(name)
         for axis in (axis for axis, values in method.grid.items() if len(values) > 1 and len(own)):
             others = {label: str({**params, axis: None}) for label, params in settings.items()}
             alike = own.groupby(["preprocessing", "trial", own["setting"].map(others)])["digest"]

@@ -12,6 +12,7 @@ import numpy as np
 from fairtrial.data.features import ModelInputs, mean_and_deviation
 from fairtrial.data.wording import listed
 from fairtrial.errors import UserError
+from fairtrial.studies.models.building import boosts_to_the_end
 from fairtrial.studies.models.estimator import DivergedError, Estimator, Part
 from fairtrial.studies.models.losses import rmse
 from fairtrial.studies.models.prepared import Prepared
@@ -73,7 +74,7 @@ def run_fit(
     labels = _Labels(prepared) if prepared.task == "classification" else None
     estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
     target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
-    take, feature_names = _inputs(prepared, coding, estimator)
+    take, columns = _inputs(prepared, coding, estimator)
     # A class that training never saw costs every setting the same, so its rows have no say in the validation loss.
     judged = target.learnable[prepared.validation]
     if not judged.any():
@@ -82,7 +83,7 @@ def run_fit(
         Part(take(rows), target.for_model[rows], None if prepared.weights is None else prepared.weights[rows])
         for rows in (prepared.train, prepared.validation.start + np.flatnonzero(judged))
     )
-    names = {"feature_names": feature_names, "class_names": target.class_names, "absent_names": list(prepared.absent)}
+    names = columns | {"class_names": target.class_names, "absent_names": list(prepared.absent)}
 
     outcome = Outcome()
     start = time.process_time()
@@ -122,17 +123,19 @@ def run_fit(
         if prepared.weights is not None:
             outcome.arrays[f"{name}_weights"] = prepared.weights[part]
     outcome.details = estimator.details()
+    if history is None and boosts_to_the_end(estimator.model):
+        outcome.details["no_early_stopping"] = True
     return outcome
 
 
-def _inputs(prepared: Prepared, coding: str, estimator: Estimator) -> tuple[Callable[[Any], Any], list[str]]:
-    """A function that gives the model's inputs for some of the rows, and the columns' names."""
+def _inputs(prepared: Prepared, coding: str, estimator: Estimator) -> tuple[Callable[[Any], Any], dict[str, Any]]:
+    """A function that gives the model's inputs for some of the rows, and what its fit may ask of the columns."""
     if coding == "frame":
         frame = prepared.frame()
-        return lambda rows: frame.iloc[rows].reset_index(drop=True), list(frame.columns)
+        return lambda rows: frame.iloc[rows].reset_index(drop=True), {"feature_names": list(frame.columns)}
     inputs = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
     x = inputs.fit(prepared.inputs.take(prepared.train)).transform(prepared.inputs)
-    return x.__getitem__, inputs.names_
+    return x.__getitem__, {"feature_names": inputs.names_, "category_counts": inputs.category_counts_}
 
 
 def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:

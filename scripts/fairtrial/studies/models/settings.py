@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
@@ -14,6 +14,8 @@ from fairtrial.config.study import Functions, Study, Variant
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import METRICS
 from fairtrial.studies.models import steps
+from fairtrial.studies.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
+from fairtrial.studies.models.methods.aliases import ALIASES
 
 if TYPE_CHECKING:
     from fairtrial.cache.run_file import Run
@@ -21,17 +23,12 @@ if TYPE_CHECKING:
     from fairtrial.data.dataset import Dataset
     from fairtrial.studies.models.results import ModelResults
 
-_METHODS = "fairtrial.studies.models.methods"
-MODELS = {
-    name: {"regression": f"{_METHODS}.{stem}Regressor", "classification": f"{_METHODS}.{stem}Classifier"}
-    for name, stem in {"linear": "linear:Linear", "xgboost": "boosting:Boosted", "mlp": "mlp:MLP"}.items()
-}
+MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
+ENSEMBLE = "ensemble"
 TASKS: tuple[Literal["regression", "classification"], ...] = ("regression", "classification")
 _NAMES_COLUMNS = re.compile(
     r"categorical|cat_features|text_features|monoton|interaction_c|feature_weights|ignored_features"
 )
-_MULTIPLICATIONS_A_SECOND = 1e10
-_BOOSTED_CELLS_A_SECOND = 3e8
 
 
 def _as_words(switches: Any) -> Any:
@@ -44,6 +41,21 @@ def _names_columns(param: str, value: Any, understands_names: bool) -> bool:
         return False
     names = [name for part in value for name in as_list(part)]
     return not (understands_names and not isinstance(value, str) and all(isinstance(name, str) for name in names))
+
+
+def _built_in(name: str, method: Method) -> BuiltIn | None:
+    return BUILT_INS.get(str(method.use or name))
+
+
+def _completed(name: str, method: Method) -> Method:
+    """What `params` fixes is left out of a default space."""
+    if (model := _built_in(name, method)) is None:
+        return method
+    changes: dict[str, Any] = {} if method.input == "frame" else {"coding": method.coding or model.coding}
+    if method.space == "default" and model.space:
+        fixed = {ALIASES.get(str(method.use or name), {}).get(param, param) for param in method.params}
+        changes["space"] = {param: axis for param, axis in model.space.items() if param not in fixed}
+    return method.model_copy(update=changes)
 
 
 class SmoothingSettings(Settings):
@@ -107,11 +119,21 @@ class ModelStudy(Study):
     """The preprocessing steps."""
     smoothing: SmoothingSettings = SmoothingSettings()
     """The choice of iteration."""
+    ensemble: bool = False
+    """Add the method `ensemble`: in each trial, a [weighted mean](search.md#the-ensemble) of all methods' settings."""
 
     @field_validator("preprocessing")
     @classmethod
     def _in_order(cls, variants: list[str]) -> list[str]:
         return sorted(set(variants))
+
+    @property
+    def trained(self) -> dict[str, Method]:
+        return {name: method for name, method in self.methods.items() if not (self.ensemble and name == ENSEMBLE)}
+
+    def completed(self) -> Self:
+        methods = {name: _completed(name, method) for name, method in self.methods.items()}
+        return self.model_copy(update={"methods": methods | ({ENSEMBLE: Method()} if self.ensemble else {})})
 
     def metric_for(self, task: str) -> str | OwnMetric | None:
         return getattr(self.metric, task) if isinstance(self.metric, MetricByTask) else self.metric
@@ -140,7 +162,7 @@ class ModelStudy(Study):
             for param in sorted(
                 {
                     param
-                    for params in method.settings().values()
+                    for params in self.settings(name).values()
                     for param, value in params.items()
                     if _names_columns(param, value, by_name)
                 }
@@ -152,8 +174,10 @@ class ModelStudy(Study):
                     )
 
     def refuse_misfits(self, where: str) -> None:
+        if self.ensemble and self.methods.get(ENSEMBLE, Method()) != Method():
+            raise UserError(f"{where}methods.{ENSEMBLE}: `ensemble: true` takes this name. Give the method another.")
         for name, method in self.methods.items():
-            if method.input == "frame" and (method.use or name) in ("linear", "mlp"):
+            if method.input == "frame" and (model := _built_in(name, method)) and not model.takes_frame:
                 raise UserError(f"{where}methods.{name}.input: the built-in {method.use or name} takes no frame.")
             if method.input == "frame" and "coding" in method.model_fields_set and method.coding:
                 raise UserError(
@@ -207,22 +231,5 @@ class ModelStudy(Study):
         return ModelResults(self, files, functions)
 
     def _seconds(self, rows: int, features: int, target: str, params: dict[str, Any]) -> float:
-        def number(name: str, default: float) -> float:
-            """Params are checked later, by the method itself."""
-            value = params.get(name)
-            return value if isinstance(value, int | float) and value > 0 else default
-
-        training = rows * self.split.fractions[0]
-        iterations = number("iterations", 1000) * (0.4 if self.smoothing.patience else 1)
-        if target in MODELS["mlp"].values():
-            width = number("min_width", 1)
-            weights = max(
-                training / number("opp", 5), 8 * features, width * (features + width * (number("layers", 2) - 1))
-            )
-            return iterations * training * (3.3 * weights + 500) / _MULTIPLICATIONS_A_SECOND
-        if target in MODELS["xgboost"].values():
-            depth = number("max_depth", 6)
-            return (
-                iterations * depth * (training + 20 * 2 ** min(depth, 12)) * (features + 10) / _BOOSTED_CELLS_A_SECOND
-            )
-        return training * features / (1e7 if target in MODELS["linear"].values() else 2e4)
+        load = Load(rows * self.split.fractions[0], features, params, self.smoothing.patience is not None)
+        return seconds_of(target, load)

@@ -3,27 +3,30 @@
 import json
 import re
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 import xgboost
 
 from fairtrial.errors import UserError, nearest_hint
+from fairtrial.studies.models.methods.aliases import ALIASES
+from fairtrial.studies.models.methods.rounds import (
+    ONE_LOSS,
+    ONE_RULE,
+    ROUNDS,
+    Booster,
+    Stop,
+    as_array,
+    main_names,
+    probabilities,
+)
 
-# XGBoost takes either name. Given both, it would ignore one in silence.
-ALIASES = {
-    "learning_rate": "eta",
-    "reg_lambda": "lambda",
-    "reg_alpha": "alpha",
-    "min_split_loss": "gamma",
-    "n_jobs": "nthread",
-}
 REFUSED = {
-    "n_estimators": "the number of rounds is `iterations`",
-    "num_boost_round": "the number of rounds is `iterations`",
-    "early_stopping_rounds": "`smoothing.patience` stops all iterative models by one rule",
-    "eval_metric": "all models are judged by the same validation loss",
+    "n_estimators": ROUNDS,
+    "num_boost_round": ROUNDS,
+    "early_stopping_rounds": ONE_RULE,
+    "eval_metric": ONE_LOSS,
     "num_class": "it follows from the data",
     **dict.fromkeys(
         ("rate_drop", "one_drop", "skip_drop"), "dropping trees changes the earlier rounds, which are scored"
@@ -35,17 +38,13 @@ RAW_OBJECTIVES = {"count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredloger
 CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
 
 
-class _Boosted:
+class _Boosted(Booster):
     """`iterations` is the number of rounds. Every other parameter is XGBoost's own, such as `eta` and `max_depth`."""
 
-    takes_missing = True
-
-    def __init__(self, iterations: int = 1000, random_state: int | None = None, **params: Any) -> None:
-        if isinstance(iterations, bool) or not isinstance(iterations, int | float) or iterations < 1 or iterations % 1:
-            raise ValueError(f"iterations must be a whole number from 1, not {iterations!r}.")
-        self.iterations = int(iterations)
+    def __init__(self, iterations: int = 1000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
+        super().__init__(iterations)
         self.constraints = {name: value for name in CONSTRAINTS if (value := params.pop(name, None)) is not None}
-        self.params = {"nthread": 1, "seed": random_state or 0} | _checked(params)
+        self.params = {"nthread": n_jobs, "seed": random_state or 0} | _checked(params)
         self.takes_raw_target = self.params.get("objective") in RAW_OBJECTIVES
 
     def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
@@ -59,28 +58,33 @@ class _Boosted:
         y: np.ndarray,
         x_validation: Any,
         y_validation: np.ndarray,
-        stop: Callable[[list[float]], bool],
+        stop: Stop,
         sample_weight: np.ndarray | None = None,
         validation_weight: np.ndarray | None = None,
         feature_names: Sequence[str] = (),
         absent_names: Sequence[str] = (),
+        category_counts: Sequence[int] = (),
     ) -> np.ndarray:
         recorder = _Recorder(stop)
         self.booster_ = xgboost.train(
             self._task_params(y) | self.params | self._constraints_for(feature_names, absent_names),
-            self._matrix(x, y, sample_weight),
+            self._matrix(x, y, sample_weight, category_counts),
             self.iterations,
-            evals=[(self._matrix(x_validation, y_validation, validation_weight), "validation")],
+            evals=[(self._matrix(x_validation, y_validation, validation_weight, category_counts), "validation")],
             verbose_eval=False,
             callbacks=[recorder],
         )
         return np.array(recorder.history)
 
     def predict_at(self, x: Any, iteration: int) -> np.ndarray:
-        return self.booster_.inplace_predict(_plain(x), iteration_range=(0, iteration)).astype(np.float64)
+        return self.booster_.inplace_predict(as_array(x)[0], iteration_range=(0, iteration)).astype(np.float64)
 
-    def _matrix(self, x: Any, y: np.ndarray, weights: np.ndarray | None) -> xgboost.DMatrix:
-        return xgboost.DMatrix(_plain(x), y, weight=weights, nthread=self.params["nthread"], enable_categorical=True)
+    def _matrix(self, x: Any, y: np.ndarray, weights: np.ndarray | None, counts: Sequence[int] = ()) -> xgboost.DMatrix:
+        x, categories = as_array(x, counts)
+        kinds = ["c" if place in categories else "q" for place in range(x.shape[1])] if categories else None
+        return xgboost.DMatrix(
+            x, y, weight=weights, nthread=self.params["nthread"], feature_types=kinds, enable_categorical=True
+        )
 
     def _constraints_for(self, columns: Sequence[str], absent: Sequence[str]) -> dict[str, Any]:
         """As XGBoost takes them: by position. One by name follows its column, or goes with it if that was dropped."""
@@ -119,8 +123,7 @@ class BoostedRegressor(_Boosted):
 
 class BoostedClassifier(_Boosted):
     def predict_at(self, x: np.ndarray, iteration: int) -> np.ndarray:
-        p = super().predict_at(x, iteration)
-        return np.column_stack([1 - p, p]) if p.ndim == 1 else p / p.sum(axis=1, keepdims=True)
+        return probabilities(super().predict_at(x, iteration))
 
     def predict_proba(self, x: np.ndarray) -> np.ndarray:
         return self.predict_at(x, self.booster_.num_boosted_rounds())
@@ -136,7 +139,7 @@ class BoostedClassifier(_Boosted):
 
 
 class _Recorder(xgboost.callback.TrainingCallback):
-    def __init__(self, stop: Callable[[list[float]], bool]) -> None:
+    def __init__(self, stop: Stop) -> None:
         super().__init__()
         self.stop = stop
         self.history: list[float] = []
@@ -146,23 +149,9 @@ class _Recorder(xgboost.callback.TrainingCallback):
         return self.stop(self.history)
 
 
-def _plain(x: Any) -> Any:
-    """A frame with its dates as numbers, and without its names, of which XGBoost refuses many."""
-    if isinstance(x, np.ndarray):
-        return x
-    dates = {name: x[name].to_numpy("datetime64[s]") for name in x.select_dtypes("datetime")}
-    seconds = {name: np.where(np.isnat(values), np.nan, values.astype(float)) for name, values in dates.items()}
-    return x.assign(**seconds).set_axis([f"f{place}" for place in range(x.shape[1])], axis="columns")
-
-
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     """The parameters under XGBoost's main names. XGBoost itself only warns of one it does not know."""
-    for name in given:
-        if name in REFUSED:
-            raise ValueError(f"xgboost takes no '{name}' here: {REFUSED[name]}.")
-        if ALIASES.get(name) in given:
-            raise ValueError(f"'{name}' and '{ALIASES[name]}' are one XGBoost parameter. Use '{ALIASES[name]}' alone.")
-    params = {ALIASES.get(name, name): value for name, value in given.items() if value is not None}
+    params = main_names("XGBoost", given, ALIASES["xgboost"], REFUSED)
     if params.get("booster", "gbtree") != "gbtree":
         raise ValueError("booster must be 'gbtree': the others cannot be taken back to an earlier iteration.")
 
