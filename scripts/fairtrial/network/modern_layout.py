@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import typeof
+from numba import typeof, types
 
 from fairtrial.network.layout import PANEL, aligned_zeros
 from fairtrial.network.mlp_batches import BLOCK, round_up
@@ -90,13 +90,14 @@ class Workspace(NamedTuple):
     """Its matrix, times the scales of the inputs."""
 
 
-def make_workspace(shape: Shape) -> Workspace:
+def make_workspace(shape: Shape) -> tuple:
+    """The fields of a `Workspace`. numba takes a plain tuple from Python far faster than a named one."""
     sizes, direct = shape.sizes, shape.plain + shape.numeric
     value_starts = np.cumsum([shape.columns - direct, *(size + 1 for size in sizes[:-1])], dtype=np.int64)
     values = aligned_zeros(value_starts[-1], LINE)
     values[value_starts[1:] - 1] = 1
     delta_starts = np.cumsum([sizes[0] - direct, *(round_up(units, PANEL) for units in shape.units)], dtype=np.int64)
-    return Workspace(
+    return (
         np.array(sizes, np.int64),
         shape.starts,
         np.array([size for _, size in shape.embeddings], np.int64),
@@ -118,5 +119,6 @@ def row_order(rows: np.ndarray) -> np.ndarray:
     return np.concatenate([rows, np.zeros(2 * PANEL, np.uint32)], dtype=np.uint32, casting="unsafe")
 
 
-WORKSPACE = typeof(make_workspace(Shape(1, 1, 1, (), (1,), 0)))
+FIELDS = typeof(make_workspace(Shape(1, 1, 1, (), (1,), 0)))
+WORKSPACE = types.NamedTuple(FIELDS.types, Workspace)
 ORDER = typeof(row_order(np.zeros(0)))

@@ -12,6 +12,7 @@ from fairtrial.network.mlp_losses import LOSSES, write_deltas
 from fairtrial.network.modern_layout import (
     CHUNK,
     CODES,
+    FIELDS,
     LINE,
     ORDER,
     TARGET,
@@ -213,16 +214,16 @@ def _backward(work: Workspace, weights: np.ndarray, examples: int, gradient: np.
         line += work.dimensions[index]
 
 
-@kernel(void(WORKSPACE, MATRIX, READ_MATRIX, int64, ORDER, READ_VECTOR, READ_MATRIX), _nrt=False)
+@kernel(void(FIELDS, MATRIX, READ_MATRIX, int64, ORDER, READ_VECTOR, READ_MATRIX), _nrt=False)
 def run_epoch(
-    work: Workspace, state: np.ndarray, table: np.ndarray, loss: int, order: np.ndarray, keys: np.ndarray,
+    fields: tuple, state: np.ndarray, table: np.ndarray, loss: int, order: np.ndarray, keys: np.ndarray,
     schedule: np.ndarray,
 ) -> None:  # fmt: skip
     """Cut `order` into as many equal batches as `schedule` has rows, and update `state` after each.
 
     `keys` are the bits of the odd int32s that decide the dropout: one a hidden unit, then one a place in `order`.
     """
-    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    work, mode = Workspace(*fields), swap_denormal_mode(FLUSH_TO_ZERO)
     weights, gradient, layers, batches = state[WEIGHTS], state[GRADIENT], len(work.sizes) - 1, len(schedule)
     outputs, scales = at(work.deltas, work.delta_starts[layers - 1]), work.starts[layers]
     for batch in range(batches):
@@ -238,12 +239,10 @@ def run_epoch(
     swap_denormal_mode(mode)
 
 
-@kernel(void(WORKSPACE, READ_VECTOR, READ_MATRIX, ORDER, MATRIX), _nrt=False)
-def write_outputs(
-    work: Workspace, weights: np.ndarray, table: np.ndarray, order: np.ndarray, result: np.ndarray
-) -> None:
+@kernel(void(FIELDS, READ_VECTOR, READ_MATRIX, ORDER, MATRIX), _nrt=False)
+def write_outputs(fields: tuple, weights: np.ndarray, table: np.ndarray, order: np.ndarray, result: np.ndarray) -> None:
     """Fill `result`, which is rows × outputs. `weights` must have a vector's room after its end."""
-    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    work, mode = Workspace(*fields), swap_denormal_mode(FLUSH_TO_ZERO)
     outputs = at(work.deltas, work.delta_starts[len(work.sizes) - 2])
     _prepare(work, weights)
     for first in range(0, len(result), CHUNK):

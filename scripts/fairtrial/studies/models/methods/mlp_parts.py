@@ -32,3 +32,10 @@ def probabilities(outputs: np.ndarray) -> np.ndarray:
     logits = np.hstack([np.zeros_like(outputs), outputs]) if outputs.shape[1] == 1 else outputs
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds / odds.sum(axis=1, keepdims=True)
+
+
+def row_weights(sample_weight: Any, rows: int) -> np.ndarray:
+    weights = np.ones(rows) if sample_weight is None else np.asarray(sample_weight, float)
+    if weights.shape != (rows,) or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
+        raise ValueError("sample_weight needs a finite weight for each row: none negative, and not all zero.")
+    return weights

@@ -7,10 +7,10 @@ from typing import Self
 import numpy as np
 
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
-from fairtrial.network.modern_layout import TARGET, WEIGHT, Shape, Workspace, make_workspace, row_order
+from fairtrial.network.modern_layout import TARGET, WEIGHT, Shape, make_workspace, row_order
 from fairtrial.network.modern_steps import WEIGHTS, run_epoch, write_outputs
 from fairtrial.studies.models.losses import cross_entropy, rmse
-from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, whole
+from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole
 from fairtrial.studies.models.methods.modern_inputs import Inputs
 from fairtrial.studies.models.methods.modern_recipe import Recipe
 
@@ -119,9 +119,7 @@ class _Modern:
             raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
         if len(category_counts) not in (0, X.shape[1]):
             raise ValueError(f"category_counts has {len(category_counts)} entries for {X.shape[1]} columns.")
-        weights = np.ones(len(X)) if sample_weight is None else np.asarray(sample_weight, float)
-        if weights.shape != y.shape or not (np.isfinite(weights).all() and weights.min() >= 0 and weights.any()):
-            raise ValueError("sample_weight needs a finite number for each row: none negative, and not all zero.")
+        weights = row_weights(sample_weight, len(X))
         if np.isinf(X).any() or not np.isfinite(y).all():
             raise ValueError("The MLP cannot take infinite values, or missing targets.")
         outputs, loss = self._head(y, np.asarray(y_validation))
@@ -161,7 +159,7 @@ class _Modern:
         """Forget every other epoch's weights, so that the model is small to store."""
         self._snapshots, self.epochs_ = {iteration: self._snapshots[iteration]}, iteration
 
-    def _predict(self, work: Workspace, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
+    def _predict(self, work: tuple, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
         outputs = np.empty((len(table), self.shape_.units[-1]), np.float32)
         write_outputs(work, weights, table, row_order(np.arange(len(table))), outputs)
         return self._prediction(outputs.astype(np.float64))
