@@ -72,7 +72,8 @@ def real_table(mirror: Path, name: str, fold: int | None = None) -> Table:
 
 
 def _smooth(rows: int, rng: np.random.Generator) -> Table:
-    return _cut(*make_friedman1(rows, n_features=10, noise=1, random_state=rng.integers(2**31)), False)
+    x, y = make_friedman1(rows, n_features=10, noise=1, random_state=rng.integers(2**31))
+    return _cut(x, y, False)
 
 
 def _noisy(rows: int, rng: np.random.Generator) -> Table:
@@ -101,7 +102,8 @@ def _missing(rows: int, rng: np.random.Generator) -> Table:
 
 def _many_classes(rows: int, rng: np.random.Generator) -> Table:
     seed = rng.integers(2**31)
-    return _cut(*make_classification(rows, 12, n_informative=8, n_classes=12, class_sep=1.5, random_state=seed), True)
+    x, y = make_classification(rows, 12, n_informative=8, n_classes=12, class_sep=1.5, random_state=seed)
+    return _cut(x, y, True)
 
 
 MADE_UP: dict[str, Callable[[int, np.random.Generator], Table]] = {

@@ -76,6 +76,9 @@ def test_workers_compile_once_and_again_only_what_has_changed(checkout):
     entry.write_bytes(entry.read_bytes()[:-100])
     assert finish(start(moved)) == ([6, 8, 80], 1)
 
+    (moved / "toy/inner.py").write_text("# This moves a kernel, and changes no caller.\n" + PACKAGE["inner.py"])
+    assert finish(start(moved)) == ([6, 8, 80], 1)
+
     (moved / "toy/constants.py").write_text("OFFSET = 2\n")
     assert finish(start(moved)) == ([6, 10, 100], 3)
 

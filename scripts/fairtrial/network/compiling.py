@@ -73,6 +73,8 @@ def _is_function(target: Any) -> bool:
 class Kernel(CPUDispatcher):
     def __init__(self, function: Callable, options: dict[str, Any]) -> None:
         self.digest = _digest(_describe(function), sorted(options.items()))
+        # A cached caller outlives a comment that moves this kernel to another line, and must still find it.
+        self.link_name = f"fairtrial_{_digest(_describe(function, lines=False), sorted(options.items()))}"
         # Symbols are named after the function, and those of two closures of one function must not clash.
         function.__qualname__ += f"_{self.digest[:8]}"
         super().__init__(function, targetoptions=options)
@@ -87,7 +89,7 @@ class Kernel(CPUDispatcher):
         result: Any
         (result,) = self.overloads.values()
         alias = copy.copy(result.fndesc)
-        alias.mangled_name = f"fairtrial_{self.digest}"
+        alias.mangled_name = self.link_name
         address = result.library.get_pointer_to_function(result.fndesc.mangled_name)
         llvmlite.binding.add_symbol(alias.mangled_name, address)
         self.targetctx.remove_user_function(result.entry_point)
@@ -176,18 +178,21 @@ def _digest(*parts: Any) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:32]
 
 
-def _describe(value: Any) -> Any:
-    """What identifies a function, or a value that one closes over, in any process and any checkout."""
+def _describe(value: Any, lines: bool = True) -> Any:
+    """What identifies a function, or a value that one closes over, in any process and any checkout.
+
+    `lines` tell apart functions of one name, such as lambdas.
+    """
     if isinstance(value, Kernel):
-        return value.digest
+        return value.digest if lines else value.link_name
     if isinstance(value, tuple):
-        return [_describe(each) for each in value]
+        return [_describe(each, lines) for each in value]
     function = getattr(value, "py_func", value)
     if not _is_function(function):
         return hashlib.sha256(serialize.dumps(value)).hexdigest()
     captured = tuple(cell.cell_contents for cell in function.__closure__ or ())
-    place = function.__module__, function.__qualname__, function.__code__.co_firstlineno
-    return place, _describe(captured), _sources(function.__module__)
+    place = function.__module__, function.__qualname__, function.__code__.co_firstlineno if lines else 0
+    return place, _describe(captured, lines), _sources(function.__module__)
 
 
 @functools.cache
