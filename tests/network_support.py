@@ -3,13 +3,15 @@
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, log_softmax
 
 UNITS = {
     "linear": (lambda x: x, np.ones_like),
     "relu": (lambda x: np.maximum(x, 0), lambda x: (x > 0) * 1.0),
     "logistic": (expit, lambda x: expit(x) * expit(-x)),
     "elliott": (lambda x: x / (1 + abs(x)), lambda x: 1 / (1 + abs(x)) ** 2),
+    "tanh": (np.tanh, lambda x: 1 - np.tanh(x) ** 2),
+    "softmax": (lambda x: x, np.ones_like),  # the logits
 }
 
 
@@ -41,4 +43,7 @@ def plain_pass(sizes, hidden, output, weights, inputs):
 
 def plain_loss_and_gradient(sizes, hidden, output, weights, inputs, targets):
     outputs, gradient = plain_pass(sizes, hidden, output, weights, inputs)
+    if output == "softmax":
+        logs = log_softmax(outputs, axis=1)
+        return -(targets * logs).sum(), gradient(np.exp(logs) - targets)
     return ((outputs - targets) ** 2).sum() / 2, gradient(outputs - targets)

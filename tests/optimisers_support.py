@@ -4,11 +4,15 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from fairtrial.studies.optimisers.settings import OPTIMISERS, TrialSettings
+from fairtrial.studies.optimisers.methods.interface import Objective, Tally
+from fairtrial.studies.optimisers.problem import Problem
+from fairtrial.studies.optimisers.settings import OPTIMISERS, NetworkSettings, TrialSettings
 from fairtrial.studies.optimisers.trial import run_trial
 from fairtrial.studies.optimisers.trial_data import TrialData
 
 CURVES = ("training_error", "validation_error", "test_error")
+COMPILED = [name for name in OPTIMISERS if name not in ("levenberg-marquardt", "cma-es")]
+MODERN = {"hidden": "relu", "loss": "cross-entropy", "initial_range": "fan-in"}
 
 
 def built_in(name):
@@ -34,6 +38,10 @@ class Formula:
 
     def __init__(self, function, rows=1, epoch=1):
         self.function, self.rows, self.epoch, self.asked = function, rows, epoch, []
+        self.progress, self.shapes, self.charged = 0, [], 0
+
+    def charge(self, multiply_adds):
+        self.charged += multiply_adds
 
     def loss_and_gradient(self, weights):
         self.asked.append(weights.astype(float))
@@ -54,7 +62,16 @@ def noisy_classes(counts=(43, 20, 21), seed=0):
     inputs = rng.normal(size=(sum(counts), 4)).astype(np.float32)
     labels = (inputs[:, :3] + rng.normal(scale=0.8, size=(len(inputs), 3))).argmax(axis=1)
     targets = np.eye(3, dtype=np.float32)[labels]
-    return TrialData(inputs=inputs, targets=targets, counts=list(counts), task="classification")
+    return TrialData(
+        inputs=inputs, targets=targets, counts=list(counts), task="classification", test_rows=np.arange(counts[2])
+    )
+
+
+def objective_on(inputs, targets, hidden, batches, /, **network):
+    """And its tally, which the caller moves on."""
+    data = TrialData(inputs=inputs, targets=targets, counts=[len(inputs), 0, 0], task="classification")
+    tally, problem = Tally(), Problem(data, hidden, NetworkSettings(**network), batches)
+    return Objective(problem, tally, lambda: 0), tally
 
 
 def trial(optimiser, params=None, data=None, hidden=(5,), cap=30, seed=1, **settings):

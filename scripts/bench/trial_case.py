@@ -6,7 +6,6 @@ from functools import cached_property
 import numpy as np
 
 from bench.case import Run
-from fairtrial.network.layout import weight_count
 from fairtrial.studies.optimisers.methods.genetic import GA1
 from fairtrial.studies.optimisers.methods.rprop import IRpropPlus
 from fairtrial.studies.optimisers.schedule import cut_batches
@@ -53,7 +52,7 @@ class Trials:
     @cached_property
     def starts(self) -> list[tuple[np.ndarray, np.ndarray]]:
         """Where fairtrial starts each trial: the weights (or the population), and RPROP's step sizes."""
-        points = [starting_point(weight_count(self.sizes), self.sizes[0], None, seed) for seed in range(self.trials)]
+        points = [starting_point(self.sizes, None, seed) for seed in range(self.trials)]
         states = [OPTIMISERS[self.optimiser](*point).state for point in points]
         return [(state.points if self.optimiser == "ga1" else state.weights, state.vectors[0]) for state in states]
 

@@ -6,10 +6,8 @@ from numba import njit
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize, rosen, rosen_der
 
-from fairtrial.network.layout import make_network, pack_rows
 from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
-from fairtrial.studies.optimisers.methods.interface import Objective, Tally
-from optimisers_support import Formula, bowl, create
+from optimisers_support import Formula, bowl, create, objective_on
 from support import PROJECT
 
 STEP_OF_A_TENTH = {"initial_step_low": 0.1, "initial_step_high": 0.1}
@@ -100,9 +98,8 @@ def test_momentum_adds_a_fifth_of_the_last_change():
 )
 def test_a_network_follows_pytorch(name, params):
     recorded = json.loads((PROJECT / "tests/fixtures/optimisers_pytorch.json").read_text())
-    batches = pack_rows(np.array(recorded["inputs"]), np.array(recorded["targets"]), recorded["batches"])
-    tally = Tally()
-    objective = Objective(make_network(recorded["sizes"], "logistic", "logistic"), batches, tally)
+    rows = np.array(recorded["inputs"]), np.array(recorded["targets"])
+    objective, tally = objective_on(*rows, recorded["sizes"][1:-1], recorded["batches"])
     optimiser = create(name, recorded["start"], **params)
     for expected in recorded[name]:
         for _ in recorded["batches"]:

@@ -4,13 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fairtrial import Objective, check_optimiser
+from fairtrial import check_optimiser
 from fairtrial.errors import UserError
-from fairtrial.network.layout import make_network, pack_rows
-from fairtrial.studies.optimisers.methods.interface import Tally
 from fairtrial.studies.optimisers.settings import OPTIMISERS
 from network_support import plain_loss_and_gradient
-from optimisers_support import built_in, create, noisy_classes, trial
+from optimisers_support import built_in, create, noisy_classes, objective_on, trial
 from support import PROJECT
 
 EXAMPLES = [
@@ -27,9 +25,11 @@ def test_every_optimiser_conforms(optimiser_class):
 
 @pytest.mark.parametrize("optimiser_class", EVERY_OPTIMISER)
 def test_every_optimiser_learns(optimiser_class):
-    params = {"GA2": {"rank_power": 2}, "Adam": {"rate": 0.01}}.get(optimiser_class.__name__)
-    if "Rprop" in optimiser_class.__name__:
-        params = {"batch_size": "full"}  # The signs of small batches are mostly noise.
+    params = {"GA2": {"rank_power": 2}} | {name: {"rate": 0.01} for name in ("Adam", "AdamW")}
+    params["Muon"] = {"rate": 0.01, "weight_decay": 0.01}  # AdamW's decay; logistic units need large weights
+    params = params.get(optimiser_class.__name__)
+    if "Rprop" in optimiser_class.__name__ or optimiser_class.__name__ == "LevenbergMarquardt":
+        params = {"batch_size": "full"}  # The signs and curvatures of small batches are mostly noise.
     outcome = trial(optimiser_class, params, noisy_classes((300, 150, 150)))
     assert outcome.figures["test_error"] < 0.8 * outcome.details["mean_predictor_error"]
 
@@ -98,7 +98,12 @@ def test_the_check_names_each_fault(optimiser_class, params, words):
         ("quickprop", "max_growth", float("nan")),
         ("adagrad", "initial_sum", 0),
         ("adam", "beta2", True),
+        ("adamw", "schedule", "linear"),
+        ("muon", "iterations", 0),
         ("lbfgs", "memory", 2.5),
+        ("levenberg-marquardt", "factor", 0.5),
+        ("cma-es", "members", 2),
+        ("cma-es", "separable", "yes"),
         ("ga1", "parents", 0),
         ("ga2", "rank_power", -1),
         ("ga3", "mutation_probability", 1.5),
@@ -113,8 +118,7 @@ def test_a_bad_param_is_named(name, param, value):
 @pytest.fixture
 def problem():
     inputs, targets = noisy_classes((12, 1, 1)).parts()[0]
-    tally, network = Tally(), make_network([4, 2, 3], "logistic", "logistic")
-    return Objective(network, pack_rows(inputs, targets, [5, 5, 2]), tally), tally, inputs, targets
+    return *objective_on(inputs, targets, [2], [5, 5, 2]), inputs, targets
 
 
 def test_the_objective_follows_the_batches_and_counts_work(problem):

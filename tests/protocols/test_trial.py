@@ -8,13 +8,13 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fairtrial.studies.optimisers import trial as protocol
-from fairtrial.studies.optimisers.settings import OPTIMISERS
 from fairtrial.studies.optimisers.stopping import first_pq
 from fairtrial.studies.optimisers.trial_data import TrialData
 from network_support import plain_loss_and_gradient, plain_pass
-from optimisers_support import CURVES, as_plug_in, built_in, noisy_classes, repeatable_figures, trial
+from optimisers_support import COMPILED, CURVES, MODERN, as_plug_in, built_in, noisy_classes, repeatable_figures, trial
 
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25, "min_progress": 0.1, "ends_run": True}}
+RESHUFFLED = BY_WORK | {"network": MODERN, "batch": {"reshuffle": True}}
 EVERY_FIFTH = {"batch": {"size": "full"}, "stopping": {"rule": "gl", "alpha": 5, "look_every": 5, "ends_run": True}}
 
 
@@ -27,7 +27,7 @@ def assert_same_run(one, other):
 def test_a_trial_equals_the_protocol_written_out_plainly():
     data, network, size = noisy_classes(), ([4, 5, 3], "logistic", "logistic"), 43
     (inputs, targets), _, (test_inputs, test_targets) = data.parts()
-    weights, _ = protocol.starting_point(size, 4, None, seed=1)
+    weights, _ = protocol.starting_point([4, 5, 3], None, seed=1)
     errors, wrong, work = [], [], [0]
     for epoch in range(1, 31):
         for start in range(0, 43, 5):  # nine batches, the last of three rows
@@ -43,16 +43,18 @@ def test_a_trial_equals_the_protocol_written_out_plainly():
     assert_allclose([outcome.arrays[curve] for curve in CURVES], [training, validation, test], rtol=1e-4)
     assert_allclose(outcome.arrays["epoch"], np.arange(1, 271) / 9)
     assert_array_equal(outcome.arrays["work"], work[1:])
-    expected = {"stop_epoch": (stop + 1) / 9, "epoch_cap": 30, "total_work": work[-1]}
+    expected = {"stop_epoch": (stop + 1) / 9, "epoch_cap": 30, "total_work": work[-1], "total_steps": 270}
     expected["test_classification_error"] = 100 * wrong[validation.argmin()].mean()
     for prefix, best in {"": validation.argmin(), "stop_": validation[: stop + 1].argmin()}.items():
         figures = {"validation_error": validation[best], "test_error": test[best], "work": work[best + 1]}
         expected |= {prefix + name: value for name, value in (figures | {"best_epoch": (best + 1) / 9}).items()}
+    assert outcome.figures.pop("loss") == "squared-error"
     assert repeatable_figures(outcome) == pytest.approx(expected, rel=1e-4)
     assert 0 < outcome.figures["stop_seconds"] <= outcome.figures["seconds"] <= outcome.figures["total_seconds"]
     mean_predictor = 100 * np.mean((test_targets - targets.mean(axis=0)) ** 2)
     assert outcome.details == pytest.approx(
-        {"looks_per_epoch": 9, "weights": size, "mean_predictor_error": mean_predictor}
+        {"looks_per_epoch": 9, "weights": size, "mean_predictor_error": mean_predictor, "algebra_work": 0}
+        | {"mean_predictor_validation_error": 100 * np.mean((data.parts()[1][1] - targets.mean(axis=0)) ** 2)}
     )
 
 
@@ -140,8 +142,8 @@ def test_both_engines_diverge_at_the_same_step():
     assert_same_run(*runs)
 
 
-@pytest.mark.parametrize("settings", [{}, BY_WORK, EVERY_FIFTH])
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize("settings", [{}, BY_WORK, EVERY_FIFTH, RESHUFFLED])
+@pytest.mark.parametrize("name", COMPILED)
 def test_the_compiled_loop_equals_the_plug_in_interface_at_every_step(name, settings):
     compiled, plain = trial(name, cap=60, **settings), trial(as_plug_in(built_in(name)), cap=60, **settings)
     assert (compiled.figures["engine"], plain.figures["engine"]) == ("compiled", "python")
@@ -168,7 +170,7 @@ def test_test_rows_change_nothing_but_test_errors(name, value, settings):
     assert runs[0].figures["test_error"] != runs[1].figures["test_error"]
     for run in runs:
         run.figures = {figure: number for figure, number in run.figures.items() if "test_" not in figure}
-        del run.arrays["test_error"]
+        run.arrays = {name: values for name, values in run.arrays.items() if "test_" not in name}
     assert_same_run(*runs)
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from fairtrial.studies.load import load_config
 from fairtrial.studies.optimisers.settings import OPTIMISERS, TrialSettings
-from optimisers_support import built_in, noisy_classes, repeatable_figures, trial
+from optimisers_support import MODERN, built_in, noisy_classes, repeatable_figures, trial
 from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import fairtrial
 
@@ -20,14 +20,14 @@ def test_the_published_preset_has_4320_runs_of_default_params():
     assert all(study.settings(name) == {"": {}} for name in study.methods)
 
 
-def test_the_fair_preset_has_every_optimiser_and_twelve_distinct_problems():
+def test_the_fair_preset_has_fourteen_optimisers_and_twelve_distinct_problems():
     study = preset("optimisers-fair")
-    assert set(study.methods) == set(OPTIMISERS)
+    assert len(study.methods) == 14
     assert len({entry.proben1[:5] for entry in study.datasets}) == 12
     assert [len(entry.architectures) for entry in study.datasets] == [1] * 12
 
 
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize("name", preset("optimisers-fair").methods)
 def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_published_one(name):
     def figures(params):
         return str(repeatable_figures(trial(name, params, noisy_classes((300, 50, 50)))))
@@ -38,7 +38,7 @@ def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_publis
 
 
 def test_the_manual_names_every_setting_param_and_result():
-    manual, outcome = (PROJECT / "docs/optimiser-study.md").read_text(), trial("adam")
+    manual, outcome = (PROJECT / "docs/optimiser-study.md").read_text(), trial("adam", network=MODERN)
     names = [f"{section}.{key}" for section, keys in TrialSettings().model_dump().items() for key in keys]
     names += [*OPTIMISERS, *outcome.figures, *outcome.details, *outcome.arrays]
     for owner in {owner for name in OPTIMISERS for owner in built_in(name).__mro__}:

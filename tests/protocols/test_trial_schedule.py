@@ -4,8 +4,8 @@ from pydantic import ValidationError
 
 from fairtrial.errors import UserError
 from fairtrial.studies.optimisers.schedule import cut_batches
-from fairtrial.studies.optimisers.settings import OPTIMISERS, BatchSettings, TrialSettings
-from optimisers_support import noisy_classes, trial
+from fairtrial.studies.optimisers.settings import BatchSettings, TrialSettings
+from optimisers_support import COMPILED, noisy_classes, trial
 
 
 @pytest.mark.parametrize(
@@ -45,15 +45,15 @@ def test_looks_that_cannot_work_are_refused(settings, words):
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25}}
 
 
-@pytest.mark.parametrize("name", OPTIMISERS)
+@pytest.mark.parametrize("name", COMPILED)
 def test_a_budget_of_work_is_the_same_for_all_to_within_a_step(name):
     outcome = trial(name, data=noisy_classes((300, 20, 20)), cap=50, **BY_WORK)
     epoch_of_work = 3 * 300 * outcome.details["weights"]
     epochs = outcome.arrays["work"] / epoch_of_work
-    passes_in_a_step = {"ga1": 64, "ga2": 64, "ga3": 64, "pso": 128, "lbfgs": 3 * 21}.get(name, 3)
+    passes_in_a_step = {"ga1": 64, "ga2": 64, "ga3": 64, "pso": 128, "lbfgs": 3 * 21, "muon": 4}.get(name, 3)
     late = epochs - np.arange(5, 51, 5)
     assert ((late >= 0) & (late < passes_in_a_step * 30 / (3 * 300))).all()
-    assert outcome.arrays["epoch"] == pytest.approx(epochs)
+    assert outcome.arrays["epoch"] == pytest.approx(epochs, abs=1 / (3 * 300))  # The clock counts whole rows.
 
 
 def test_the_end_of_the_budget_is_always_looked_at():

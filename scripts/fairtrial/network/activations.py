@@ -2,10 +2,12 @@
 
 import math
 
-from fairtrial.network.vectors import LANES, Value, cases, emitted, loop
+from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop
 
-LINEAR, RELU, LOGISTIC, ELLIOTT = range(4)
-ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "logistic": LOGISTIC, "elliott": ELLIOTT}
+LINEAR, RELU, LOGISTIC, ELLIOTT, TANH, SOFTMAX = range(6)
+ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "logistic": LOGISTIC, "elliott": ELLIOTT, "tanh": TANH}
+OUTPUTS = ACTIVATIONS | {"softmax": SOFTMAX}
+"""A softmax layer gives its logits, and leaves the rest to the loss."""
 
 # ln 2 in two parts, the first short enough for its multiples to be exact (Cody and Waite 1980).
 LN2_HIGH = 355 / 512
@@ -40,10 +42,33 @@ def logistic(x: Value) -> Value:
     return q / power.times_plus(p, q)
 
 
+def tanh(x: Value) -> Value:
+    """(1 − e⁻²ˣ)/(1 + e⁻²ˣ), off by under 3e-7."""
+    power, p, q = _exp_of_negative((x + x).at_least(-40.0))
+    return (-power).times_plus(p, q) / power.times_plus(p, q)
+
+
+def log1p(x: Value) -> Value:
+    """ln(1 + x) for x ≥ 0: with 1 + x = 2ⁿ(1 + f) and s = f/(2 + f), it is n·ln 2 + 2(s + s³/3 + s⁵/5 + …)."""
+    whole = (((x + 1.0) * math.sqrt(2)).reinterpret() >> 23) - 127
+    shrink = ((127 - whole) << 23).reinterpret()
+    f = x.times_plus(shrink, shrink - 1.0)
+    s = f / (f + 2.0)
+    series = x.like(2 / 9)
+    for power in (7, 5, 3, 1):
+        series = series.times_plus(s * s, 2 / power)
+    return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
+
+
+_SQUASHES = {LOGISTIC: logistic, ELLIOTT: lambda x: x / (abs(x) + 1.0), TANH: tanh}
+
+
 def slope(activation: int, y: Value) -> Value:
     """The derivative of a unit whose output is y."""
     if activation == LOGISTIC:
         return y * (1.0 - y)
+    if activation == TANH:
+        return (-y).times_plus(y, 1.0)
     if activation == ELLIOTT:
         return (1.0 - abs(y)) * (1.0 - abs(y))
     return y.like(1.0).only_where(y.compare(">", 0.0)) if activation == RELU else y.like(1.0)
@@ -51,21 +76,20 @@ def slope(activation: int, y: Value) -> Value:
 
 @emitted()
 def squash(activation: Value, values: Value, vectors: Value) -> None:
-    """Apply a logistic or Elliott unit in place. The other two are part of the matrix product.
+    """Apply a bounded unit in place. Linear units and ReLU are part of the matrix product.
 
     Each vector is a long chain of dependent instructions, so several go in step.
     """
-    for known in cases(activation, [LOGISTIC, ELLIOTT]):
+    for known in cases(activation, _SQUASHES):
         with loop((vectors + (IN_STEP - 1)) // IN_STEP) as index:
             place = values + index * IN_STEP * LANES
-            x = place.load(IN_STEP * LANES)
-            place.store(logistic(x) if known == LOGISTIC else x / (abs(x) + 1.0))
+            place.store(_SQUASHES[known](place.load(IN_STEP * LANES)))
 
 
 @emitted()
 def replace_by_slopes(activation: Value, values: Value, vectors: Value) -> None:
     """Turn outputs into slopes in place. ReLU outputs are left, since they serve as a mask as they are."""
-    for known in cases(activation, [LINEAR, LOGISTIC, ELLIOTT]):
+    for known in cases(activation, [LINEAR, *_SQUASHES]):
         with loop(vectors) as index:
             place = values + index * LANES
             place.store(slope(known, place.load()))

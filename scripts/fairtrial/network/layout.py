@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import typeof, types
 
-from fairtrial.network.activations import ACTIVATIONS
+from fairtrial.network.activations import ACTIVATIONS, OUTPUTS
 from fairtrial.network.vectors import INT32, INTEGERS, LANES, Value
 
 PANEL = 2 * LANES
@@ -53,13 +53,13 @@ def weight_count(sizes: Sequence[int]) -> int:
 
 
 def make_network(sizes: Sequence[int], hidden: str, output: str) -> Network:
-    """`sizes` runs from the inputs to the outputs. `hidden` and `output` are keys of ACTIVATIONS."""
+    """`sizes` runs from the inputs to the outputs. `hidden` is a key of ACTIVATIONS, and `output` of OUTPUTS."""
     if len(sizes) < 2 or sizes[0] < 0 or min(sizes[1:]) < 1:
         raise ValueError(f"A network needs inputs, outputs and at least one unit in each layer, not {list(sizes)}.")
     weight_starts = np.array([weight_count(sizes[: layer + 1]) for layer in range(len(sizes))], np.int64)
     value_starts = CHUNK * PANEL * np.cumsum([0, *sizes[1:]], dtype=np.int64)
     values = aligned_zeros(value_starts[-1])
-    codes = ACTIVATIONS[hidden], ACTIVATIONS[output]
+    codes = ACTIVATIONS[hidden], OUTPUTS[output]
     return Network(np.array(sizes, np.int64), weight_starts, value_starts, values, *codes)
 
 

@@ -18,6 +18,12 @@ def outputs(network: Network, weights: np.ndarray, rows: Rows, group: int = 0) -
     return result
 
 
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Of each row, in float64. SciPy has one too, but importing it takes longer than most trials."""
+    gaps = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return gaps - np.log(np.exp(gaps).sum(axis=1, keepdims=True))
+
+
 @kernel(void(NETWORK, READ_VECTOR, ROWS, int64, MATRIX), _nrt=False)
 def _write_outputs(network: Network, weights: np.ndarray, rows: Rows, group: int, result: np.ndarray) -> None:
     mode = swap_denormal_mode(FLUSH_TO_ZERO)

@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from fairtrial.network.layout import make_network, pack_rows, weight_count
 from fairtrial.studies.optimisers.methods.interface import Objective, Tally, as_weights
+from fairtrial.studies.optimisers.problem import Problem
+from fairtrial.studies.optimisers.pytorch import adapted
+from fairtrial.studies.optimisers.settings import NetworkSettings
+from fairtrial.studies.optimisers.trial_data import TrialData
 
 # Two sizes, one odd and one even, so that a class that is tied to a size fails. The last batch is short.
 NETWORKS = ([3, 3, 1], [4, 3, 2, 3])
@@ -43,10 +46,11 @@ def _take_steps(optimiser_class: type, params: dict[str, Any], sizes: list[int])
     """The initial weights, the weights after each step, and the work that was asked for."""
     rng, tally = np.random.default_rng(0), Tally()
     inputs = rng.normal(size=(sum(BATCHES), sizes[0]))
-    batches = pack_rows(inputs, inputs[:, : sizes[-1]] > 0, BATCHES)
-    objective = Objective(make_network(sizes, "logistic", "logistic"), batches, tally)
-    start = rng.uniform(-0.5, 0.5, weight_count(sizes)).astype(np.float32)
-    optimiser = optimiser_class(start.astype(np.float64), rng, **params)
+    data = TrialData(inputs=inputs, targets=inputs[:, : sizes[-1]] > 0, counts=[len(inputs), 0, 0], task="regression")
+    problem = Problem(data, sizes[1:-1], NetworkSettings(), BATCHES)
+    objective = Objective(problem, tally, lambda: tally.steps / STEPS)
+    start = rng.uniform(-0.5, 0.5, problem.size).astype(np.float32)
+    optimiser = adapted(optimiser_class)(start.astype(np.float64), rng, **params)
     path = np.empty((STEPS, len(start)), np.float32)
     for weights in path:
         weights[:] = as_weights(optimiser.step(objective), len(start), "step returned")

@@ -17,10 +17,12 @@ from numba.core.types.function_type import CompileResultWAP
 from fairtrial.errors import UserError
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import MATRIX, NETWORK, ROWS, Network, Rows
-from fairtrial.network.squared_error import loss_and_gradient, population_loss
+from fairtrial.network.losses import loss_and_gradient, population_loss
+from fairtrial.network.reshuffling import DECK, Deck, reshuffle
 from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
-from fairtrial.studies.optimisers.methods.built_in import GENERATOR, STATE, UPDATE, BuiltIn, State
+from fairtrial.studies.optimisers.methods.built_in import ALGEBRA, GENERATOR, PROGRESS, STATE, UPDATE, BuiltIn, State
 from fairtrial.studies.optimisers.methods.interface import GRADIENT_PASSES, Objective, Optimiser, Tally, as_weights
+from fairtrial.studies.optimisers.problem import Problem
 from fairtrial.studies.optimisers.schedule import Schedule, next_due
 
 MAX_IDLE_STEPS = 1000
@@ -31,95 +33,109 @@ class Measurements(NamedTuple):
 
     weights: np.ndarray
     ticks: np.ndarray
-    passes: np.ndarray
+    steps: np.ndarray
+    work: np.ndarray
+    algebra: np.ndarray  # the part of the work that the optimiser charged
     seconds: np.ndarray
 
 
 class Engine:
     name: str
 
-    def __init__(self, network: Network, batches: Rows, schedule: Schedule) -> None:
-        self.network, self.batches, self.schedule = network, batches, schedule
-        self.size = int(network.weight_starts[-1])
+    def __init__(self, problem: Problem, schedule: Schedule) -> None:
+        self.problem, self.schedule = problem, schedule
         self.tally = Tally()
         self.seconds = 0.0
 
     @property
+    def work(self) -> int:
+        return self.tally.passes * self.problem.size + self.tally.algebra
+
+    @property
     def ticks(self) -> int:
-        return self.tally.passes if self.schedule.by_work else self.tally.steps
+        return self.work // self.problem.size if self.schedule.by_work else self.tally.steps
 
     def advance(self, measurements: int) -> Measurements:
         """Train on for at least one measurement and at most so many."""
         raise NotImplementedError
 
 
-def make_engine(optimiser: Optimiser, network: Network, batches: Rows, schedule: Schedule) -> Engine:
+def make_engine(optimiser: Optimiser, start: np.ndarray, problem: Problem, schedule: Schedule) -> Engine:
     # A subclass with a `step` or a rule of its own is a plug-in like any other.
     if (
         isinstance(optimiser, BuiltIn)
         and getattr(optimiser.step, "__func__", None) is BuiltIn.step
         and hasattr(optimiser.update, "overloads")
     ):
-        return CompiledEngine(optimiser, network, batches, schedule)
-    return PythonEngine(optimiser, network, batches, schedule)
+        return CompiledEngine(optimiser, problem, schedule)
+    return PythonEngine(optimiser, start, problem, schedule)
 
 
 class PythonEngine(Engine):
     name = "python"
 
-    def __init__(self, optimiser: Optimiser, network: Network, batches: Rows, schedule: Schedule) -> None:
-        super().__init__(network, batches, schedule)
-        self.optimiser = optimiser
-        self.objective = Objective(network, batches, self.tally)
+    def __init__(self, optimiser: Optimiser, start: np.ndarray, problem: Problem, schedule: Schedule) -> None:
+        super().__init__(problem, schedule)
+        self.optimiser, self.weights = optimiser, start.astype(np.float32)
+        self.objective = Objective(problem, self.tally, lambda: self.ticks / schedule.end)
         self.idle_steps = 0
 
     def advance(self, measurements: int) -> Measurements:
         taken = []  # type: list[tuple]
-        finite = True
+        tally, finite = self.tally, True
         while len(taken) < measurements and self.ticks < self.schedule.end and finite:
             due = next_due(self.ticks, self.schedule.interval, self.schedule.end)
             while self.ticks < due and finite:
-                weights = self._step()
-                finite = bool(np.isfinite(weights).all())
-            taken.append((weights.copy(), self.ticks, self.tally.passes, self.seconds))
+                self._step()
+                finite = bool(np.isfinite(self.weights).all())
+            taken.append((self.weights, self.ticks, tally.steps, self.work, tally.algebra, self.seconds))
         return Measurements(*map(np.array, zip(*taken, strict=True)))
 
-    def _step(self) -> np.ndarray:
-        ticks, started = self.ticks, time.process_time()
+    def _step(self) -> None:
+        tally, ticks, algebra, started = self.tally, self.ticks, self.tally.algebra, time.process_time()
+        if tally.steps % len(self.schedule.batches) == 0:
+            self.problem.begin_epoch()
         weights = self.optimiser.step(self.objective)
         self.seconds += time.process_time() - started
-        self.tally.steps += 1
+        tally.steps += 1
         self.idle_steps = self.idle_steps + 1 if self.ticks == ticks else 0
         if self.idle_steps == MAX_IDLE_STEPS:
             raise UserError(
                 f"{MAX_IDLE_STEPS} steps in a row asked the objective for nothing, so a budget of work would never "
                 "run out. Call objective.loss or objective.loss_and_gradient in step."
             )
-        return as_weights(weights, self.size, "step returned")
+        weights = as_weights(weights, self.problem.size, "step returned")
+        # One solve can cost several budgets. Such a step is paid for, but what it reaches past the end is not judged.
+        is_long = tally.algebra - algebra > self.schedule.interval * self.problem.size
+        if not (is_long and self.ticks > self.schedule.end):
+            self.weights = weights.copy()
 
 
 class CompiledEngine(Engine):
     name = "compiled"
 
-    def __init__(self, optimiser: BuiltIn, network: Network, batches: Rows, schedule: Schedule) -> None:
-        super().__init__(network, batches, schedule)
+    def __init__(self, optimiser: BuiltIn, problem: Problem, schedule: Schedule) -> None:
+        super().__init__(problem, schedule)
         self.optimiser = optimiser
+        optimiser.meet(problem.shapes)
 
     def advance(self, measurements: int) -> Measurements:
-        optimiser, schedule, tally = self.optimiser, self.schedule, self.tally
-        weights = np.empty((measurements, self.size), np.float32)
-        counts = np.empty((measurements + 1, 2), np.int64)
-        counts[0] = tally.steps, tally.passes
+        optimiser, problem, schedule, tally = self.optimiser, self.problem, self.schedule, self.tally
+        weights = np.empty((measurements, problem.size), np.float32)
+        counts = np.empty((measurements + 1, 3), np.int64)
+        counts[0] = tally.steps, tally.passes, tally.algebra
         rule = _by_address(optimiser.update), optimiser.state, optimiser.rng, optimiser.needs_gradient
         clock = schedule.by_work, schedule.interval, schedule.end
 
-        taken, spent = _train(*rule, self.network, self.batches, *clock, weights, counts)
+        taken, spent = _train(*rule, problem.network, problem.batches, problem.deck, *clock, weights, counts)
 
-        steps, passes = counts[1 : taken + 1].T
+        steps, passes, algebra = counts[1 : taken + 1].T
+        work = passes * problem.size + algebra
         # Reading the clock can take as long as a step, so the time is shared out by work.
-        seconds = self.seconds + spent * (passes - tally.passes) / (passes[-1] - tally.passes)
-        tally.steps, tally.passes, self.seconds = int(steps[-1]), int(passes[-1]), float(seconds[-1])
-        return Measurements(weights[:taken], passes if schedule.by_work else steps, passes, seconds)
+        seconds = self.seconds + spent * (work - self.work) / (work[-1] - self.work)
+        (tally.steps, tally.passes, tally.algebra), self.seconds = counts[taken].tolist(), float(seconds[-1])
+        ticks = work // problem.size if schedule.by_work else steps
+        return Measurements(weights[:taken], ticks, steps, work, algebra, seconds)
 
 
 @functools.cache
@@ -141,6 +157,7 @@ _cpu_microseconds = types.ExternalFunction("clock", int64())
         boolean,
         NETWORK,
         ROWS,
+        DECK,
         boolean,
         int64,
         int64,
@@ -155,36 +172,43 @@ def _train(
     needs_gradient: bool,
     network: Network,
     batches: Rows,
+    deck: Deck,
     by_work: bool,
     interval: int,
     end: int,
     weights: np.ndarray,
     counts: np.ndarray,
 ) -> tuple[int, float]:
-    """Go on from the steps and passes in `counts[0]`, filling `weights` and `counts`. Return rows and seconds."""
+    """Go on from the tally in `counts[0]`, filling `weights` and `counts`. Return rows and seconds."""
     started = _cpu_microseconds()
     mode = swap_denormal_mode(FLUSH_TO_ZERO)
-    steps, passes = counts[0, 0], counts[0, 1]
-    ticks = passes if by_work else steps
+    steps, passes, algebra = counts[0, 0], counts[0, 1], counts[0, 2]
     point = state.points[0]
+    ticks = passes + algebra // len(point) if by_work else steps
     taken = 0
     while taken < len(weights) and ticks < end:
         due = _next_due(ticks, interval, end)
         while ticks < due:
             finished_epochs, batch = divmod(steps, len(batches.counts))
             rows = batches.counts[batch]
-            if needs_gradient:
-                state.losses[0] = loss_and_gradient(network, point, batches, batch, state.gradient)
-                passes += GRADIENT_PASSES * rows
-            else:
-                population_loss(network, state.points, batches, batch, state.losses)
-                passes += len(state.points) * rows
-            if update(state, finished_epochs + 1, rows, rng):
-                steps += 1
-                ticks = passes if by_work else steps
+            if batch == 0:
+                reshuffle(deck, batches)
+            state.account[PROGRESS], state.account[ALGEBRA] = ticks / end, 0
+            is_over = False
+            while not is_over:
+                if needs_gradient:
+                    state.losses[0] = loss_and_gradient(network, point, batches, batch, state.gradient)
+                    passes += GRADIENT_PASSES * rows
+                else:
+                    population_loss(network, state.points, batches, batch, state.losses)
+                    passes += len(state.points) * rows
+                is_over = update(state, finished_epochs + 1, rows, rng)
+            steps += 1
+            algebra += int(state.account[ALGEBRA])
+            ticks = passes + algebra // len(point) if by_work else steps
         for i in range(len(point)):
             weights[taken, i] = state.weights[i]
         taken += 1
-        counts[taken, 0], counts[taken, 1] = steps, passes
+        counts[taken, 0], counts[taken, 1], counts[taken, 2] = steps, passes, algebra
     swap_denormal_mode(mode)
     return taken, (_cpu_microseconds() - started) / 1e6  # type: ignore[operator]

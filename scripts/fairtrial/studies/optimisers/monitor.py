@@ -1,35 +1,34 @@
 """Follows a trial: its errors, its best weights, where the stopping rule fires, and whether it diverges."""
 
+from typing import Any
+
 import numpy as np
 
-from fairtrial.network.layout import Network, Rows
-from fairtrial.network.squared_error import population_loss
 from fairtrial.studies.optimisers.engines import Measurements
+from fairtrial.studies.optimisers.problem import TEST, TRAINING, VALIDATION, Problem
 from fairtrial.studies.optimisers.schedule import Schedule
 from fairtrial.studies.optimisers.settings import StoppingSettings
 from fairtrial.studies.optimisers.stopping import first_true, generalisation_loss, pq_fires, training_progress
-
-TRAINING, VALIDATION, TEST = range(3)
 
 
 class Monitor:
     """A measurement finds the training error. Some are also looks, which find all three and test the rule."""
 
-    def __init__(self, network: Network, sets: Rows, schedule: Schedule, stopping: StoppingSettings) -> None:
-        self.network, self.sets, self.schedule, self.stopping = network, sets, schedule, stopping
+    def __init__(self, problem: Problem, schedule: Schedule, stopping: StoppingSettings) -> None:
+        self.problem, self.schedule, self.stopping = problem, schedule, stopping
         self.is_over = False
         self.diverged = False
         self.stop: int | None = None  # the look at which the rule first fired
         self.best_weights: np.ndarray | None = None
         self.measured = 0
-        self.last_ticks, self.last_passes, self.last_seconds = 0, 0, 0.0
+        self.last: dict[str, Any] = {}  # the counts at the run's last measurement
         self._lowest = np.inf
         self._recent_training = np.empty(0)
         self._looked = 0
         self._looks: list[dict[str, np.ndarray]] = []
 
     def looks(self) -> dict[str, np.ndarray]:
-        """`ticks`, `passes`, `seconds` and the three errors, with an entry for each look."""
+        """`ticks`, `work`, `seconds` and the three errors, with an entry for each look."""
         return {name: np.concatenate([part[name] for part in self._looks]) for name in self._looks[0]}
 
     def observe(self, new: Measurements) -> None:
@@ -39,9 +38,10 @@ class Monitor:
         is_look |= new.ticks >= self.schedule.end
         looked_at = new.weights if is_look.all() else new.weights[is_look]
         errors = np.full((3, count), np.inf, np.float32)
-        errors[TRAINING] = self._errors(new.weights, TRAINING)
-        errors[VALIDATION, is_look] = self._errors(looked_at, VALIDATION)
-        errors[TEST, is_look] = self._errors(looked_at, TEST)
+        with np.errstate(over="ignore"):
+            errors[TRAINING] = self.problem.errors(new.weights, TRAINING)
+            errors[VALIDATION, is_look] = self.problem.errors(looked_at, VALIDATION)
+            errors[TEST, is_look] = self.problem.errors(looked_at, TEST)
 
         # Test rows must decide nothing, not even where a run ends.
         finite = np.isfinite(new.weights).all(axis=1) & np.isfinite(errors[TRAINING])
@@ -58,16 +58,8 @@ class Monitor:
             self.is_over = self.diverged or new.ticks[-1] >= self.schedule.end
 
         self.measured += kept
-        self.last_ticks, self.last_passes = int(new.ticks[last]), int(new.passes[last])
-        self.last_seconds = float(new.seconds[last])
+        self.last = {name: values[last].item() for name, values in new._asdict().items() if name != "weights"}
         self._keep(new, errors, np.flatnonzero(is_look[:kept]))
-
-    def _errors(self, weights: np.ndarray, group: int) -> np.ndarray:
-        """The squared error percentage, E = 100 / (outputs · rows) · Σ (output − target)², of each row of weights."""
-        half_sums = np.empty(len(weights))
-        population_loss(self.network, weights, self.sets, group, half_sums)
-        with np.errstate(over="ignore"):
-            return (half_sums * (200 / (self.network.sizes[-1] * self.sets.counts[group]))).astype(np.float32)
 
     def _first_firing(self, errors: np.ndarray, is_look: np.ndarray) -> int | None:
         stopping, strip = self.stopping, self.schedule.strip
@@ -86,7 +78,7 @@ class Monitor:
         self._looks.append(
             {
                 "ticks": new.ticks[looks],
-                "passes": new.passes[looks],
+                "work": new.work[looks],
                 "seconds": new.seconds[looks],
                 "training_error": errors[TRAINING, looks],
                 "validation_error": errors[VALIDATION, looks],

@@ -27,7 +27,8 @@ def reference_errors(trials: pd.DataFrame, runs: dict[str, Run], proben1: str | 
     # The mean predictor's error belongs to the split, so any scored run of a trial has it.
     errors = [runs[path].details["mean_predictor_error"] if path in runs else np.nan for path in trials["path"]]
     mean_predictor = whole_mean(trials.assign(error=errors).groupby("trial")["error"].first())
-    published = PRECHELT.get(proben1 or "", (np.nan, "", np.nan))
+    is_squared = all(run.figures.get("loss", "squared-error") == "squared-error" for run in runs.values())
+    published = PRECHELT[proben1] if is_squared and proben1 in PRECHELT else (np.nan, "", np.nan)
     return [
         (*names, whole_mean(own["score"]), own["not_ok"].sum(), mean_predictor, *published)
         for names, own in trials.groupby(["dataset", "architecture", "method"])

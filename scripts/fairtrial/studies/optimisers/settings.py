@@ -28,13 +28,18 @@ OPTIMISERS = {
         "quickprop": "quickprop:QuickProp",
         "adagrad": "adagrad:AdaGrad",
         "adam": "adam:Adam",
+        "adamw": "adam:AdamW",
+        "muon": "muon:Muon",
         "lbfgs": "lbfgs:LBFGS",
+        "levenberg-marquardt": "levenberg_marquardt:LevenbergMarquardt",
         "ga1": "genetic:GA1",
         "ga2": "genetic:GA2",
         "ga3": "genetic:GA3",
         "pso": "pso:PSO",
+        "cma-es": "cma_es:CMAES",
     }.items()
 }
+_COMPILED = {target for name, target in OPTIMISERS.items() if name not in ("levenberg-marquardt", "cma-es")}
 _MULTIPLICATIONS_A_SECOND = 1e10
 _PYTHON_STEP_SECONDS = 1e-4
 
@@ -42,19 +47,28 @@ Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
 
 
 class NetworkSettings(Settings):
-    hidden: Literal["logistic", "elliott"] = "logistic"
-    """The hidden units: 1/(1 + exp(−x)), or Elliott's x/(1 + |x|)."""
+    hidden: Literal["logistic", "elliott", "relu", "tanh"] = "logistic"
+    """The hidden units: 1/(1 + exp(−x)), Elliott's x/(1 + |x|), max(x, 0) or tanh(x)."""
     output: Literal["logistic", "elliott", "linear"] = "logistic"
     """The output units."""
-    initial_range: PositiveFloat | None = None
-    """Weights and biases start uniform in plus or minus this. By default 1/√(number of network inputs)."""
+    loss: Literal["squared-error", "cross-entropy"] = "squared-error"
+    """What is minimised and reported. `cross-entropy` overrides `output` with softmax. Regression datasets keep
+    squared error and `output`."""
+    initial_range: PositiveFloat | Literal["fan-in"] | None = None
+    """Weights and biases start uniform in plus or minus this. By default 1/√(number of network inputs). `fan-in` is
+    1/√(the layer's own inputs), as in PyTorch."""
+
+    def loss_of(self, task: str) -> str:
+        return self.loss if task == "classification" else "squared-error"
 
 
 class BatchSettings(Settings):
     size: PositiveInt | Literal["full"] = 30
-    """The most training rows in a batch, or `full`. A method's param `batch_size` overrides this whole section."""
+    """The most training rows in a batch, or `full`. A method's param `batch_size` overrides this and `min_batches`."""
     min_batches: PositiveInt = 10
     """A batch has at most ⌈rows / min_batches⌉ rows, unless `size` is `full`."""
+    reshuffle: bool = False
+    """Deal the training rows into batches anew in each epoch, in the same way for all methods of a trial."""
 
 
 class StoppingSettings(Settings):
@@ -145,6 +159,7 @@ class OptimiserStudy(Study, TrialSettings):
     def refuse_method(self, method: Method, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
         import numpy as np
 
+        from fairtrial.studies.optimisers.pytorch import is_torch_optimiser
         from fairtrial.studies.training import refuse_params
 
         if not callable(loaded) or (isinstance(loaded, type) and not hasattr(loaded, "step")):
@@ -153,7 +168,8 @@ class OptimiserStudy(Study, TrialSettings):
         if size not in (None, "full") and (type(size) is not int or size < 1):
             raise UserError(f"batch_size should be a whole number from 1, or `full` (got {size!r}).")
         own = {name: value for name, value in params.items() if name != "batch_size"}
-        refuse_params(loaded, (np.zeros(4, np.float32), np.random.default_rng(0)), own, built_in)
+        leading = (None,) if is_torch_optimiser(loaded) else (np.zeros(4, np.float32), np.random.default_rng(0))
+        refuse_params(loaded, leading, own, built_in)
 
     def results(self, files: "StudyFiles", functions: Functions) -> "OptimiserResults":
         from fairtrial.studies.optimisers.results import OptimiserResults
@@ -165,5 +181,5 @@ class OptimiserStudy(Study, TrialSettings):
         epochs, size = min(self.budget.max_epochs, 1000) / 2, self.batch.size
         batches = 1 if size == "full" else max(self.batch.min_batches, rows * self.split.fractions[0] / size)
         looks = (1 / self.stopping.interval if self.stopping.interval else batches) / self.stopping.look_every
-        python = 0 if target in OPTIMISERS.values() else batches * _PYTHON_STEP_SECONDS
+        python = 0 if target in _COMPILED else batches * _PYTHON_STEP_SECONDS
         return epochs * ((looks + 10) * rows * (weights + 100) / _MULTIPLICATIONS_A_SECOND + python)

@@ -2,14 +2,15 @@
 
 import math
 import time
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
-from fairtrial.network.layout import make_network, pack_rows
-from fairtrial.network.outputs import outputs
 from fairtrial.studies.optimisers.engines import Engine, make_engine
-from fairtrial.studies.optimisers.monitor import TEST, Monitor
+from fairtrial.studies.optimisers.monitor import Monitor
+from fairtrial.studies.optimisers.problem import TEST, VALIDATION, Problem
+from fairtrial.studies.optimisers.pytorch import adapted
 from fairtrial.studies.optimisers.schedule import make_schedule
 from fairtrial.studies.optimisers.settings import BudgetSettings, TrialSettings
 from fairtrial.studies.optimisers.trial_data import TrialData
@@ -35,70 +36,79 @@ def run_trial(
     epoch_cap = epoch_cap or settings.budget.max_epochs
     params = dict(params)
     schedule = make_schedule(data.counts[0], params.pop("batch_size", None), settings, epoch_cap)
-    sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
-    network = make_network(sizes, settings.network.hidden, output or settings.network.output)
-    batches = pack_rows(*data.parts()[0], schedule.batches)
-    weights, rng = starting_point(int(network.weight_starts[-1]), sizes[0], settings.network.initial_range, seed)
+    network = settings.network.model_copy(update={"output": output}) if output else settings.network
+    shuffle_seed = int(_own_seeds(seed, 2).generate_state(1, np.uint64)[0]) if settings.batch.reshuffle else None
+    problem = Problem(data, hidden, network, schedule.batches, shuffle_seed)
+    start, rng = starting_point(problem.sizes, network.initial_range, seed)
+    create = adapted(optimiser_class)
 
     started = time.process_time()
-    optimiser = optimiser_class(weights, rng, **params)
+    optimiser = create(start.copy(), rng, **params)
     spent = time.process_time() - started
-    engine = make_engine(optimiser, network, batches, schedule)
+    engine = make_engine(optimiser, start, problem, schedule)
     engine.seconds = spent
 
-    monitor = Monitor(network, pack_rows(data.inputs, data.targets, data.counts), schedule, settings.stopping)
+    monitor = Monitor(problem, schedule, settings.stopping)
     while not monitor.is_over:
         monitor.observe(engine.advance(_measurements_ahead(engine, monitor, data)))
     return _outcome(engine, monitor, data, epoch_cap)
 
 
-def starting_point(size: int, inputs: int, limit: float | None, seed: int) -> tuple[np.ndarray, np.random.Generator]:
+def starting_point(sizes: list[int], limit: float | str | None, seed: int) -> tuple[np.ndarray, np.random.Generator]:
     """The initial weights, which float32 holds exactly, and the optimiser's own random numbers."""
-    for_weights, for_optimiser = map(np.random.default_rng, np.random.SeedSequence(seed).spawn(2))
-    limit = limit or 1 / math.sqrt(inputs)
-    return for_weights.uniform(-limit, limit, size).astype(np.float32).astype(np.float64), for_optimiser
+    rng, layers = np.random.default_rng(_own_seeds(seed, 0)), []
+    for fan_in, units in pairwise(sizes):
+        own = 1 / math.sqrt(fan_in) if limit == "fan-in" else float(limit or 1 / math.sqrt(sizes[0]))
+        layers.append(rng.uniform(-own, own, (fan_in + 1) * units))
+    return np.concatenate(layers).astype(np.float32).astype(np.float64), np.random.default_rng(_own_seeds(seed, 1))
+
+
+def _own_seeds(seed: int, purpose: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(purpose,))
 
 
 def _measurements_ahead(engine: Engine, monitor: Monitor, data: TrialData) -> int:
-    most = min(MAX_MEASUREMENTS_AHEAD, max(1, MAX_WEIGHTS_AHEAD // engine.size))
+    most = min(MAX_MEASUREMENTS_AHEAD, max(1, MAX_WEIGHTS_AHEAD // engine.problem.size))
     if not monitor.stopping.ends_run:
         return most
     if engine.name == "python":
         return 1  # A plug-in must not fail the run by a step that comes after its end.
     epochs = engine.schedule.interval / engine.schedule.ticks_per_epoch
-    work = engine.size * (3 * epochs * data.counts[0] + len(data.inputs))
+    work = engine.problem.size * (3 * epochs * data.counts[0] + len(data.inputs))
     return min(most, max(1, int(WORK_AHEAD / work), monitor.measured // 8))
 
 
 def _outcome(engine: Engine, monitor: Monitor, data: TrialData, epoch_cap: int) -> Outcome:
-    schedule, looks = engine.schedule, monitor.looks()
+    problem, schedule, looks = engine.problem, engine.schedule, monitor.looks()
     looks["epoch"] = looks.pop("ticks") / schedule.ticks_per_epoch
-    looks["work"] = looks.pop("passes") * engine.size
     stop, best = monitor.stop, monitor.best_weights
-    answers = None if best is None else outputs(monitor.network, best, monitor.sets, TEST)
+    tested = {} if best is None else problem.test_arrays(best)
     at_stop = _at_lowest_validation_error(looks, 0 if stop is None else stop + 1)
     figures = {
         **_at_lowest_validation_error(looks, len(looks["epoch"])),
-        "test_classification_error": _classification_error(answers, data),
+        "test_classification_error": _classification_error(tested) if data.task == "classification" else None,
         "stop_epoch": None if stop is None else float(looks["epoch"][stop]),
         "epoch_cap": epoch_cap,
         "engine": engine.name,
-        "total_seconds": monitor.last_seconds,
-        "total_work": monitor.last_passes * engine.size,
+        "loss": problem.loss.name,
+        "total_seconds": monitor.last["seconds"],
+        "total_work": monitor.last["work"],
+        "total_steps": monitor.last["steps"],
         **{f"stop_{name}": value for name, value in at_stop.items()},
     }
-    (_, training_targets), _, (_, test_targets) = data.parts()
     details = {
         "looks_per_epoch": schedule.ticks_per_epoch / (schedule.interval * monitor.stopping.look_every),
-        "mean_predictor_error": 100 * float(np.mean((test_targets - training_targets.mean(0, np.float64)) ** 2)),
-        "weights": engine.size,
+        "mean_predictor_error": problem.mean_predictor_error(TEST),
+        "mean_predictor_validation_error": problem.mean_predictor_error(VALIDATION),
+        "weights": problem.size,
+        "algebra_work": monitor.last["algebra"],
     }
     del looks["seconds"]  # so that the arrays are the same whenever the run is repeated
     outcome = Outcome(figures=figures, details=details, arrays=looks)
-    if answers is not None and data.test_rows is not None:
-        outcome.arrays |= {"test_rows": data.test_rows, "test_truth": test_targets, "test_prediction": answers}
+    if tested and data.test_rows is not None:
+        outcome.arrays |= {"test_rows": data.test_rows} | tested
     if monitor.diverged:
-        epoch = monitor.last_ticks / schedule.ticks_per_epoch
+        epoch = monitor.last["ticks"] / schedule.ticks_per_epoch
         outcome.status, outcome.message = (
             "diverged",
             f"The weights or errors stopped being finite by epoch {epoch:.4g}.",
@@ -117,11 +127,11 @@ def _at_lowest_validation_error(looks: dict[str, np.ndarray], among_first: int) 
     return {figure: value if math.isfinite(value) else None for figure, value in values.items()}
 
 
-def _classification_error(answers: np.ndarray | None, data: TrialData) -> float | None:
+def _classification_error(tested: dict[str, np.ndarray]) -> float | None:
     """The percentage of test rows whose largest output is not their class's. A lone output is cut at one half."""
-    if data.task != "classification" or answers is None:
+    if not tested:
         return None
-    targets = data.parts()[TEST][1]
+    answers, targets = tested["test_prediction"], tested["test_truth"]
     if targets.shape[1] == 1:
         return 100 * float(np.mean((answers > 0.5) != (targets > 0.5)))
     return 100 * float(np.mean(answers.argmax(axis=1) != targets.argmax(axis=1)))

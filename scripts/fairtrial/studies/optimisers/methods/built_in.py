@@ -23,10 +23,14 @@ class State(NamedTuple):
     vectors: np.ndarray  # the rule's memory, with a value for each weight in each row
     scalars: np.ndarray  # the rest of its memory
     params: np.ndarray
+    account: np.ndarray  # at PROGRESS and ALGEBRA
 
+
+PROGRESS, ALGEBRA = range(2)
+"""The caller writes the share of the budget spent before the step. The rule adds the multiply-adds to charge."""
 
 _VECTOR, _MATRIX, _NUMBERS = types.float32[::1], types.float32[:, ::1], types.float64[::1]
-STATE = types.NamedTuple([_VECTOR, _MATRIX, _NUMBERS, _VECTOR, _MATRIX, _NUMBERS, _NUMBERS], State)
+STATE = types.NamedTuple([_VECTOR, _MATRIX, _NUMBERS, _VECTOR, _MATRIX, _NUMBERS, _NUMBERS, _NUMBERS], State)
 GENERATOR = typeof(np.random.default_rng(0))
 UPDATE = types.boolean(STATE, types.int64, types.int64, GENERATOR)
 
@@ -41,14 +45,20 @@ class BuiltIn:
     def __init__(self, update: Callable[..., bool], state: State, rng: np.random.Generator) -> None:
         self.update, self.state, self.rng = update, state, rng
 
+    def meet(self, shapes: list[tuple[int, ...]]) -> None:
+        """Called before a step, for a rule that must know the layers."""
+
     def step(self, objective: Objective) -> np.ndarray:
+        self.meet(objective.shapes)
         state = self.state
+        state.account[:] = objective.progress, 0
         while True:
             if self.needs_gradient:
                 state.losses[0], state.gradient[:] = objective.loss_and_gradient(state.points[0])
             else:
                 state.losses[:] = objective.loss(state.points)
             if self.update(state, objective.epoch, objective.rows, self.rng):
+                objective.charge(state.account[ALGEBRA])
                 return state.weights.copy()
 
 
@@ -72,6 +82,7 @@ def _state(weights: np.ndarray, points: np.ndarray, params: list[float], vectors
         vectors=np.zeros((vectors, len(weights)), dtype=np.float32),
         scalars=np.zeros(scalars),
         params=np.array(params, dtype=np.float64),
+        account=np.zeros(2),
     )
 
 
@@ -99,6 +110,13 @@ def count(name: str, value: Any, low: int, high: int) -> int:
     if not _is_number(value) or value != int(value) or not low <= value <= high:
         raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
     return int(value)
+
+
+def choice(name: str, value: Any, choices: list[Any]) -> int:
+    """Its place among `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices.index(value)
 
 
 def _is_number(value: Any) -> bool:

@@ -13,6 +13,8 @@
 from `rng`. `step` returns the weights to be judged.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -20,29 +22,30 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairtrial.errors import UserError
-from fairtrial.network import squared_error
-from fairtrial.network.layout import Network, Rows
+from fairtrial.studies.optimisers.problem import Problem
 
 GRADIENT_PASSES = 3
-"""A gradient counts as this many forward passes."""
+"""A gradient counts as this many forward passes: one forward, and two for the way back."""
+_MOST_CHARGED = 1e15
 
 
 @dataclass
 class Tally:
     steps: int = 0  # finished
     passes: int = 0  # forward passes of one row
+    algebra: int = 0  # multiply-adds that the optimiser has charged
 
 
 class Objective:
-    """Half the sum of squared errors on the current batch. It counts the work asked of it.
+    """The loss on the current batch, summed over its rows. It counts the work asked of it.
 
-    The network computes in float32. No array that goes in is changed or kept, and each that comes out is new.
+    The loss is half the squared error, or the cross-entropy in nats. The network computes in float32. No array that
+    goes in is changed or kept, and each that comes out is new.
     """
 
-    def __init__(self, network: Network, batches: Rows, tally: Tally) -> None:
-        self._network, self._batches, self._tally = network, batches, tally
-        self._rows: list[int] = batches.counts.tolist()
-        self._size = int(network.weight_starts[-1])
+    def __init__(self, problem: Problem, tally: Tally, progress: Callable[[], float]) -> None:
+        self._problem, self._tally, self._progress = problem, tally, progress
+        self._rows: list[int] = problem.batches.counts.tolist()
 
     @property
     def rows(self) -> int:
@@ -54,22 +57,48 @@ class Objective:
         """The pass through the training rows that the batch belongs to, from 1."""
         return self._tally.steps // len(self._rows) + 1
 
+    @property
+    def progress(self) -> float:
+        """The share of the run's budget that is spent, from 0 to 1."""
+        return min(self._progress(), 1.0)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """The parts of the vector, in order: for each layer its weights, (inputs, units), then its biases, (units,)."""
+        return self._problem.shapes
+
     def loss(self, weights: ArrayLike) -> Any:
         """A float for one vector of weights; for a matrix with a vector in each row, an array of losses."""
-        given = as_weights(weights, self._size, "objective.loss was given", population=True)
-        members = np.atleast_2d(given)
-        losses = np.empty(len(members))
-        squared_error.population_loss(self._network, members, self._batches, self._batch, losses)
-        self._tally.passes += len(members) * self.rows
+        given = as_weights(weights, self._problem.size, "objective.loss was given", population=True)
+        losses = self._problem.losses(np.atleast_2d(given), self._batch)
+        self._tally.passes += len(losses) * self.rows
         return losses if given.ndim == 2 else float(losses[0])
 
     def loss_and_gradient(self, weights: ArrayLike) -> tuple[float, np.ndarray]:
         """The loss at one vector of weights, and its gradient, summed over the rows."""
-        given = as_weights(weights, self._size, "objective.loss_and_gradient was given")
-        gradient = np.empty_like(given)
-        loss = squared_error.loss_and_gradient(self._network, given, self._batches, self._batch, gradient)
+        given = as_weights(weights, self._problem.size, "objective.loss_and_gradient was given")
         self._tally.passes += GRADIENT_PASSES * self.rows
-        return loss, gradient.astype(np.float64)
+        return self._problem.loss_and_gradient(given, self._batch)
+
+    def residuals_and_jacobian(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """r, with an entry for each row and output, and J, with a row for each entry and a column for each weight.
+
+        Jᵀr is the gradient and JᵀJ the Gauss–Newton matrix, under either loss. Under squared error, r is the outputs
+        less the targets, and J its derivative.
+        """
+        given = as_weights(weights, self._problem.size, "objective.residuals_and_jacobian was given")
+        residuals, jacobian = self._problem.residuals_and_jacobian(given, self._batch)
+        self._tally.passes += self.rows + (GRADIENT_PASSES - 1) * len(residuals)
+        return residuals, jacobian
+
+    def charge(self, multiply_adds: float) -> None:
+        """Count an optimiser's own algebra as work. A pass of one row takes one multiply-add for each weight."""
+        if (
+            not isinstance(multiply_adds, int | float | np.integer | np.floating)
+            or not 0 <= multiply_adds <= _MOST_CHARGED
+        ):
+            raise UserError(f"objective.charge takes a number from 0 to {_MOST_CHARGED:g}, not {multiply_adds!r}.")
+        self._tally.algebra += math.ceil(multiply_adds)
 
     @property
     def _batch(self) -> int:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from fairtrial.studies.optimisers.methods.built_in import (
+    ALGEBRA,
     BuiltIn,
     State,
     count,
@@ -47,6 +48,7 @@ def _begin_search(state: State) -> None:
         d[i] = -g[i]
     newest = int(search[_PAIRS]) - 1
     kept = min(newest + 1, int(state.params[0]))
+    state.account[ALGEBRA] += 4 * kept * len(g)
     scale = 1 / max(1.0, np.sqrt(_dot(g, g)))
     for age in range(kept):
         row = _row_of_pair(state, newest - age)
@@ -124,6 +126,8 @@ class LBFGS(BuiltIn):
 
     If the last of `max_tries` lengths fails the first, the weights stay and the pairs are forgotten. Both gradients of
     a pair come from one batch, so the rule is also defined for small batches.
+
+    Finding d is charged as 4 multiply-adds for each weight and pair.
     """
 
     needs_gradient = True

@@ -1,4 +1,7 @@
-"""The optimiser study's kernels: half the sum of squared errors over one group of rows, and its gradient.
+"""The optimiser study's kernels: the loss over one group of rows, and its gradient.
+
+The loss is half the sum of squared errors or, for softmax outputs, the sum of cross-entropies in nats. Those need
+targets that add up to 1 in each row.
 
     network = make_network([9, 4, 2, 2], hidden="logistic", output="logistic")
     batches = pack_rows(inputs, targets, counts=[30, 30, 12])
@@ -14,7 +17,7 @@ score them in one call, which fetches each row from memory once for all of them.
 import numpy as np
 from numba import float32, float64, int64, void
 
-from fairtrial.network.activations import ACTIVATIONS, slope
+from fairtrial.network.activations import ACTIVATIONS, SOFTMAX, exp, log1p, slope
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import (
     CHUNK,
@@ -29,7 +32,17 @@ from fairtrial.network.layout import (
     real_rows,
 )
 from fairtrial.network.passes import INNER, backward, forward, panels_for
-from fairtrial.network.vectors import FLUSH_TO_ZERO, Value, at, cases, emitted, loop, swap_denormal_mode, variable
+from fairtrial.network.vectors import (
+    FLUSH_TO_ZERO,
+    Pointer,
+    Value,
+    at,
+    cases,
+    emitted,
+    loop,
+    swap_denormal_mode,
+    variable,
+)
 
 
 @emitted(float32)
@@ -53,6 +66,43 @@ def _replace_by_deltas(activation: Value, outputs: Value, targets: Value, units:
                 (outputs + place).store(((y - (targets + place).load()) * slope(known, y)).only_where(real))
 
 
+def _softmax_parts(logits: Value, units: Value) -> tuple[Value, Value]:
+    """The largest logit m, and Σ exp(logit − m)."""
+    largest, total = variable(logits.load()), variable(units.constant(0.0))
+    with loop(units) as unit:
+        largest.set(largest.get().at_least((logits + unit * PANEL).load()))
+    with loop(units) as unit:
+        total.set(total.get() + exp((logits + unit * PANEL).load() - largest.get()))
+    return largest.get(), total.get()
+
+
+@emitted(float32)
+def _cross_entropy(logits: Value, targets: Value, units: Value, remaining: Value, descend: Value) -> Value:
+    """With `descend`, the logits are replaced by their deltas."""
+    total = units.constant(0.0)
+    for offset, real in real_rows(remaining):
+        largest, powers = _softmax_parts(logits + offset, units)
+        losses = variable(log1p(powers - 1.0))
+        with loop(units) as unit:
+            place, target = logits + offset + unit * PANEL, (targets + offset + unit * PANEL).load()
+            gap = largest - place.load()
+            losses.set(target.times_plus(gap, losses.get()))
+            for _ in cases(descend, [1]):
+                place.store((exp(-gap) / powers - target).only_where(real))
+        total = total + losses.get().only_where(real)
+    return total.total()
+
+
+@inlined
+def _panel_loss(output: int, values: Pointer, targets: Pointer, units: int, remaining: int, descend: int) -> float:
+    if output == SOFTMAX:
+        return _cross_entropy(values, targets, units, remaining, descend)
+    total = _sum_of_squares(values, targets, units, remaining)
+    if descend:
+        _replace_by_deltas(output, values, targets, units, remaining)
+    return 0.5 * total
+
+
 @inlined
 def _check(network: Network, weights: int, rows: Rows, group: int) -> None:
     if weights != network.weight_starts[-1]:
@@ -73,18 +123,16 @@ def _sweep(network: Network, weights: np.ndarray, rows: Rows, group: int, gradie
         values = forward(network, at(weights, 0), 0, inputs, step, panels)
         for panel in range(panels):
             outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
-            total += _sum_of_squares(outputs, targets, units, count - first - panel * PANEL)
-            if descend:
-                _replace_by_deltas(network.output, outputs, targets, units, count - first - panel * PANEL)
+            total += _panel_loss(network.output, outputs, targets, units, count - first - panel * PANEL, descend)
         if descend:
             backward(network, at(weights, 0), inputs, step, panels, at(gradient, 0))
     swap_denormal_mode(mode)
-    return total / 2
+    return total
 
 
 @kernel(float64(NETWORK, READ_VECTOR, ROWS, int64), standalone=True, _nrt=False)
 def loss(network: Network, weights: np.ndarray, rows: Rows, group: int) -> float:
-    """½ Σ (output − target)² over the rows of one group."""
+    """The loss, summed over the rows of one group."""
     return _sweep(network, weights, rows, group, network.values, 0)
 
 
@@ -116,5 +164,5 @@ def population_loss(network: Network, members: np.ndarray, rows: Rows, group: in
             values = forward(network, at(members, first * length), length, inputs, 0, together)
             for member in range(together):
                 outputs = at(values, member * units * PANEL)
-                losses[first + member] += 0.5 * _sum_of_squares(outputs, targets, units, count - row)
+                losses[first + member] += _panel_loss(network.output, outputs, targets, units, count - row, 0)
     swap_denormal_mode(mode)

@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairtrial.network.activations import ACTIVATIONS
+from fairtrial.network.activations import ACTIVATIONS, OUTPUTS
 from fairtrial.network.layout import layer_matrices, make_network, pack_rows, weight_count
+from fairtrial.network.losses import loss, loss_and_gradient, population_loss
 from fairtrial.network.outputs import outputs
-from fairtrial.network.squared_error import loss, loss_and_gradient, population_loss
 from network_support import plain_loss_and_gradient, plain_pass
 
 activations = st.sampled_from(sorted(ACTIVATIONS))
@@ -23,6 +23,8 @@ def problem(sizes, rows, seed=0, members=1):
 
 def assert_matches_numpy(sizes, hidden, output, counts, seed=0):
     (weights,), inputs, targets = problem(sizes, sum(counts), seed)
+    if output == "softmax":
+        targets /= targets.sum(axis=1, keepdims=True)
     network, rows = make_network(sizes, hidden, output), pack_rows(inputs, targets, counts)
     gradient = np.full_like(weights, np.nan)
     for group, part in enumerate(np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])):
@@ -37,7 +39,7 @@ def assert_matches_numpy(sizes, hidden, output, counts, seed=0):
 @given(
     sizes=st.lists(st.integers(1, 30), min_size=2, max_size=5),
     hidden=activations,
-    output=activations,
+    output=st.sampled_from(sorted(OUTPUTS)),
     counts=st.lists(st.integers(0, 70) | st.sampled_from([255, 256, 257, 600]), min_size=1, max_size=3),
     seed=st.integers(0, 99),
 )
@@ -70,9 +72,10 @@ def test_gradient_matches_finite_differences(unit):
 
 @pytest.mark.parametrize(("members", "count"), [(1, 1), (64, 30), (67, 300), (9, 33)])
 @pytest.mark.parametrize("sizes", [[9, 13, 2, 3], [9, 6, 3], [9, 3, 2], [9, 1]])
-def test_all_three_kernels_give_the_same_bits(members, count, sizes):
+@pytest.mark.parametrize("output", ["logistic", "softmax"])
+def test_all_three_kernels_give_the_same_bits(members, count, sizes, output):
     population, inputs, targets = problem(sizes, count + 7, members=members)
-    network, rows = make_network(sizes, "logistic", "logistic"), pack_rows(inputs, targets, [7, count])
+    network, rows = make_network(sizes, "logistic", output), pack_rows(inputs, targets, [7, count])
     losses = np.full((members, 2), np.nan)[:, 1]
     population_loss(network, population, rows, 1, losses)
     assert list(losses) == [loss(network, member, rows, 1) for member in population]
@@ -110,13 +113,24 @@ def test_logistic_error_is_bounded():
     assert list(apply_unit("logistic", [0, 1e4, 3e38, np.inf])) == [0.5, 1, 1, 1]
 
 
-@pytest.mark.parametrize("unit", ACTIVATIONS)
+def test_tanh_error_is_bounded():
+    x = np.r_[np.linspace(-30, 30, 200_001), -np.inf, -3e38, 3e38, np.inf].astype(np.float32)
+    assert abs(apply_unit("tanh", x) - np.tanh(x.astype(float))).max() < 3e-7
+
+
+@pytest.mark.parametrize("unit", OUTPUTS)
 def test_a_nan_in_any_weight_reaches_the_loss(unit):
     sizes = [2, 3, 2]
     (weights,), inputs, targets = problem(sizes, 5)
     population = np.where(np.eye(len(weights)), np.float32("nan"), weights)
     losses = np.zeros(len(weights))
-    population_loss(make_network(sizes, unit, unit), population, pack_rows(inputs, targets), 0, losses)
+    population_loss(
+        make_network(sizes, unit if unit in ACTIVATIONS else "relu", unit),
+        population,
+        pack_rows(inputs, targets),
+        0,
+        losses,
+    )
     assert np.isnan(losses).all()
 
 

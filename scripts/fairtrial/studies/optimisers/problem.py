@@ -1,0 +1,80 @@
+"""All that engines, the monitor and the objective know of what is being trained: a network, its rows and its loss."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from fairtrial.errors import UserError
+from fairtrial.network.jacobian import residuals_and_jacobian
+from fairtrial.network.layout import make_network, pack_rows
+from fairtrial.network.losses import loss_and_gradient, population_loss
+from fairtrial.network.outputs import outputs
+from fairtrial.network.reshuffling import NO_DECK, make_deck, reshuffle
+from fairtrial.studies.optimisers.losses import CrossEntropy, Loss, SquaredError
+from fairtrial.studies.optimisers.settings import NetworkSettings
+from fairtrial.studies.optimisers.trial_data import TrialData
+
+TRAINING, VALIDATION, TEST = range(3)
+MAX_JACOBIAN_CELLS = 200_000_000
+
+
+class Problem:
+    """Weights are contiguous float32. `batches` gives the rows of each; with a `shuffle_seed` they are dealt anew."""
+
+    def __init__(
+        self,
+        data: TrialData,
+        hidden: list[int],
+        settings: NetworkSettings,
+        batches: list[int],
+        shuffle_seed: int | None = None,
+    ) -> None:
+        classifies = settings.loss_of(data.task) == CrossEntropy.name
+        self.loss: Loss = CrossEntropy() if classifies else SquaredError(settings.output)
+        self.data = data = replace(data, targets=self.loss.coded(data.targets))
+        self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
+        self.network = make_network(self.sizes, settings.hidden, self.loss.output)
+        self.size = int(self.network.weight_starts[-1])
+        training = data.parts()[TRAINING]
+        self.batches, self.sets = pack_rows(*training, batches), pack_rows(data.inputs, data.targets, data.counts)
+        self.deck = NO_DECK if shuffle_seed is None or len(batches) == 1 else make_deck(*training, shuffle_seed)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [shape for fan_in, units in pairwise(self.sizes) for shape in ((fan_in, units), (units,))]
+
+    def begin_epoch(self) -> None:
+        reshuffle(self.deck, self.batches)
+
+    def losses(self, members: np.ndarray, batch: int) -> np.ndarray:
+        losses = np.empty(len(members))
+        population_loss(self.network, members, self.batches, batch, losses)
+        return losses
+
+    def loss_and_gradient(self, weights: np.ndarray, batch: int) -> tuple[float, np.ndarray]:
+        gradient = np.empty_like(weights)
+        loss = loss_and_gradient(self.network, weights, self.batches, batch, gradient)
+        return loss, gradient.astype(np.float64)
+
+    def residuals_and_jacobian(self, weights: np.ndarray, batch: int) -> tuple[np.ndarray, np.ndarray]:
+        if (cells := int(self.batches.counts[batch]) * self.sizes[-1] * self.size) > MAX_JACOBIAN_CELLS:
+            raise UserError(
+                f"The Jacobian would have {cells:,} entries, and the limit is {MAX_JACOBIAN_CELLS:,}. "
+                "Give the method a smaller batch_size, or use a smaller network."
+            )
+        return residuals_and_jacobian(self.network, weights, self.batches, batch)
+
+    def errors(self, members: np.ndarray, part: int) -> np.ndarray:
+        """The error of each row of weights on the training, the validation or the test rows, in float64."""
+        losses = np.empty(len(members))
+        population_loss(self.network, members, self.sets, part, losses)
+        return losses * self.loss.error_scale(self.data.counts[part], self.sizes[-1])
+
+    def mean_predictor_error(self, part: int) -> float:
+        targets = [own for _, own in self.data.parts()]
+        return self.loss.mean_predictor_error(targets[TRAINING], targets[part])
+
+    def test_arrays(self, weights: np.ndarray) -> dict[str, np.ndarray]:
+        truth = self.data.parts()[TEST][1]
+        return {"test_truth": truth} | self.loss.test_arrays(outputs(self.network, weights, self.sets, TEST), truth)
