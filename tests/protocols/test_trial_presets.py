@@ -37,6 +37,22 @@ def test_the_fair_preset_has_four_different_settings_and_the_first_is_the_publis
     assert runs[0] == figures({"batch_size": "full"} if name == "lbfgs" else {})
 
 
+@pytest.mark.parametrize("name", ["optimisers-fair", "optimisers-modern"])
+def test_a_preset_of_equal_work_lets_a_population_spend_all_of_it(name):
+    study = preset(name)
+    settings = study.model_dump(include=set(TrialSettings.model_fields))
+    figures = trial("ga1", data=noisy_classes((300, 20, 20)), cap=None, **settings).figures
+    assert figures["stop_epoch"] < study.budget.max_epochs <= figures["total_work"] / (3 * 300 * 43)
+
+
+def test_the_modern_preset_gives_every_method_as_many_valid_settings():
+    study = preset("optimisers-modern")
+    for name, method in study.methods.items():
+        assert (len(study.settings(name)), len(method.ranges)) == (8, 2)
+        for params in study.settings(name).values():
+            study.refuse_method(method, built_in(name), params, built_in=True)
+
+
 def test_the_manual_names_every_setting_param_and_result():
     manual, outcome = (PROJECT / "docs/optimiser-study.md").read_text(), trial("adam", network=MODERN)
     names = [f"{section}.{key}" for section, keys in TrialSettings().model_dump().items() for key in keys]

@@ -123,6 +123,8 @@ def test_presets_keep_their_settings(interface):
     def known_then(now, then):
         return {key: known_then(now[key], then[key]) for key in then} if isinstance(then, dict) else now
 
+    # A corrected result: the stop kept population methods from spending the equal budget.
+    interface["presets"]["optimisers-fair"]["stopping"]["ends_run"] = False
     for name, then in interface["presets"].items():
         now = validate_config({"preset": name}).studies[name].model_dump(mode="json")
         assert known_then(now, then) == then

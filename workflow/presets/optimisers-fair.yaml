@@ -8,7 +8,8 @@ split: {file_counts: true, shuffle: true, stratify: false}
 network: {hidden: logistic, output: logistic}
 batch: {size: 30, min_batches: 10}
 # An epoch is here the work of one gradient over all training rows. The dearest step, PSO's, costs up to 4.4 of them.
-stopping: {rule: pq, alpha: 0.5, interval: 5, strip: 25, min_progress: 0.1, ends_run: true}
+# The rule is only recorded. If it ended runs, population methods would spend about a third of their budget.
+stopping: {rule: pq, alpha: 0.5, interval: 5, strip: 25, min_progress: 0.1, ends_run: false}
 budget: {rule: work, max_epochs: 1000}
 
 # The first six keep the published study's reference architecture. The others have one layer of 8 units, or of 16

@@ -3,7 +3,8 @@
 A member is a whole vector of weights, at first uniform in ±`initial_range`, and a lower loss on the batch is fitter.
 A child has the first half (rounded up) of one parent and the rest of another, and the children replace the whole
 population. Each gene of a child gains, with probability `mutation_probability`, Gaussian noise of variance
-max(`min_variance`, `variance_decay`ⁿ) after n finished epochs. A step reports the fittest member that it scored.
+max(`min_variance`, `initial_variance` · `variance_decay`ⁿ) after n finished epochs. A step reports the fittest member
+that it scored.
 """
 
 from typing import Any
@@ -90,7 +91,7 @@ def _mutate(members: np.ndarray, probability: float, variance: float, stream: np
 @update_rule
 def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bool:
     members, parents = state.points, state.vectors
-    selection, roulette_param, pairing, probability, variance_decay, min_variance = state.params
+    selection, roulette_param, pairing, probability, variance_decay, min_variance, initial_variance = state.params
 
     order, shares = state.scalars[: len(members)], state.scalars[len(members) : 2 * len(members)]
     _rank(state.losses, order)
@@ -116,7 +117,7 @@ def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bo
         _copy(members[child, half:], parents[second, half:])
 
     if probability > 0:
-        variance = max(min_variance, variance_decay ** (epoch - 1.0))
+        variance = max(min_variance, initial_variance * variance_decay ** (epoch - 1.0))
         _mutate(members, probability, variance, new_stream(rng), state.scalars[2 * len(members) :].view(np.float32))
     return True
 
@@ -136,6 +137,7 @@ class _Genetic(BuiltIn):
         mutation_probability: float = 0.05,
         variance_decay: float = 0.9,
         min_variance: float = 0.05,
+        initial_variance: float = 1,
     ) -> None:
         parents = count("parents", parents, 1, 64 if pairing == _ALL_PAIRS else 2048)
         members = parents**2 if pairing == _ALL_PAIRS else 2 * parents
@@ -146,6 +148,7 @@ class _Genetic(BuiltIn):
             number("mutation_probability", mutation_probability, 0, 1),
             number("variance_decay", variance_decay, 0, 1),
             number("min_variance", min_variance),
+            number("initial_variance", initial_variance),
         ]
         population = rng.uniform(-limit, limit, (members, len(weights)))
         state = population_state(population, params, vectors=parents, scalars=2 * members + 2 * _DRAWS)
