@@ -24,7 +24,7 @@ from fairtrial.execute.scratch import Scratch
 from fairtrial.execute.session import Jobs, Request, Session
 from fairtrial.plan.batches import BATCH_STAGES
 from fairtrial.plan.planner import make_plan
-from fairtrial.plan.tasks import AnyTask
+from fairtrial.plan.tasks import AnyTask, Task
 from fairtrial.studies.load import STUDY_NAME, load_config
 
 _SCRATCH_VARIABLE = "FAIRTRIAL_PLAN"
@@ -90,6 +90,30 @@ class Fairtrial:
             lambda wildcards: task.memory_mb if (task := self._plan.tasks.get(pattern.format_map(wildcards))) else 1000
         )
 
+    def threads(self, pattern: str) -> Callable[[Any], int] | int:
+        if all(task.threads == 1 for task in self._plan.tasks.values()):
+            return 1  # A function would be called for every job.
+        return lambda wildcards: task.threads if (task := self._trained_here(pattern, wildcards)) else 1
+
+    def resources(self, pattern: str) -> dict[str, Callable[[Any], Any]]:
+        """Of a run: the guess at its memory, and what its method asks for."""
+
+        def asked(name: str, wildcards: Any) -> Any:
+            task = self._trained_here(pattern, wildcards)
+            return task and task.resources.get(name, task.memory_mb if name == "mem_mb" else None)
+
+        return {"mem_mb": self.memory(pattern)} | {name: partial(asked, name) for name in self._resource_names}
+
+    def _trained_here(self, pattern: str, wildcards: Any) -> Task | None:
+        """On a cluster, a run's own job only links what its batch has made."""
+        output = pattern.format_map(wildcards)
+        return None if output in self._jobs.work.batch_of else self._plan.tasks.get(output)
+
+    @property
+    def _resource_names(self) -> set[str]:
+        methods = (method for files in self._plan.studies.values() for method in files.study.methods.values())
+        return {name for method in methods for name in method.resources}
+
     def batch_inputs(self, stage: str) -> Files:
         return lambda wildcards: [] if self._in_job else self.session.batch_inputs(f"{stage}_{wildcards.number}")
 
@@ -104,7 +128,8 @@ class Fairtrial:
         def resource(name: str, wildcards: Any, input: Any, attempt: int) -> Any:
             batch = self._jobs.work.batches[f"{stage}_{wildcards.number}"]
             context = {"input": input, "attempt": attempt, "threads": 1, "async_run": None}
-            asked = {
+            asked: dict[str, Any] = {batch.tasks[0].rule: batch.resources[name]} if name in batch.resources else {}
+            asked |= {
                 rule: given[rule][name].evaluate(wildcards, rulename=rule, **context).value
                 for rule in dict.fromkeys(task.rule for task in batch.tasks)
                 if name in given[rule]
@@ -115,7 +140,12 @@ class Fairtrial:
                 batch.minutes(attempt, self._caps[1], asked) if name == "runtime" else next(iter(asked.values()), None)
             )
 
-        names = {"mem_mb", "runtime", *(name for resources in given.values() for name in resources)}
+        names = {
+            "mem_mb",
+            "runtime",
+            *self._resource_names,
+            *(name for resources in given.values() for name in resources),
+        }
         return {name: partial(resource, name) for name in names} | {"attempt": lambda wildcards, attempt: attempt}
 
     # What the rules run.

@@ -93,3 +93,15 @@ def test_only_a_submit_limit_makes_a_job_wait(commands, tmp_path):
     refused = subprocess.run(["sbatch", "QOSMaxWallDurationPerJobLimit"], capture_output=True)
     assert (refused.returncode, refused.stderr) == (1, b"sbatch: error: QOSMaxWallDurationPerJobLimit\n")
     assert Counter((tmp_path / "tries").read_text().split()) == {"try": 3}
+
+
+def test_runs_that_ask_for_threads_or_a_device_get_submissions_of_their_own(tmp_path):
+    methods = {
+        "linear": {},
+        "forest": {"threads": 2, "resources": {"mem_mb": 3000}},
+        "mlp": {"resources": {"gpu": 1}},
+    }
+    plan = planned(tmp_path, small_study(trials=4, preprocessing=["off"], methods=methods))
+    batches = pack(plan.of(RunTask), survey(plan), 4)
+    sizes = {"".join({task.labels["method"] for task in each.tasks}): (each.lanes, each.cpus) for each in batches}
+    assert sizes == {"linear": (4, 4), "forest": (2, 4), "mlp": (1, 1)}

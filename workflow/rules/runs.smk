@@ -12,8 +12,9 @@ rule set_budget:
     log:
         f"{LOGS}/pilots/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.log",
     localrule: True
+    threads: fairtrial.threads(PILOT)
     resources:
-        mem_mb=fairtrial.memory(PILOT),
+        **fairtrial.resources(PILOT),
     run:
         fairtrial.in_worker(steps.train_method, output, log)
 
@@ -29,8 +30,9 @@ rule train_run:
     log:
         f"{LOGS}/runs/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.log",
     localrule: True
+    threads: fairtrial.threads(RUN)
     resources:
-        mem_mb=fairtrial.memory(RUN),
+        **fairtrial.resources(RUN),
     run:
         fairtrial.in_worker(steps.train_method, output, log)
 

@@ -1,7 +1,7 @@
 """A finished study, as tables and report see it. Each kind of study adds how its runs are judged and shown."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +26,8 @@ if TYPE_CHECKING:
     from fairtrial.report.presenter import Presenter
 
 # `cost` puts settings in order of preference, the lowest first, and `second_cost` those that tie.
-JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest"]
+# `spent` is the seconds that it took to come by the run, where that is more than its own.
+JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest", "spent"]
 TEST_ARRAYS = {"test_rows", "test_truth", "test_prediction", "test_weights"}
 
 
@@ -167,13 +168,23 @@ class StudyResults(ABC):
         versions = {name: version for origin in origins for name, version in origin["libraries"].items()}
         return {"versions": dict(sorted(versions.items())), "machines": list(machines.values())}
 
+    def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
+        for file in self.files.datasets[dataset].runs:
+            yield (path := str(Path(file).relative_to(self.folder))), self.run(path)
+
     def _tabulate(self, dataset: str) -> pd.DataFrame:
         rows = []
-        for file in self.files.datasets[dataset].runs:
-            run = self.run(path := str(Path(file).relative_to(self.folder)))
+        draws = {
+            name: {label: number for number, label in enumerate(self.study.settings(name), 1)}
+            for name, method in self.study.methods.items()
+            if method.ranges
+        }
+        for path, run in self.runs_by_path(dataset):
             origin = {"machine": run.machine, "libraries": run.recipe["libraries"]}
             self._origins[str(origin)] = origin
             common = run.labels | {"status": run.status, "path": path, "message": run.message} | run.figures
+            if run.labels["method"] in draws:
+                common["draw"] = draws[run.labels["method"]][run.labels["setting"]]
             rows += [common | judged for judged in self.judge(run)]
         trial = [*self.study.variant_columns, "method", "trial"]
         first = [*self.cell, "method", "setting", "trial", "status", "selected", "seconds", "path"]
@@ -186,14 +197,19 @@ class StudyResults(ABC):
             "validation",
             "cost",
             "second_cost",
+            "spent",
         ]
         table[numbers] = table[numbers].astype(float)
-        return table.assign(score=table["score"].where(np.isfinite(table["score"])), selected=_selected(table, trial))
+        return table.assign(
+            score=table["score"].where(np.isfinite(table["score"])), selected=best_settings(table, trial)
+        )
 
 
-def _selected(table: pd.DataFrame, cell: list[str]) -> pd.Series:
+def best_settings(table: pd.DataFrame, cell: list[str]) -> pd.Series:
     """In each cell, the setting that did best on validation data: an `ok` one if there is any, the first on ties."""
-    ranked = table.assign(not_ok=table["status"] != "ok").sort_values(
-        ["not_ok", "cost", "second_cost", "setting"], kind="stable"
-    )
-    return ~ranked.duplicated(cell)
+    return ~by_preference(table, "setting").duplicated(cell)
+
+
+def by_preference(runs: pd.DataFrame, on_ties: str) -> pd.DataFrame:
+    order = ["failed", "cost", "second_cost", on_ties]
+    return runs.assign(failed=runs["status"] != "ok").sort_values(order, kind="stable").drop(columns="failed")

@@ -5,7 +5,7 @@ import pandas as pd
 
 def trial_scores(runs: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
     """The selected run of each trial. `not_ok` and `tuning_seconds` cover all the settings that the trial tried."""
-    trials = runs.groupby([*cell, "method", "trial"])
+    trials = runs.assign(seconds=runs["spent"].fillna(runs["seconds"])).groupby([*cell, "method", "trial"])
     totals = {"not_ok": trials["not_ok"].transform("sum"), "tuning_seconds": trials["seconds"].transform("sum")}
     return runs.assign(**totals)[runs["selected"].astype(bool)].reset_index(drop=True)
 

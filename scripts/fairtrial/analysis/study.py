@@ -10,6 +10,8 @@ from fairtrial.analysis.rankings import rank_study
 from fairtrial.analysis.recommendations import recommend_all
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import summarise, trial_scores
+from fairtrial.analysis.search import search_tables
+from fairtrial.analysis.search_findings import findings_in_tuning
 from fairtrial.analysis.tuning import settings_table, tuning_curves
 from fairtrial.analysis.verdicts import judge_pairs
 
@@ -56,6 +58,10 @@ class Analysis:
     settings: pd.DataFrame
     # CELL, method, measure, settings_tried, score, seconds, not_ok; empty if no method has a grid
     tuning: pd.DataFrame
+    # CELL, method, measure, draws, score, seconds; of the methods that have a space
+    search_curves: pd.DataFrame
+    # CELL, measure, by (draws or seconds), budget, a, b, a_draws, b_draws, difference, low, high, verdict
+    search_verdicts: pd.DataFrame
     # dataset, task, rows, features, training_rows, validation_rows, test_rows, fixed_split, repeated_share,
     # design (random, folds, fixed or time), copied_rows, natural_repeats, test_file_rows
     audit: pd.DataFrame
@@ -74,6 +80,7 @@ def shared_tables(results: StudyResults) -> Analysis:
     rankings = results.rankings(summary)
     audit, findings = audit_study(results)
     referee = Referee(results, audit)
+    in_tuning = pd.DataFrame(list(findings_in_tuning(results, runs)), columns=findings.columns)
     return Analysis(
         referee=referee,
         rankings=rankings,
@@ -84,9 +91,10 @@ def shared_tables(results: StudyResults) -> Analysis:
         settings=settings_table(runs, cell, results.length),
         tuning=tuning_curves(runs, cell),
         audit=audit,
-        audit_findings=findings,
+        audit_findings=pd.concat([findings, in_tuning], ignore_index=True),
         failures=runs.drop_duplicates("path").loc[
             runs["not_ok"], [*cell, "method", "setting", "trial", "status", "message", "path"]
         ],
+        **search_tables(results, runs, referee),
         **rank_study(results, rankings),
     )

@@ -10,7 +10,7 @@ from fairtrial.analysis.results import JUDGED, StudyResults
 from fairtrial.files import write_text
 
 ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks", "recommendations"}
-WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work"]
+WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work", "draw"]
 FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 

@@ -13,7 +13,9 @@ def settings_table(runs: pd.DataFrame, cell: list[str], length: str) -> pd.DataF
     means = {column: groups[column].mean() for column in (length, "validation", "score", "seconds")}
     whole = pd.DataFrame({name: mean.where(groups[name].count() == groups.size()) for name, mean in means.items()})
     counts = {"selected": groups["selected"].sum(), "trials": groups.size(), "not_ok": groups["not_ok"].sum()}
-    return whole.assign(**counts).reset_index()
+    return whole.assign(
+        **counts, **({"draw": groups["draw"].first().astype("Int64")} if "draw" in runs else {})
+    ).reset_index()
 
 
 def expected_scores(scores: np.ndarray) -> np.ndarray:

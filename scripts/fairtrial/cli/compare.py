@@ -15,13 +15,19 @@ from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
 from fairtrial.stats.metrics import METRICS
+from fairtrial.studies.models.built_ins import BUILT_INS
 from fairtrial.studies.models.settings import MODELS
+
+_DRAWS_LIKE_A_GRID = 6  # The released presets' grids have six settings.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE[:TARGET]", help="tables; several make one study")
     parser.add_argument("--name", help="of the study; by default the first file's stem")
-    parser.add_argument("--preset", default="models-fair", help="the protocol (default: models-fair)")
+    parser.add_argument(
+        "--preset", default="models-fair", help="models-fair (the default), or models-strong for tuned baselines"
+    )
+    parser.add_argument("--draws", type=int, metavar="N", help="random settings for each method of models-strong")
     parser.add_argument("--metric", help=f"what to choose and compare by: {', '.join(METRICS)}")
     parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: the preset's, 10)")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: each trial tests one of K folds")
@@ -32,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         nargs="+",
         action="extend",
         metavar="METHOD",
-        help="linear, xgboost, mlp (the default is all three), or your own as [NAME=]file.py:Class or an import path",
+        help=f"of {', '.join(MODELS)}; or your own as [NAME=]file.py:Class or an import path (default: the preset's)",
     )
     parser.add_argument("--input", choices=["array", "frame"], help="what your own methods get (default: array)")
     parser.add_argument("--output", default="results", metavar="DIR", help="(default: results)")
@@ -41,6 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from fairtrial.config.presets import with_preset
     from fairtrial.execute.preflight import try_datasets
     from fairtrial.execute.runner import Workers
     from fairtrial.plan.planner import make_plan
@@ -49,10 +56,15 @@ def run(arguments: argparse.Namespace) -> int:
 
     datasets = _datasets(arguments.files, table_options_from(arguments) | _given(arguments, "gap", "positive"))
     name = arguments.name or re.sub(r"[^\w .+-]+", "_", _stem(datasets[0]["path"])).strip(" .+-") or "study"
-    study = _given(arguments, "preset", "metric", "trials") | {"datasets": datasets}
+    study: dict[str, Any] = _given(arguments, "preset", "metric", "trials") | {"datasets": datasets}
     if arguments.folds is not None:
         study |= {"split": {"folds": arguments.folds}, "trials": study.get("trials", 2 * arguments.folds)}
-    study |= _methods(arguments.methods or [], _given(arguments, "input"))
+    preset = with_preset({"preset": arguments.preset}, "--")
+    study |= _methods(arguments.methods or [], _given(arguments, "input"), preset["methods"])
+    if arguments.draws is not None:
+        study["search"] = {"draws": arguments.draws}
+    elif "search" not in preset and any("space" in method for method in study.get("methods", {}).values()):
+        study["search"] = {"draws": _DRAWS_LIKE_A_GRID}
     config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
     # Bad data is refused here, before anything is written and before Snakemake says anything.
     plan = make_plan(validate_config(config))
@@ -93,7 +105,7 @@ def _stem(path: str) -> str:
     return Path(path.removesuffix(".gz")).stem
 
 
-def _methods(words: list[str], keys_of_own: dict[str, Any]) -> dict[str, Any]:
+def _methods(words: list[str], keys_of_own: dict[str, Any], of_preset: dict[str, Any]) -> dict[str, Any]:
     only, own = [], {}
     for word in filter(None, map(str.strip, ",".join(words).split(","))):
         name, _, target = word.rpartition("=")
@@ -104,11 +116,13 @@ def _methods(words: list[str], keys_of_own: dict[str, Any]) -> dict[str, Any]:
             )
         name = name or re.split("[.:]", target)[-1]
         if name != target:
-            if name in own or name in MODELS or target in MODELS:
+            if name in own or name in of_preset or target in MODELS:
                 raise UserError(
                     f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class."
                 )
             own[name] = {"use": target} | keys_of_own
+        elif name not in of_preset:  # Beside tuned methods, it must be tuned too.
+            own[name] = {"space": "default"} if BUILT_INS[name].space else {}
         only.append(name)
     return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
 

@@ -12,7 +12,7 @@ from fairtrial.cli.config_flags import add_config_flags, add_cores_flag, config_
 from fairtrial.errors import UserError
 from fairtrial.execute.closing import failed_pilots
 from fairtrial.execute.preflight import try_datasets
-from fairtrial.execute.progress import duration
+from fairtrial.execute.progress import time_for
 from fairtrial.execute.runner import Workers
 from fairtrial.plan.planner import make_plan
 from fairtrial.plan.reasons import reasons_to_train
@@ -67,6 +67,6 @@ def _work(plan: Plan, study: str, found: Survey, cores: int) -> Iterator[str]:
         yield f"  Cached but not ok: {', '.join(f'{count:,} {status}' for status, count in not_ok.items())}."
     if pilots := failed_pilots(plan, study, found.seals):
         yield f"  {pilots}"
-    if times := [found.seconds(task) for task in plan.of(Task, study) if task.output in found.due]:
+    if due := [task for task in plan.of(Task, study) if task.output in found.due]:
         what = "Time" if reasons else "Tables and figures are due. Time"
-        yield f"  {what}: roughly {duration(max(sum(times) / cores, *times))} on {cores} core{'s' * (cores > 1)}."
+        yield f"  {what}: {time_for(due, found, cores)}."

@@ -23,6 +23,15 @@ def preset_names() -> list[str]:
     return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
 
 
+def preset_chain(name: str | None) -> list[str]:
+    """A preset, and those that it builds on."""
+    return [name, *preset_chain(_preset(name).get("preset"))] if name else []
+
+
+def _preset(name: str) -> dict[str, Any]:
+    return typed(yaml.safe_load((_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")))
+
+
 def with_preset(study: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The study on top of its preset, which may in turn have one."""
     name = study.get("preset")
@@ -31,7 +40,7 @@ def with_preset(study: Mapping[str, Any], where: str) -> dict[str, Any]:
     if name not in preset_names():
         hint = nearest_hint(str(name), preset_names())
         raise UserError(f"{where}preset: there is no preset '{name}'. {hint} Presets: {', '.join(preset_names())}.")
-    preset = with_preset(typed(yaml.safe_load((_PRESETS / f"{name}.yaml").read_text(encoding="utf-8"))), f"{name}: ")
+    preset = with_preset(_preset(name), f"{name}: ")
     if study.get("kind", preset["kind"]) != preset["kind"]:
         raise UserError(f"{where}kind: the preset '{name}' is of the kind '{preset['kind']}', not '{study['kind']}'.")
     return _merge_study(preset, study, where)

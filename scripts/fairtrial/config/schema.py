@@ -156,6 +156,13 @@ class Method(Settings):
             raise ValueError(f"has {size:,} settings, and the limit is {MOST_SETTINGS:,}. Draw from a `space` instead")
         return grid
 
+    @field_validator("space", mode="before")
+    @classmethod
+    def _no_other_word(cls, space: Any) -> Any:
+        if not isinstance(space, dict | None) and space != "default":
+            raise ValueError("should be `default`, or a mapping of params to ranges")
+        return space
+
     @field_validator("resources")
     @classmethod
     def _as_snakemake_takes_them(cls, resources: dict[str, int | str]) -> dict[str, int | str]:

@@ -7,13 +7,9 @@ from fairtrial.errors import UserError
 from fairtrial.execute.loading import watch_imports
 from fairtrial.processes import Result, Worker
 
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
-_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS} | {
-    "VECLIB_MAXIMUM_THREADS": "1",
-    "LOKY_MAX_CPU_COUNT": "1",
-    "PYTHONHASHSEED": "0",  # the order of a plug-in's sets
-    "MPLBACKEND": "agg",
-}
+_THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
+_THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
+_ENVIRONMENT = {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}  # The first fixes the order of a plug-in's sets.
 _SPARE_WORKERS = 4
 
 
@@ -28,17 +24,17 @@ class Pool:
     """
 
     def __init__(self) -> None:
-        self._owners: dict[Worker, str] = {}
+        self._owners: dict[Worker, tuple[str, int]] = {}  # with their threads
         self._idle: list[Worker] = []  # the longest idle first
         self._most_busy = 0
         self._lock = threading.RLock()  # `stop` runs in a signal handler
         self.stopped = False
 
-    def call(self, function: Callable[[], Result], owner: str, timeout: float | None) -> Result:
+    def call(self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1) -> Result:
         """`owner` names the plug-in; it is empty for fairtrial's own code."""
         with self._lock:
             self._refuse_if_stopped()
-            worker, is_new = self._take(owner)
+            worker, is_new = self._take(owner, threads)
         try:
             if is_new:
                 worker.call(watch_imports)
@@ -63,13 +59,15 @@ class Pool:
         while self._idle:
             self._retire(self._idle.pop())
 
-    def _take(self, owner: str) -> tuple[Worker, bool]:
-        fitting = [worker for wanted in ("", owner) for worker in self._idle if self._owners[worker] == wanted]
+    def _take(self, owner: str, threads: int) -> tuple[Worker, bool]:
+        fitting = [
+            worker for wanted in ("", owner) for worker in self._idle if self._owners[worker] == (wanted, threads)
+        ]
         if fitting:
             self._idle.remove(worker := fitting[-1])
         else:
-            (worker := Worker(_ENVIRONMENT)).start()
-        self._owners[worker] = owner
+            (worker := Worker(_ENVIRONMENT | dict.fromkeys(_THREAD_LIMITS, str(threads)))).start()
+        self._owners[worker] = owner, threads
         self._most_busy = max(self._most_busy, len(self._owners) - len(self._idle))
         if len(self._owners) > self._most_busy + _SPARE_WORKERS:
             self._retire(self._idle.pop(0))

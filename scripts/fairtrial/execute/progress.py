@@ -17,6 +17,11 @@ def duration(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
+def time_for(tasks: Sequence[Task], found: Survey, cores: int) -> str:
+    times = [found.seconds(task) for task in tasks]
+    return f"roughly {duration(max(sum(times) / cores, *times))} on {cores} core{'s' * (cores > 1)}"
+
+
 class Progress:
     def __init__(self, tasks: Sequence[Task], found: Survey, cores: int) -> None:
         self._seconds = {task.output: found.seconds(task) for task in tasks}
@@ -28,6 +33,12 @@ class Progress:
         self._lock = threading.Lock()
         self._started = self._last_line = time.monotonic()
         self._bar = None
+        if self._runs:
+            print(
+                f"Training {len(self._runs):,} runs. That should take {time_for(tasks, found, cores)}.",
+                file=sys.stderr,
+                flush=True,
+            )
         if sys.stderr.isatty():
             from rich import progress
             from rich.console import Console

@@ -46,7 +46,7 @@ class Workers:
 
     def call(self, task: Task, function: Callable[[], Result], timeout: float | None = None) -> Result:
         compiled = self._compiled / task.plug_in if task.plug_in else None
-        return self.pool.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout)
+        return self.pool.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
 
 
 class Runner:
@@ -133,7 +133,7 @@ def run_batch(folder: Path, name: str, last_attempt: bool) -> list[str]:
             return f"{task.output}: failed"
 
     lines: list[str] = []
-    with ThreadPoolExecutor(batch.cpus) as threads:
+    with ThreadPoolExecutor(batch.lanes) as threads:
         for kind in STEPS:
             tasks = [task for task in batch.tasks if type(task) is kind]
             lines += threads.map(make, sorted(tasks, key=lambda task: task.plug_in))

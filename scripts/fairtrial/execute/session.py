@@ -99,6 +99,8 @@ class Session:
         )
         stages = [name for name in request.targets if name in STAGES] + ["report"] * ("all" in request.targets)
         targets = {output for name in stages for output in plan.stage(name)} | self._files(request.targets)
+        for task in plan.tasks.values():  # as Snakemake scales them down
+            task.threads = min(task.threads, request.cores)
         wanted = plan.with_upstream(targets)
         self.wanted = [task for task in plan.tasks.values() if task.output in wanted]
         self.found = survey(
@@ -198,7 +200,13 @@ class Session:
             if each.fault:
                 self.scratch.record_fault(each.task, each.fault)
         for name in {task.study for task in self.due if task.output in self.found.to_train}:
-            for caution in self.plan.studies[name].study.cautions():
+            study, cores = self.plan.studies[name].study, self.request.cores
+            cautions = [
+                f"{method} asks for {own.threads} threads, and gets {cores}, as --cores allows no more."
+                for method, own in study.methods.items()
+                if own.threads > cores
+            ]
+            for caution in [*study.cautions(), *cautions]:
                 print(f"Warning: {caution}", file=sys.stderr, flush=True)
 
     def _for_cluster(self) -> list[Task]:

@@ -110,6 +110,8 @@ class _Cell:
             "code": lineage.code,
             "libraries": lineage.libraries,
         }
+        if contender.method.threads > 1:  # Sums may come out in another order.
+            recipe["threads"] = contender.method.threads
         key = value_digest(recipe)
         return {
             "output": f"{files.folder}/{folder}/{self._place}/{trial}-{key}.npz",
@@ -121,6 +123,8 @@ class _Cell:
             "code": (protocol, contender.code),
             "seconds": self._seconds,
             "memory_mb": data.shape.memory_mb,
+            "threads": contender.method.threads,
+            "resources": contender.method.resources,
             "plug_in": contender.plug_in,
             "timeout": files.study.timeout,
             "recipe": recipe,

@@ -34,6 +34,8 @@ class Task:
     code: tuple[Code, ...] = ()  # the worker refuses to run any other
     seconds: float = 1.0  # an estimate
     memory_mb: int = 1000  # an estimate
+    threads: int = 1
+    resources: Mapping[str, int | str] = field(default_factory=dict)  # what its method asks for
     plug_in: str = ""  # a digest of the user's code that it runs, if any
     timeout: float | None = None
     replaces: str | None = None  # the checksum of a stored result that must not be used again

@@ -10,6 +10,7 @@ import pandas as pd
 
 from fairtrial.analysis.differences import Referee
 from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
+from fairtrial.analysis.results import by_preference
 from fairtrial.data.wording import quoted
 from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.studies.models.prepared import Prepared
@@ -31,12 +32,13 @@ STEPS = {
 }
 
 
-def recommend_model(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> dict[str, Any]:
+def chosen_variants(scores: pd.DataFrame) -> pd.DataFrame:
     """Each trial chooses off or on by its own validation rows. Pooled, these would be other trials' test rows."""
-    ranked = scores.assign(failed=scores["status"] != "ok").sort_values(
-        ["failed", "cost", "second_cost", "preprocessing"]
-    )
-    chosen = ranked.drop_duplicates(["method", "trial"])
+    return by_preference(scores, "preprocessing").drop_duplicates(["method", "trial"])
+
+
+def recommend_model(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> dict[str, Any]:
+    chosen = chosen_variants(scores)
     mostly_on = (chosen["preprocessing"] == "on").groupby(chosen["method"]).mean() > 0.5
     switches = mostly_on.map({True: "on", False: "off"})
 

@@ -1,4 +1,4 @@
-"""What a model study's audit learns from its runs: scores too good to be true, and settings that did nothing."""
+"""What a model study's audit learns from its runs: scores too good to be true, and methods that were held back."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
@@ -36,26 +36,23 @@ def findings_in_runs(results: "ModelResults", analysis: Analysis) -> Iterator[Fi
         if drops_all and facts.natural_repeats >= MANY_REPEATS * facts.rows:
             sentence = "Preprocessing dropped rows that repeat by nature, which erases how often each outcome occurs."
             yield name, "dropped repeats", "", f"{sentence} `steps: {{spare_natural_repeats: true}}` keeps them."
-        yield from _idle_axes(results, name)
+        yield from _unstopped_boosters(results, name)
     for method, settings in study.methods.items():
         for column in settings.drop:
             if not any(columns_named(results.dataset(name), [column]) for name in results.datasets):
                 yield results.datasets[0], "idle", column, f"`drop` of {method} names '{column}', which no dataset has."
 
 
-def _idle_axes(results: "ModelResults", dataset: str) -> Iterator[Finding]:
-    runs = results.runs_of(dataset).dropna(subset="digest")
-    for name, method in results.study.methods.items():
-        if (method.use or name) == "mlp":  # Its params are checked, and a small table can leave `opp` no room.
-            continue
-        own, settings = runs[runs["method"] == name], results.study.settings(name)
-        for axis in (axis for axis, values in method.grid.items() if len(values) > 1 and len(own)):
-            others = {label: str({**params, axis: None}) for label, params in settings.items()}
-            alike = own.groupby(["preprocessing", "trial", own["setting"].map(others)])["digest"]
-            if alike.size().max() > 1 and alike.nunique().max() == 1:
-                yield (
-                    dataset,
-                    "idle",
-                    "",
-                    f"The grid axis '{axis}' of {name} changed no prediction. Is it misspelt, or of no effect here?",
-                )
+def _unstopped_boosters(results: "ModelResults", dataset: str) -> Iterator[Finding]:
+    runs = results.runs_of(dataset).query("status == 'ok'")
+    if runs["best_iteration"].isna().all():
+        return
+    for name, path in runs.groupby("method")["path"].first().items():
+        if results.run(path).details.get("no_early_stopping"):
+            yield (
+                dataset,
+                "no early stopping",
+                "",
+                f"{name} is a booster that runs a fixed number of rounds, while other methods stop at their best. "
+                "That can make it look worse than it is. Use the built-in lightgbm, xgboost or catboost.",
+            )

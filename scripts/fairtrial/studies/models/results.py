@@ -1,6 +1,8 @@
 """How a model study's runs are judged, and the tables that only it has."""
 
-from collections.abc import Mapping
+import shutil
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -11,16 +13,19 @@ import pandas as pd
 from fairtrial.analysis.differences import Referee
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis, shared_tables
+from fairtrial.cache.archive import write_archive
 from fairtrial.cache.run_file import Run
 from fairtrial.cache.source import bytes_digest
 from fairtrial.cache.store import StudyFiles
 from fairtrial.config.study import Functions
+from fairtrial.files import slug
 from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
 from fairtrial.studies.models import hypotheses, two_digits
 from fairtrial.studies.models.advice import recommend_model
+from fairtrial.studies.models.ensemble import ensemble_of
 from fairtrial.studies.models.findings import findings_in_runs
 from fairtrial.studies.models.predictions import write_predictions
 from fairtrial.studies.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
@@ -29,6 +34,8 @@ from fairtrial.wording import capital
 
 if TYPE_CHECKING:
     from fairtrial.studies.models.report.presenter import ModelPresenter
+
+ENSEMBLES = "ensembles"  # a folder of the study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +55,8 @@ class ModelAnalysis(Analysis):
     h2: pd.DataFrame
     # task, datasets, mlp_gain, xgboost_gain, interaction, low, high, wilcoxon_p, not_ok
     h2_across: pd.DataFrame
+    # CELL, trial, method, setting, share
+    ensemble_members: pd.DataFrame
 
 
 class ModelResults(StudyResults):
@@ -59,6 +68,7 @@ class ModelResults(StudyResults):
         super().__init__(study, files)
         self._functions = functions or {}
         self._judges: dict[str, Judge] = {}
+        self._ensembles: dict[str, Run] = {}  # by path
 
     @cached_property
     def measures(self) -> dict[str, Measure]:
@@ -83,6 +93,24 @@ class ModelResults(StudyResults):
             self._judges[dataset] = Judge.of(self.study, entry, table, self._functions)
         return self._judges[dataset]
 
+    def run(self, path: str) -> Run:
+        return self._ensembles.get(path) or super().run(path)
+
+    def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
+        pools = defaultdict(list)
+        for path, run in super().runs_by_path(dataset):
+            for switch in self._variants_of(run):
+                pools[switch, run.labels["trial"]].append(path)
+            yield path, run
+        for (switch, trial), paths in pools.items() if self.study.methods != self.study.trained else []:
+            run = ensemble_of(list(map(self.run, paths)), switch, self.judge_of(dataset))
+            self._ensembles[path := f"{ENSEMBLES}/{slug(dataset)}/{switch}/{trial}-{run.key}.npz"] = run
+            yield path, run
+
+    def _variants_of(self, run: Run) -> Sequence[str]:
+        is_frame = self.study.methods[run.labels["method"]].input == "frame"
+        return self.study.preprocessing if is_frame else [run.labels["preprocessing"]]
+
     def judge(self, run: Run) -> list[dict[str, Any]]:
         dataset, arrays = run.labels["dataset"], run.arrays
         judge, row = self.judge_of(dataset), run.figures | figures_on_test(arrays)
@@ -98,9 +126,11 @@ class ModelResults(StudyResults):
             row["digest"] = bytes_digest(
                 arrays["validation_prediction"].tobytes() + arrays["test_prediction"].tobytes()
             )
-        if self.study.methods[run.labels["method"]].input != "frame":
-            return [row]
-        return [row | {"preprocessing": switch} for switch in self.study.preprocessing]
+        if "fitted_loss" in run.details and run.labels["method"] not in self.study.trained:
+            # An ensemble is fitted to the validation rows, so its figures there would flatter it.
+            row |= {"validation": None, "cost": run.details["fitted_loss"], "spent": run.details["search_seconds"]}
+            row.pop("validation_metric", None)
+        return [row | {"preprocessing": switch} for switch in self._variants_of(run)]
 
     def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
         if (stored := self.stored_tests(series)) is None:
@@ -119,7 +149,12 @@ class ModelResults(StudyResults):
         return [recommend_model(self, scores, referee)]
 
     def write_own_files(self) -> list[Path]:
-        return [write_predictions(self)]
+        written = [write_predictions(self)]
+        shutil.rmtree(self.folder / ENSEMBLES, ignore_errors=True)
+        for path, run in self._ensembles.items():
+            meta = {name: value for name, value in vars(run).items() if name != "arrays"}
+            write_archive(self.folder / path, meta, run.arrays, {"key": run.key, "status": run.status})
+        return [*written, *(self.folder / path for path in self._ensembles)]
 
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
         rankings = []
@@ -150,6 +185,11 @@ class ModelResults(StudyResults):
             h1=h1,
             h2=h2,
             h2_across=hypotheses.h2_across(h2, self.measure_by_task),
+            ensemble_members=pd.DataFrame(
+                {column: getattr(row, column) for column in [*self.cell, "trial"]} | member
+                for row in scores[scores["path"].isin(self._ensembles)].itertuples()
+                for member in self._ensembles[row.path].details["members"]
+            ),
         )
 
     def presenter(self) -> "ModelPresenter":
