@@ -79,7 +79,7 @@ class Study(Settings):
     split: SplitSettings = SplitSettings()
     """How rows are divided."""
     search: Search = Search()
-    """Random search."""
+    """How many settings [random search](search.md#random-search) draws."""
     baseline: str | None = None
     """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
     comparisons: Literal["all", "baseline"] = "all"

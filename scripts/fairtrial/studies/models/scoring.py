@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from fairtrial.cache.source import bytes_digest
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.data.wording import listed
@@ -28,6 +29,7 @@ FIGURES = {
         "test_accuracy": "accuracy",
     },
 }
+_scored_before: dict[str, dict[str, float]] = {}  # A worker scores the same runs for tables, figures and report.
 
 
 def scored(arrays: Mapping[str, np.ndarray], part: str) -> Scored:
@@ -42,7 +44,10 @@ def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
         return {}
     test = scored(arrays, "test")
     task = "regression" if test.prediction.ndim == 1 else "classification"
-    return {figure: METRICS[name].score(test) for figure, name in FIGURES[task].items()}
+    digest = bytes_digest(b"".join(values.tobytes() for name, values in arrays.items() if name.startswith("test_")))
+    if digest not in _scored_before:
+        _scored_before[digest] = {figure: METRICS[name].score(test) for figure, name in FIGURES[task].items()}
+    return dict(_scored_before[digest])
 
 
 def measure_of(metric: Metric) -> Measure:
