@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from decimal import ROUND_UP, Context
 
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.measure import Measure
@@ -41,6 +42,12 @@ def score(value: float, measure: Measure, signed: bool = False) -> str:
     if measure.relative or not abs(value) < 100:
         return number(value, signed=signed)
     return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")
+
+
+def rounded_up(bound: float) -> str:
+    """To two digits, so that it is still a bound."""
+    rounded = float(Context(prec=2, rounding=ROUND_UP).create_decimal(repr(float(bound))))
+    return f"{rounded:,.0f}" if 10 <= rounded < 1e9 else f"{rounded:g}"
 
 
 def millions(value: float) -> str:

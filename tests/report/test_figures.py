@@ -54,7 +54,7 @@ def test_an_optimiser_study_has_every_figure(wine, optimiser_overview):
 
 def test_a_model_study_has_every_figure(prices, model_overview):
     assert kinds(prices) == {"features": 1, "residuals": 2, "estimates": 2, "history": 4}
-    assert kinds(model_overview) == {"leaderboard": 1, "tuning": 4} | dict.fromkeys(
+    assert kinds(model_overview) == {"leaderboard": 1, "differences": 1, "cost": 1, "tuning": 4} | dict.fromkeys(
         ["scores", "gain", "times", "h1", "h2"], 2
     )
 
@@ -154,7 +154,7 @@ def test_files_stay_in_the_study_folder_and_come_in_the_formats_asked_for(model_
     results = altered(model_results, tmp_path / "study", keep=keep, figure_formats=["pdf", "svg"])
     figures, files = draw_dataset(results, KINDS)
     assert sorted(files) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
-    assert [figure.kind for figure in figures] == ["features", "roc", "estimates"]
+    assert [figure.kind for figure in figures] == ["features", "precision-recall", "calibration", "roc", "estimates"]
     for figure in figures:
         png = results.folder / figure.path
         assert png.resolve().parents[1] == results.folder / "figures" and KINDS in figure.caption

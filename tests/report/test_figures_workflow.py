@@ -44,7 +44,13 @@ def test_a_wide_table_with_four_classes_and_foreign_names(folder):
     study = folder / "results" / "models"
     (listing,) = (study / "figures").glob("*.json")
     figures = json.loads(listing.read_text())["figures"]
-    assert [figure["kind"] for figure in figures] == ["features"] * 14 + ["roc", "estimates", "history"]
+    assert [figure["kind"] for figure in figures] == ["features"] * 2 + [
+        "precision-recall",
+        "calibration",
+        "roc",
+        "estimates",
+        "history",
+    ]
     assert all((study / figure["path"]).is_file() and "данные" in figure["caption"] for figure in figures)
     assert "Missing character" not in compiled(study / "tables" / "all.tex")
 

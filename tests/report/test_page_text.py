@@ -71,7 +71,8 @@ def test_h1_and_h2_of_a_large_study(tmp_path):
         for number in range(5)
         for variant, mlp in (("off", 0.5), ("on", 0.6))
     }
-    text = told(made_up(tmp_path, "models", cells))
+    assert "xgboost?" not in told(made_up(tmp_path / "own", "models", cells, preset="models-strong"))
+    text = told(made_up(tmp_path, "models", cells, preset="models-fair"))
     assert "mlp equals or beats xgboost on 0 of 5 regression datasets (5 with preprocessing)." in text
     assert "more than xgboost? Of 5 regression datasets, yes on 5; mlp's mean extra gain is +0.100" in text
 

@@ -1,5 +1,6 @@
 """The arithmetic behind the plots, and plots of awkward values."""
 
+from itertools import combinations
 from types import SimpleNamespace
 
 import numpy as np
@@ -128,7 +129,7 @@ def test_one_error_near_zero_does_not_squeeze_the_boxes():
 def test_one_wild_prediction_is_counted_and_left_off_the_residual_plot():
     truth = np.linspace(0, 1, 2000)
     run = SimpleNamespace(arrays={"test_prediction": np.append(truth[:-1], 1e9)}, figures={"test_score": -1e15})
-    sheet = predictions.residuals_sheet({"mlp": run}, truth, "y", BUILT_IN, "title")
+    sheet = predictions.residuals_sheet({"mlp": run}, truth, "y", BUILT_IN, "title", scores={"mlp": "MAE 5e5"})
     assert sheet.figure.axes[0].get_xlim()[1] < 2 and "1 off the scale" in texts(sheet)
     assert artists(sheet, "residuals")[0].get_array().sum() == 1999
 
@@ -147,13 +148,27 @@ def test_multi_class_roc_has_a_curve_for_each_class_in_the_test_rows():
     assert len(artists(sheet, "roc")) == len(HOSTILE) - 1 and cut_off(sheet) == []
 
 
-@pytest.mark.slow
-def test_each_of_400_features_is_drawn_once_and_the_informative_one_first():
-    names = [f"f{column}" for column in range(400)]
+@pytest.mark.parametrize(("features", "shown"), [pytest.param(120, 120, marks=pytest.mark.slow), (121, 60)])
+def test_each_feature_is_drawn_once_the_informative_one_first_and_of_a_wide_table_only_the_strongest(features, shown):
+    names = [f"f{column}" for column in range(features)]
     plates = list(feature_plates("wide", table(names, "classification", classes="abc"), np.arange(200)))
     drawn = [name for plate in plates for name in texts(plate.sheet) if name in names]
-    assert drawn[0] == "f399" and sorted(drawn) == sorted(names)
-    assert [plate.prominent for plate in plates] == [True] + [False] * 13
+    assert drawn[0] == names[-1] and len(set(drawn)) == len(drawn) == shown
+    assert [plate.prominent for plate in plates] == [True] + [False] * (shown // 30 - 1)
+
+
+def test_wide_letters_do_not_run_into_the_next_panel():
+    """Japanese is drawn in a font that has it, and else as code points. W is as wide in every installation."""
+    names = [
+        f"{stem}{end}" for stem in ("顧客の年間購入金額の合計（税込み、円）", "W" * 20) for end in ("", "の対数", "2")
+    ]
+    data = table(names, "regression")
+    data.levels[0], data.features[:, 0] = [names[0], names[3]], np.arange(200) % 2
+    (plate,) = feature_plates("wide", data, np.arange(200))
+    assert cut_off(plate.sheet) == []
+    boxes = [each.get_window_extent() for each in plate.sheet.figure.axes[0].texts if each.get_text()]
+    assert not any(first.overlaps(second) for first, second in combinations(boxes, 2))
+    assert len(set(text.labels(names, 24).values())) == len(names)
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])

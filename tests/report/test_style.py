@@ -7,9 +7,11 @@ import pytest
 from matplotlib.colors import to_rgb
 
 from fairtrial.report.style import BUILT_IN, CLASS_COLOURS, method_styles
+from fairtrial.studies.models.built_ins import BUILT_INS
 
 MODELS = ["linear", "mlp", "xgboost"]
-OPTIMISERS = sorted(set(BUILT_IN) - set(MODELS))
+ALL_MODELS = [*BUILT_INS, "ensemble"]
+OPTIMISERS = sorted(set(BUILT_IN) - set(ALL_MODELS))
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
 VISION = {
     "usual": np.eye(3),
@@ -41,15 +43,15 @@ def test_the_models_and_the_first_classes_differ_by_colour_alone(vision):
 
 
 @pytest.mark.parametrize("vision", VISION)
-def test_optimisers_whose_colours_look_alike_differ_in_both_marker_and_line(vision):
-    pairs = combinations(OPTIMISERS, 2)
+def test_built_ins_whose_colours_look_alike_differ_in_both_marker_and_line(vision):
+    pairs = [*combinations(OPTIMISERS, 2), *combinations(ALL_MODELS, 2)]
     alike = [(a, b) for a, b in pairs if distance(BUILT_IN[a].colour, BUILT_IN[b].colour, vision) < CLEARLY_APART]
     assert [(a, b) for a, b in alike if BUILT_IN[a].marker == BUILT_IN[b].marker] == []
     assert [(a, b) for a, b in alike if BUILT_IN[a].line == BUILT_IN[b].line] == []
 
 
 def test_a_built_in_looks_the_same_in_any_study_and_plug_ins_take_free_colours():
-    for built_in in (MODELS, OPTIMISERS, ["pso"]):
+    for built_in in (ALL_MODELS, OPTIMISERS, ["pso"]):
         styles = method_styles([*built_in, "a plug-in", "zed"])
         assert all(styles[name] == BUILT_IN[name] for name in built_in)
         assert len({style.colour for style in styles.values()}) == len(styles)

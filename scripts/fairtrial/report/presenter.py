@@ -30,7 +30,7 @@ class Presenter(ABC):
 
     @abstractmethod
     def findings(self) -> Iterator[str]:
-        """Sentences for the headline."""
+        """Sentences for the first screen, below the recommendations."""
 
     @abstractmethod
     def sections(self, drawn: Drawn) -> list[Section]: ...
@@ -49,6 +49,30 @@ class Presenter(ABC):
     def cautions(self) -> Iterable[str]:
         return []
 
+    def cautions_on(self, dataset: str) -> Iterable[str]:
+        """What could change the recommendation for one dataset."""
+        return []
+
+    def terms(self) -> dict[str, str]:
+        """The kind's own words and built-in methods, each explained for someone who knows no statistics."""
+        return {}
+
+    def contenders(self, scores: pd.DataFrame) -> pd.DataFrame:
+        """Of the selected runs behind one recommendation, the one that stands for each method in each trial."""
+        return scores
+
+    def manner(self, recommendation: pd.Series) -> str:
+        """How to use the recommended method, such as "with preprocessing"."""
+        return ""
+
+    def remarks(self, recommendation: pd.Series) -> Iterable[str]:
+        """Further sentences below a recommendation's reasons."""
+        return []
+
+    def silent_failures(self) -> list[Block]:
+        """On runs that ended ok, but are of no use."""
+        return []
+
     def score_columns(self, summary: pd.DataFrame) -> tuple[dict[str, Column], list[str]]:
         """Further columns of a table of scores, and notes on them."""
         return {}, []
@@ -62,6 +86,9 @@ class Presenter(ABC):
         return None
 
     def write_dataset_latex(self, dataset: str) -> list[Path]:
+        return []
+
+    def write_study_latex(self) -> list[Path]:
         return []
 
     def latex_appendix(self) -> tuple[list[str], list[str]]:

@@ -20,6 +20,7 @@ WARNING = "#A50F15"
 COLOURS = (
     *("#0072B2", "#D55E00", "#009E73", "#AA4499", "#E69F00", "#56B4E9", "#000000", "#882255"),
     *("#999933", "#332288", "#CC79A7", "#8C510A", "#44AA99", "#777777", "#117733", "#EE3377"),
+    *("#6699CC", "#997700"),
 )
 # Classes keep clear of the built-in models' colours.
 CLASS_COLOURS = (
@@ -42,6 +43,12 @@ BUILT_IN = {
     "linear": MethodStyle("#777777", ":", "s"),
     "mlp": MethodStyle("#0072B2", "-", "o"),
     "xgboost": MethodStyle("#D55E00", "--", "^"),
+    "ridge": MethodStyle("#000000", ":", "D"),
+    "forest": MethodStyle("#009E73", "-.", "P"),
+    "lightgbm": MethodStyle("#E69F00", "-", "v"),
+    "catboost": MethodStyle("#CC79A7", "--", "X"),
+    "modern-mlp": MethodStyle("#332288", "--", "h"),
+    "ensemble": MethodStyle("#56B4E9", ":", "*"),
     "backprop": MethodStyle("#000000", "-", "o"),
     "momentum": MethodStyle("#777777", "-", "s"),
     "rprop-plus": MethodStyle("#332288", "-.", "P"),
@@ -56,6 +63,10 @@ BUILT_IN = {
     "ga2": MethodStyle("#E69F00", "--", ">"),
     "ga3": MethodStyle("#8C510A", "-.", "h"),
     "pso": MethodStyle("#CC79A7", "-.", "o"),
+    "adamw": MethodStyle("#EE3377", ":", "^"),
+    "muon": MethodStyle("#666633", ":", "D"),
+    "levenberg-marquardt": MethodStyle("#661100", "-", "s"),
+    "cma-es": MethodStyle("#663333", ":", "v"),
 }
 
 

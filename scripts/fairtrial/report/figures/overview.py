@@ -8,7 +8,9 @@ import pandas as pd
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis
+from fairtrial.report.figures.comparison import comparison_plates
 from fairtrial.report.figures.leaderboard import leaderboard_plate
+from fairtrial.report.figures.search import search_plates
 from fairtrial.report.plots import tradeoffs, wins
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import critical_difference_sheet
@@ -21,12 +23,15 @@ from fairtrial.wording import capital, count, p_value
 
 def overview_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
     yield leaderboard_plate(results, analysis)
+    yield from comparison_plates(results)
     yield from results.presenter().study_plates()
     for ranked in analysis.rankings:
         yield from _ranking_plates(results, analysis, ranked)
+    yield from search_plates(results, analysis)
+    of_grids = analysis.tuning[~analysis.tuning["method"].isin(analysis.search_curves["method"])]
     for ranked in analysis.rankings:
-        if len(analysis.tuning) and not ranked.caveat:
-            yield _tuning_plate(results, ranked.own(analysis.tuning), ranked)
+        if (of_grids["settings_tried"] > 1).any() and not ranked.caveat:
+            yield _tuning_plate(results, ranked.own(of_grids), ranked)
 
 
 def warning_of(not_ok: int, consequence: str) -> str:

@@ -14,6 +14,7 @@ def write_latex(results: StudyResults, analysis: Analysis) -> list[Path]:
     folder = results.folder / "tables"
     tables = [table for table in tables_of(results, analysis) if len(table.rows)]
     files = [write_text(folder / f"{table.name}.tex", typeset(table, results.measures.values())) for table in tables]
+    files += results.presenter().write_study_latex()
     return [*files, write_text(folder / "all.tex", _document(results, tables))]
 
 

@@ -1,7 +1,7 @@
 """A study's tables for papers: their rows, columns and number formats."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
@@ -74,10 +74,12 @@ class PaperTable:
     rows: pd.DataFrame
     groups: list[str]  # the leading columns, which are written once for the rows that share them
     columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
+    headings: dict[str, tuple[str, str]] = field(default_factory=dict)  # beside or in place of those in COLUMNS
 
 
 def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]:
     cell = ["dataset", results.cell[-1]]
+    titles = {"ranking": {ranked.name: ranked.title for ranked in analysis.rankings}}
     yield PaperTable(
         "summary",
         "Test scores",
@@ -99,7 +101,7 @@ def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]
         "ranks",
         "Ranks across datasets",
         "Rank 1 is best. The interval comes from resampling the datasets, and means little where they are few.",
-        analysis.ranks[analysis.ranks["datasets"] > 1],
+        analysis.ranks[analysis.ranks["datasets"] > 1].replace(titles),
         ["ranking"],
         ["method", "mean_rank", "interval", "datasets", "not_ok"],
     )
@@ -108,7 +110,7 @@ def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]
         "rank_pairs",
         "Pairs across datasets",
         "Wilcoxon's signed-rank test of A against B, and the Bayesian signed-rank probabilities that A is so.",
-        pairs[pairs["wins"] + pairs["ties"] + pairs["losses"] > 1],
+        pairs[pairs["wins"] + pairs["ties"] + pairs["losses"] > 1].replace(titles),
         ["ranking"],
         ["a", "b", "wins", "ties", "losses", "p_holm", "verdict", "p_better", "p_equivalent", "p_worse", "not_ok"],
     )
@@ -131,7 +133,7 @@ def typeset(table: PaperTable, measures: Iterable[Measure]) -> str:
                 for low, high in zip(rows["low"], rows["high"], strict=True)
             ]
         else:
-            heading, form = COLUMNS[column]
+            heading, form = (COLUMNS | table.headings)[column]
             if form == NAME:
                 names = short_names(rows[column].fillna(""))
                 cells[heading] = [names[name] or "--" for name in rows[column].fillna("")]

@@ -1,5 +1,6 @@
 """What the page is made of. All text is plain; the template escapes it."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,8 @@ import pandas as pd
 from fairtrial.report.figure import Figure
 from fairtrial.wording import NO_VALUE, number
 
+MOST_OPEN_DATASETS = 2  # with more, each is folded away
+
 
 @dataclass(frozen=True)
 class Cell:
@@ -16,6 +19,8 @@ class Cell:
     style: str = ""  # CSS classes
     method: str | None = None  # whose colour goes before the text
     hint: str = ""  # shown on hover
+    value: float | tuple[float, float] | None = None  # unrounded, for the CSV file; a pair is an interval
+    dataset: str | None = None  # that its row is about, for the filter
 
 
 @dataclass(frozen=True)
@@ -41,6 +46,39 @@ class Code:
 @dataclass(frozen=True)
 class Bullets:
     items: list[str]
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Terms:
+    meanings: dict[str, str]
+    style: str = ""
+
+
+@dataclass(frozen=True)
+class Card:
+    """One recommendation, in full."""
+
+    dataset: str
+    title: str
+    method: str  # "" if none can be recommended
+    manner: str  # such as "with preprocessing"
+    standing: Cell
+    reasons: list[str]
+    cautions: list[str]
+
+
+@dataclass(frozen=True)
+class Cards:
+    cards: list[Card]
+
+
+@dataclass(frozen=True)
+class Picks:
+    """Each recommended method, with where to use it."""
+
+    places: dict[str, list[Cell]]
+    style: str = ""
 
 
 @dataclass(frozen=True)
@@ -62,9 +100,16 @@ class Section:
     folded: bool = False
     aside: str = ""  # beside the title
     style: str = ""
+    label: str = ""  # in the navigation, if shorter than the title
+    dataset: str | None = None  # that all of it is about, for the filter
+    leads: bool = False  # A kind's section stands before the shared tables, and not after them.
+
+    @property
+    def anchor(self) -> str:
+        return "-".join(re.findall(r"[\w-]+", (self.label or self.title).lower()))
 
 
-Block = Table | Text | Code | Bullets | Gallery | Fragment | Section
+Block = Table | Text | Code | Bullets | Terms | Cards | Picks | Gallery | Fragment | Section
 Column = Callable[[Any], Cell]
 
 
@@ -83,6 +128,8 @@ def matrix(caption: str, methods: list[str], cell: Callable[[str, str], Cell], n
 
 
 def words(field: str, style: str = "") -> Column:
+    if field == "dataset":
+        return lambda row: Cell(row.dataset, style, dataset=row.dataset)
     return lambda row: Cell(str(getattr(row, field)), style)
 
 
@@ -95,7 +142,7 @@ def method_cell(name: str) -> Cell:
 
 
 def figure(field: str, show: Callable[[float], str] = number) -> Column:
-    return lambda row: Cell(show(getattr(row, field)), "number")
+    return lambda row: Cell(show(getattr(row, field)), "number", value=getattr(row, field))
 
 
 def whole(field: str) -> Column:
@@ -104,11 +151,20 @@ def whole(field: str) -> Column:
 
 def faults(field: str = "not_ok") -> Column:
     """A count that is blank at zero, so that its column appears only where something went wrong."""
-    return lambda row: Cell(f"{getattr(row, field):,}" if getattr(row, field) else "", "number fault")
+
+    def cell(row: Any) -> Cell:
+        runs = getattr(row, field)
+        return Cell(f"{runs:,}" if runs else "", "number fault", value=runs)
+
+    return cell
 
 
 def interval(show: Callable[[float], str] = number) -> Column:
-    return lambda row: Cell(NO_VALUE if pd.isna(row.low) else f"{show(row.low)} to {show(row.high)}", "number")
+    def cell(row: Any) -> Cell:
+        text = NO_VALUE if pd.isna(row.low) else f"{show(row.low)} to {show(row.high)}"
+        return Cell(text, "number", value=(row.low, row.high))
+
+    return cell
 
 
 def verdict(field: str = "verdict") -> Column:
@@ -120,6 +176,15 @@ def galleries(figures: Iterable[Figure]) -> list[Block]:
     figures = list(figures)
     major, minor = [each for each in figures if each.prominent], [each for each in figures if not each.prominent]
     return [*([Gallery(major)] if major else []), *folded_gallery("More figures", minor)]
+
+
+def by_dataset(figures: list[Figure]) -> list[Block]:
+    """Open while the datasets are few, and else each folded under its name."""
+    names = list(dict.fromkeys(str(figure.dataset) for figure in figures))
+    own = {name: Gallery([figure for figure in figures if figure.dataset == name]) for name in names}
+    if len(names) <= MOST_OPEN_DATASETS:
+        return list(own.values())
+    return [Section(name, [gallery], folded=True, style="dataset", dataset=name) for name, gallery in own.items()]
 
 
 def folded_gallery(title: str, figures: list[Figure]) -> list[Block]:

@@ -1,5 +1,6 @@
 """A cell is one dataset and variant: how the page names it, and finds its rows in a table."""
 
+import re
 from collections import defaultdict
 
 import pandas as pd
@@ -30,3 +31,8 @@ def margin_words(results: StudyResults, analysis: Analysis) -> str:
 
 def rows_like(table: pd.DataFrame, row: pd.Series, columns: list[str]) -> pd.DataFrame:
     return table[(table[columns] == row[columns]).all(axis="columns")]
+
+
+def setting_words(setting: str) -> str:
+    """With room for a line to break between the params."""
+    return re.sub(r",(?=\S)", ", ", setting)

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
@@ -10,12 +12,13 @@ from fairtrial.analysis.study import Analysis
 from fairtrial.report.figure import Figure
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
-from fairtrial.report.page.cells import is_small, rows_like
+from fairtrial.report.page.cells import is_small, rows_like, setting_words
 from fairtrial.report.page.verdicts import cell_blocks
+from fairtrial.report.standings import winning_settings
 from fairtrial.stats.measure import Measure
 from fairtrial.wording import capital, count, listing, score
 
-MOST_OPEN = 2  # with more datasets, each is folded away
+MOST_SIZES = 10  # columns of the table of what tuning buys
 
 
 def dataset_sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
@@ -29,7 +32,8 @@ def dataset_sections(results: StudyResults, analysis: Analysis, figures: list[Fi
             blocks.append(Section(title, list(_variant(results, analysis, summary, own))))
         blocks.append(Section("The data", show.galleries(figure for figure in own if figure.variant is None)))
         size = f"{facts['task']}, {count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
-        sections.append(Section(name, blocks, folded=len(analysis.audit) > MOST_OPEN, aside=size, style="dataset"))
+        folded = len(analysis.audit) > show.MOST_OPEN_DATASETS
+        sections.append(Section(name, blocks, folded, aside=size, style="dataset", dataset=name))
     return sections
 
 
@@ -62,22 +66,36 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
     settings, tuning = (
         rows_like(table, first, results.cell) for table in (results.analysis.settings, results.analysis.tuning)
     )
-    columns = {"Method": show.method(), "Setting": lambda row: Cell(row.setting.replace(",", ", "))}
+    if "draw" in settings:
+        settings = settings.sort_values(["method", "draw"])
+        tuning = tuning[~tuning["method"].isin(settings.dropna(subset="draw")["method"])]
+    winners = winning_settings(rows_like(results.runs, first, results.cell))
+
+    def wins(row: Any) -> bool:
+        return winners.get(row.method) == row.setting
+
+    columns: dict[str, show.Column] = {
+        "Method": show.method(),
+        "Draw": lambda row: Cell("" if pd.isna(draw := getattr(row, "draw", None)) else str(draw), "number"),
+        "Setting": lambda row: Cell(setting_words(row.setting), "setting" + " best" * wins(row)),
+        "Best": lambda row: Cell("★" * wins(row), "best"),
+    }
     columns |= {"Chosen": lambda row: Cell(f"{row.selected} of {row.trials}", "number")} | own
     columns |= {capital(measure.label): show.figure("score", partial(score, measure=measure)), "Not ok": show.faults()}
-    table = show.table("Means over trials", settings, columns, f"Each trial chooses on validation data alone. {note}")
+    star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
+    note = f"Each trial chooses on validation data alone.{star} {note}"
+    table = show.table("Each setting's means over trials", settings, columns, note.strip())
     return Section("Settings tried", [table, *_tuning(tuning, measure)], folded=True, aside=str(len(settings)))
 
 
 def _tuning(tuning: pd.DataFrame, measure: Measure) -> Iterator[Block]:
     if not len(tuning) or tuning["settings_tried"].max() == 1:
         return
-    tried = range(1, tuning["settings_tried"].max() + 1)
-    rows = [
-        [show.method_cell(method), *(Cell(score(value, measure), "number") for value in own["score"])]
-        + [Cell("")] * (len(tried) - len(own))
-        for method, own in tuning.groupby("method")
-    ]
+    tried = sorted({round(size) for size in np.linspace(1, tuning["settings_tried"].max(), MOST_SIZES)})
+    rows = []
+    for method, own in tuning[tuning["settings_tried"].isin(tried)].groupby("method"):
+        cells = [Cell(score(value, measure), "number", value=value) for value in own["score"]]
+        rows.append([show.method_cell(method), *cells, *[Cell("")] * (len(tried) - len(cells))])
     caption = f"Expected {measure.label}, by the number of settings tried"
     note = "Validation data picks among that many settings, drawn at random from the grid."
     yield show.Table(caption, [Cell("Method"), *(Cell(str(size), "number") for size in tried)], rows, note)

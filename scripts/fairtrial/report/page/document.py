@@ -1,12 +1,11 @@
-"""The page as a whole: the order of its sections, and the figures that it embeds."""
+"""The page as a whole: the order of its sections, and its templates."""
 
-import base64
-from dataclasses import dataclass
-from functools import partial
+import re
+from dataclasses import replace
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from PIL import Image
+from markupsafe import Markup
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
@@ -15,25 +14,23 @@ from fairtrial.report.figure import Figure
 from fairtrial.report.figures.overview import overview_plates
 from fairtrial.report.latex.document import write_latex
 from fairtrial.report.page import records
-from fairtrial.report.page.blocks import Block, Section, Text, galleries
+from fairtrial.report.page.answer import answer
+from fairtrial.report.page.blocks import Block, Section, Table, Text, galleries
+from fairtrial.report.page.comparison import CURVES, comparison
 from fairtrial.report.page.datasets import dataset_sections
-from fairtrial.report.page.headline import MOST_IN_FULL, advice, headline
+from fairtrial.report.page.downloads import embedded, table_files
+from fairtrial.report.page.headline import advice, headline
 from fairtrial.report.page.leaderboard import leaderboard
 from fairtrial.report.page.methods import methods_paragraph
-from fairtrial.report.page.verdicts import recommendations_table
+from fairtrial.report.page.terms import Glossary
+from fairtrial.report.page.tuning import tuning
 from fairtrial.report.plots.plate import save_plates
 from fairtrial.report.style import method_colours
 from fairtrial.wording import count
 
 MOST_BYTES = 24_000_000  # Figures that would take the page past this are linked, not embedded.
-PIXELS_PER_INCH = 96  # so that text has one size in all figures
-
-
-@dataclass(frozen=True)
-class Embedded:
-    data: str  # base64
-    width: int  # CSS pixels
-    height: int
+MARKUP_OF_A_FIGURE = 600  # bytes, beyond those of a link to it
+PRINTED_NAME, PRINTED_PROSE, PADDING = 21, 15, 2  # letters of a column on paper, as print.css has them
 
 
 def write_page(results: StudyResults, figures: list[Figure]) -> tuple[list[Path], list[str]]:
@@ -47,6 +44,43 @@ def write_page(results: StudyResults, figures: list[Figure]) -> tuple[list[Path]
 
 
 def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> str:
+    glossary = Glossary(results)
+    first_screen = answer(results, glossary)
+    sections = [
+        replace(section, blocks=glossary.explained(section.blocks))
+        for section in _sections(results, analysis, figures)
+        if _has_content(section)
+    ]
+    sizes = [
+        (len(results.methods), results.study.noun),
+        (len(results.datasets), "dataset"),
+        (len(results.files.runs), "run"),
+    ]
+    names = {"dataset": results.datasets, "method": results.methods}
+    vectors = sorted(set(results.study.figure_formats) - {"png"})
+    context = {
+        "name": results.name,
+        "size": " · ".join(count(*size) for size in sizes),
+        "answer": first_screen,
+        "sections": [*sections, Section("Terms", [glossary.whole()])],
+        "filters": {what: own for what, own in names.items() if len(own) > 1},
+        "colours": method_colours(results.methods),
+        "vectors": vectors,
+    }
+    template = _environment(names).get_template("page.html")
+    room = MOST_BYTES - len(template.render(context, images={}).encode()) - MARKUP_OF_A_FIGURE * len(figures)
+    return template.render(context, images=embedded(results.folder, figures, vectors, room))
+
+
+def _environment(names: dict[str, list[str]]) -> Environment:
+    numbers = {what: {name: number for number, name in enumerate(own)} for what, own in names.items()}
+    files: dict[int, dict[str, str]] = {}  # by table, as the page is rendered twice
+
+    def about(**subjects: str | None) -> Markup:
+        """The attributes by which page.js filters."""
+        known = {what: numbers[what][name] for what, name in subjects.items() if name in numbers[what]}
+        return Markup("".join(f' data-{what}="{number}"' for what, number in known.items()))
+
     environment = Environment(
         loader=PackageLoader("fairtrial.report"),
         autoescape=True,
@@ -54,25 +88,30 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["kind"] = lambda block: type(block).__name__
-    findings, cautions = headline(results, analysis)
-    sizes = [
-        (len(results.methods), results.study.noun),
-        (len(results.datasets), "dataset"),
-        (len(results.files.runs), "run"),
-    ]
-    render = partial(
-        environment.get_template("page.html").render,
-        name=results.name,
-        size=" · ".join(count(*size) for size in sizes),
-        advice=advice(results, analysis) if len(analysis.recommendations) <= MOST_IN_FULL else [],
-        findings=findings,
-        cautions=cautions,
-        sections=[section for section in _sections(results, analysis, figures) if _has_content(section)],
-        colours=method_colours(results.methods),
-    )
-    room = MOST_BYTES - len(render(images={}).encode())
-    return render(images=_embedded(results.folder, figures, room))
+    environment.globals["about"] = about
+    environment.filters |= {
+        "kind": lambda block: type(block).__name__,
+        "files": lambda table: files.get(id(table)) or files.setdefault(id(table), table_files(table)),
+        "stem": lambda caption: "-".join(re.findall(r"\w+", caption.split(";")[0].lower()))[:60],
+        "letters": _letters,
+    }
+    return environment
+
+
+def _letters(table: Table) -> int:
+    """The table's least width on paper, where text breaks between words."""
+    total = 0
+    for title, *cells in zip(table.header, *table.rows, strict=True):
+        widths = [2 if "tall" in table.style else max(map(len, title.text.split()), default=0)]
+        for cell in cells:
+            if cell.style.startswith(("name", "verdict")):
+                widths.append(min(len(cell.text), PRINTED_NAME) + 2)
+            elif cell.style.startswith(("prose", "setting", "digest")):
+                widths.append(PRINTED_PROSE)
+            else:
+                widths.append(max(map(len, cell.text.split()), default=0))
+        total += max(widths) + PADDING
+    return total
 
 
 def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Section]:
@@ -84,34 +123,26 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
         overview[:] = [figure for figure in overview if figure.kind not in kinds]
         return galleries(taken)
 
-    of_kind = results.presenter().sections(drawn)
+    presenter = results.presenter()
+    of_kind, charts, of_grids = presenter.sections(drawn), drawn("differences", "cost"), drawn("tuning")
+    others = [figure for figure in figures if figure.kind not in (*CURVES, "search")]
+    paragraph: list[Block] = [
+        Text("To paste into a paper:", "note"),
+        Text(methods_paragraph(results, analysis), "quote"),
+    ]
     return [
-        Section("Recommendations", [recommendations_table(analysis)] * (len(analysis.recommendations) > MOST_IN_FULL)),
+        Section("How do the methods compare?", list(comparison(results, charts, figures)), label="Comparison"),
+        *(section for section in of_kind if section.leads),
+        Section("What did tuning buy?", list(tuning(results, of_grids, figures)), label="Tuning"),
         Section("Leaderboard", leaderboard(results, analysis, overview)),
-        Section("Datasets", dataset_sections(results, analysis, figures)),
-        *of_kind,
-        Section("Failures", records.failures(results, analysis)),
+        Section("Datasets", dataset_sections(results, analysis, others)),
+        *(section for section in of_kind if not section.leads),
+        Section("Failures", [*records.failures(results, analysis), *presenter.silent_failures()]),
         Section("Audit", records.audit(results, analysis)),
-        Section(
-            "Methods", [Text("To paste into a paper:", "note"), Text(methods_paragraph(results, analysis), "quote")]
-        ),
+        Section("Methods", paragraph),
         Section("Provenance", records.provenance(results)),
     ]
 
 
 def _has_content(block: Block) -> bool:
     return not isinstance(block, Section) or any(map(_has_content, block.blocks))
-
-
-def _embedded(folder: Path, figures: list[Figure], room: int) -> dict[str, Embedded]:
-    """By path, as many as fit in `room` bytes; the prominent ones come first."""
-    images = {}
-    for figure in sorted(figures, key=lambda figure: (not figure.prominent, figure.method is not None)):
-        data = base64.b64encode((folder / figure.path).read_bytes()).decode()
-        if len(data) <= room:
-            room -= len(data)
-            with Image.open(folder / figure.path) as image:
-                scale = PIXELS_PER_INCH / image.info["dpi"][0]
-                size = (round(scale * side) for side in image.size)
-            images[figure.path] = Embedded(data, *size)
-    return images

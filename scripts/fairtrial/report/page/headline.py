@@ -1,40 +1,36 @@
-"""The answer in a few sentences, for the top of the page and for the terminal."""
+"""The answer in a few sentences, for the terminal and for the top of the leaderboard."""
 
 from collections import Counter
 from collections.abc import Iterator
 
 import pandas as pd
 
-from fairtrial.analysis.audit import cut_datasets
-from fairtrial.analysis.design import unequal_tuning
 from fairtrial.analysis.rank_wording import may_be_best_sentence
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import verdicts_of
+from fairtrial.report.page import cautions
 from fairtrial.report.page.cells import best_first, is_small, rows_like
+from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.wording import count, listing, score
 
-MOST_NAMES = 4
-MOST_OF_A_KIND = 3
 MOST_IN_FULL = 6
-GRAVEST_FIRST = ["leak", "near-perfect", "subject", "dates", "repeated rows", "identifier", "dropped repeats", "idle"]
-GRAVEST_FIRST += ["copies", "natural repeats"]
 RELATIONS = {
     "better": "better than",
     "equivalent": "equivalent to",
     "worse": "worse than",
     "undecided": "undecided against",
 }
-STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
+UNDECIDED = "Undecided does not mean equal. Each such verdict says how large a difference the data could have shown."
 
 
 def headline(results: StudyResults, analysis: Analysis) -> tuple[list[str], list[str]]:
     """What was found, and what to beware of."""
-    if analysis.scores["score"].isna().all():
-        return ["No run gave a score, so there is nothing to compare."], list(_cautions(results, analysis))
-    findings = [*_standings(results, analysis), *results.presenter().findings()]
-    return findings, list(_cautions(results, analysis))
+    warnings = [*cautions.on_datasets(results, harmless_too=True), *cautions.on_study(results)]
+    warnings += [UNDECIDED] * bool((analysis.verdicts.dropna(subset="p")["verdict"] == "undecided").any())
+    own = results.presenter().findings() if analysis.scores["score"].notna().any() else []
+    return [*leaders(results, analysis), *own], warnings
 
 
 def advice(results: StudyResults, analysis: Analysis) -> list[str]:
@@ -56,7 +52,10 @@ def _tally(verdicts: list[str]) -> str:
     return listing(f"{verdict} in {counts[verdict]}" for verdict in RELATIONS if counts[verdict])
 
 
-def _standings(results: StudyResults, analysis: Analysis) -> Iterator[str]:
+def leaders(results: StudyResults, analysis: Analysis) -> Iterator[str]:
+    if analysis.scores["score"].isna().all():
+        yield "No run gave a score, so there is nothing to compare."
+        return
     cell = results.cell
     if is_small(results, analysis):
         for _, summary in analysis.summary.groupby(cell):
@@ -148,54 +147,9 @@ def podium(ranks: pd.DataFrame) -> str:
         return f" ({label}{value:.1f})" if ranks["datasets"].iloc[0] > 1 else ""
 
     best = ranks["mean_rank"].iloc[0]
-    leaders, rest = ranks[ranks["mean_rank"] == best], ranks[ranks["mean_rank"] > best]
-    place = "comes first" if len(leaders) == 1 else "share first place"
-    text = f"{listing(leaders['method'], MOST_NAMES)} {place}{rank(best, 'mean rank ')}"
+    first, rest = ranks[ranks["mean_rank"] == best], ranks[ranks["mean_rank"] > best]
+    place = "comes first" if len(first) == 1 else "share first place"
+    text = f"{listing(first['method'], MOST_NAMES)} {place}{rank(best, 'mean rank ')}"
     if chasers := [f"{row.method}{rank(row.mean_rank)}" for row in rest[:2].itertuples()]:
         text += f", then {listing(chasers)}"
     return text
-
-
-def _cautions(results: StudyResults, analysis: Analysis) -> Iterator[str]:
-    failures, audit, findings = analysis.failures, analysis.audit, analysis.audit_findings
-    if len(failures):
-        statuses = Counter(failures["status"])
-        kinds = listing(f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status])
-        methods = listing(sorted(set(failures["method"])), MOST_NAMES)
-        yield f"Of {count(len(results.files.runs), 'run')}, {kinds} ({methods})."
-    yield from results.files.absences()
-    cap = results.study.split.max_rows
-    if cut := cut_datasets(audit, cap):
-        yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
-    yield from _audit_findings(findings)
-    yield from [*unequal_tuning(results.study), *results.study.cautions()]
-    yield from results.presenter().cautions()
-    yield from _reach(analysis)
-
-
-def _reach(analysis: Analysis) -> Iterator[str]:
-    """What the verdicts speak of, and what they could not show."""
-    verdicts = analysis.verdicts[analysis.verdicts["difference"].notna()]
-    if (verdicts["p"].isna() & (verdicts["trials"] == 1)).any():
-        yield "One trial gives no measure of uncertainty, and so no verdict."
-    tested = verdicts[verdicts["p"].notna()]
-    designs = tested["dataset"].map(analysis.audit.set_index("dataset")["design"])
-    claims = {
-        "fixed": "All trials share one fixed split{}, so the verdicts speak of the models fitted to its training rows.",
-        "time": "Trials are windows in time{}, so the verdicts speak of the models fitted to each window's past.",
-    }
-    for design, claim in claims.items():
-        if len(own := tested[designs == design]):
-            yield claim.format(f" on {listing(own['dataset'].unique(), MOST_NAMES)}" * (len(own) < len(tested)))
-    if (tested["verdict"] == "undecided").any():
-        yield "Undecided does not mean equal. Each such verdict says how large a difference the data could have shown."
-
-
-def _audit_findings(findings: pd.DataFrame) -> Iterator[str]:
-    """The gravest first. One that holds for many datasets is given once, with their names."""
-    ordered = findings.sort_values("kind", key=lambda kinds: kinds.map(GRAVEST_FIRST.index), kind="stable")
-    for _, alike in ordered.groupby("kind", sort=False):
-        yield from (f"{row.dataset}: {row.finding}" for row in alike[:MOST_OF_A_KIND].itertuples())
-        if len(rest := alike[MOST_OF_A_KIND:]):
-            names = listing(rest["dataset"].unique(), MOST_NAMES)
-            yield f"The audit has {count(len(rest), 'more finding')} of this kind, on {names}."

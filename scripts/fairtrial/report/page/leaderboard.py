@@ -1,4 +1,4 @@
-"""The page's first section: who is ahead, across datasets."""
+"""The page's leaderboard: who is ahead, across datasets."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -11,8 +11,9 @@ from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.figure import Figure
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
+from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, Text
 from fairtrial.report.page.cells import is_small, margin_words
+from fairtrial.report.page.headline import leaders
 from fairtrial.report.page.verdicts import MOST_PAIRS, cell_blocks
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.stats.measure import Measure
@@ -21,13 +22,15 @@ from fairtrial.wording import NO_VALUE, chance, count, p_value, percent, score
 
 def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
     small = is_small(results, analysis)
-    blocks = show.galleries(figure for figure in figures if figure.kind == "leaderboard")
+    blocks: list[Block] = [Bullets(list(leaders(results, analysis)))]
+    blocks += show.galleries(figure for figure in figures if figure.kind == "leaderboard")
     others = [figure for figure in figures if figure.kind != "leaderboard"]
     if len(analysis.verdicts):
         blocks.append(Text(_key(results, analysis), "note"))
     if small:
         for _, summary in analysis.summary.groupby(results.cell):
-            blocks.append(Section(results.cell_title(summary.iloc[0]), cell_blocks(results, analysis, summary)))
+            first, content = summary.iloc[0], cell_blocks(results, analysis, summary)
+            blocks.append(Section(results.cell_title(first), content, dataset=first["dataset"]))
     for ranked in analysis.rankings:
         if fairer := results.presenter().fairer_than(ranked):
             blocks.append(replace(fairer[1], folded=small))
@@ -39,8 +42,7 @@ def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]
         title = ranked.title if ranked.labels else f"By {ranked.title.lower()}"
         content = list(_ranking(results, analysis, ranked, diagram))
         blocks.append(Section(title, content, folded=small or bool(ranked.caveat), aside=count(datasets, "dataset")))
-    blocks += show.folded_gallery("What tuning buys", [figure for figure in others if figure.kind == "tuning"])
-    blocks += show.folded_gallery("More figures", [figure for figure in others if figure.kind != "tuning"])
+    blocks += show.folded_gallery("More figures", others)
     if len(results.datasets) > 1:
         blocks.append(Text("All of this speaks of these datasets only. They are no random sample of others.", "note"))
     return blocks
@@ -151,11 +153,12 @@ def grid_table(
     for names, group in table.groupby(keys):
         by_method = group.set_index("method")
         best = (sign * by_method["value"]).max()
-        cells = [Cell(", ".join(names), "name")]
+        cells = [Cell(", ".join(names), "name", dataset=names[0])]
         for method in methods:
             value, not_ok = by_method.at[method, "value"], by_method.at[method, "not_ok"]
             text = as_text(value) + (f" ({not_ok} not ok)" if not_ok else "")
-            cells.append(Cell(text, "number" + " best" * bool(sign * value == best) + " fault" * bool(not_ok)))
+            style = "number" + " best" * bool(sign * value == best) + " fault" * bool(not_ok)
+            cells.append(Cell(text, style, value=value))
         rows.append(cells)
     header = [Cell("Dataset"), *(Cell(method, "number", method) for method in methods)]
     return Table(caption, header, rows, note, "grid")

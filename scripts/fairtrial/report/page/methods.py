@@ -11,6 +11,7 @@ from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.schema import DatasetEntry, Method
+from fairtrial.config.study import Study
 from fairtrial.data.dataset import Dataset
 from fairtrial.report.page.cells import margin_words
 from fairtrial.wording import capital, count, listing
@@ -29,14 +30,30 @@ def methods_paragraph(results: StudyResults, analysis: Analysis) -> str:
     datasets = f"{count(len(results.datasets), 'dataset')} ({listing(results.datasets, most=len(results.datasets))})"
     opening = f"We {verb} {methods} on {datasets}, using fairtrial {__version__} with seed {results.seed}."
     protocol = results.presenter().protocol()
-    return " ".join([opening, *_splits(results, analysis), *protocol, *_statistics(results, analysis)])
+    return " ".join([opening, *_search(study), *_splits(results, analysis), *protocol, *_statistics(results, analysis)])
 
 
 def _method(name: str, method: Method) -> str:
     values = [f"{key} = {value}" for key, value in sorted(method.params.items())]
     values += [f"{key} in {{{', '.join(map(str, axis))}}}" for key, axis in sorted(method.grid.items())]
+    values += [
+        f"{key} in {{{', '.join(map(str, axis))}}}" if isinstance(axis, list) else f"{key} from {axis}"
+        for key, axis in sorted(method.ranges.items())
+    ]
     values += [f"without {listing(method.drop)}"] * bool(method.drop)
     return f"{name} ({'; '.join(values)})" if values else name
+
+
+def _search(study: Study) -> Iterator[str]:
+    by_size = defaultdict(list)
+    for name in sorted(name for name, method in study.methods.items() if method.ranges):
+        by_size[len(study.settings(name))].append(name)
+    if by_size:
+        sizes = "; ".join(f"{count(size, 'setting')} for {listing(own, len(own))}" for size, own in by_size.items())
+        yield (
+            f"Ranges were explored by random search ({sizes}): the default first, and then draws from seed "
+            f"{study.search.seed or 0}, the same in every trial."
+        )
 
 
 def _splits(results: StudyResults, analysis: Analysis) -> Iterator[str]:

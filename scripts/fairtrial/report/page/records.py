@@ -8,7 +8,8 @@ from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
-from fairtrial.report.page.headline import STATUS_WORDS
+from fairtrial.report.page.cautions import OF_TUNING
+from fairtrial.report.plots.plate import STATUS_WORDS
 from fairtrial.wording import count, listing, percent
 
 MOST_CAUSES = 20
@@ -41,7 +42,8 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
 
 
 def audit(results: StudyResults, analysis: Analysis) -> list[Block]:
-    findings = [f"{row.dataset}: {row.finding}" for row in analysis.audit_findings.itertuples()]
+    found = analysis.audit_findings[~analysis.audit_findings["kind"].isin(OF_TUNING)]
+    findings = [f"{row.dataset}: {row.finding}" for row in found.itertuples()]
     checks = "Each dataset was checked for copied rows, for columns that give the target away or that code subjects, "
     checks += "and for dates that the split ignores."
     columns = {
@@ -66,7 +68,10 @@ def provenance(results: StudyResults) -> list[Block]:
     config = {"seed": results.seed, "studies": {results.name: _resolved(results)}}
     versions = {"fairtrial": __version__} | dict(sorted(recorded["versions"].items()))
     machines = [", ".join(f"{key}: {value}" for key, value in machine.items()) for machine in recorded["machines"]]
-    digests = [[Cell(name, "name"), Cell(results.files.datasets[name].identity, "digest")] for name in results.datasets]
+    digests = [
+        [Cell(name, "name", dataset=name), Cell(results.files.datasets[name].identity, "digest")]
+        for name in results.datasets
+    ]
     return [
         Text(f"Computed with {listing((f'{name} {version}' for name, version in versions.items()), len(versions))}."),
         Section(

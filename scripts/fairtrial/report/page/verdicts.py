@@ -10,6 +10,7 @@ from fairtrial.analysis.verdicts import OPPOSITE
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 from fairtrial.report.page.cells import best_first, rows_like
+from fairtrial.report.plots.search import SYMBOLS
 from fairtrial.wording import (
     capital,
     count,
@@ -19,7 +20,6 @@ from fairtrial.wording import (
 )
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
-SYMBOLS = {"better": "▲", "worse": "▼", "equivalent": "=", "undecided": "?"}
 
 
 def cell_blocks(results: StudyResults, analysis: Analysis, summary: pd.DataFrame) -> list[Block]:
@@ -78,14 +78,6 @@ def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
         "The 95% interval." if len(verdicts) == 1 else "Intervals are wider than 95%: like p, they allow for the pairs."
     )
     return show.table("Verdicts", shown, columns, note)
-
-
-def recommendations_table(analysis: Analysis) -> Table:
-    table = analysis.recommendations
-    columns = {"Dataset": show.words("dataset")}
-    if "architecture" in table:
-        columns["Network"] = show.words("architecture")
-    return show.table("Which method to use", table, columns | {"Why": show.words("reason", "prose")})
 
 
 def _all_undecided(verdicts: pd.DataFrame) -> Text:

@@ -140,17 +140,22 @@ def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
         axes.text(1 + 0.33 / width, place, end.text, transform=axes.transAxes, va="center_baseline", size=8.5)
 
 
-def label_points(axes: Axes, points: np.ndarray, texts: Sequence[str], colours: Sequence[str]) -> None:
-    """Name each point at the nearest free spot. Call it once the scales are set."""
+def label_points(
+    axes: Axes, points: np.ndarray, texts: Sequence[str], colours: Sequence[str], clearance: float = 0.0
+) -> None:
+    """Name each point at the nearest free spot. Large markers need `clearance`, in inches. Set the scales first."""
     dpi = axes.figure.dpi
     frame, places = axes.bbox.get_points() / dpi, axes.transData.transform(points) / dpi
-    centres, halves = list(places), [np.array([0.04, 0.04])] * len(places)  # the boxes that are taken, in inches
+    centres, halves = (
+        list(places),
+        [np.array([0.04, 0.04]) + clearance] * len(places),
+    )  # the boxes that are taken, in inches
     backing = {"pad": 0.5, "color": "white", "alpha": 0.8}
     turns = np.radians([45, 225, 90, 270, 0, 180, 135, 315])
     directions = np.column_stack([np.cos(turns), np.sin(turns)])
     for point, place, text, colour in zip(points, places, texts, colours, strict=True):
         half = np.array([inches([text], 7.5) / 2 + 0.025, 0.06])
-        spots = np.concatenate([place + directions * (half + gap) for gap in (0.07, 0.18, 0.32, 0.5, 0.7)])
+        spots = np.concatenate([place + directions * (half + gap + clearance) for gap in (0.07, 0.18, 0.32, 0.5, 0.7)])
         clashes = (np.abs(spots[:, None] - centres) < half + halves).all(axis=2).sum(axis=1)
         outside = ((spots - half < frame[0]) | (spots + half > frame[1])).any(axis=1)
         chosen = int((clashes + 2 * outside).argmin())

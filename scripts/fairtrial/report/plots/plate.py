@@ -26,6 +26,7 @@ class Plate:
     method: str | None = None
     prominent: bool = False
     part: str | None = None  # tells apart the files of plates that agree in all else
+    dataset: str | None = None  # for a figure of one dataset that is drawn with the whole study's
 
 
 def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], list[Path]]:
@@ -46,11 +47,8 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
             files.append(write_bytes(results.folder / path, plate.sheet.png(150 if plate.prominent else 110)))
             for suffix in sorted(set(results.study.figure_formats) - {"png"}):
                 files.append(write_bytes(results.folder / path.with_suffix(f".{suffix}"), plate.sheet.vector(suffix)))
-            figures.append(
-                Figure(
-                    path.as_posix(), plate.caption, dataset, plate.variant, plate.kind, plate.method, plate.prominent
-                )
-            )
+            subject = plate.dataset or dataset, plate.variant, plate.kind, plate.method
+            figures.append(Figure(path.as_posix(), plate.caption, *subject, plate.prominent))
     return figures, files
 
 

@@ -1,13 +1,21 @@
 """Users' names and numbers, made fit to draw."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, lru_cache
 
 from matplotlib import font_manager
 from matplotlib.textpath import text_to_path
 
 # Matplotlib ships the first. The others, where installed, add the East Asian scripts that it lacks.
-FAMILIES = ("DejaVu Sans", "Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS", "Microsoft YaHei")
+FAMILIES: tuple[str, ...] = (
+    "DejaVu Sans",
+    "Noto Sans CJK JP",
+    "WenQuanYi Micro Hei",
+    "Arial Unicode MS",
+    "Microsoft YaHei",
+)
+FAMILIES += ("IPAexGothic", "Hiragino Sans", "Yu Gothic")
+USUAL_LETTER = 0.59  # ems
 
 
 @cache
@@ -27,18 +35,47 @@ def drawable(text: str) -> str:
     return "".join(c if _has_glyph(c) else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
 
 
-def shortened(texts: dict[str, str], limit: int) -> dict[str, str]:
-    """Long texts lose their middle, since names tend to differ at their ends. Any that become alike are numbered."""
-    tail = (limit - 1) // 3
-    short = {key: t if len(t) <= limit else f"{t[: limit - 1 - tail]}…{t[-tail:]}" for key, t in texts.items()}
+def _without_middle(pieces: Sequence[str], kept: int) -> str:
+    """Names tend to differ at their ends."""
+    tail = kept // 3
+    return "".join([*pieces[: kept - tail], "…", *pieces[len(pieces) - tail :]])
+
+
+def _numbered(short: dict[str, str], with_number: Callable[[str, str], str]) -> dict[str, str]:
     alike: dict[str, list[str]] = {}
     for key in sorted(short):
         alike.setdefault(short[key], []).append(key)
-    return {key: t if len(alike[t]) == 1 else f"{t} ({alike[t].index(key) + 1})" for key, t in short.items()}
+    return {
+        key: text if len(alike[text]) == 1 else with_number(key, f" ({alike[text].index(key) + 1})")
+        for key, text in short.items()
+    }
+
+
+def shortened(texts: dict[str, str], limit: int) -> dict[str, str]:
+    """Texts of more than `limit` characters lose their middle. Any that become alike are numbered."""
+    short = {key: text if len(text) <= limit else _without_middle(text, limit - 1) for key, text in texts.items()}
+    return _numbered(short, lambda key, number: short[key] + number)
 
 
 def labels(names: Iterable[str], limit: int = 30) -> dict[str, str]:
-    return shortened({name: drawable(name) for name in names}, limit)
+    """Like `shortened`, but no wider than `limit` usual letters: a Japanese one takes nearly two."""
+    room = limit * USUAL_LETTER
+    short = {name: _fitted(name, limit, room) for name in names}
+    numbered = _numbered(short, lambda name, number: _fitted(name, limit, room - _ems(number)) + number)
+    # Making room for a number can, very seldom, make two names alike again.
+    return (
+        numbered if len(set(numbered.values())) == len(short) else shortened(short, len(max(short.values(), key=len)))
+    )
+
+
+@lru_cache(4096)
+def _fitted(name: str, limit: int, room: float) -> str:
+    pieces = [character if character == " " else drawable(character) for character in " ".join(name.split())]
+    text, kept = "".join(pieces), min(len(pieces), limit)
+    while kept and (len(text) > limit or _ems(text) > room):
+        kept -= 1
+        text = _without_middle(pieces, kept)
+    return text
 
 
 def label(name: str, limit: int = 30) -> str:
@@ -55,9 +92,13 @@ def _advance(character: str) -> float:
     return (with_it - without) / 100
 
 
+def _ems(text: str) -> float:
+    return sum(map(_advance, text))
+
+
 def inches(texts: Iterable[str], points: float = 9) -> float:
     """The width of the widest text. Layouts are worked out from this, which is far cheaper than a trial draw."""
-    return max((sum(map(_advance, text)) for text in texts), default=0) * points / 72 * 1.04
+    return max(map(_ems, texts), default=0) * points / 72 * 1.04
 
 
 def wrap(text: str, width: float, points: float) -> list[str]:

@@ -13,11 +13,14 @@ from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import CLASS_COLOURS, method_styles
 from fairtrial.studies.models.report import features, fits, predictions
+from fairtrial.studies.models.report.chances import chance_plates
 from fairtrial.studies.models.results import ModelResults
-from fairtrial.wording import count
+from fairtrial.wording import count, score
 
 FEATURES_A_PAGE = features.COLUMNS * features.ROWS
-MOST_FEATURE_PAGES = 20
+WIDE = 120  # features; of a table with more, only the strongest are drawn
+OF_A_WIDE_TABLE = 60
+MOST_HISTORIES = 20
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class Subject:
 def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
     data = results.dataset(dataset)
     yield from feature_plates(dataset, data, results.split(dataset, 0).train)
+    if data.task == "classification":
+        yield from chance_plates(results, dataset, runs)
     for preprocessing, own in runs.groupby("preprocessing"):
         subject = Subject(results, dataset, data, str(preprocessing))
         yield _prediction_plate(subject, own)
@@ -46,7 +51,7 @@ def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Ite
 
 def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate]:
     order = features.by_association(data, rows)
-    shown = order[: FEATURES_A_PAGE * MOST_FEATURE_PAGES]
+    shown = order if len(order) <= WIDE else order[:OF_A_WIDE_TABLE]
     reading = f"The {len(rows):,} training rows of split 0, before preprocessing; the strongest association first. "
     if data.task == "regression":
         reading += "Darker cells hold more rows, and the line is the mean response."
@@ -93,7 +98,13 @@ def _prediction_plate(subject: Subject, runs: pd.DataFrame) -> Plate:
         reading = f"The {len(truth):,} test rows of split {trial}, with each method's chosen setting."
         if data.task == "regression":
             reading += " Darker cells hold more rows." * (len(truth) > predictions.MOST_DOTS)
-            sheet = predictions.residuals_sheet(fitted, truth, data.target_name, styles, title, reading, warning)
+            measure = results.measure_of(shown)
+            scores = {
+                row.method: f"{label(measure.short, 12)} {score(row.score, measure)}" for row in shown.itertuples()
+            }
+            sheet = predictions.residuals_sheet(
+                fitted, truth, data.target_name, styles, title, reading, warning, scores=scores
+            )
         elif len(data.classes) == 2:
             positive = results.judge_of(subject.name).positive or 0
             reading += f" The positive class is {label(data.classes[positive])}."
@@ -135,11 +146,17 @@ def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> P
 def _history_plate(subject: Subject, method: str, chosen: pd.Series, runs: pd.DataFrame) -> Plate:
     results, data = subject.results, subject.data
     same_split = runs[(runs["trial"] == chosen["trial"]) & (runs["status"] == "ok")]
-    settings = {name: results.run(path) for name, path in zip(same_split["setting"], same_split["path"], strict=True)}
+    # A draw's label is too long to read here; the page's table of settings has it.
+    best = same_split.sort_values(["selected", "cost"], ascending=[False, True])[:MOST_HISTORIES].sort_index()
+    if drawn := bool(results.study.methods[method].ranges):
+        best = best.sort_values("draw")
+    names = {row.setting: f"draw {row.draw:.0f}" if drawn else row.setting for row in best.itertuples()}
+    settings = {names[row.setting]: results.run(row.path) for row in best.itertuples()}
     settings = {name: run for name, run in settings.items() if len(run.arrays.get("history", []))}
     reading = f"Split {chosen['trial']}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
+    reading += f" The best {len(best)} of {len(same_split):,} settings are drawn." * (len(best) < len(same_split))
     loss = f"RMSE ({label(data.target_name, 18)})" if data.task == "regression" else "cross-entropy (nats)"
     headings = subject.title(f"loss history of {label(method)}"), reading, not_ok_warning(runs)
     style = method_styles(results.methods)[method]
-    sheet = fits.history_sheet(settings, chosen["setting"], style, f"Validation {loss}", *headings)
+    sheet = fits.history_sheet(settings, names[chosen["setting"]], style, f"Validation {loss}", *headings)
     return Plate(sheet, "history", subject.caption(f"loss history of {method}", reading), subject.preprocessing, method)

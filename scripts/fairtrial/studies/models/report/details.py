@@ -1,19 +1,18 @@
-"""What the page says below a model study's scores on one dataset: settings, coefficients and preprocessing."""
+"""What the page says below a model study's scores on one dataset: settings, coefficients and the ensemble."""
 
 from collections.abc import Iterator
 from functools import partial
-from pathlib import Path
 
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
+from fairtrial.report.page.blocks import Block, Cell, Section
 from fairtrial.report.page.cells import best_first, rows_like
 from fairtrial.report.page.datasets import settings_section
-from fairtrial.studies.models.prepared import Prepared
+from fairtrial.studies.models.report.words import member_shares
 from fairtrial.studies.models.results import ModelResults
-from fairtrial.wording import count, number, p_value
+from fairtrial.wording import number, p_value, percent
 
 MOST_COEFFICIENTS = 500
 
@@ -24,8 +23,12 @@ def variant_blocks(results: ModelResults, summary: pd.DataFrame) -> Iterator[Blo
     scores = rows_like(results.analysis.scores, first, results.cell)
     for method in best_first(results, summary)["method"]:
         yield from _coefficients(results, scores[(scores["method"] == method) & (scores["status"] == "ok")])
-    if paths := results.files.datasets[first["dataset"]].prepared.get(first["preprocessing"]):
-        yield _preprocessing(paths)
+    if len(results.analysis.ensemble_members) and len(shares := member_shares(results, first)):
+        columns = {"Method": show.method(), "Share": show.figure("share", percent)}
+        table = show.table(
+            "Mean share of the ensemble", shares.reset_index(), columns, "ensemble_members.csv has each trial's."
+        )
+        yield Section("What the ensemble is made of", [table], folded=True)
 
 
 def _settings(results: ModelResults, first: pd.Series) -> Section:
@@ -72,11 +75,3 @@ def _coefficients(results: StudyResults, trials: pd.DataFrame) -> Iterator[Block
         f"Fitted on split {first['trial']}", pd.DataFrame(terms[:MOST_COEFFICIENTS])[fields], columns, note
     )
     yield Section(f"Coefficients of {first['method']}", [table], folded=True, aside=str(len(terms)))
-
-
-def _preprocessing(paths: list[str]) -> Section:
-    steps = [entry["text"] for entry in Prepared.load(Path(paths[0])).record]
-    blocks: list[Block] = [Bullets(steps)] if steps else []
-    lead = "On split 0; each split learns from its own training rows."
-    blocks.insert(0, Text(lead if steps else "On split 0, nothing but the standardising that every run gets."))
-    return Section("What preprocessing did", blocks, folded=True, aside=count(len(steps), "change"))

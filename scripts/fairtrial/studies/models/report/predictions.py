@@ -29,9 +29,14 @@ def _panels(count: int, top: float, x: str, y: str, headings: tuple[str, ...]) -
 
 
 def residuals_sheet(
-    runs: dict[str, Run], truth: np.ndarray, response: str, styles: dict[str, MethodStyle], *headings: str
+    runs: dict[str, Run],
+    truth: np.ndarray,
+    response: str,
+    styles: dict[str, MethodStyle],
+    *headings: str,
+    scores: dict[str, str],
 ) -> Sheet:
-    """A panel for each method, all on the same scales."""
+    """A panel for each method, all on the same scales. `scores` are by the study's metric, with its name."""
     predicted = {method: run.arrays["test_prediction"].astype(float) for method, run in runs.items()}
     every = np.array(list(predicted.values()))
     # One wild prediction must not squeeze all the others into a dot.
@@ -39,7 +44,7 @@ def residuals_sheet(
     on_scale = (every >= low) & (every <= high)
     sheet, panels = _panels(len(runs), 0, f"Predicted {label(response, 22)}", "Observed − predicted", headings)
     for axes, (method, prediction), shown in zip(panels, predicted.items(), on_scale, strict=True):
-        axes.set_title(f"{labels(styles, 20)[method]}, R² {_score(runs[method])}")
+        axes.set_title(f"{labels(styles, 20)[method]}, {scores[method]}")
         if not shown.all():
             note = f"{(~shown).sum():,} off the scale"
             axes.text(1, 0.98, note, transform=axes.transAxes, ha="right", va="top", size=8, color=WARNING)

@@ -1,17 +1,20 @@
 """A model study's part of the figures, the page and the LaTeX."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from fairtrial.config.presets import preset_chain
 from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page.blocks import Block, Section
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.presenter import Drawn, Presenter
-from fairtrial.studies.models.report import details, sections, words
+from fairtrial.studies.models.advice import chosen_variants
+from fairtrial.studies.models.report import details, preprocessing, sections, unlearned, words
 from fairtrial.studies.models.report.dataset_figures import model_plates
 from fairtrial.studies.models.report.study_figures import score_plates, two_digit_plates
+from fairtrial.studies.models.report.terms import terms
 from fairtrial.studies.models.results import ModelResults
 
 
@@ -26,19 +29,53 @@ class ModelPresenter(Presenter):
         yield from score_plates(self.results, self.results.analysis)
         yield from two_digit_plates(self.results, self.results.analysis)
 
+    @property
+    def is_published(self) -> bool:
+        """Whether the study repeats the article's, whose questions then lead."""
+        return "models-published" in preset_chain(self.results.study.preset)
+
     def findings(self) -> Iterator[str]:
-        return words.hypothesis_findings(self.results.analysis)
+        return words.hypothesis_findings(self.results.analysis) if self.is_published else iter(())
 
     def cautions(self) -> Iterator[str]:
         yield from words.wild_scores(self.results.analysis.scores)
         yield from words.metric_notes(self.results)
+        yield from unlearned.cautions(self.results)
+
+    def cautions_on(self, dataset: str) -> Iterator[str]:
+        return unlearned.cautions_on(self.results, dataset)
+
+    def terms(self) -> dict[str, str]:
+        return terms(self.results)
+
+    def contenders(self, scores: pd.DataFrame) -> pd.DataFrame:
+        return chosen_variants(scores)
+
+    def manner(self, recommendation: pd.Series) -> str:
+        study = self.results.study
+        if study.methods[recommendation["method"]].input == "frame" or study.preprocessing == ["off"]:
+            return ""
+        return f"{'with' if recommendation['preprocessing'] == 'on' else 'without'} preprocessing"
+
+    def remarks(self, recommendation: pd.Series) -> Iterator[str]:
+        yield from preprocessing.harm(self.results, recommendation["dataset"])
+        yield from words.members(self.results, recommendation)
+
+    def silent_failures(self) -> list[Block]:
+        return unlearned.blocks(self.results)
 
     def sections(self, drawn: Drawn) -> list[Section]:
         results = self.results
-        return [
-            Section("Hypotheses", sections.hypotheses(results, drawn("h1"), drawn("h2"))),
-            Section("The two-digit rule", [*sections.two_digit_rule(results), *drawn("two-digit", "gain", "times")]),
-        ]
+        hypotheses = sections.hypotheses(results, drawn("h1"), drawn("h2"))
+        two_digits = sections.two_digit_rule(results, drawn("two-digit", "gain", "times"))
+        own = [preprocessing.section(results, drawn("preprocessing"))]
+        if self.is_published:
+            return [
+                *own,
+                Section("Can an MLP match XGBoost?", [*hypotheses], label="Hypotheses", leads=True),
+                two_digits,
+            ]
+        return [*own, Section("Further questions", [replace(each, folded=True) for each in (*hypotheses, two_digits)])]
 
     def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
         return details.variant_blocks(self.results, summary)

@@ -18,14 +18,19 @@ def _formats(results: ModelResults) -> tuple[Callable[[float], str], Callable[[f
     return partial(score, measure=measure), partial(score, measure=measure, signed=True)
 
 
-def hypotheses(results: ModelResults, h1_figures: list[Block], h2_figures: list[Block]) -> list[Block]:
-    h1 = Section("H1: an MLP does as well as XGBoost", [*_h1(results), *h1_figures])
-    gains = Section("Each method's gain from preprocessing", list(_gains(results)), folded=True)
-    title = "H2: preprocessing helps the MLP more than XGBoost" if len(results.analysis.h2) else "Preprocessing"
-    return [h1, Section(title, [*_h2(results), *h2_figures, gains] if gains.blocks else [])]
+def hypotheses(results: ModelResults, h1_figures: list[Block], h2_figures: list[Block]) -> list[Section]:
+    return [
+        Section("H1: does an MLP do as well as XGBoost?", [*_h1(results), *h1_figures]),
+        Section("H2: does preprocessing help the MLP more than XGBoost?", [*_h2(results), *h2_figures]),
+    ]
 
 
-def two_digit_rule(results: ModelResults) -> list[Block]:
+def two_digit_rule(results: ModelResults, figures: list[Block]) -> Section:
+    blocks = [*_two_digits(results), *figures]
+    return Section("Who wins if scores are rounded to two digits?", blocks, label="Two digits", leads=True)
+
+
+def _two_digits(results: ModelResults) -> list[Block]:
     analysis, (as_score, as_gap) = results.analysis, _formats(results)
     variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
     gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
@@ -118,11 +123,3 @@ def _h2(results: ModelResults) -> Iterator[Block]:
     columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
     note = "One corrected t-test a dataset, not adjusted for the number of datasets. Neither: within the margin."
     yield _folded_if_long(show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note))
-
-
-def _gains(results: ModelResults) -> Iterator[Block]:
-    gains, (_, as_gap) = results.analysis.preprocessing_gains, _formats(results)
-    if len(gains):
-        columns = {"Dataset": show.words("dataset", "name"), "Method": show.method()}
-        columns |= {"Gain": show.figure("gain", as_gap), "95% interval": show.interval(as_gap)}
-        yield show.table(f"Test {results.score_names}", gains, columns | {"Not ok": show.faults()})

@@ -15,6 +15,7 @@ from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.text import labels
 from fairtrial.report.style import INK, MethodStyle, method_styles
 from fairtrial.stats.measure import Measure
+from fairtrial.studies.models.hypotheses import RIVALS
 from fairtrial.studies.models.results import ModelAnalysis, ModelResults
 from fairtrial.wording import capital
 
@@ -28,6 +29,7 @@ class Experiment:
     styles: dict[str, MethodStyle]
     judged_by: Measure
     sizes: pd.Series  # each dataset's mean score
+    failures: pd.DataFrame  # each run once, although one with `input: frame` stands in both variants
 
     @property
     def measure(self) -> str:
@@ -61,14 +63,15 @@ class Experiment:
         return [self.series(own, column, str(method)) for method, own in table.groupby("method")]
 
     def plate(self, kind: str, table: pd.DataFrame, panels: list[Panel], scale: str, what: str, reading: str) -> Plate:
-        """`table` holds the rows whose runs that are not ok the figure counts."""
+        """The figure counts the runs that are not ok of the methods in `table`, which H1's does not name."""
         title = f"{capital(self.task)}: {what}"
-        counts = table.groupby("dataset")["not_ok"].sum().reindex(self.datasets, fill_value=0)
+        failures = self.failures[self.failures["method"].isin(table.get("method", RIVALS))]
+        counts = failures.groupby("dataset").size().reindex(self.datasets, fill_value=0)
         faults = [f"{runs} not ok" if runs else "" for runs in counts]
         warning = "A marker is missing where a split has no score." if counts.any() else ""
         sheet = dots_sheet(list(labels(self.datasets).values()), panels, faults, scale, title, reading, warning)
         # For one dataset, the leaderboard already shows the scores.
-        prominent = kind in ("h1", "h2") or (kind == "scores" and len(self.datasets) > 1)
+        prominent = kind in ("h1", "h2", "preprocessing") or (kind == "scores" and len(self.datasets) > 1)
         return Plate(sheet, kind, f"{title}. {reading}", prominent=prominent, part=self.task)
 
 
@@ -81,7 +84,9 @@ def score_plates(results: ModelResults, analysis: ModelAnalysis) -> Iterator[Pla
             .max()
             .sort_values(ascending=False, kind="stable")
         )
-        experiment = Experiment(str(task), order.index.tolist(), method_styles(results.methods), measure, sizes)
+        experiment = Experiment(
+            str(task), order.index.tolist(), method_styles(results.methods), measure, sizes, analysis.failures
+        )
         yield from _published_plates(experiment, scores)
         yield from _hypothesis_plates(experiment, analysis)
 

@@ -1,16 +1,19 @@
 """A model study in sentences: for the headline, and for the methods paragraph."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 import pandas as pd
 
-from fairtrial.report.page.cells import MOST_CELLS
-from fairtrial.report.page.headline import MOST_NAMES
+from fairtrial.report.page.cells import MOST_CELLS, rows_like
+from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.stats.metrics import METRICS
+from fairtrial.studies.models.ensemble import ROUNDS
 from fairtrial.studies.models.results import ModelAnalysis, ModelResults
 from fairtrial.studies.models.scoring import measure_of
-from fairtrial.wording import count, listing, score
+from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.wording import count, listing, percent, score
 
 WILD_R2 = -1
 UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
@@ -25,7 +28,8 @@ def hypothesis_findings(analysis: ModelAnalysis) -> Iterator[str]:
             first, *other = holds.sum()
             size = count(rows["dataset"].nunique(), f"{task} dataset")
             parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
-        yield f"To two digits, mlp equals or beats xgboost on {', and on '.join(parts)}."
+        where = ", and on ".join(parts)
+        yield f"Does mlp do as well as xgboost? To two digits, mlp equals or beats xgboost on {where}."
     if len(analysis.h2):
         answers = (
             _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
@@ -67,11 +71,20 @@ STEPS = {
     "drop_correlated": "dropped features correlated above {correlation_limit:g} with an earlier one",
     "drop_unassociated": "dropped features with no marginal association with the response (p > {association_p:g})",
 }
+CODINGS = {"integer": "coded as integers", "one-hot": "one-hot coded", "native": "handed over as categories"}
+ORIGINS = {
+    "ridge": "a linear or logistic regression with an L2 penalty (scikit-learn)",
+    "forest": "a random forest (scikit-learn)",
+    "lightgbm": "gradient-boosted trees (LightGBM)",
+    "catboost": "gradient-boosted trees (CatBoost)",
+    "modern-mlp": "a multilayer perceptron trained with a recipe after RealMLP (Holzmüller et al. 2024)",
+}
 
 
 def protocol_sentences(results: ModelResults) -> Iterator[str]:
     study = results.study
     settings = study.steps.model_dump()
+    yield from _built_ins(study)
     steps = listing(text.format(**settings) for step, text in STEPS.items() if settings[step])
     if "on" in study.preprocessing and steps:
         both = (
@@ -80,12 +93,7 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
             else "Preprocessing"
         )
         yield f"{both} was learned from the training rows alone and {steps.replace('.0%', '%')}."
-    one_hot = [name for name, method in sorted(study.methods.items()) if (method.coding or study.coding) == "one-hot"]
-    coding = "coded as integers"
-    if one_hot:
-        rest = "" if len(one_hot) == len(study.methods) else f" for {listing(one_hot)}, and otherwise coded as integers"
-        coding = f"one-hot coded{rest}"
-    yield f"Any categories were {coding}, and features and numeric responses were standardised on the training rows."
+    yield from _inputs(study)
     if frames := [name for name, method in sorted(study.methods.items()) if method.input == "frame"]:
         yield f"None of this applied to {listing(frames)}, which got the table as it was read."
     smoothing = study.smoothing
@@ -96,9 +104,14 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
     yield f"Iterative models were scored at the iteration with the lowest {loss}."
     if smoothing.patience:
         yield f"Training ended after {count(smoothing.patience, 'iteration')} without a new minimum."
-    if any(method.grid for method in study.methods.values()):
+    if any(method.grid or method.ranges for method in study.methods.values()):
         chooser = "that loss" if study.metric is None else "its score on the validation rows"
         yield f"In each trial, each method's setting was chosen by {chooser}."
+    if study.methods != study.trained:
+        yield (
+            "In each trial, the ensemble was a weighted mean of all methods' settings, chosen greedily with "
+            f"replacement in up to {ROUNDS} rounds on the validation rows (Caruana et al. 2004)."
+        )
     tasks = sorted(set(results.analysis.audit["task"]), reverse=True)
     scores = " or ".join(f"{results.measure_by_task[task].short} ({task})" for task in tasks)
     yield f"The score was {scores} on the test rows, with no refit."
@@ -106,6 +119,35 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
         yield "Each run's threshold between two classes was chosen on its validation rows."
     if any(entry.weight for entry in study.datasets):
         yield "Where rows had weights, these counted in fitting, in the validation loss and in the score."
+
+
+def _built_ins(study: ModelStudy) -> Iterator[str]:
+    uses = {name: str(method.use or name) for name, method in sorted(study.trained.items())}
+    if known := [f"{name} was {ORIGINS[use]}" for name, use in uses.items() if use in ORIGINS]:
+        yield f"Of these methods, {'; '.join(known)}."
+
+
+def _inputs(study: ModelStudy) -> Iterator[str]:
+    by_coding = defaultdict(list)
+    for name, method in sorted(study.trained.items()):
+        if method.input != "frame":
+            by_coding[CODINGS[method.coding or study.coding]].append(name)
+    ways = [words + f" for {listing(names)}" * (len(by_coding) > 1) for words, names in by_coding.items()]
+    if ways:
+        yield f"Any categories were {'; '.join(ways)}."
+        yield "Features and numeric responses were standardised on the training rows."
+
+
+def members(results: ModelResults, recommendation: pd.Series) -> Iterator[str]:
+    if recommendation["method"] not in results.study.trained:
+        shares = member_shares(results, recommendation)
+        yield f"It mixes {listing((f'{name} ({percent(share)})' for name, share in shares.items()), MOST_NAMES)}."
+
+
+def member_shares(results: ModelResults, cell: pd.Series) -> pd.Series:
+    """Each method's share of the ensemble on one dataset and variant, over the trials; the largest first."""
+    own = rows_like(results.analysis.ensemble_members, cell, ["dataset", "preprocessing"])
+    return (own.groupby("method")["share"].sum() / own["trial"].nunique()).sort_values(ascending=False, kind="stable")
 
 
 def metric_notes(results: ModelResults) -> Iterator[str]:

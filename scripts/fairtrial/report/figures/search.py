@@ -1,0 +1,42 @@
+"""The figure of a random search, for each dataset and variant."""
+
+from collections.abc import Iterator
+
+import pandas as pd
+
+from fairtrial.analysis.results import StudyResults
+from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.verdicts import verdicts_of
+from fairtrial.report.page.cells import best_first, rows_like
+from fairtrial.report.plots.plate import Plate, not_ok_warning
+from fairtrial.report.plots.search import SYMBOLS, search_sheet
+from fairtrial.report.plots.text import label
+from fairtrial.report.style import method_styles
+
+
+def search_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
+    cell, study = results.cell, results.study
+    for _, curves in analysis.search_curves.groupby(cell):
+        if curves["draws"].max() == 1 or curves["score"].isna().all():
+            continue
+        first = curves.iloc[0]
+        summary = rows_like(analysis.summary, first, cell)
+        leader = best_first(results, summary[summary["method"].isin(study.trained)])["method"].iloc[0]
+        subject = str(study.baseline if study.comparisons == "baseline" else leader)
+        verdicts = verdicts_of(subject, rows_like(analysis.search_verdicts, first, cell))
+        scores = rows_like(analysis.scores, first, cell)
+        others = scores[~scores["method"].isin(curves["method"])].groupby("method")
+        whole = pd.DataFrame({"score": others["score"].mean(skipna=False), "seconds": others["tuning_seconds"].mean()})
+        reading = "The score that the study would have given with a smaller budget."
+        if len(whole := whole.dropna()):
+            curves = pd.concat([curves, whole.reset_index()])
+            reading += " A method that does not search is a flat line, or one point."
+        if len(verdicts):
+            key = ", ".join(f"{symbol} {verdict}" for verdict, symbol in SYMBOLS.items())
+            reading += f" Below are the verdicts at each budget: {key}. A gap: one of the two has no result by then."
+        where, question = results.cell_title(first), "what would a smaller search have found?"
+        headings = f"{label(where, 50)}: {question}", reading, not_ok_warning(rows_like(results.runs, first, cell))
+        measure, styles = results.measure_of(summary), method_styles(results.methods)
+        sheet = search_sheet(curves, verdicts, subject, measure, styles, *headings)
+        dataset, caption = first["dataset"], f"{where}: {question} {reading}"
+        yield Plate(sheet, "search", caption, first[cell[-1]], prominent=True, part=dataset, dataset=dataset)

@@ -1,0 +1,104 @@
+"""What the page carries within itself, so that a mailed copy has its figures and its downloads."""
+
+import base64
+import csv
+import gzip
+import io
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import lru_cache
+from pathlib import Path
+
+import pandas as pd
+from PIL import Image
+
+from fairtrial.analysis.tables import as_text
+from fairtrial.report.figure import Figure
+from fairtrial.report.latex.booktabs import booktabs
+from fairtrial.report.latex.text import escape
+from fairtrial.report.page.blocks import Cell, Table
+from fairtrial.wording import NO_VALUE
+
+PIXELS_PER_INCH = 96  # so that text has one size in all figures
+NUMBER = re.compile(r"[+−]?\d[\d,]*\.?\d*(e−?\d+)?")
+LONGEST_LINE = 40  # characters; a LaTeX column with a longer cell is set as a paragraph
+_escape = lru_cache(4096)(escape)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    data: str  # base64
+    width: int  # CSS pixels
+    height: int
+    vectors: dict[str, str] = field(default_factory=dict)  # packed, by suffix
+
+
+def packed(content: bytes) -> str:
+    """As page.js unpacks it."""
+    return base64.b64encode(gzip.compress(content, 6, mtime=0)).decode()
+
+
+def embedded(folder: Path, figures: list[Figure], suffixes: Collection[str], room: int) -> dict[str, Embedded]:
+    """By path, as many as fit in `room` bytes: the prominent ones first, and all pictures before any vector copy."""
+    images = {}
+    for figure in sorted(figures, key=lambda figure: (not figure.prominent, figure.method is not None)):
+        data = base64.b64encode((folder / figure.path).read_bytes()).decode()
+        if len(data) <= room:
+            room -= len(data)
+            with Image.open(folder / figure.path) as image:
+                scale = PIXELS_PER_INCH / image.info["dpi"][0]
+                images[figure.path] = Embedded(data, round(scale * image.width), round(scale * image.height))
+    for path, shown in images.items():
+        for suffix in suffixes:
+            if len(data := packed((folder / path).with_suffix(f".{suffix}").read_bytes())) <= room:
+                room -= len(data)
+                shown.vectors[suffix] = data
+    return images
+
+
+def table_files(table: Table) -> dict[str, str]:
+    """Packed, by suffix."""
+    # Without the byte order mark, Excel would garble "R²".
+    return {"csv": packed(table_csv(table).encode("utf-8-sig")), "tex": packed(table_latex(table).encode())}
+
+
+def table_csv(table: Table) -> str:
+    """Numbers are unrounded where the cells know them, and an interval takes two columns."""
+    columns: list[list[object]] = []
+    for title, *cells in zip(table.header, *table.rows, strict=True):
+        if any(isinstance(cell.value, tuple) for cell in cells):
+            ends = [cell.value if isinstance(cell.value, tuple) else (None, None) for cell in cells]
+            columns += [
+                [f"{title.text}, {end}", *(pair[at] for pair in ends)] for at, end in enumerate(("low", "high"))
+            ]
+        else:
+            columns.append([title.text, *map(_plain, cells)])
+    stream = io.StringIO()
+    rows = (["" if pd.isna(value) else as_text(value) for value in row] for row in zip(*columns, strict=True))
+    csv.writer(stream, lineterminator="\n").writerows(rows)
+    return stream.getvalue()
+
+
+def _plain(cell: Cell) -> object:
+    if cell.value is not None:
+        return cell.value
+    if "number" in cell.style and (cell.text == NO_VALUE or NUMBER.fullmatch(cell.text)):
+        return cell.text.translate(str.maketrans("−", "-", f",{NO_VALUE}"))
+    return cell.text
+
+
+def table_latex(table: Table) -> str:
+    """As the page shows it."""
+    columns: dict[str, list[str]] = {}
+    alignment = ""
+    for title, *cells in zip(table.header, *table.rows, strict=True):
+        heading = _escape(title.text)
+        while heading in columns:  # A method may be named as another column is.
+            heading += "{}"
+        columns[heading] = [
+            rf"\textbf{{{_escape(cell.text)}}}" if "best" in cell.style else _escape(cell.text) for cell in cells
+        ]
+        is_long = any(len(cell.text) > LONGEST_LINE for cell in cells)
+        alignment += "p{7cm}" if is_long else "r" if "number" in title.style else "l"
+    return f"% {_escape(table.caption)}\n{booktabs(columns, alignment, 0)}"

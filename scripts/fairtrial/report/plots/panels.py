@@ -1,0 +1,108 @@
+"""A panel for each recommendation: how far each method is from the best, and what it costs."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from fairtrial.report.plots.axes import finite, fit_scale, label_points, spans_decades
+from fairtrial.report.plots.rows import BELOW, left_margin, name_rows, note_rows, row_axes
+from fairtrial.report.plots.sheet import MARGIN, Sheet
+from fairtrial.report.plots.text import inches, label, labels
+from fairtrial.report.standings import Standing
+from fairtrial.report.style import GRID, INK, MUTED, MethodStyle
+from fairtrial.wording import score
+
+HEADING, ROW = 0.36, 0.22
+SHARE_OF_WIDEST = 4  # An interval may reach this many times as far as the typical one before it is cut.
+
+
+def columns_for(panels: int) -> int:
+    """One while they are few, so that the figure can be read on a phone."""
+    return 1 if panels <= 3 else 2 if panels <= 6 else 3
+
+
+def laid_out(
+    titles: list[str], width: float, height: float, headings: tuple[str, ...]
+) -> tuple[Sheet, Iterator[tuple[float, float]]]:
+    """A sheet of titled panels, and the left and top of the room below each title."""
+    columns, pitch = columns_for(len(titles)), HEADING + height + BELOW
+    sheet = Sheet(width * columns, pitch * -(-len(titles) // columns), *headings)
+    corners = [(width * (turn % columns), pitch * (turn // columns) + HEADING) for turn in range(len(titles))]
+    for title, (left, down) in zip(titles, corners, strict=True):
+        sheet.text(left + MARGIN, down - 0.09, label(title, int(10 * width)), weight="bold")
+    return sheet, iter(corners)
+
+
+def differences_sheet(standings: list[Standing], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
+    names = labels(styles, 22)
+    notes = [
+        [
+            score(row.score, each.measure) + "  use this" * (row.method == each.method)
+            for row in each.methods.itertuples()
+        ]
+        for each in standings
+    ]
+    left, right = left_margin(list(names.values())), inches((note for own in notes for note in own), 8) + 0.25
+    plot_width = max(5.6 - left - right, 2.2) if columns_for(len(standings)) < 3 else 2.0
+    height = ROW * max(len(each.methods) for each in standings)
+    sheet, corners = laid_out([each.title for each in standings], left + plot_width + right, height, headings)
+    for each, own_notes, (x, down) in zip(standings, notes, corners, strict=True):
+        better = "right" if each.measure.higher_is_better else "left"
+        axis = f"Difference in {label(each.measure.short, 18)} ({better} is better)"
+        axes = row_axes(sheet, x + left, down, plot_width, len(each.methods), axis, ROW)
+        axes.xaxis.label.set_fontsize(8)
+        _draw_differences(axes, each, styles)
+        name_rows(axes, [names[method] for method in each.methods["method"]])
+        note_rows(axes, own_notes)
+    return sheet
+
+
+def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodStyle]) -> None:
+    table, margin = standing.methods, standing.margin
+    ends = table[["low", "high"]].to_numpy(float)
+    sizes = np.abs(finite([*table["difference"][1:], *ends.ravel()]))
+    # One method that is far behind, or wildly unsure, must not flatten the close ones.
+    reach = max(SHARE_OF_WIDEST * np.median(sizes) if sizes.size else 0, 2 * margin) or np.inf
+    fit_scale(axes, "x", np.clip([*table["difference"], *ends.ravel(), -margin, margin], -reach, reach), ticks=4)
+    axes.axvspan(-margin, margin, color=GRID, alpha=0.7, linewidth=0, zorder=0, gid="margin")
+    axes.axvline(0, color=MUTED, linewidth=0.8)
+    colours = [styles[method].colour for method in table["method"]]
+    axes.hlines(range(len(table)), ends[:, 0], ends[:, 1], colors=colours, linewidth=1.6, gid="intervals")
+    for row, own in enumerate(table.itertuples()):
+        style, shown = styles[own.method], np.clip(own.difference, -reach, reach)
+        marker = style.marker if shown == own.difference else "<" if shown < 0 else ">"
+        fill = style.colour if own.may_be_best else "white"
+        axes.plot([shown], [row], marker=marker, color=style.colour, mfc=fill, markersize=6.5, gid="difference")
+        if shown != own.difference:
+            text = f"    {score(own.difference, standing.measure, signed=True)}, off the scale    "
+            axes.text(shown, row - 0.3, text, ha="left" if shown < 0 else "right", va="center", size=7.5, color=MUTED)
+
+
+def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: str, *headings: str) -> Sheet:
+    names, most = labels(styles, 18), max(len(each.methods) for each in standings)
+    width = 5.2 if columns_for(len(standings)) < 3 else 3.7
+    height = max(ROW * most, 2.0 if len(standings) == 1 else 1.25)
+    sheet, corners = laid_out([each.title for each in standings], width, height, headings)
+    for each, (x, down) in zip(standings, corners, strict=True):
+        table = each.methods[np.isfinite(each.methods["cost"].to_numpy(float))].sort_values("cost", kind="stable")
+        costs, scores = table["cost"].to_numpy(float), table["score"].to_numpy(float)
+        log, log_score = spans_decades(costs, 8), each.measure.relative and spans_decades(scores, 5)
+        name = label(each.measure.short, 16) + ", log" * log_score
+        axes = sheet.axes(x + 0.8, down, width - 1.0, height, cost + ", log scale" * log, name)
+        axes.yaxis.set_label_coords(-0.56 / (width - 1.0), 0.5)
+        axes.xaxis.label.set_fontsize(8)
+        fit_scale(axes, "x", costs, log, pad=0.14, ticks=5)
+        fit_scale(axes, "y", scores, log_score, pad=0.22, ticks=5)
+        axes.grid(axis="y")
+        merit = each.measure.sign * scores
+        front = merit >= np.maximum.accumulate(merit)
+        axes.plot(costs[front], scores[front], color=MUTED, lw=0.7, ls=":", drawstyle="steps-post", gid="front")
+        for row in table.itertuples():
+            style = styles[row.method]
+            axes.plot([row.cost], [row.score], style.marker, color=style.colour, markersize=6, gid="method")
+            if row.method == each.method:
+                axes.plot([row.cost], [row.score], "o", mfc="none", mec=INK, mew=0.8, markersize=12, gid="recommended")
+        texts = [names[method] for method in table["method"]]
+        label_points(axes, np.column_stack([costs, scores]), texts, [INK] * len(texts), clearance=0.05)
+    return sheet
