@@ -7,7 +7,7 @@ from fairtrial.home import PACKAGE
 
 BASICS = {"errors", "files", "home", "seeds", "processes", "wording"}
 LAYERS = ["config", "cache", "stats", "data", "network", "analysis", "report", "studies", "plan", "execute"]
-LAYERS += ["patches", "workflow", "cli"]
+LAYERS += ["refitting", "patches", "workflow", "cli", "api"]
 SOURCES = {path.relative_to(PACKAGE): path.read_text() for path in PACKAGE.rglob("*.py")}
 
 
@@ -28,8 +28,8 @@ def test_imports_point_one_way():
 def test_a_kind_of_study_is_known_only_to_itself_and_to_the_place_that_picks_it():
     for kind in ("models", "optimisers"):
         users = {str(path) for path in SOURCES if ["studies", kind] in (parts[1:3] for parts in imports_of(path))}
-        outsiders = {path for path in users if not path.startswith((f"studies/{kind}/", "cli/"))}
-        assert outsiders == {"__init__.py", "studies/load.py"}
+        outsiders = {path for path in users if not path.startswith((f"studies/{kind}/", "cli/", "api/"))}
+        assert outsiders == {"__init__.py", "studies/load.py"} | ({"refitting.py"} if kind == "models" else set())
     assert not [path for path, text in SOURCES.items() if re.search(r'kind [=!]= "(models|optimisers)"', text)]
 
 

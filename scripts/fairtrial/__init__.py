@@ -6,20 +6,40 @@ The names in `__all__` are the whole public Python interface. Every submodule is
 from typing import Any
 
 __version__ = "0.2.0"
-__all__ = ["Objective", "Run", "__version__", "check_model", "check_optimiser", "load_run"]
+__all__ = [
+    "ModernMLPClassifier",
+    "ModernMLPRegressor",
+    "Objective",
+    "Run",
+    "UserError",
+    "__version__",
+    "check_model",
+    "check_optimiser",
+    "compare",
+    "load_run",
+    "load_study",
+]
 
 
 def __getattr__(name: str) -> Any:
     """Each is imported on first use, so that the command line answers at once."""
     match name:
+        case "ModernMLPClassifier" | "ModernMLPRegressor":
+            from fairtrial.studies.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
         case "Objective":
             from fairtrial.studies.optimisers.methods.interface import Objective
         case "Run":
             from fairtrial.cache.run_file import Run
+        case "UserError":
+            from fairtrial.errors import UserError
         case "check_model":
             from fairtrial.studies.models.conformance import check_model
         case "check_optimiser":
             from fairtrial.studies.optimisers.conformance import check_optimiser
+        case "compare":
+            from fairtrial.api.compare import compare
+        case "load_study":
+            from fairtrial.api.result import load_study
         case "load_run":
             from fairtrial.studies.load import load_run
         case _:

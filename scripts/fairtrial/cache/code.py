@@ -1,7 +1,7 @@
 """The code that computes a result: local files by their logic, libraries by their version."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
@@ -17,6 +17,8 @@ from fairtrial.home import PACKAGE
 # These hold values, messages and storage; none of them shapes a number. Resolved settings are in the key themselves.
 _BYSTANDERS = {"config", "errors", "files", "cache", "home", "__init__"}
 _BYSTANDER_LIBRARIES = {"filelock", "pydantic", "threadpoolctl", "fairtrial"}
+# A plug-in reaches these through `fairtrial` itself, which imports them on first use.
+_EXPORTED_ESTIMATORS = "studies.models.methods.modern_estimators"
 
 
 @dataclass
@@ -113,6 +115,16 @@ def method_code(target: str, depends: Sequence[str]) -> Code:
     return Code(walk.files, _versions(libraries), walk.search)
 
 
+def methods_code(targets: Iterable[str], depends: Sequence[str]) -> Code:
+    """Of a method, which may have a class for each task."""
+    parts = [method_code(target, depends) for target in targets]
+    return Code(
+        {path: digest for part in parts for path, digest in part.files.items()},
+        {library: version for part in parts for library, version in part.libraries.items()},
+        [root for part in parts for root in part.roots],
+    )
+
+
 def _files_in(path: Path) -> Iterator[Path]:
     """Of a folder, without what is hidden and what running it writes: bytecode, and an output folder."""
     if path.is_file():
@@ -155,6 +167,8 @@ class _Walk:
         if imported.level:
             specs = _descend([top, *rest], [str([folder, *folder.parents][imported.level - 1])])
         elif top == "fairtrial":
+            if self.search and (not rest or rest[0] == "*" or rest[0].startswith("ModernMLP")):
+                rest = _EXPORTED_ESTIMATORS.split(".")
             specs = _descend(rest, [str(PACKAGE)])
         else:
             specs = self._outside_package(top, rest)

@@ -12,6 +12,8 @@ from fairtrial.errors import UserError
 # Each is a module beside this one, imported only when it is the one asked for.
 COMMANDS = {
     "compare": "from your tables to verdicts and a report",
+    "refit": "fit a study's recommended method on all rows, and save it",
+    "predict": "predict for new rows, with a model from `refit`",
     "inspect": "show how a table is read",
     "run": "run the workflow; takes Snakemake's arguments",
     "plan": "show what is cached, what is due and why, and what the design can show",

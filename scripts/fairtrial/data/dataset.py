@@ -37,6 +37,8 @@ class Dataset(Stored):
     date_faults: dict[str, str] = field(default_factory=dict)  # date columns that must not be used, each with why
     column_order: list[str] = field(default_factory=list)  # features and dates in the file's order; [] is the features
     reading_rules: dict[str, Any] | None = None  # for `tables.rules.apply_rules`, if it is a user's table
+    frame_types: dict[str, Any] = field(default_factory=dict)  # for `frame_types`, by column, if it was a DataFrame
+    class_spellings: dict[str, str] = field(default_factory=dict)  # how a user's file writes each class, such as TRUE
 
     @property
     def rows(self) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ class Cells:
     text: pa.StringArray  # trimmed; "" is an empty cell
     stored_as_number: np.ndarray | None = None  # such cells have a decimal point, whatever typed text has
     nominal: bool = False  # the file itself declares these to be categories
+    frame_type: dict[str, Any] = field(default_factory=dict)  # what they were in a DataFrame, if they come from one
 
     def take(self, rows: np.ndarray) -> Self:
         stored = None if self.stored_as_number is None else self.stored_as_number[rows]

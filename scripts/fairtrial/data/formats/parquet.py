@@ -13,6 +13,7 @@ from fairtrial.data.wording import quoted
 from fairtrial.errors import UserError
 
 PANDAS_ROW_LABELS = "__index_level_"
+FRAME_TYPE = b"fairtrial_frame_type"  # in the metadata of a column that came from `fairtrial.compare`
 DELTA_CODED_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
@@ -31,14 +32,16 @@ def read_columns(content: pa.Buffer, packed: int) -> Grid:
     paths = [column.path for column in declared.schema if column.path not in delta_coded]
     file = pq.ParquetFile(content, read_dictionary=paths, page_checksum_verification=True)
     table = file.read(use_threads=False)
-    size = 0
-    categories = pandas_categories(declared.schema_arrow)
+    check_unpacked(sum(text_size(chunk) for column in table.columns for chunk in column.chunks), packed)
+    return arrow_grid(table, declared.schema_arrow)
+
+
+def arrow_grid(table: pa.Table, schema: pa.Schema) -> Grid:
+    categories = pandas_categories(schema)
     names, columns, notes = [], [], []
-    for field, column in zip(declared.schema_arrow, table.columns, strict=True):
+    for field, column in zip(schema, table.columns, strict=True):
         if field.name.startswith(PANDAS_ROW_LABELS):
             continue
-        size += sum(text_size(chunk) for chunk in column.chunks)
-        check_unpacked(size, packed)
         try:
             text = trimmed(column.cast(pa.string()).combine_chunks())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
@@ -46,9 +49,12 @@ def read_columns(content: pa.Buffer, packed: int) -> Grid:
             continue
         is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
         stored = np.ones(len(text), dtype=bool) if is_number or pa.types.is_decimal(field.type) else None
-        nominal = pa.types.is_dictionary(field.type) or field.name in categories
+        frame_type = json.loads((field.metadata or {}).get(FRAME_TYPE, b"{}"))
+        nominal = pa.types.is_dictionary(field.type) or field.name in categories or "ordered" in frame_type
         names.append(field.name)
-        columns.append(Cells(pc.if_else(pc.equal(text, "?"), "", text) if nominal else text, stored, nominal))
+        columns.append(
+            Cells(pc.if_else(pc.equal(text, "?"), "", text) if nominal else text, stored, nominal, frame_type)
+        )
     return Grid(columns, np.arange(1, table.num_rows + 1), unit="row", names=names, form="parquet", notes=notes)
 
 

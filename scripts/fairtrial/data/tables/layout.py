@@ -28,7 +28,8 @@ def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, mis
     """A grid of data alone, with unique names."""
     if not grid.columns or not (filled := grid.filled()).any():
         raise UserError("The table is empty." if grid.names is None else "The table has no rows.")
-    grid = keep_rows(grid, np.any(filled, axis=1))
+    if grid.form != "parquet":  # There an empty row is a record like any other, and later rows keep their numbers.
+        grid = keep_rows(grid, np.any(filled, axis=1))
     if grid.lines[-1] in EXCEL_LAST_ROWS:
         grid.notes.append(
             f"The table ends on {grid.place(-1)}, where Excel cuts off longer ones. Check that it is whole."

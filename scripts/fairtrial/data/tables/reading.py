@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,8 @@ class Reading:
     task: Task | None = None
     fault: str | None = None  # why no study can be run on it
     test_rows: int | None = None  # in the separate test file, if one was read
+    frame_types: dict[str, Any] = field(default_factory=dict)  # by column, if the table was a DataFrame
+    class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
 
     def having(self, role: Role) -> list[Column]:
         return [judged.column for judged in self.columns if judged.role == role]
@@ -68,6 +71,9 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
     reading = Reading(grid.form, judged, grid.notes + notes)
+    reading.frame_types = {
+        name: each.frame_type for name, each in zip(names, grid.columns, strict=True) if each.frame_type
+    }
     keep_the_only_feature(reading)
     read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
     for column in columns:
@@ -78,6 +84,9 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     for target in reading.having("target"):
         reading.notes += class_named_na_notes(target, grid)
         settle_target(reading, options.task)
+        if reading.task == "classification" and not reading.fault:
+            values, firsts = np.unique(target.values, return_index=True)
+            reading.class_spellings = [grid.cell(target.name, row) for row in firsts[~np.isnan(values)].tolist()]
     return reading
 
 

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.formats.files import read_grid
@@ -27,7 +29,7 @@ from fairtrial.data.tables.dates import read_dates
 from fairtrial.data.tables.layout import cut_out_table
 from fairtrial.data.tables.missing import ALWAYS_MISSING
 from fairtrial.data.tables.names import are_numbered, column_list
-from fairtrial.data.tables.numbers import choose_mark, proven_marks, read_both_ways
+from fairtrial.data.tables.numbers import PROBE_CELLS, choose_mark, proven_marks, read_both_ways
 from fairtrial.data.tables.reading import Reading
 from fairtrial.data.tables.totals import data_rows
 from fairtrial.data.wording import flag, listed, quoted
@@ -35,6 +37,7 @@ from fairtrial.errors import UserError
 
 Use = Literal["feature", "date", "target", "group", "weight"]
 USES: tuple[Use, ...] = ("feature", "date", "target", "group", "weight")
+SWITCHES = ["false", "true"]
 SHARED_OPTIONS = {"sheet", "delimiter", "encoding", "header", "missing", "not_missing"}
 
 
@@ -86,12 +89,18 @@ def apply_rules(path: Path, rules: Rules, uses: Collection[Use] = USES) -> Appli
     missing = declared_missing(options.missing)
     wanted = [rule for rule in rules["columns"] if rule["use"] in uses]
     whole = cut_out_table(read_grid(path, options), options.header, options.target, missing)
-    grid = matching_columns(whole, wanted, rules["unnamed_columns"])
+    applied = apply_to_grid(matching_columns(whole, wanted, rules["unnamed_columns"]), wanted, options)
+    return replace(applied, date_faults={name: f"{path}: {fault}" for name, fault in applied.date_faults.items()})
+
+
+def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, skip_totals: bool = True) -> Applied:
+    """`grid` is what `matching_columns` gives."""
+    missing = declared_missing(options.missing)
     check_calculated(grid, set())
     cells = dict(zip(grid.names or [], grid.columns, strict=True))
     found = [rule for rule in wanted if rule["name"] in cells]
     numeric = [rule for rule in found if rule["levels"] is None]
-    scans = {rule["name"]: scan(rule["name"], replace(cells[rule["name"]], nominal=False), missing) for rule in numeric}
+    scans = {rule["name"]: scan(rule["name"], as_amounts(cells[rule["name"]]), missing) for rule in numeric}
     marks = {name: proven_marks(scanned.readings) for name, scanned in scans.items() if scanned.all_numbers}
     file_marks = set().union(*marks.values())
     written_alike = all(marks.get(rule["name"], set()) <= {rule["decimal"]} for rule in numeric if rule["decimal"])
@@ -107,7 +116,7 @@ def apply_rules(path: Path, rules: Rules, uses: Collection[Use] = USES) -> Appli
         )
 
     columns = {rule["name"]: read(rule) for rule in found}
-    rows, notes = data_rows(list(columns.values()), grid)
+    rows, notes = data_rows(list(columns.values()), grid) if skip_totals else (np.ones(len(grid.lines), bool), [])
     applied = Applied(grid.take(np.flatnonzero(rows)), notes=grid.notes + notes)
     for rule in wanted:
         name = rule["name"]
@@ -117,7 +126,7 @@ def apply_rules(path: Path, rules: Rules, uses: Collection[Use] = USES) -> Appli
             dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
             column = Column(name, dates.seconds)
             if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
-                applied.date_faults[name] = f"{path}: {fault}"
+                applied.date_faults[name] = fault
         applied.columns[name] = column
         applied.notes += column.notes
     return applied
@@ -139,6 +148,15 @@ def matching_columns(grid: Grid, wanted: list[ColumnRule], unnamed_columns: int 
         raise UserError(f"The table lacks {listed(absent)}, which the training file has. {column_list(names)}")
     present = {name: cells for name, cells in found.items() if cells}
     return replace(grid, names=list(present), columns=list(present.values()))
+
+
+def as_amounts(cells: Cells) -> Cells:
+    """Where the training file has 0 and 1, another program may write false and true."""
+    first = {cell.lower() for cell in cells.text[:PROBE_CELLS].to_pylist()}
+    if first & set(SWITCHES) and first <= {"", *SWITCHES}:
+        places = pc.index_in(pc.utf8_lower(cells.text), pa.array(SWITCHES))
+        return Cells(pc.coalesce(places.cast(pa.string()), cells.text))
+    return replace(cells, nominal=False)
 
 
 def as_numbers(scanned: Scanned, likely_marks: set[str], missing: set[str], grid: Grid) -> Column:
@@ -163,15 +181,22 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
     typed = cells.stored_as_number is None or not cells.stored_as_number.any()
     usual = readings.under((typed and rule["decimal"]) or ".")
     values = np.where(np.isnan(usual), np.fmin(readings.point, readings.comma), usual)
+    own_levels = list(codes)
+    own_numbers = read_both_ways(pa.array(own_levels, pa.string()), None).point.tolist()
 
     def code_of(text: str, value: float) -> float:
         if text not in known:
             if text in gaps or (numbered and value in sentinels):
                 return np.nan
-            if numbered and abs(value) < EXACT_INTEGERS:
+            if numbered and text.lower() in SWITCHES and known <= {"0", "1"}:
+                text = str(SWITCHES.index(text.lower()))
+            elif numbered and abs(value) < EXACT_INTEGERS:
                 text = number_text(value)
-            elif known <= {"true", "false"} and text.lower() in ("true", "false"):
-                text = text.lower()
+            elif known <= set(SWITCHES) and (text.lower() in SWITCHES or value in (0, 1)):
+                text = SWITCHES[int(value)] if value in (0, 1) else text.lower()
+            elif not typed or text.endswith(".0"):  # Read without its words, a column of 01, 02 and X became numbers.
+                alike = [level for level, number in zip(own_levels, own_numbers, strict=True) if number == value]
+                text = alike[0] if len(alike) == 1 else text
         return codes.setdefault(text, len(codes))
 
     texts = map(tidy, written.dictionary.to_pylist())

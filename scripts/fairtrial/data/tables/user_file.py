@@ -103,6 +103,8 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
     group, time, fold, weight = (next(iter(having(role)), None) for role in NAMED_ROLES[1:])
     dated = [judged for judged in reading.columns if judged.offers_dates]
     date_faults = {each.column.name: each.dates.fault for each in dated if each.dates and each.dates.fault}
+    (own_target,) = reading.having("target")
+    own_classes = (own_target.levels or numbers_as_categories(own_target).levels or []) if target.levels else []
     training_rows = len(reading.columns[0].column.values)
     places = np.concatenate([np.arange(training_rows), np.arange(len(rows) - training_rows)], dtype=np.int64)
     return Dataset(
@@ -129,6 +131,8 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         date_faults=(test.date_faults if test else {}) | date_faults,
         column_order=[each.column.name for each in reading.columns if each.role == "feature" or each.offers_dates],
         reading_rules=dict(rules),
+        frame_types=reading.frame_types,
+        class_spellings=dict(zip(own_classes, reading.class_spellings, strict=False)),
     )
 
 

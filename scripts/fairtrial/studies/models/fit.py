@@ -5,17 +5,18 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from fairtrial.data.features import ModelInputs, mean_and_deviation
+from fairtrial.data.features import Features, ModelInputs, mean_and_deviation
 from fairtrial.data.wording import listed
 from fairtrial.errors import UserError
 from fairtrial.studies.models.building import boosts_to_the_end
 from fairtrial.studies.models.estimator import DivergedError, Estimator, Part
 from fairtrial.studies.models.losses import rmse
-from fairtrial.studies.models.prepared import Prepared
+from fairtrial.studies.models.prepared import Prepared, as_frame
 from fairtrial.studies.models.settings import SmoothingSettings
 from fairtrial.studies.models.smoothing import Stop, best_iteration, smooth
 from fairtrial.studies.training import Outcome
@@ -28,9 +29,13 @@ class _Response:
 
     def __init__(self, prepared: Prepared, raw: bool) -> None:
         self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(prepared.target[prepared.train])
-        self.for_model = (prepared.target - self.mean) / self.loss_unit
-        self.learnable = np.ones(len(prepared.target), dtype=bool)
         self.class_names: list[str] = []
+
+    def for_model(self, target: np.ndarray) -> np.ndarray:
+        return (target - self.mean) / self.loss_unit
+
+    def learnable(self, target: np.ndarray) -> np.ndarray:
+        return np.ones(len(target), dtype=bool)
 
     def restore(self, prediction: np.ndarray) -> np.ndarray:
         return prediction * self.loss_unit + self.mean
@@ -50,8 +55,12 @@ class _Labels:
         self.seen = np.unique(prepared.target[prepared.train]).astype(int)
         self.classes = len(self.seen)
         self.class_names = [prepared.classes[label] for label in self.seen]
-        self.for_model = np.searchsorted(self.seen, prepared.target)
-        self.learnable = np.isin(prepared.target, self.seen)
+
+    def for_model(self, target: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.seen, target)
+
+    def learnable(self, target: np.ndarray) -> np.ndarray:
+        return np.isin(target, self.seen)
 
     def restore(self, prediction: np.ndarray) -> np.ndarray:
         probabilities = np.zeros((len(prediction), self.all_classes))
@@ -60,6 +69,54 @@ class _Labels:
 
     def can_score(self, truth: np.ndarray, prediction: np.ndarray) -> bool:
         return True
+
+
+class Fitting:
+    """A model with the coding of its inputs and of its target, as learned from training rows. A refit keeps one."""
+
+    def __init__(self, named: Any, params: Mapping[str, Any], prepared: Prepared, coding: str, seed: int) -> None:
+        labels = _Labels(prepared) if prepared.task == "classification" else None
+        self.estimator = estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
+        self.target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
+        self.seconds = 0.0
+        self._coding = coding
+        self._names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(prepared.absent)}
+        self.inputs: Callable[[Features], Any]
+        if coding == "frame":
+            self.inputs = partial(as_frame, date_names=prepared.date_names, types=prepared.frame_types)
+            self._names["feature_names"] = list(prepared.feature_names)
+        else:
+            coder = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
+            self.inputs = coder.fit(prepared.inputs.take(prepared.train)).transform
+            self._names |= {"feature_names": coder.names_, "category_counts": coder.category_counts_}
+
+    def judged(self, prepared: Prepared) -> np.ndarray:
+        """Of the validation rows. A class that training never saw costs every setting the same, so it has no say."""
+        return self.target.learnable(prepared.target[prepared.validation])
+
+    def part(self, prepared: Prepared, rows: np.ndarray | slice) -> Part:
+        weights = None if prepared.weights is None else prepared.weights[rows]
+        return Part(self.inputs(prepared.inputs.take(rows)), self.target.for_model(prepared.target[rows]), weights)
+
+    def fit(self, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
+        """Returns the validation loss after each iteration; None if the model is not iterative."""
+        if not (judged := self.judged(prepared)).any():
+            raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
+        training = self.part(prepared, prepared.train)
+        validation = self.part(prepared, prepared.validation.start + np.flatnonzero(judged))
+        start = time.process_time()
+        try:
+            return self.estimator.fit(training, validation, self._names, stop)
+        except Exception as error:
+            for hint in _hints(f"{error}", prepared, self._coding):
+                error.add_note(hint)
+            raise
+        finally:
+            self.seconds = time.process_time() - start
+
+    def predict(self, features: Features, iteration: int | None) -> np.ndarray:
+        """Values in their own unit, or the probabilities of all classes."""
+        return self.target.restore(self.estimator.predict(self.inputs(features), iteration))
 
 
 def run_fit(
@@ -71,38 +128,23 @@ def run_fit(
     seed: int,
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
-    labels = _Labels(prepared) if prepared.task == "classification" else None
-    estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
-    target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
-    take, columns = _inputs(prepared, coding, estimator)
-    # A class that training never saw costs every setting the same, so its rows have no say in the validation loss.
-    judged = target.learnable[prepared.validation]
-    if not judged.any():
-        raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
-    training, validation = (
-        Part(take(rows), target.for_model[rows], None if prepared.weights is None else prepared.weights[rows])
-        for rows in (prepared.train, prepared.validation.start + np.flatnonzero(judged))
-    )
-    names = columns | {"class_names": target.class_names, "absent_names": list(prepared.absent)}
-
-    outcome = Outcome()
-    start = time.process_time()
+    fitting, outcome = Fitting(named, params, prepared, coding, seed), Outcome()
+    estimator, target = fitting.estimator, fitting.target
     try:
         try:
-            history = estimator.fit(training, validation, names, Stop(smoothing))
-        except Exception as error:
-            for hint in _hints(f"{error}", prepared, coding):
-                error.add_note(hint)
-            raise
+            history = fitting.fit(prepared, Stop(smoothing))
         finally:
-            outcome.figures["seconds"] = time.process_time() - start
+            outcome.figures["seconds"] = fitting.seconds
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
-        validation_prediction = estimator.predict(take(prepared.validation), iteration)
+        x, y, weights = fitting.part(prepared, prepared.validation)
+        validation_prediction = estimator.predict(x, iteration)
         if iteration is None:
-            loss = estimator.loss(validation.y, validation_prediction[judged], validation.weights) * target.loss_unit
+            judged = fitting.judged(prepared)
+            weights = None if weights is None else weights[judged]
+            loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        test_prediction = target.restore(estimator.predict(take(prepared.test), iteration))
+        test_prediction = fitting.predict(prepared.inputs.take(prepared.test), iteration)
         if not (math.isfinite(loss) and target.can_score(prepared.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:
@@ -126,16 +168,6 @@ def run_fit(
     if history is None and boosts_to_the_end(estimator.model):
         outcome.details["no_early_stopping"] = True
     return outcome
-
-
-def _inputs(prepared: Prepared, coding: str, estimator: Estimator) -> tuple[Callable[[Any], Any], dict[str, Any]]:
-    """A function that gives the model's inputs for some of the rows, and what its fit may ask of the columns."""
-    if coding == "frame":
-        frame = prepared.frame()
-        return lambda rows: frame.iloc[rows].reset_index(drop=True), {"feature_names": list(frame.columns)}
-    inputs = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
-    x = inputs.fit(prepared.inputs.take(prepared.train)).transform(prepared.inputs)
-    return x.__getitem__, {"feature_names": inputs.names_, "category_counts": inputs.category_counts_}
 
 
 def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:

@@ -1,6 +1,6 @@
 """One split of a dataset after preprocessing, as the models of a study get it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -35,21 +35,14 @@ class Prepared(Stored):
     weights: np.ndarray | None = None
     absent: dict[str, str] = field(default_factory=dict)  # the file's columns that are not here, each with the reason
     date_names: list[str] = field(default_factory=list)  # those features that are seconds since 1970; only in a frame
+    frame_types: dict[str, Any] = field(default_factory=dict)  # the dataset's; only in a frame
 
     @property
     def inputs(self) -> Features:
         return Features(self.features, self.feature_names, self.levels)
 
     def frame(self) -> "pd.DataFrame":
-        import pandas as pd  # A slow import that few runs need.
-
-        columns: dict[str, Any] = {}
-        for name, levels, values in self.inputs.columns():
-            if levels is not None:
-                columns[name] = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), levels)
-            else:
-                columns[name] = pd.to_datetime(np.round(values * 1e6), unit="us") if name in self.date_names else values
-        return pd.DataFrame(columns, index=range(len(self.target)))
+        return as_frame(self.inputs, self.date_names, self.frame_types)
 
     @property
     def train(self) -> slice:
@@ -64,20 +57,45 @@ class Prepared(Stored):
         return slice(self.training_rows + self.validation_rows, None)
 
 
+def as_frame(features: Features, date_names: Collection[str], types: Mapping[str, Any]) -> "pd.DataFrame":
+    import pandas as pd  # A slow import that few runs need.
+
+    from fairtrial.data.frame_types import with_own_types
+
+    columns: dict[str, Any] = {}
+    for name, levels, values in features.columns():
+        if levels is not None:
+            columns[name] = pd.Categorical.from_codes(np.nan_to_num(values, nan=-1).astype(int), levels)
+        else:
+            columns[name] = pd.to_datetime(np.round(values * 1e6), unit="us") if name in date_names else values
+    return with_own_types(pd.DataFrame(columns, index=range(len(features.values))), types)
+
+
 def prepare(dataset: Dataset, split: Split, steps: StepSettings | None, drop: Sequence[str] = ()) -> Prepared:
     """`steps` is None with preprocessing off. `drop` has the columns that one method does without."""
     _refuse_constant_target(dataset, split)
+    return preprocessed(dataset, split, steps, drop)[0]
+
+
+def preprocessed(
+    dataset: Dataset, split: Split, steps: StepSettings | None, drop: Sequence[str]
+) -> tuple[Prepared, Preprocessor]:
     inputs = Features(np.asarray(dataset.features, np.float64), dataset.feature_names, dataset.levels)
     inputs = inputs.without(columns_named(dataset, drop)) if drop else inputs
     weights = None if dataset.weights is None else dataset.weights[split.train]
     preprocessor = Preprocessor(steps, dataset.task).fit(inputs.take(split.train), dataset.target[split.train], weights)
     split = replace(split, train=split.train[preprocessor.rows_])
-    return _in_order(dataset, split, preprocessor.transform(inputs.take(split.rows)), record=preprocessor.record_)
+    features = preprocessor.transform(inputs.take(split.rows))
+    return _in_order(dataset, split, features, record=preprocessor.record_), preprocessor
 
 
 def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepared:
     """For `input: frame`: the features and the dates, untouched and in the file's order."""
     _refuse_constant_target(dataset, split)
+    return untouched(dataset, split, drop)
+
+
+def untouched(dataset: Dataset, split: Split, drop: Sequence[str]) -> Prepared:
     dropped = columns_named(dataset, drop)
     refuse_unsettled_dates(dataset, dropped)
     columns = {
@@ -88,9 +106,8 @@ def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepare
         columns |= {name: (None, values) for name, values in zip(dataset.date_names, dataset.dates.T, strict=True)}
     names = [name for name in dataset.column_order or dataset.feature_names if name in columns and name not in dropped]
     values = np.array([columns[name][1][split.rows] for name in names], float).reshape(len(names), len(split.rows)).T
-    return _in_order(
-        dataset, split, Features(values, names, [columns[name][0] for name in names]), date_names=dataset.date_names
-    )
+    features = Features(values, names, [columns[name][0] for name in names])
+    return _in_order(dataset, split, features, date_names=dataset.date_names, frame_types=dataset.frame_types)
 
 
 def columns_named(dataset: Dataset, names: Sequence[str]) -> set[str]:

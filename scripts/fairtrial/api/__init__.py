@@ -1,0 +1,1 @@
+"""Private. The Python interface, whose names `fairtrial` exports."""

@@ -1,0 +1,128 @@
+"""Estimators and metrics that exist only in the caller's process, as plug-in files that the workflow can load."""
+
+import inspect
+import keyword
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import make_column_selector
+
+from fairtrial.cache.fingerprint import Fingerprint
+from fairtrial.cache.pickling import dumps, sklearn_settings
+from fairtrial.errors import UserError
+from fairtrial.files import value_digest, write_bytes, write_text
+
+_PLUG_IN = '''"""Written by fairtrial.compare. The object is in the .pickle file of this name, which is its digest."""
+
+from fairtrial.cache.pickling import unpack
+
+
+def _needs(name):
+    """Never called. It puts the versions of these libraries into the key."""
+{imports}
+
+
+{name} = unpack(__file__, {settings!r})
+'''
+_OF_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
+
+
+def write_estimator(model: Any, folder: Path, gets_frame: bool) -> str:
+    """`model` is an estimator, a class, or a function that returns an estimator. Returns what `use` takes."""
+    if not isinstance(model, type) and (hasattr(model, "fit") or hasattr(model, "fit_history")):
+        try:
+            model = clone(model, safe=False)  # What an earlier fit left in it is no part of the method.
+        except Exception as error:
+            raise UserError(f"scikit-learn cannot clone it, which every run must: {error}") from error
+        if gets_frame:
+            _select_categories_as_text(model)
+    elif not callable(model):
+        raise UserError(f"should be an estimator, its class or a built-in's name, not a {type(model).__name__}.")
+    return _write(model, "model", folder, gets_frame)
+
+
+def write_metric(metric: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """`metric` has a function as its `use`. What else the config needs is found out from that."""
+    function = metric["use"]
+    name = getattr(getattr(function, "func", function), "__name__", "")
+    usable = _is_name(name) and name not in ("unpack", "_needs")
+    prediction = metric.get("prediction") or ("probability" if _takes_probabilities(function, name) else "class")
+    return metric | {
+        "use": _write(function, name if usable else "metric", folder, False),
+        "better": metric.get("better") or _direction(function),
+        "prediction": prediction,
+    }
+
+
+def _write(value: Any, name: str, folder: Path, gets_frame: bool) -> str:
+    try:
+        fingerprint = Fingerprint(value)
+        content = dumps((value, fingerprint.late_modules))
+    except Exception as error:
+        raise UserError(
+            f"it cannot be sent to another process: {type(error).__name__}: {error}. If it uses a connection, a lock "
+            "or an open file, make that inside `fit`; or put it in a file, and give 'file.py:name'."
+        ) from error
+    if gets_frame and {"select_dtypes", "object"} <= fingerprint.words and "category" not in fingerprint.words:
+        warnings.warn("Text reaches a method as the dtype 'category', which select_dtypes must name.", stacklevel=5)
+    importable = (each for each in fingerprint.libraries if all(map(_is_name, each.split("."))))
+    imports = [f"    import {module}" for module in sorted(importable)]
+    imports += ["    __import__(name)"] * bool({"import_module", "__import__"} & fingerprint.words)
+    text = _PLUG_IN.format(imports="\n".join(imports), name=name, settings=sklearn_settings())
+    path = folder / f"object_{value_digest([fingerprint.digest, text])}.py"
+    write_bytes(path.with_suffix(".pickle"), content)
+    return f"{write_text(path, text)}:{name}"
+
+
+def _is_name(word: str) -> bool:
+    return word.isidentifier() and not keyword.iskeyword(word)
+
+
+def _select_categories_as_text(model: Any) -> None:
+    """Text arrives as categories, which a selector of `object` columns would pass over in silence."""
+    parts = [model, *(model.get_params().values() if hasattr(model, "get_params") else [])]
+    choices = [step[-1] for part in parts for step in getattr(part, "transformers", []) if isinstance(step, tuple)]
+    selectors = [choice for choice in choices if isinstance(choice, make_column_selector)]
+    if any(_selects(selector.dtype_include, "category") for selector in selectors):
+        return
+    for selector in selectors:
+        for side in ("dtype_include", "dtype_exclude"):
+            dtypes = getattr(selector, side)
+            if any(_selects(dtypes, text) for text in (object, "string", "str")) and not _selects(dtypes, "category"):
+                setattr(selector, side, [*(dtypes if isinstance(dtypes, list | tuple) else [dtypes]), "category"])
+
+
+def _selects(dtypes: Any, dtype: Any) -> bool:
+    with warnings.catch_warnings(action="ignore"):
+        return dtypes is not None and not pd.DataFrame({"": ["a"]}, dtype=dtype).select_dtypes(dtypes).empty
+
+
+def _takes_probabilities(function: Callable[..., Any], name: str) -> bool:
+    try:
+        second = list(inspect.signature(function).parameters)[1].lower()
+    except (IndexError, TypeError, ValueError):
+        return False
+    return name in _OF_PROBABILITIES or second == "p" or "prob" in second or "score" in second
+
+
+def _direction(function: Callable[..., Any]) -> str:
+    """By what it makes of right and of wrong predictions. The workflow checks this again on the data."""
+    cause = "it gives right and wrong predictions the same value"
+    for truth in (np.array([0, 1, 1, 0]), np.array([1.0, 2.0, 3.0, 4.0])):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                right, wrong = (float(function(truth.copy(), each)) for each in (truth.copy(), np.roll(truth, 2)))
+        except Exception as error:
+            cause = f"on four rows it raises {type(error).__name__}: {error}"
+            continue
+        if np.isfinite(right) and (right < wrong or right > wrong):
+            return "higher" if right > wrong else "lower"
+    raise UserError(
+        f"should be a function of (truth, prediction) that shows which way is better, but {cause}. "
+        "Give {'use': function, 'better': 'lower'}, or 'higher'."
+    )

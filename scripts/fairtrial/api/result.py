@@ -1,0 +1,108 @@
+"""A finished study's folder, as DataFrames."""
+
+import html
+import os
+import warnings
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from fairtrial.analysis.tables import FORMULA
+from fairtrial.errors import UserError
+
+if TYPE_CHECKING:
+    from fairtrial.studies.models.refit.model import RefittedModel
+
+_NAMES = ["dataset", "preprocessing", "architecture", "method", "a", "b", "may_be_best", "measure"]
+_SHOWN = ["dataset", "preprocessing", "architecture", "method", "measure", "mean", "sd", "trials", "not_ok", "seconds"]
+_LATER_TABLES = {
+    "recommendations": ["dataset", "method", "may_be_best", "most_lost", "reason"],
+    "predictions": ["dataset", "method", "trial", "row", "truth", "prediction"],
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StudyResult:
+    """A study's tables as they were when it was opened. docs/results.md explains their columns."""
+
+    folder: Path
+    summary: pd.DataFrame
+    verdicts: pd.DataFrame
+    _later: dict[str, pd.DataFrame] = field(default_factory=dict)  # the tables that not every folder has
+    _choices: dict[str, Any] | None = None
+
+    @property
+    def recommendations(self) -> pd.DataFrame:
+        """A row for each dataset: which method to use, and why."""
+        return self._or_empty("recommendations")
+
+    @property
+    def predictions(self) -> pd.DataFrame:
+        """A row for each test row of each selected run."""
+        return self._or_empty("predictions")
+
+    @property
+    def report(self) -> Path:
+        """The path of the page."""
+        return self.folder / "report.html"
+
+    def refit(self, method: str | None = None, dataset: str | None = None) -> "RefittedModel":
+        """Fit the recommended method, or the named one, on all rows. It predicts from a DataFrame like the study's."""
+        from fairtrial.refitting import refit
+
+        return refit(self.folder, self._choices, dataset, method)
+
+    def _or_empty(self, name: str) -> pd.DataFrame:
+        if name not in self._later:
+            cause = "Optimiser studies have no predictions, and the first release wrote neither table."
+            warnings.warn(f"{self.folder} holds no {name}. {cause}", stacklevel=3)
+        return self._later.get(name, pd.DataFrame(columns=_LATER_TABLES[name]))
+
+    def _answers(self) -> list[str]:
+        rows = self._later["recommendations"].itertuples() if "recommendations" in self._later else ()
+        return [f"{row.dataset}: {row.reason}" for row in rows]
+
+    def _shown(self) -> pd.DataFrame:
+        return self.summary[[name for name in _SHOWN if name in self.summary]]
+
+    def __repr__(self) -> str:
+        table = self._shown().to_string(index=False, max_rows=60, float_format="{:.4g}".format)
+        return "\n".join([*self._answers(), table, f"Report: {self.report}"])
+
+    def _repr_html_(self) -> str:
+        table = self._shown().to_html(index=False, max_rows=60, float_format="{:.4g}".format, na_rep="")
+        answers = "".join(f"<p>{html.escape(answer)}</p>" for answer in self._answers())
+        # The classes keep a notebook from taking two dollar signs for a formula.
+        report = f"<p>Report: <code>{html.escape(str(self.report))}</code></p>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{answers}{table}{report}</div>'
+
+
+def load_study(folder: str | os.PathLike[str]) -> StudyResult:
+    """Open a study's folder, such as `results/churn`, of this release or an earlier one."""
+    from fairtrial.studies.models.refit.choices import read_choices
+
+    path = Path(folder).expanduser().absolute()
+    if not (path / "summary.csv").is_file():
+        inside = sorted(str(Path(folder, table.parent.name)) for table in path.glob("*/summary.csv"))
+        hint = f"Studies in it: {', '.join(inside)}." if inside else "Run the study as far as the stage `tables`."
+        raise UserError(f"{folder} is not the folder of a finished study: it has no summary.csv. {hint}")
+    files = {"recommendations": path / "recommendations.csv", "predictions": path / "predictions.parquet"}
+    later = {name: _read(file) for name, file in files.items() if file.exists()}
+    return StudyResult(path, _read(path / "summary.csv"), _read(path / "verdicts.csv"), later, read_choices(path))
+
+
+def _read(path: Path) -> pd.DataFrame:
+    """Names stay as they were given: `007` and `NA` are text, and `=1+1` loses the guard that it has in the file."""
+    try:
+        if path.suffix == ".parquet":
+            return pd.read_parquet(path)
+        exactly: dict[str, Any] = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
+        table = pd.read_csv(path, dtype=dict.fromkeys(_NAMES, str), **exactly)
+    except pd.errors.EmptyDataError:
+        return pd.DataFrame()
+    except (OSError, ValueError) as error:
+        raise UserError(f"Cannot read {path}: {error}. Run the study again to restore it.") from error
+    words = table.columns.intersection(_NAMES)
+    return table.assign(**{name: table[name].str.replace(f"^'(?={FORMULA.pattern})", "", regex=True) for name in words})

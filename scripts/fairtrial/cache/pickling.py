@@ -1,0 +1,108 @@
+"""Pickles that hold the user's own code by value, so that they open where its files and its notebook are absent."""
+
+import functools
+import io
+import pickle
+import re
+import sys
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from importlib import metadata
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import cloudpickle
+
+from fairtrial.cache.libraries import is_installed
+from fairtrial.errors import UserError
+
+CACHED_FUNCTION = type(functools.cache(len))
+# The settings of scikit-learn that change what a pipeline does.
+_SKLEARN_SETTINGS = ("transform_output", "enable_metadata_routing")
+
+
+def is_own(module: str) -> bool:
+    """Whether an imported module is the user's: a notebook, a script, or a source file that no distribution owns."""
+    top = module.partition(".")[0]
+    if module == "__main__" or module not in sys.modules:
+        return True
+    file = vars(sys.modules[module]).get("__file__") if isinstance(sys.modules[module], ModuleType) else None
+    return top != "fairtrial" and isinstance(file, str) and _is_own_file(top, file)
+
+
+@functools.cache
+def _is_own_file(top: str, file: str) -> bool:
+    # A package that is installed in place has its files outside site-packages.
+    return file.endswith(".py") and not is_installed(Path(file)) and not any(metadata.distributions(name=top))
+
+
+def dumps(value: Any) -> bytes:
+    registered = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
+    modules = {each.__name__: each for each in list(sys.modules.values()) if type(each) is ModuleType}
+    own = [sys.modules[name] for name in modules.keys() & sys.modules.keys() - registered if is_own(name)]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        _Pickler(stream := io.BytesIO()).dump(value)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+    return stream.getvalue()
+
+
+class _Pickler(cloudpickle.Pickler):
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, CACHED_FUNCTION) and is_own(thing.__module__):
+            return _cached, (thing.__wrapped__, thing.cache_parameters())
+        reduced = super().reducer_override(thing)
+        if not isinstance(thing, type) or reduced is NotImplemented:
+            return reduced
+        # cloudpickle knows a class again by an id, and would overwrite the notebook's methods with those of a model
+        # that comes back. They would no longer see the notebook's globals.
+        fresh = [uuid.uuid4().hex if _is_id(argument) else argument for argument in reduced[1]]
+        return reduced[0], tuple(fresh), *reduced[2:]
+
+
+def _is_id(argument: Any) -> bool:
+    return isinstance(argument, str) and bool(re.fullmatch("[0-9a-f]{32}", argument))
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
+
+
+def sklearn_settings() -> dict[str, Any]:
+    from sklearn import get_config
+
+    return {name: get_config()[name] for name in _SKLEARN_SETTINGS}
+
+
+@contextmanager
+def surrounded_by(modules: Mapping[str, ModuleType], settings: Mapping[str, Any]) -> Iterator[None]:
+    """With the user's modules that a function imports only when it is called, and their settings of scikit-learn."""
+    from sklearn import config_context
+
+    before = {name: sys.modules[name] for name in modules if name in sys.modules}
+    sys.modules.update(modules)
+    try:
+        with config_context(**settings):
+            yield
+    finally:
+        for name in modules:
+            sys.modules.pop(name, None)
+        sys.modules.update(before)
+
+
+def unpack(source: str, settings: Mapping[str, Any]) -> Any:
+    """For the plug-ins that `fairtrial.compare` writes: the object that lies beside the file `source`."""
+    from sklearn import set_config
+
+    try:
+        value, modules = pickle.loads(Path(source).with_suffix(".pickle").read_bytes())
+    except (OSError, EOFError, pickle.UnpicklingError) as error:
+        raise UserError(f"The object of {source} is lost ({error}). Call fairtrial.compare again.") from error
+    sys.modules.update(modules)
+    set_config(**settings)
+    return value

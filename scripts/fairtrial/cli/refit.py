@@ -1,0 +1,37 @@
+"""Fit a finished study's recommended method, or the one that you name, on all rows, and save it for use."""
+
+import argparse
+from pathlib import Path
+
+from fairtrial.errors import UserError
+from fairtrial.files import replacing
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="STUDY_FOLDER", type=Path, help="such as results/churn")
+    parser.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
+    parser.add_argument("--method", metavar="NAME", help="(default: the recommended one)")
+    parser.add_argument("--to", required=True, metavar="FILE", type=Path, help="where to save it, such as model.joblib")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    import joblib
+
+    from fairtrial.refitting import chosen, refit
+    from fairtrial.studies.models.refit.choices import read_choices, refuse_unusable
+
+    folder, path = arguments.folder.expanduser(), arguments.to.expanduser()
+    if path.is_dir():
+        raise UserError(f"--to: {path} is a folder. Name a file, such as {path / 'model.joblib'}.")
+    choices = refuse_unusable(read_choices(folder), folder)
+    dataset, method = chosen(choices, arguments.dataset, arguments.method)
+    model = refit(folder, choices, dataset, method)
+    with replacing(path) as scratch:
+        joblib.dump(model, scratch)
+    print(f"Fitted {method} on {dataset}, and saved it as {path}.")
+    for member in (members := choices["datasets"][dataset]["methods"][method]["members"]):
+        facts = [member["setting"], f"preprocessing {member['preprocessing']}"]
+        facts += [f"{member['length']} iterations"] * bool(member["length"])
+        facts += [f"weight {member['weight']:.3g}"] * (len(members) > 1)
+        print(f"  {member['method']}: {'; '.join(filter(None, facts))}")
+    return 0

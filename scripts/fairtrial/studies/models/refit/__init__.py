@@ -1,0 +1,1 @@
+"""A study's winner, fitted on all rows for use."""
