@@ -8,7 +8,7 @@ import numpy as np
 
 from bench.case import Run
 from fairtrial.network.layout import layer_matrices
-from fairtrial.network.mlp_epochs import shuffle
+from fairtrial.network.mlp_batches import shuffle
 from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor, initial_weights
 
 BATCH_SIZE, SEED = 256, 0

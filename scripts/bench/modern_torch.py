@@ -9,17 +9,12 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from bench.case import Run
+from bench.modern_case import Fit, tensors
 from fairtrial.network.mlp_losses import BINARY, SQUARED
 from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape
+from fairtrial.network.modern_steps import DECAY_FACTOR, RATE_FACTOR, WEIGHTS, Step
 from fairtrial.network.modern_units import RELU
-
-
-def tensors(shape: Shape, vector: np.ndarray) -> list[np.ndarray]:
-    """The parts of a weight vector, split further so that each has one rate and one decay."""
-    parts, layers = shape.split(vector), len(shape.units)
-    scales, waves, *embeddings = parts[layers:]
-    dense = [piece for matrix in parts[:layers] for piece in (matrix[:-1], matrix[-1])]
-    return [*dense, scales, waves[..., :1], waves[..., 1:2], waves[..., 2:].transpose(0, 2, 1), *embeddings]
 
 
 def outputs(
@@ -36,15 +31,12 @@ def outputs(
     inputs += [embedding[rows[:, column].long()] for column, embedding in enumerate(embeddings, CODES)]
     values = torch.addmm(weights[1], torch.cat(inputs, 1), scales[:, None] * weights[0])
     for layer in range(1, layers):
-        values = functional.relu(values) if shape.activation == RELU else ACT(values)
+        values = functional.relu(values) if shape.activation == RELU else functional.silu(values)
         if keys:
             kept = keys[1][:, None] * keys[0][layer - 1] >= int(np.float32(dropout - 0.5) * 2**32)
             values = values * (kept / (1 - dropout))
         values = torch.addmm(weights[2 * layer + 1], values, weights[2 * layer])
     return values
-
-
-ACT = functional.mish
 
 
 def mean_loss(loss: int, values: torch.Tensor, rows: torch.Tensor) -> torch.Tensor:
@@ -54,3 +46,39 @@ def mean_loss(loss: int, values: torch.Tensor, rows: torch.Tensor) -> torch.Tens
     if loss == SQUARED:
         return (functional.mse_loss(values[:, 0], target, reduction="none") * weight).mean()
     return (functional.cross_entropy(values, target.long(), reduction="none") * weight).mean()
+
+
+def prepare(case: Fit) -> Run:
+    torch.set_num_threads(1)
+    training, batches, unit_keys, row_keys = (
+        each if isinstance(each, tuple) else torch.from_numpy(each) for each in case.start
+    )
+    model, shape = case.model, case.model.shape_
+    table, validation = torch.from_numpy(training.rows.table), torch.from_numpy(training.validation.table)
+    start, rates, decays = (tensors(shape, training.state[row]) for row in (WEIGHTS, RATE_FACTOR, DECAY_FACTOR))
+    factors = [(float(rate.max()), float(decay.max())) for rate, decay in zip(rates, decays, strict=True)]
+    betas, kinds = (model.recipe.beta1, model.recipe.beta2), sorted(set(factors))
+
+    def run() -> np.ndarray:
+        weights = [torch.tensor(part.copy(), requires_grad=True) for part in start]
+        groups = [{"params": [w for w, own in zip(weights, factors, strict=True) if own == kind]} for kind in kinds]
+        adam, history, count = torch.optim.AdamW(groups, betas=betas, fused=True), [], 0
+        for epoch, steps in enumerate(training.schedule.tolist()):
+            gathered = table.index_select(0, batches[epoch].ravel()).chunk(len(steps))
+            for rows, keys, step in zip(gathered, row_keys[epoch], map(Step._make, steps), strict=True):
+                count += 1
+                rate = step.rate * (1 - betas[0] ** count) / math.sqrt(1 - betas[1] ** count)  # PyTorch corrects it.
+                for group, (rate_factor, decay_factor) in zip(adam.param_groups, kinds, strict=True):
+                    group["lr"] = rate * rate_factor
+                    group["weight_decay"] = step.decay * decay_factor / group["lr"]
+                adam.zero_grad()
+                values = outputs(shape, weights, rows, (unit_keys[epoch], keys), step.dropout)
+                mean_loss(model.loss_, values, rows).backward()
+                adam.step()
+            with torch.inference_mode():
+                values = outputs(shape, weights, validation)
+                values = values if case.binary else values.clamp(*model.range_)
+                history.append(mean_loss(model.loss_, values, validation).item() * len(validation))
+        return np.array(history) if case.binary else np.sqrt(history)
+
+    return run

@@ -8,7 +8,8 @@ from scipy.special import expit, logsumexp, softmax
 from scipy.stats import chisquare
 
 from fairtrial.network.layout import make_network, pack_rows, weight_count
-from fairtrial.network.mlp_epochs import make_state, make_training, run_epochs, shuffle
+from fairtrial.network.mlp_batches import shuffle
+from fairtrial.network.mlp_epochs import make_state, make_training, run_epochs
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
 from network_support import plain_pass
 
@@ -56,7 +57,8 @@ def test_epochs_match_adam_in_numpy(sizes, head, rows, batches):
             mean, square = 0.9 * mean + 0.1 * gradient, 0.999 * square + 0.001 * gradient**2
             weights = weights - rate * mean / (1 - 0.9**updates) / (np.sqrt(square / (1 - 0.999**updates)) + 1e-8)
         z, _ = plain_pass(sizes, "relu", "linear", weights, inputs[rows:])
-        assert losses[epoch] == pytest.approx(plain_loss(loss, z, target[rows:])[0], rel=1e-5)
+        mean_loss = losses[epoch] ** 2 if loss == SQUARED else losses[epoch]
+        assert mean_loss == pytest.approx(plain_loss(loss, z, target[rows:])[0], rel=1e-5)
     np.testing.assert_allclose(state[0, : len(weights)], weights, atol=rate / 100)
     # Adam hides the gradient's scale, but its mean does not.
     np.testing.assert_allclose(state[1, : len(weights)], mean, atol=1e-4 * abs(mean).max())

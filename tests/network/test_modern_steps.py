@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 
+from bench.modern_case import tensors
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
-from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape, make_workspace, row_order
-from fairtrial.network.modern_steps import MEAN, Step, make_state, run_epoch, write_outputs
-from fairtrial.network.modern_units import MISH, RELU
-from fairtrial.studies.models.methods.modern_mlp import draw_epoch
+from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape, make_examples, make_workspace
+from fairtrial.network.modern_steps import MEAN, Step, evaluate, make_state, run_epoch
+from fairtrial.network.modern_units import RELU, SILU
 
 torch = pytest.importorskip("torch")
 from bench import modern_torch  # noqa: E402
@@ -21,7 +21,7 @@ def random_case(seed):
     embeddings = tuple((int(rng.integers(2, 50)), int(rng.integers(1, 9))) for _ in range(rng.integers(3)))
     units = (*[int(rng.choice([1, 3, 13, 33, 64]))] * rng.integers(1, 4), classes)
     plain, numeric, waves = (int(rng.choice(choices)) for choices in ([1, 2], [0, 1, 7], [0, 1, 5, 8]))
-    shape = Shape(plain, numeric, waves, embeddings, units, RELU if seed % 5 == 0 else MISH)
+    shape = Shape(plain, numeric, waves, embeddings, units, RELU if seed % 5 == 0 else SILU)
     rows = int(rng.choice([1, 7, 50, 256, 601]))
     table = rng.normal(size=(rows, shape.columns)).astype(np.float32)
     table[:, WEIGHT] = rng.uniform(0, 2, rows)
@@ -32,7 +32,7 @@ def random_case(seed):
     weights = rng.normal(size=shape.starts[-1]).astype(np.float32)
     for matrix in shape.split(weights)[: len(units)]:
         matrix /= len(matrix) ** 0.5
-    return shape, loss, table, weights, rng
+    return shape, loss, table, weights
 
 
 def assert_close(ours, theirs):
@@ -42,24 +42,27 @@ def assert_close(ours, theirs):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_outputs_and_gradients_are_pytorch_s(seed):
-    shape, loss, table, weights, rng = random_case(seed)
+    shape, loss, table, weights = random_case(seed)
     dropout, hidden = (0, 0.25)[seed % 2], sum(shape.units[:-1])
-    order, keys = draw_epoch(rng, len(table), hidden)
-    state, work = make_state(weights, 0 * weights, 0 * weights), make_workspace(shape)
-    # With β₁ = 0, Adam's mean is the last gradient. The first of two epochs leaves its traces in the workspace.
-    for _ in range(2):
-        run_epoch(work, state, table, loss, order, keys, np.float32([Step(0, 1, 0, 0, 0, dropout)]))
+    examples, work = make_examples(table), make_workspace(shape)
+    state, keys = make_state(weights, 0 * weights, 0 * weights), np.zeros(hidden + len(examples.order), np.uint32)
     values = np.empty((len(table), shape.units[-1]), np.float32)
-    write_outputs(work, state[0], table, row_order(np.arange(len(table))), values)
+    total = evaluate(work, state[0], examples, loss, -np.inf, np.inf, values)
+    # With β₁ = 0, Adam's mean is the last gradient. The first epoch leaves its traces in the workspace.
+    for epoch in range(2):
+        run_epoch(work, state, examples, loss, keys, seed, epoch, np.float32([Step(0, 1, 0, 0, 0, dropout)]))
+    order = examples.order
 
-    parts = modern_torch.tensors(shape, weights.astype(float))
+    parts = tensors(shape, weights.astype(float))
     parts = [torch.tensor(part, requires_grad=True) for part in parts]
     rows, keys = torch.tensor(table).double(), torch.tensor(keys.view(np.int32))
-    assert_close(values, modern_torch.outputs(shape, parts, rows).detach().numpy())
+    expected = modern_torch.outputs(shape, parts, rows).detach()
+    assert_close(values, expected.numpy())
+    assert_close(total / len(rows), modern_torch.mean_loss(loss, expected, rows).numpy())
     rows, keys = (
         rows[order[: len(rows)].astype(int)],
         (keys[:hidden].view(-1, shape.units[0]), keys[hidden:][: len(rows)]),
     )
     modern_torch.mean_loss(loss, modern_torch.outputs(shape, parts, rows, keys, dropout), rows).backward()
-    for ours, part in zip(modern_torch.tensors(shape, state[MEAN]), parts, strict=True):
+    for ours, part in zip(tensors(shape, state[MEAN]), parts, strict=True):
         assert_close(ours, np.zeros(part.shape) if part.grad is None else part.grad.numpy())

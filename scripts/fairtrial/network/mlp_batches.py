@@ -1,17 +1,41 @@
-"""Moving a batch's rows from a table, which has a row an example, to where vectors run over examples."""
+"""Shuffling a table, which has a row an example, and moving its rows to where vectors run over examples."""
 
+import numpy as np
 from llvmlite import ir
+from numba import int64, uint32, uint64, void
 from numba.core import cgutils
 
+from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import PANEL
 from fairtrial.network.vectors import INT32, LANES, Value, loop
 
 BLOCK = 4
 """Columns that are moved together."""
+ORDER = uint32[::1]
+GAMMA = np.uint64(0x9E3779B97F4A7C15)
+"""The step of SplitMix64's counter."""
 
 
 def round_up(number: int, multiple: int) -> int:
     return -(-number // multiple) * multiple
+
+
+@inlined
+def mix(bits: np.uint64) -> np.uint64:
+    bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
+    return bits ^ bits >> uint64(31)
+
+
+@kernel(void(ORDER, int64, int64, int64), standalone=True, _nrt=False)
+def shuffle(order: np.ndarray, rows: int, seed: int, epoch: int) -> None:
+    """Begin `order` with the permutation of this seed and epoch: Fisher and Yates's, drawn by SplitMix64."""
+    counter = mix(mix(uint64(seed)) + uint64(epoch))
+    for row in range(rows):
+        counter += GAMMA
+        other = (mix(counter) >> uint64(32)) * uint64(row + 1) >> uint64(32)
+        order[uint64(row)] = order[other]
+        order[other] = row
 
 
 def transposed(rows: list[Value]) -> list[Value]:

@@ -4,12 +4,12 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import float64, int64, typeof, uint64, void
+from numba import float64, int64, typeof, void
 
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import CHUNK, MATRIX, NETWORK, PANEL, ROWS, Network, Rows, aligned_zeros, weight_count
-from fairtrial.network.mlp_batches import BLOCK, gather, round_up
-from fairtrial.network.mlp_losses import panel_loss, replace_by_deltas, weigh_deltas
+from fairtrial.network.mlp_batches import BLOCK, gather, round_up, shuffle
+from fairtrial.network.mlp_losses import SQUARED, panel_loss, replace_by_deltas, weigh_deltas
 from fairtrial.network.passes import backward, forward, panels_for
 from fairtrial.network.vectors import FLUSH_TO_ZERO, LANES, Value, at, emitted, loop, swap_denormal_mode
 
@@ -58,24 +58,6 @@ def make_training(
     panels = aligned_zeros(CHUNK, table.shape[1], PANEL)
     gradient = aligned_zeros(round_up(weight_count(sizes), LANES))
     return Training(table, order, panels, gradient, loss, batch_size, rate, seed, weights is not None)
-
-
-@inlined
-def _mix(bits: np.uint64) -> np.uint64:
-    bits = (bits ^ bits >> uint64(30)) * uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ bits >> uint64(27)) * uint64(0x94D049BB133111EB)
-    return bits ^ bits >> uint64(31)
-
-
-@kernel(void(typeof(np.zeros(1, np.uint32)), int64, int64, int64), standalone=True, _nrt=False)
-def shuffle(order: np.ndarray, rows: int, seed: int, epoch: int) -> None:
-    """Begin `order` with the permutation of this seed and epoch: Fisher and Yates's, drawn by SplitMix64."""
-    counter = _mix(_mix(uint64(seed)) + uint64(epoch))
-    for row in range(rows):
-        counter += uint64(0x9E3779B97F4A7C15)
-        other = (_mix(counter) >> uint64(32)) * uint64(row + 1) >> uint64(32)
-        order[uint64(row)] = order[other]
-        order[other] = row
 
 
 @emitted()
@@ -135,7 +117,7 @@ _TRAINING = typeof(make_training([1, 1], np.zeros((1, 1)), np.zeros(1), 0, 1, 1.
 def run_epochs(
     network: Network, training: Training, state: np.ndarray, done: int, validation: Rows, losses: np.ndarray
 ) -> None:
-    """Advance `state`, which has had `done` epochs, by one for each of `losses`: the mean validation loss after it."""
+    """Advance `state`, which has had `done` epochs, by one for each of `losses`: the RMSE or cross-entropy after it."""
     mode = swap_denormal_mode(FLUSH_TO_ZERO)
     rows = len(training.table)
     updates = float(done * ((rows + training.batch_size - 1) // training.batch_size))
@@ -147,5 +129,6 @@ def run_epochs(
             root = math.sqrt(1 - BETA2**updates)
             rate = training.learning_rate * root / (1 - BETA1**updates)
             _adam(state, training.gradient, state.shape[1], rate, EPSILON * root)
-        losses[epoch] = _mean_loss(network, training.loss, state, validation)
+        mean = _mean_loss(network, training.loss, state, validation)
+        losses[epoch] = math.sqrt(mean) if training.loss == SQUARED else mean
     swap_denormal_mode(mode)

@@ -23,7 +23,7 @@ def log1p(x: Value) -> Value:
     return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
 
 
-def _softmax_parts(logits: Value, units: Value, stride: int = PANEL) -> tuple[Value, Value]:
+def _softmax_parts(logits: Value, units: Value, stride: int) -> tuple[Value, Value]:
     """The largest logit m, and Σ exp(logit − m)."""
     largest, total = variable(logits.load()), variable(units.constant(0.0))
     with loop(units) as unit:
@@ -37,16 +37,16 @@ def _is_class(target: Value, unit: Value) -> Value:
     return target.compare("==", unit.spread().convert("sitofp", FLOATS))
 
 
-def _row_losses(loss: int, outputs: Value, target: Value, units: Value) -> Value:
+def row_losses(loss: int, outputs: Value, units: Value, stride: int, target: Value) -> Value:
     z = outputs.load()
     if loss == SQUARED:
         return (z - target) * (z - target)
     if loss == BINARY:
         return z.at_least(0.0) - z * target + log1p(exp(-abs(z)))
-    largest, total = _softmax_parts(outputs, units)
+    largest, total = _softmax_parts(outputs, units, stride)
     chosen = variable(z)
     with loop(units) as unit:
-        chosen.set((outputs + unit * PANEL).load().only_where(_is_class(target, unit), chosen.get()))
+        chosen.set((outputs + unit * stride).load().only_where(_is_class(target, unit), chosen.get()))
     return largest - chosen.get() + log1p(total - 1.0)
 
 
@@ -56,7 +56,7 @@ def panel_loss(loss: Value, outputs: Value, targets: Value, units: Value, remain
     total = variable(units.constant(0.0))
     for known in cases(loss, LOSSES):
         for offset, real in real_rows(remaining):
-            losses = _row_losses(known, outputs + offset, (targets + offset).load(), units)
+            losses = row_losses(known, outputs + offset, units, PANEL, (targets + offset).load())
             total.set(total.get() + losses.only_where(real))
     return total.get().total()
 

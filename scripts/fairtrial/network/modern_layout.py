@@ -8,7 +8,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
-from numba import typeof, types
+from numba import typeof
 
 from fairtrial.network.layout import PANEL, aligned_zeros
 from fairtrial.network.mlp_batches import BLOCK, round_up
@@ -90,14 +90,13 @@ class Workspace(NamedTuple):
     """Its matrix, times the scales of the inputs."""
 
 
-def make_workspace(shape: Shape) -> tuple:
-    """The fields of a `Workspace`. numba takes a plain tuple from Python far faster than a named one."""
+def make_workspace(shape: Shape) -> Workspace:
     sizes, direct = shape.sizes, shape.plain + shape.numeric
     value_starts = np.cumsum([shape.columns - direct, *(size + 1 for size in sizes[:-1])], dtype=np.int64)
     values = aligned_zeros(value_starts[-1], LINE)
     values[value_starts[1:] - 1] = 1
     delta_starts = np.cumsum([sizes[0] - direct, *(round_up(units, PANEL) for units in shape.units)], dtype=np.int64)
-    return (
+    return Workspace(
         np.array(sizes, np.int64),
         shape.starts,
         np.array([size for _, size in shape.embeddings], np.int64),
@@ -114,11 +113,15 @@ def make_workspace(shape: Shape) -> tuple:
     )
 
 
-def row_order(rows: np.ndarray) -> np.ndarray:
-    """Row numbers or keys for a kernel: with zeros after them, so that reading ahead needs no check."""
-    return np.concatenate([rows, np.zeros(2 * PANEL, np.uint32)], dtype=np.uint32, casting="unsafe")
+class Examples(NamedTuple):
+    table: np.ndarray
+    order: np.ndarray
+    """Row numbers, and then zeros, so that reading ahead needs no check."""
 
 
-FIELDS = typeof(make_workspace(Shape(1, 1, 1, (), (1,), 0)))
-WORKSPACE = types.NamedTuple(FIELDS.types, Workspace)
-ORDER = typeof(row_order(np.zeros(0)))
+def make_examples(table: np.ndarray) -> Examples:
+    return Examples(table, np.concatenate([np.arange(len(table), dtype=np.uint32), np.zeros(2 * PANEL, np.uint32)]))
+
+
+WORKSPACE = typeof(make_workspace(Shape(1, 1, 1, (), (1,), 0)))
+EXAMPLES = typeof(make_examples(aligned_zeros(1, 1)))

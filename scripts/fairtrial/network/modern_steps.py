@@ -3,23 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import float32, int64, void
+from numba import float32, float64, int64, uint64, void
 
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, aligned_zeros
-from fairtrial.network.mlp_batches import gather, round_up
-from fairtrial.network.mlp_losses import LOSSES, write_deltas
+from fairtrial.network.mlp_batches import GAMMA, ORDER, gather, mix, round_up, shuffle
+from fairtrial.network.mlp_losses import LOSSES, SQUARED, row_losses, write_deltas
 from fairtrial.network.modern_layout import (
     CHUNK,
     CODES,
-    FIELDS,
+    EXAMPLES,
     LINE,
-    ORDER,
     TARGET,
     WAVE_OUTPUTS,
     WAVE_WEIGHTS,
     WEIGHT,
     WORKSPACE,
+    Examples,
     Workspace,
 )
 from fairtrial.network.modern_products import ADD, SCALE, STORE, multiply, turn
@@ -39,6 +39,7 @@ from fairtrial.network.vectors import (
 )
 
 WEIGHTS, GRADIENT, MEAN, SQUARE, RATE_FACTOR, DECAY_FACTOR = STATE_ROWS = range(6)
+WIDEST_PANEL = 32
 
 
 class Step(NamedTuple):
@@ -58,8 +59,8 @@ DROPOUT = Step._fields.index("dropout")
 
 
 def make_state(weights: np.ndarray, rate_factors: np.ndarray, decay_factors: np.ndarray) -> np.ndarray:
-    """The STATE_ROWS, with room for the gradient's last vectors to overhang."""
-    state = aligned_zeros(len(STATE_ROWS), round_up(len(weights) + PANEL, PANEL))
+    """The STATE_ROWS, with room for a last vector to overhang on any CPU."""
+    state = aligned_zeros(len(STATE_ROWS), round_up(len(weights) + WIDEST_PANEL, WIDEST_PANEL))
     state[[WEIGHTS, RATE_FACTOR, DECAY_FACTOR], : len(weights)] = weights, rate_factors, decay_factors
     return state
 
@@ -124,6 +125,23 @@ def _write_deltas(loss: Value, outputs: Value, units: Value, values: Value, exam
             write_deltas(known, outputs + vector * LANES, units, LINE, target, factor)
 
 
+@emitted(float32)
+def _loss_sum(
+    loss: Value, outputs: Value, units: Value, values: Value, examples: Value, low: Value, high: Value
+) -> Value:
+    """Weighted. A response is first held between `low` and `high`."""
+    total = variable(units.constant(0.0))
+    for known in cases(loss, LOSSES):
+        with loop((examples + (LANES - 1)) // LANES) as vector:
+            target, weight = ((values + vector * LANES + line * LINE).load() for line in (TARGET, WEIGHT))
+            place = outputs + vector * LANES
+            if known == SQUARED:
+                place.store(place.load().at_least(low.spread()).at_most(high.spread()))
+            losses = weight * row_losses(known, place, units, LINE, target)
+            total.set(total.get() + losses.only_where(_among(examples - vector * LANES)))
+    return total.get().total()
+
+
 @emitted()
 def _adam(state: Value, length: Value, step: Value) -> None:
     """One update. It clears the gradient."""
@@ -150,14 +168,13 @@ def _prepare(work: Workspace, weights: np.ndarray) -> None:
     _scale_rows(weights, scales, work.sizes[0], work.sizes[1], work.first_layer)
 
 
-@kernel(void(WORKSPACE, READ_VECTOR, READ_MATRIX, ORDER, int64, int64, READ_VECTOR, float32), **INNER)
+@kernel(void(WORKSPACE, READ_VECTOR, EXAMPLES, int64, int64, ORDER, float32), **INNER)
 def _forward(
-    work: Workspace, weights: np.ndarray, table: np.ndarray, order: np.ndarray, first: int, examples: int,
-    keys: np.ndarray, dropout: float,
-) -> None:  # fmt: skip
-    """The pass of the chunk that begins at `order[first]`. A negative `dropout` asks for a prediction."""
+    work: Workspace, weights: np.ndarray, rows: Examples, first: int, examples: int, keys: np.ndarray, dropout: float
+) -> None:
+    """The pass of the chunk that begins at `rows.order[first]`. A negative `dropout` asks for a prediction."""
     layers, panels = len(work.sizes) - 1, (examples + PANEL - 1) // PANEL
-    _gather(table, work.columns, order, first, panels, work.values)
+    _gather(rows.table, work.columns, rows.order, first, panels, work.values)
     line = work.columns
     for index in range(work.numeric):
         column = at(work.values, (work.columns - work.numeric + index) * LINE)
@@ -178,8 +195,8 @@ def _forward(
         if hidden and dropout < 0:
             activate(work.activation, outputs, units, panels)
         elif hidden:
-            unit_keys, row_keys = at(keys, layer * units), at(keys, (layers - 1) * units + first)
-            activate_and_drop(work.activation, outputs, slopes, units, panels, unit_keys, row_keys, dropout)
+            first_row = (layers - 1) * units + first
+            activate_and_drop(work.activation, outputs, slopes, units, panels, keys, layer * units, first_row, dropout)
 
 
 @inlined
@@ -214,24 +231,35 @@ def _backward(work: Workspace, weights: np.ndarray, examples: int, gradient: np.
         line += work.dimensions[index]
 
 
-@kernel(void(FIELDS, MATRIX, READ_MATRIX, int64, ORDER, READ_VECTOR, READ_MATRIX), _nrt=False)
+@kernel(void(ORDER, int64, int64), standalone=True, _nrt=False)
+def draw_keys(keys: np.ndarray, seed: int, epoch: int) -> None:
+    """The odd numbers that decide an epoch's dropout: one for each hidden unit, then for each place in the order."""
+    counter = mix(mix(uint64(seed) + GAMMA) + uint64(epoch))
+    for index in range(len(keys)):
+        counter += GAMMA
+        keys[index] = mix(counter) >> uint64(32) | uint64(1)
+
+
+@kernel(void(WORKSPACE, MATRIX, EXAMPLES, int64, ORDER, int64, int64, READ_MATRIX), _nrt=False)
 def run_epoch(
-    fields: tuple, state: np.ndarray, table: np.ndarray, loss: int, order: np.ndarray, keys: np.ndarray,
+    work: Workspace, state: np.ndarray, rows: Examples, loss: int, keys: np.ndarray, seed: int, epoch: int,
     schedule: np.ndarray,
 ) -> None:  # fmt: skip
-    """Cut `order` into as many equal batches as `schedule` has rows, and update `state` after each.
+    """Shuffle the rows, cut them into as many equal batches as `schedule` has rows, and update `state` after each.
 
-    `keys` are the bits of the odd int32s that decide the dropout: one a hidden unit, then one a place in `order`.
+    `keys` is memory for a number for each hidden unit and each entry of `rows.order`.
     """
-    work, mode = Workspace(*fields), swap_denormal_mode(FLUSH_TO_ZERO)
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
     weights, gradient, layers, batches = state[WEIGHTS], state[GRADIENT], len(work.sizes) - 1, len(schedule)
-    outputs, scales = at(work.deltas, work.delta_starts[layers - 1]), work.starts[layers]
+    outputs, scales, count = at(work.deltas, work.delta_starts[layers - 1]), work.starts[layers], len(rows.table)
+    shuffle(rows.order, count, seed, epoch)
+    draw_keys(keys, seed, epoch)
     for batch in range(batches):
-        start, end = batch * len(table) // batches, (batch + 1) * len(table) // batches
+        start, end = batch * count // batches, (batch + 1) * count // batches
         _prepare(work, weights)
         for first in range(start, end, CHUNK):
             examples = min(CHUNK, end - first)
-            _forward(work, weights, table, order, first, examples, keys, schedule[batch, DROPOUT])
+            _forward(work, weights, rows, first, examples, keys, schedule[batch, DROPOUT])
             _write_deltas(loss, outputs, work.sizes[layers], work.values, examples, 1 / (end - start))
             _backward(work, weights, examples, gradient)
         _unscale_gradient(weights, at(weights, scales), work.sizes[0], work.sizes[1], gradient, at(gradient, scales))
@@ -239,16 +267,23 @@ def run_epoch(
     swap_denormal_mode(mode)
 
 
-@kernel(void(FIELDS, READ_VECTOR, READ_MATRIX, ORDER, MATRIX), _nrt=False)
-def write_outputs(fields: tuple, weights: np.ndarray, table: np.ndarray, order: np.ndarray, result: np.ndarray) -> None:
-    """Fill `result`, which is rows × outputs. `weights` must have a vector's room after its end."""
-    work, mode = Workspace(*fields), swap_denormal_mode(FLUSH_TO_ZERO)
-    outputs = at(work.deltas, work.delta_starts[len(work.sizes) - 2])
+@kernel(float64(WORKSPACE, READ_VECTOR, EXAMPLES, int64, float32, float32, MATRIX), _nrt=False)
+def evaluate(
+    work: Workspace, weights: np.ndarray, rows: Examples, loss: int, low: float, high: float, result: np.ndarray
+) -> float:
+    """Return the weighted sum of the rows' losses, and fill `result`, rows × outputs, unless it is empty.
+
+    A response is held between `low` and `high`. `weights` must have a vector's room after its end.
+    """
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    outputs, units, total = at(work.deltas, work.delta_starts[len(work.sizes) - 2]), work.sizes[-1], 0.0
     _prepare(work, weights)
-    for first in range(0, len(result), CHUNK):
-        examples = min(CHUNK, len(result) - first)
-        _forward(work, weights, table, order, first, examples, weights, -1.0)
-        for example in range(examples):
-            for unit in range(result.shape[1]):
+    for first in range(0, len(rows.table), CHUNK):
+        examples = min(CHUNK, len(rows.table) - first)
+        _forward(work, weights, rows, first, examples, rows.order, -1.0)
+        total += _loss_sum(loss, outputs, units, work.values, examples, low, high)
+        for example in range(min(examples, len(result))):
+            for unit in range(units):
                 result[first + example, unit] = outputs[unit * LINE + example]
     swap_denormal_mode(mode)
+    return total

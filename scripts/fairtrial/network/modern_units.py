@@ -122,8 +122,8 @@ def activate(activation: Value, values: Value, units: Value, panels: Value) -> N
 
 @emitted()
 def activate_and_drop(
-    activation: Value, values: Value, slopes: Value, units: Value, panels: Value, unit_keys: Value, row_keys: Value,
-    dropout: Value,
+    activation: Value, values: Value, slopes: Value, units: Value, panels: Value, keys: Value, first_unit: Value,
+    first_row: Value, dropout: Value,
 ) -> None:  # fmt: skip
     """Apply the activation and dropout in place, and note the slopes.
 
@@ -135,10 +135,10 @@ def activate_and_drop(
     boost = (dropout.like(1.0) / (1.0 - dropout)).spread().pick(lanes)
     for known in cases(activation, ACTIVATIONS):
         with loop(units) as unit:
-            key = _wide(unit_keys + unit).reinterpret()
+            key = _wide(keys + first_unit + unit)
             with loop(panels) as panel:
                 offset = unit * LINE + panel * PANEL
-                draw = (row_keys + panel * PANEL).load(PANEL).reinterpret() * key
+                draw = (keys + first_row + panel * PANEL).load(PANEL).reinterpret() * key
                 kept = boost.only_where(draw.compare(">=", threshold))
                 output, slope = _output_and_slope(known, (values + offset).load(PANEL))
                 (values + offset).store(output * kept)

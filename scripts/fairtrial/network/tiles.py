@@ -80,16 +80,16 @@ def backward_tile(
                     place.store(total.only_where(place.load().compare(">", 0.0)) if masks else total * place.load())
 
 
-def deinterleave(first: Value, second: Value) -> tuple[Value, Value]:
-    """The even lanes of two vectors, and the odd ones."""
-    return first.pick(range(0, 2 * LANES, 2), second), first.pick(range(1, 2 * LANES, 2), second)
-
-
 def _totals(vectors: list[Value]) -> list[Value]:
-    """Vectors whose lanes are, in order, the sums of the given ones. That takes three instructions for each."""
-    for _ in range(LANES.bit_length() - 1):
-        padded = vectors + vectors[-1:] * (len(vectors) % 2)
-        vectors = [even + odd for even, odd in map(deinterleave, padded[::2], padded[1::2])]
+    """Vectors whose lanes are, in order, the sums of the given ones. That takes three instructions for each.
+
+    The first two rounds, which are most of the work, stay within groups of four lanes: that is faster with AVX2.
+    """
+    within = [group + lane for group in range(0, LANES, 4) for lane in (0, 2, LANES, LANES + 2)]
+    across = [group + lane for group in range(0, 2 * LANES, 8) for lane in range(4)]
+    for lanes, apart in [(within, 1)] * 2 + [(across, 4)] * (LANES.bit_length() - 3):
+        padded, partners = vectors + vectors[-1:] * (len(vectors) % 2), [lane + apart for lane in lanes]
+        vectors = [a.pick(lanes, b) + a.pick(partners, b) for a, b in zip(padded[::2], padded[1::2], strict=True)]
     return vectors
 
 

@@ -96,8 +96,6 @@ class _MLP:
             losses = history[done : self.epochs_]
             if validation_weight is None:
                 run_epochs(self._network, self._training, state, done, validation, losses)
-                if self._training.loss == SQUARED:
-                    np.sqrt(losses, out=losses)
             else:  # The kernel's own validation loss knows no weights.
                 loss = rmse if self._training.loss == SQUARED else cross_entropy
                 for epoch in range(len(losses)):

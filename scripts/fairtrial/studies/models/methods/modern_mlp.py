@@ -2,29 +2,30 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
-from fairtrial.network.modern_layout import TARGET, WEIGHT, Shape, make_workspace, row_order
-from fairtrial.network.modern_steps import WEIGHTS, run_epoch, write_outputs
-from fairtrial.studies.models.losses import cross_entropy, rmse
+from fairtrial.network.modern_layout import TARGET, WEIGHT, Examples, Shape, make_examples, make_workspace
+from fairtrial.network.modern_steps import WEIGHTS, evaluate, run_epoch
 from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole
 from fairtrial.studies.models.methods.modern_inputs import Inputs
 from fairtrial.studies.models.methods.modern_recipe import Recipe
 
 LARGEST_BATCH = 256
 SNAPSHOT_BYTES = 128 * 2**20
-ROOM = 32
-"""Floats after the weights that a kernel may read, on any CPU."""
 
 
-def draw_epoch(rng: np.random.Generator, rows: int, hidden_units: int) -> tuple[np.ndarray, np.ndarray]:
-    """The order of the rows, and the keys that decide the dropout."""
-    return row_order(rng.permutation(rows)), row_order(
-        rng.integers(2**32, size=hidden_units + rows, dtype=np.uint32) | 1
-    ).view(np.float32)
+class Training(NamedTuple):
+    """All that the kernels need, before the first epoch."""
+
+    rows: Examples
+    validation: Examples
+    state: np.ndarray
+    schedule: np.ndarray
+    """epochs × batches × `Step`."""
+    seed: int
 
 
 class _Modern:
@@ -86,20 +87,21 @@ class _Modern:
         category_counts: Sequence[int] = (),
     ) -> np.ndarray:
         """Train, and return the validation loss after each epoch: RMSE, or cross-entropy in nats."""
-        rng = np.random.default_rng(self.random_state)
-        table, loss, state, schedule = self.set_up(X, y, y_validation, sample_weight, category_counts, rng)
-        work, validation = make_workspace(self.shape_), self.table(X_validation)
-        truth, measure = (y_validation, rmse) if loss == SQUARED else (np.asarray(y_validation, int), cross_entropy)
+        rows, validation, state, schedule, seed = self.set_up(
+            X, y, X_validation, y_validation, sample_weight, validation_weight, category_counts
+        )
+        work, keys = make_workspace(self.shape_), np.zeros(self.layers * self.width + len(rows.order), np.uint32)
+        weights, no_result = state[WEIGHTS], np.empty((0, 0), np.float32)
         # A very large network is kept, and so judged, only every few epochs. Those between repeat the one before.
-        interval = math.ceil(self.iterations * state[WEIGHTS].nbytes / SNAPSHOT_BYTES)
-        history, self._snapshots = np.full(self.iterations, np.nan), dict[int, np.ndarray]()
+        interval = math.ceil(self.iterations * weights.nbytes / SNAPSHOT_BYTES)
+        history, self._snapshots = np.empty(self.iterations), dict[int, np.ndarray]()
         for epoch, steps in enumerate(schedule, 1):
-            run_epoch(work, state, table, loss, *draw_epoch(rng, len(table), self.layers * self.width), steps)
+            run_epoch(work, state, rows, self.loss_, keys, seed, epoch, steps)
             if epoch == 1 or (self.iterations - epoch) % interval == 0:
-                weights = np.concatenate([state[WEIGHTS, : self.details_["parameters"]], np.zeros(ROOM, np.float32)])
-                if len(validation):
-                    history[epoch - 1 :] = measure(truth, self._predict(work, weights, validation), validation_weight)
-            self._snapshots[epoch], self.epochs_ = weights, epoch
+                snapshot = weights.copy()
+                mean = evaluate(work, weights, validation, self.loss_, *self.range_, no_result)
+            history[epoch - 1] = math.sqrt(mean) if self.loss_ == SQUARED else mean
+            self._snapshots[epoch], self.epochs_ = snapshot, epoch
             if stop(history[:epoch]):
                 break
         return history[: self.epochs_]
@@ -108,12 +110,12 @@ class _Modern:
         self,
         X: np.ndarray,
         y: np.ndarray,
+        X_validation: np.ndarray,
         y_validation: np.ndarray,
-        sample_weight: np.ndarray | None,
-        category_counts: Sequence[int],
-        rng: np.random.Generator,
-    ) -> tuple[np.ndarray, int, np.ndarray, np.ndarray]:
-        """The training table, the loss, the first state, and the schedule as epochs × batches × `Step`."""
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        category_counts: Sequence[int] = (),
+    ) -> Training:
         X, y, recipe = np.asarray(X), np.asarray(y), self.recipe
         if X.ndim != 2 or y.shape != (len(X),) or not len(X):
             raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
@@ -122,17 +124,20 @@ class _Modern:
         weights = row_weights(sample_weight, len(X))
         if np.isinf(X).any() or not np.isfinite(y).all():
             raise ValueError("The MLP cannot take infinite values, or missing targets.")
-        outputs, loss = self._head(y, np.asarray(y_validation))
+        outputs, self.loss_ = self._head(y, np.asarray(y_validation))
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
-        self._range = y.min(), y.max()
+        self.range_ = (float(y.min()), float(y.max())) if recipe.clip else (-math.inf, math.inf)
 
         inputs = self._inputs = Inputs(X, category_counts, recipe.robust_scaling, recipe.min_count)
         embeddings = tuple((len(own) + 1, min(len(own), recipe.dimensions)) for _, own in inputs.categories)
         plain, units = len(inputs.flagged) + len(inputs.two_valued), (*[self.width] * self.layers, outputs)
         self.shape_ = Shape(plain, len(inputs.numeric), recipe.waves, embeddings, units, recipe.activation)
-        table = self.table(X)
-        table[:, TARGET], table[:, WEIGHT] = y, weights / weights.mean()
+        rows, validation = self._examples(X), self._examples(X_validation)
+        rows.table[:, TARGET], rows.table[:, WEIGHT] = y, weights / weights.mean()
+        if len(validation.table):
+            shares = row_weights(validation_weight, len(validation.table))
+            validation.table[:, TARGET], validation.table[:, WEIGHT] = y_validation, shares / shares.sum()
 
         batch_size = self.batch_size or min(
             LARGEST_BATCH, max(recipe.min_batch, math.ceil(len(X) / recipe.steps / 16) * 16)
@@ -140,29 +145,28 @@ class _Modern:
         batches = math.ceil(len(X) / batch_size)
         schedule = recipe.steps_of(self.iterations * batches, self.learning_rate, self.weight_decay, self.dropout)
         self.details_ = {"width": self.width, "parameters": int(self.shape_.starts[-1])}
-        state = recipe.start(self.shape_, self.embedding_sigma, rng)
-        return table, loss, state, schedule.reshape(self.iterations, batches, -1)
+        rng = np.random.default_rng(self.random_state)
+        state, seed = recipe.start(self.shape_, self.embedding_sigma, rng), int(rng.integers(2**63))
+        return Training(rows, validation, state, schedule.reshape(self.iterations, batches, -1), seed)
 
-    def table(self, X: np.ndarray) -> np.ndarray:
+    def _examples(self, X: np.ndarray) -> Examples:
         X = np.asarray(X)
         if X.shape[1:] != (self._inputs.features,):
             raise ValueError(f"The MLP has {self._inputs.features} features, but the rows have shape {X.shape}.")
-        return self._inputs.table(X, self.shape_)
+        return make_examples(self._inputs.table(X, self.shape_))
 
     def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
         """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
         if iteration not in self._snapshots:
             raise ValueError(f"iteration must be from {min(self._snapshots)} to {self.epochs_}, not {iteration}")
-        return self._predict(make_workspace(self.shape_), self._snapshots[iteration], self.table(X))
+        rows = self._examples(X)
+        outputs = np.empty((len(rows.table), self.shape_.units[-1]), np.float32)
+        evaluate(make_workspace(self.shape_), self._snapshots[iteration], rows, self.loss_, *self.range_, outputs)
+        return self._prediction(outputs.astype(np.float64))
 
     def keep_only(self, iteration: int) -> None:
         """Forget every other epoch's weights, so that the model is small to store."""
         self._snapshots, self.epochs_ = {iteration: self._snapshots[iteration]}, iteration
-
-    def _predict(self, work: tuple, weights: np.ndarray, table: np.ndarray) -> np.ndarray:
-        outputs = np.empty((len(table), self.shape_.units[-1]), np.float32)
-        write_outputs(work, weights, table, row_order(np.arange(len(table))), outputs)
-        return self._prediction(outputs.astype(np.float64))
 
 
 class ModernRegressor(_Modern):
@@ -174,7 +178,7 @@ class ModernRegressor(_Modern):
         return 1, SQUARED
 
     def _prediction(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 0].clip(*self._range) if self.recipe.clip else outputs[:, 0]
+        return outputs[:, 0]
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.predict_at(X, self.epochs_)

@@ -7,7 +7,7 @@ import numpy as np
 
 from fairtrial.network.modern_layout import Shape
 from fairtrial.network.modern_steps import Step, make_state
-from fairtrial.network.modern_units import MISH
+from fairtrial.network.modern_units import SILU
 
 EPSILON = 1e-8
 
@@ -15,8 +15,8 @@ EPSILON = 1e-8
 @dataclass(frozen=True)
 class Recipe:
     robust_scaling: bool = True
-    waves: int = 16
-    activation: int = MISH
+    waves: int = 8
+    activation: int = SILU
     beta1: float = 0.9
     beta2: float = 0.95
     schedule: str = "cosine"
@@ -42,6 +42,7 @@ class Recipe:
     fade: float = 0.5
     steps: int = 16
     min_batch: int = 16
+    wave_decay: float = 0.01
 
     def start(self, shape: Shape, sigma: float, rng: np.random.Generator) -> np.ndarray:
         """The state before the first update."""
@@ -70,7 +71,7 @@ class Recipe:
             self.wave_rate,
             self.wave_rate / (2 * math.pi),
             self.share_rate,
-            0.01,
+            self.wave_decay,
         )
         for weights, rates, decays in parts[layers + 2 :]:
             weights[1:] = (
