@@ -1,7 +1,8 @@
-"""What a benchmark is. `bench.mlp`, `bench.trials` and `bench.boosting` each define one, as `WORK`."""
+"""What a benchmark is. Modules such as `bench.mlp` each define one, as `WORK`."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
@@ -20,6 +21,8 @@ class Contender:
     name: str
     prepare: Prepare
     style: str = ""
+    same_model: bool = True
+    """Whether it must reach fairtrial's losses."""
 
 
 def largest_difference(ours: np.ndarray, theirs: np.ndarray) -> float:
@@ -39,6 +42,22 @@ class Case:
 
 
 @dataclass(frozen=True)
+class Figure:
+    name: str
+    value: float
+    target: float | None = None
+    at_most: bool = False
+
+
+Measure = Callable[[Path | None], list[Figure]]
+"""Is given the mirror folder, if there is one."""
+
+
+class Skipped(Exception):
+    """Says what a measure needs and does not have."""
+
+
+@dataclass(frozen=True)
 class Work:
     name: str
     cases: Callable[[], list[Case]]
@@ -47,3 +66,5 @@ class Work:
     """By peer, the geometric mean of its time over fairtrial's that is to be reached."""
     ahead_in_each: list[str] = field(default_factory=list)
     """Peers that must also be slower in every case."""
+    measures: dict[str, Measure] = field(default_factory=dict)
+    """By name, what is measured once and not in turns."""

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from rich.console import Console
 
-from bench import boosting, mlp, trials
+from bench import boosting, mlp, modern, trials
 from bench import verdicts as row_test
+from bench.case import Case, Measure, Skipped, Work
 from bench.report import machine, timing_table, verdict_table
-from bench.timing import time_case, verdicts
+from bench.timing import judged, time_case, verdicts
 from fairtrial.files import write_bytes
 
-WORKS = [mlp.WORK, trials.WORK, boosting.WORK, row_test.WORK]
+WORKS = [mlp.WORK, modern.WORK, trials.WORK, boosting.WORK, row_test.WORK]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -21,6 +22,7 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("words", nargs="*", help="run only the cases whose line in --list holds one of these")
     parser.add_argument("--list", action="store_true", help="name the cases and stop")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each contender (default: %(default)s)")
+    parser.add_argument("--mirror", type=Path, help="a folder with OpenML's tables, as docs/sources.md describes")
     parser.add_argument("--json", type=Path, default="results/bench.json", help="where to write (default: %(default)s)")
     return parser
 
@@ -30,7 +32,10 @@ def main(arguments: list[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     if options.repeats < 1:
         parser.error("--repeats must be at least 1")
-    cases = {f"{work.name}: {case.name}": (work, case) for work in WORKS for case in work.cases()}
+    cases: dict[str, tuple[Work, Case | Measure]] = {}
+    for work in WORKS:
+        cases |= {f"{work.name}: {case.name}": (work, case) for case in work.cases()}
+        cases |= {f"{work.name}: {name}": (work, measure) for name, measure in work.measures.items()}
     for word in options.words:
         if not any(word in line for line in cases):
             parser.error(f"no case has {word!r} in its name; see --list")
@@ -43,11 +48,23 @@ def main(arguments: list[str] | None = None) -> int:
     facts, results, same_loss = machine(), {}, True
     console.print(", ".join(f"{name} {value}" for name, value in facts.items()))
     for work in WORKS:
-        if timings := [time_case(case, options.repeats) for owner, case in chosen.values() if owner is work]:
-            summary = verdicts(work, timings)
-            console.print(timing_table(work.name, timings), verdict_table(summary))
-            results[work.name] = {"cases": list(map(asdict, timings)), "verdicts": list(map(asdict, summary))}
-            same_loss &= all(entry.same_loss for timing in timings for entry in timing.entries)
+        own = {line: case for line, (owner, case) in chosen.items() if owner is work}
+        if not own:
+            continue
+        timings = [time_case(case, options.repeats) for case in own.values() if isinstance(case, Case)]
+        summary, skipped = verdicts(work, timings), {}
+        if timings:
+            console.print(timing_table(work.name, timings))
+        for line, measure in own.items():
+            try:
+                summary += [] if isinstance(measure, Case) else map(judged, measure(options.mirror))
+            except Skipped as reason:
+                skipped[line] = str(reason)
+                console.print(f"Skipped {line}, as {reason}.")
+        console.print(verdict_table(summary))
+        found = {"cases": list(map(asdict, timings)), "verdicts": list(map(asdict, summary)), "skipped": skipped}
+        results[work.name] = found
+        same_loss &= all(entry.same_loss for timing in timings for entry in timing.entries)
     write_bytes(options.json, json.dumps({"machine": facts, "repeats": options.repeats} | results, indent=1).encode())
     console.print(f"Wrote {options.json}")
     if not same_loss:

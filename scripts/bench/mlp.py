@@ -15,20 +15,24 @@ SHAPES = [
 ]
 
 
-def _peer(module: str, *arguments: Any) -> Run:
+def peer(module: str, *arguments: Any) -> Run:
     return importlib.import_module(f"bench.{module}").prepare(*arguments)
+
+
+def jax_styles(module: str, case: Any) -> list[Contender]:
+    return [
+        Contender("JAX", partial(peer, module, case, transposed, threaded), layout + code)
+        for transposed, layout in ((False, "rows × units"), (True, "units × rows"))
+        for threaded, code in ((True, ""), (False, ", one-thread code"))
+    ]
 
 
 def _case(shape: Epochs) -> Case:
     contenders = [
         Contender(OURS, partial(prepare_fairtrial, shape)),
-        Contender("PyTorch", partial(_peer, "mlp_torch", shape)),
-        Contender("scikit-learn", partial(_peer, "mlp_sklearn", shape)),
-        *(
-            Contender("JAX", partial(_peer, "mlp_jax", shape, transposed, threaded), layout + code)
-            for transposed, layout in ((False, "rows × units"), (True, "units × rows"))
-            for threaded, code in ((True, ""), (False, ", one-thread code"))
-        ),
+        Contender("PyTorch", partial(peer, "mlp_torch", shape)),
+        Contender("scikit-learn", partial(peer, "mlp_sklearn", shape)),
+        *jax_styles("mlp_jax", shape),
     ]
     name = f"{shape.rows} rows {'-'.join(map(str, shape.sizes))}"
     return Case(name, contenders, tolerance=0.005, operations=shape.operations if shape is SHAPES[-1] else None)

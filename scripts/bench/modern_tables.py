@@ -56,16 +56,19 @@ def _cut(x: np.ndarray, y: np.ndarray, classes: bool, counts: tuple[int, ...] = 
     return Table(training, validation, test, classes, counts)
 
 
+def path_of(mirror: Path, name: str) -> Path:
+    return mirror / "openml" / f"{TASKS[name][0]}.csv.gz"
+
+
 def real_table(mirror: Path, name: str, fold: int | None = None) -> Table:
     """8,000 rows: 4,000 to train, 1,000 to validate and 3,000 to test.
 
     A `fold` from 0 to 4 leaves the test rows alone: it takes another fifth of the rest both to validate and to test.
     """
-    task, classes = TASKS[name]
-    cells = pd.read_csv(mirror / "openml" / f"{task}.csv.gz").to_numpy(float)
+    cells = pd.read_csv(path_of(mirror, name)).to_numpy(float)
     cells = cells[random.Random(0).sample(range(len(cells)), 8000)]
     cells[:5000] = np.roll(cells[:5000], 1000 * (fold or 0), axis=0)
-    table = _cut(cells[:, :-1], cells[:, -1], classes)
+    table = _cut(cells[:, :-1], cells[:, -1], TASKS[name][1])
     if fold is not None:
         table.test = table.validation
     return table

@@ -50,9 +50,7 @@ def mean_loss(loss: int, values: torch.Tensor, rows: torch.Tensor) -> torch.Tens
 
 def prepare(case: Fit) -> Run:
     torch.set_num_threads(1)
-    training, batches, unit_keys, row_keys = (
-        each if isinstance(each, tuple) else torch.from_numpy(each) for each in case.start
-    )
+    training, (batches, unit_keys, row_keys) = case.start[0], map(torch.from_numpy, case.start[1:])
     model, shape = case.model, case.model.shape_
     table, validation = torch.from_numpy(training.rows.table), torch.from_numpy(training.validation.table)
     start, rates, decays = (tensors(shape, training.state[row]) for row in (WEIGHTS, RATE_FACTOR, DECAY_FACTOR))

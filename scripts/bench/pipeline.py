@@ -106,6 +106,18 @@ def rows(folder: Path, _: argparse.Namespace) -> None:
         print(f"{count:,} rows: {cost_of(folder, *FAIRTRIAL)}")
 
 
+def memory(folder: Path, _: argparse.Namespace) -> None:
+    """One run of modern-mlp on 50,000 training rows of 50 features."""
+    table = np.random.default_rng(0).normal(size=(83_334, 51))
+    table[:, 0] += np.sin(table[:, 1:]).sum(axis=1)
+    np.savetxt(folder / "t.csv", table, fmt="%.4f", delimiter=",")
+    datasets = [{"path": "t.csv", "target": "1"}]
+    write_study(
+        folder, kind="models", trials=1, split={"max_rows": None}, datasets=datasets, methods={"modern-mlp": {}}
+    )
+    print(f"{cost_of(folder, *FAIRTRIAL, 'train')}; training {training_seconds(folder):.1f} s")
+
+
 def published(folder: Path, arguments: argparse.Namespace) -> None:
     """All of optimisers-published, then a no-op beside Snakemake's own on as many jobs."""
     command = [*FAIRTRIAL, "--config", "preset=optimisers-published"]
@@ -126,7 +138,7 @@ def published(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (orchestration, busy, rows, published)}
+    cases = {case.__name__: case for case in (orchestration, busy, rows, memory, published)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--runs", type=int, default=4320, help="for orchestration")

@@ -13,7 +13,7 @@ from bench.timing import Timing, Verdict
 from fairtrial.network.compiling import target_cpu
 from fairtrial.network.vectors import LANES
 
-PACKAGES = "fairtrial", "numba", "numpy", "scikit-learn", "torch", "jax", "xgboost", "xgboost-cpu"
+PACKAGES = "fairtrial", "numba", "numpy", "scikit-learn", "torch", "jax", "xgboost", "xgboost-cpu", "pytabkit"
 
 
 def machine() -> dict[str, str]:
@@ -35,7 +35,8 @@ def timing_table(title: str, timings: list[Timing]) -> Table:
         table.add_row(timing.case, ours.name, f"{ours.median * 1000:.1f}")
         for entry in timing.entries[1:]:
             figures = f"{entry.median * 1000:.1f}", f"{entry.median / ours.median:.2f}"
-            difference = f"{entry.difference:.1e}" + ("" if entry.same_loss else " TOO MUCH")
+            difference = "" if entry.difference is None else f"{entry.difference:.1e}"
+            difference += "" if entry.same_loss else " TOO MUCH"
             table.add_row("", f"{entry.name}, {entry.style}" if entry.style else entry.name, *figures, difference)
         for name in timing.not_installed:
             table.add_row("", f"{name} is not installed")
@@ -45,7 +46,6 @@ def timing_table(title: str, timings: list[Timing]) -> Table:
 def verdict_table(verdicts: list[Verdict]) -> Table:
     table = Table("figure", Column("reached", justify="right"), Column("target", justify="right"), "", box=box.SIMPLE)
     for verdict in verdicts:
-        table.add_row(
-            verdict.figure, f"{verdict.value:.2f}", f"{verdict.target:.2f}", "met" if verdict.met else "MISSED"
-        )
+        target = () if verdict.target is None else (f"{verdict.target:.3g}", "met" if verdict.met else "MISSED")
+        table.add_row(verdict.figure, f"{verdict.value:.4g}", *target)
     return table

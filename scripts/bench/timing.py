@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from bench import matmul
-from bench.case import OURS, Case, Work
+from bench.case import OURS, Case, Figure, Work
 
 MATMUL_SHARE = 0.7
 
@@ -19,8 +19,8 @@ class Entry:
     style: str
     seconds: list[float]
     median: float
-    difference: float
-    """Between its losses and fairtrial's."""
+    difference: float | None
+    """Between its losses and fairtrial's, if it trains the same model."""
     same_loss: bool
 
 
@@ -47,8 +47,15 @@ class Timing:
 class Verdict:
     figure: str
     value: float
-    target: float
+    target: float | None
     met: bool
+
+
+def judged(figure: Figure) -> Verdict:
+    value, target = figure.value, figure.target
+    return Verdict(
+        figure.name, value, target, target is None or (value <= target if figure.at_most else value >= target)
+    )
 
 
 def time_case(case: Case, repeats: int) -> Timing:
@@ -69,9 +76,8 @@ def time_case(case: Case, repeats: int) -> Timing:
     entries, ratios = [], dict[str, float]()
     for (contender, _), loss, seconds, median in zip(ready, losses, samples, medians, strict=False):
         difference = case.difference(losses[0], loss) if loss.shape == losses[0].shape else math.inf
-        entries.append(
-            Entry(contender.name, contender.style, seconds, median, difference, difference <= case.tolerance)
-        )
+        found = (difference, difference <= case.tolerance) if contender.same_model else (None, True)
+        entries.append(Entry(contender.name, contender.style, seconds, median, *found))
         if contender.name != OURS:
             ratios[contender.name] = min(median / medians[0], ratios.get(contender.name, math.inf))
     rate = None
@@ -104,4 +110,4 @@ def verdicts(work: Work, timings: list[Timing]) -> list[Verdict]:
             f"share of the matrix-multiply rate: {rate.fairtrial:.0f} of {rate.matmul:.0f} GFLOP/s ({rate.matmul_by})"
         )
         figures.append((text, rate.fairtrial / rate.matmul, MATMUL_SHARE))
-    return [Verdict(figure, value, target, value >= target) for figure, value, target in figures]
+    return [judged(Figure(*figure)) for figure in figures]

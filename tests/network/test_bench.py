@@ -8,8 +8,8 @@ from importlib import import_module
 import numpy as np
 import pytest
 
-from bench import command, mlp_sklearn, timing
-from bench.case import OURS, Case, Contender, Work
+from bench import command, mlp_sklearn, modern, timing
+from bench.case import OURS, Case, Contender, Figure, Work
 from bench.mlp_case import Epochs, prepare_fairtrial
 
 
@@ -65,3 +65,15 @@ def test_scikit_learn_does_the_same_work_each_time(binary):
 def test_operations_are_those_of_the_matrix_products():
     # Forward 2·(6 + 3), the gradient as many, 2·3 passed back; one validation row goes forward.
     assert Epochs(3, [2, 3, 1], False, epochs=10).operations == 10 * (3 * (18 + 18 + 6) + 18)
+
+
+def test_measures_are_judged_or_said_to_be_skipped(monkeypatch, tmp_path, capsys):
+    figures = [Figure("small", 5, 4, at_most=True), Figure("large", 5, 4), Figure("plain", 5)]
+    measures = {"found": lambda mirror: figures, "real": modern.against_real_mlp}
+    case = Case("toy", [contender(OURS, [1]), replace(contender("trees", [7, 8]), same_model=False)], 0)
+    monkeypatch.setattr(command, "WORKS", [Work("work", lambda: [case], {}, measures=measures)])
+    monkeypatch.setattr(timing, "_in_turn", lambda runs, repeats: [[1], [3]])
+    assert command.main(["--mirror", str(tmp_path), "--json", str(tmp_path / "bench.json")]) == 0
+    written = json.loads((tmp_path / "bench.json").read_text())["work"]
+    assert [verdict["met"] for verdict in written["verdicts"]] == [False, True, True]
+    assert written["skipped"]["work: real"] in capsys.readouterr().out

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 
-from bench.modern_case import tensors
+from bench.modern_case import Fit, prepare_fairtrial, tensors
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
 from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape, make_examples, make_workspace
-from fairtrial.network.modern_steps import MEAN, Step, evaluate, make_state, run_epoch
+from fairtrial.network.modern_steps import MEAN, Step, draw_keys, evaluate, make_state, run_epoch
 from fairtrial.network.modern_units import RELU, SILU
 
 torch = pytest.importorskip("torch")
@@ -66,3 +66,19 @@ def test_outputs_and_gradients_are_pytorch_s(seed):
     modern_torch.mean_loss(loss, modern_torch.outputs(shape, parts, rows, keys, dropout), rows).backward()
     for ours, part in zip(tensors(shape, state[MEAN]), parts, strict=True):
         assert_close(ours, np.zeros(part.shape) if part.grad is None else part.grad.numpy())
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("binary", [False, True])
+def test_whole_fits_follow_pytorch_s_adamw(binary):
+    case = Fit(rows=512, features=3, binary=binary, epochs=4)
+    np.testing.assert_allclose(prepare_fairtrial(case)(), modern_torch.prepare(case)(), rtol=1e-4)
+
+
+def test_dropout_is_as_frequent_as_asked_and_independent_between_units_and_between_rows():
+    keys = np.zeros(4000, np.uint32)
+    draw_keys(keys, 0, 1)
+    dropped = np.outer(keys[:2000], keys[2000:]).view(np.int32) < (0.25 - 0.5) * 2**32
+    for draws in (dropped[:100], dropped.T[:100]):
+        assert np.abs(draws.mean(axis=1) - 0.25).max() < 0.045
+        assert np.abs(np.corrcoef(draws) - np.eye(100)).max() < 0.11

@@ -69,6 +69,19 @@ def multiply(
 
 
 @emitted()
+def add_single_gradient(inputs: Value, rows: Value, deltas: Value, panels: Value, gradient: Value) -> None:
+    """For a layer of one unit, for which `multiply` would do the work of PANEL."""
+    with loop(rows) as row:
+        sums = {offset: variable(rows.constant(0.0)) for offset in OFFSETS}
+        with loop(panels) as panel:
+            for offset, total in sums.items():
+                place = panel * PANEL + offset
+                total.set((inputs + row * LINE + place).load().times_plus((deltas + place).load(), total.get()))
+        first, second = (total.get() for total in sums.values())
+        (gradient + row).set((gradient + row).get() + (first + second).total())
+
+
+@emitted()
 def turn(lines: Value, examples: Value, turned: Value) -> None:
     """Transpose PANEL lines into a row for each example."""
     with loop((examples + (BLOCK - 1)) // BLOCK) as block:

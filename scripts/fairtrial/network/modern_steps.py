@@ -1,6 +1,6 @@
 """The modern MLP's passes over a table: updates by AdamW (Loshchilov and Hutter 2019), and predictions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import float32, float64, int64, uint64, void
@@ -22,7 +22,7 @@ from fairtrial.network.modern_layout import (
     Examples,
     Workspace,
 )
-from fairtrial.network.modern_products import ADD, SCALE, STORE, multiply, turn
+from fairtrial.network.modern_products import ADD, SCALE, STORE, add_single_gradient, multiply, turn
 from fairtrial.network.modern_units import activate, activate_and_drop, add_wave_gradient, embed_waves
 from fairtrial.network.vectors import (
     FLUSH_TO_ZERO,
@@ -45,14 +45,14 @@ WIDEST_PANEL = 32
 class Step(NamedTuple):
     """The columns of a schedule, which has a row for each update."""
 
-    rate: np.ndarray
+    rate: Any
     """With both of Adam's bias corrections folded in."""
-    epsilon: np.ndarray
-    beta1: np.ndarray
-    beta2: np.ndarray
-    decay: np.ndarray
+    epsilon: Any
+    beta1: Any
+    beta2: Any
+    decay: Any
     """The share of a weight that it loses."""
-    dropout: np.ndarray
+    dropout: Any
 
 
 DROPOUT = Step._fields.index("dropout")
@@ -205,10 +205,13 @@ def _backward(work: Workspace, weights: np.ndarray, examples: int, gradient: np.
     for layer in range(layers - 1, -1, -1):
         fan_in, units = work.sizes[layer], work.sizes[layer + 1]
         inputs, deltas = at(work.values, work.value_starts[layer]), at(work.deltas, work.delta_starts[layer])
-        for unit in range(0, units, PANEL):
-            turn(at(deltas, unit * LINE), examples, work.turned)
-            sums = at(gradient, work.starts[layer] + unit)
-            multiply(fan_in + 1, inputs, LINE, 1, at(work.turned, 0), PANEL, examples, sums, units, ADD)
+        sums = at(gradient, work.starts[layer])
+        if units == 1:
+            add_single_gradient(inputs, fan_in + 1, deltas, panels, sums)
+        else:
+            for unit in range(0, units, PANEL):
+                turn(at(deltas, unit * LINE), examples, work.turned)
+                multiply(fan_in + 1, inputs, LINE, 1, at(work.turned, 0), PANEL, examples, at(sums, unit), units, ADD)
         if layer:
             rows, matrix, below, mode = fan_in, at(weights, work.starts[layer]), work.delta_starts[layer - 1], SCALE
         else:  # Only the embedded inputs need deltas.
