@@ -130,7 +130,18 @@ class DataServer(ThreadingHTTPServer):
         content += tags(data=tags(data_id=1), tasks="".join(tags(task_id=task_id) for task_id in task_ids))
         self.replies[f"{API}/study/{suite}"] = [xml("study", content)]
 
-    def add_task(self, task_id, name="example", target="count", type_id=2, table=None, sparse=False, **description):
+    def add_task(
+        self,
+        task_id,
+        name="example",
+        target="count",
+        type_id=2,
+        table=None,
+        sparse=False,
+        arff=None,
+        parquet_server=None,
+        **description,
+    ):
         """The task's dataset has the id `task_id + 100`. Type 1 is classification, and 2 regression."""
         table = example_table() if table is None else table
         data_id = task_id + 100
@@ -141,10 +152,12 @@ class DataServer(ThreadingHTTPServer):
         task += f'<oml:input name="source_data">{source}</oml:input>'
         task += f'<oml:input name="estimation_procedure">{tags(estimation_procedure=procedure)}</oml:input>'
 
-        arff, parquet = as_arff(table, sparse), io.BytesIO()
+        arff, parquet = arff or as_arff(table, sparse), io.BytesIO()
         table.to_parquet(parquet)
         dataset = tags(id=data_id, name=name, version=1, format="Sparse_ARFF" if sparse else "ARFF")
-        dataset += tags(url=f"{self.url}/data/{data_id}.arff", parquet_url=f"{self.url}/data/{data_id}.pq")
+        dataset += tags(
+            url=f"{self.url}/data/{data_id}.arff", parquet_url=f"{parquet_server or self.url}/data/{data_id}.pq"
+        )
         dataset += tags(md5_checksum=hashlib.md5(arff).hexdigest(), default_target_attribute="x", **description)
         features = "".join(
             tags(

@@ -12,7 +12,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
-from fairtrial.config.presets import read_yaml
+from fairtrial.config.reading import read_yaml
 from fairtrial.plan.planner import make_plan
 from fairtrial.studies.load import load_config
 

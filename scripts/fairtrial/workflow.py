@@ -3,8 +3,10 @@
 Of Snakemake's `workflow` object it reads the settings, which hold the command line and profiles. It writes nothing.
 """
 
+import atexit
 import os
 import signal
+import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +20,7 @@ from snakemake.logging import logger
 from fairtrial import patches
 from fairtrial.cache.store import Layout
 from fairtrial.errors import UserError
-from fairtrial.execute.pool import Stopped
+from fairtrial.execute.pool import STOPPED, Stopped
 from fairtrial.execute.runner import Workers
 from fairtrial.execute.scratch import Scratch
 from fairtrial.execute.session import Jobs, Request, Session
@@ -42,6 +44,7 @@ class Fairtrial:
         self._workflow = workflow
         self._session: Session | None = None
         self._in_job: Jobs | None = None
+        self._signal = 0  # the one that is stopping the workflow
         with _exit_on_user_error():
             if workflow.is_main_process:
                 loaded = load_config(config, workflow.overwrite_configfiles or [])
@@ -167,7 +170,10 @@ class Fairtrial:
 
     def finish(self, succeeded: bool) -> None:
         with _exit_on_user_error():
-            if troubles := self.session.finish(succeeded):
+            troubles = self.session.finish(succeeded)
+            if self._signal:
+                sys.exit(128 + self._signal)
+            if troubles:
                 raise UserError("\nfairtrial: ".join(troubles))
 
     @property
@@ -212,13 +218,19 @@ class Fairtrial:
     def _stop_on_signals(self) -> None:
         """Snakemake waits for its threads, and they wait for the workers."""
 
-        def stop(*_: Any) -> None:
-            if self._workers.pool.stopped:
+        def stop(number: int, _: Any) -> None:
+            if self._signal:
                 return  # A second signal must not break off Snakemake's cleaning up.
+            self._signal = number
+            if number == signal.SIGHUP:  # Its terminal is gone, and writing there would fail.
+                for stream in (stream for stream in (1, 2) if stat.S_ISCHR(os.fstat(stream).st_mode)):
+                    os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
             self._session.stop() if self._session else self._workers.pool.stop()
-            raise KeyboardInterrupt
+            atexit.register(print, f"fairtrial: {STOPPED}", file=sys.stderr)
+            sys.exit(128 + number)
 
-        for number in (signal.SIGINT, signal.SIGTERM):
+        under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
+        for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (not under_nohup):
             signal.signal(number, stop)
 
 
@@ -239,4 +251,4 @@ def _exit_on_user_error() -> Iterator[None]:
     except UserError as error:
         sys.exit(f"fairtrial: {error}")
     except KeyboardInterrupt:
-        sys.exit(130)
+        sys.exit(128 + signal.SIGINT)

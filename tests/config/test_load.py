@@ -4,7 +4,8 @@ import re
 import pytest
 import yaml
 
-from fairtrial.config.presets import preset_names, read_yaml
+from fairtrial.config.presets import preset_names
+from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
 from fairtrial.studies.load import load_config, validate_config
 from support import PROJECT

@@ -1,6 +1,7 @@
 """The real `openml` client, in its child process, against a server on loopback."""
 
 import re
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -82,6 +83,40 @@ def test_arff_stands_in_for_parquet_and_gives_the_same_data(server, worker, tmp_
     assert_is_the_example(fetch(server, tmp_path, worker))
 
 
+def test_arff_keeps_fractions_under_integer_and_takes_dates(server, worker, tmp_path):
+    lines = [
+        "@relation r",
+        "@attribute x integer",
+        '@attribute day date "yyyy-MM-dd"',
+        "@attribute count integer",
+        "@data",
+    ]
+    server.add_task(1, arff="\n".join([*lines, *(f"{n}.7,2020-01-0{1 + n % 2},{n}.9" for n in range(30))]).encode())
+    server.replies[PARQUET] = [NOT_FOUND]
+    dataset = fetch(server, tmp_path, worker)
+    assert (dataset.features[:2, 0].tolist(), dataset.target[:2].tolist()) == ([0.7, 1.7], [0.9, 1.9])
+    assert dataset.levels[1] == ["2020-01-01", "2020-01-02"]
+
+
+@pytest.mark.parametrize("silent", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_arff_stands_in_at_once_where_the_parquet_port_is_closed(server, worker, waits, tmp_path, silent):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if silent:
+            port.listen()
+        server.add_task(1, parquet_server=f"http://127.0.0.1:{port.getsockname()[1]}")
+        assert_is_the_example(fetch(server, tmp_path, worker))
+    assert not any(waits)
+
+
+def test_a_dataset_needs_no_list_of_features_and_a_deactivated_one_gets_a_note(server, worker, tmp_path):
+    server.add_task(1, target="label", type_id=1, status="deactivated")
+    server.replies[f"{API}/data/features/101"] = [api_error(274)]
+    dataset = fetch(server, tmp_path, worker)
+    assert dataset.classes == ["no", "yes"]
+    assert any("deactivated" in note for note in dataset.notes)
+
+
 def test_a_damaged_parquet_file_is_not_kept_while_arff_is_down(server, worker, tmp_path):
     server.add_task(1)
     server.fail_first(PARQUET, Reply(b"PAR1 damaged PAR1"))
@@ -111,6 +146,9 @@ def test_the_deadline_ends_a_hanging_parquet_download(server, worker, tmp_path):
         ({TASK: api_error(151)}, "unknown task", False),
         ({DESCRIPTION: api_error(111)}, "unknown dataset", False),
         ({DESCRIPTION: api_error(112)}, "private dataset", False),
+        ({DESCRIPTION: api_error(113)}, "error 113", False),
+        ({TASK: api_error(152)}, "error 152", False),
+        ({TASK: api_error(153)}, "error 153", False),
         ({TASK: BUSY}, "Database connection error .OpenML error 107", True),
         ({TASK: BAD_GATEWAY}, "error page", True),
         ({TASK: Reply(b"<html><hr>Unavailable</html>", 503)}, "error page.*HTTP 503", True),
@@ -121,9 +159,9 @@ def test_the_deadline_ends_a_hanging_parquet_download(server, worker, tmp_path):
 def test_a_lasting_fault_is_named_and_leaves_no_file(server, worker, waits, tmp_path, replies, cause, retried):
     server.add_task(1)
     server.replies |= {path: [reply] for path, reply in replies.items()}
-    with pytest.raises(UserError, match=f"'mine' .OpenML task 1.*{cause}"):
+    with pytest.raises(UserError, match=f"'mine' .OpenML task 1.*{cause}") as refusal:
         fetch(server, tmp_path, worker)
-    assert (files_in(tmp_path), any(waits)) == ([], retried)
+    assert (files_in(tmp_path), any(waits), "again later" in str(refusal.value)) == ([], retried, retried)
 
 
 @pytest.mark.parametrize(
@@ -169,7 +207,7 @@ def test_a_suite_is_resolved_once_and_saved(server, worker, tmp_path):
     server.add_task(1, name="twin")
     server.add_task(2, name="twin", target="label", type_id=1)
     server.add_task(3, name='a, "b"')
-    server.replies[f"{API}/task/4"] = [api_error(151)]
+    server.replies[f"{API}/task/4"] = [api_error(153)]
     server.fail_first(f"{API}/study/9", BUSY)
     members = resolve_suite(9, tmp_path, server.url + API, 60, worker)
     assert [member.task_type for member in members] == ["regression", "classification", "regression", None]
@@ -182,7 +220,12 @@ def test_a_suite_is_resolved_once_and_saved(server, worker, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("path", "reply", "cause"), [(f"{API}/study/9", api_error(601), "unknown suite"), (TASK, BUSY, "its task 1")]
+    ("path", "reply", "cause"),
+    [
+        (f"{API}/study/9", api_error(601), "unknown suite"),
+        (f"{API}/study/9", api_error(602), r"602\)\.$"),
+        (TASK, BUSY, "its task 1"),
+    ],
 )
 def test_a_suite_that_fails_is_named_and_not_saved_in_part(server, worker, tmp_path, path, reply, cause):
     server.add_suite(9, [2, 1])

@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 import signal
 import subprocess
@@ -168,7 +169,11 @@ def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
     assert "(2 ok)" in fairtrial(tmp_path, "run", "train", "-c1")
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL], ids=lambda number: number.name)
+@pytest.mark.parametrize(
+    "number",
+    [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.extended), signal.SIGHUP, signal.SIGKILL],
+    ids=lambda number: number.name,
+)
 @pytest.mark.slow
 def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
     write_study(tmp_path, {"stuck": {"params": {"fault": "hangs"}}})
@@ -177,13 +182,15 @@ def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
         wait_until(lambda: sum(child.name() == "sleep" for child in main.children(recursive=True)) == 2)
         children = main.children(recursive=True)
         os.killpg(process.pid, number)
-        assert process.wait(60) != 0  # Each run would take ten minutes.
+        assert process.wait(60) == (
+            -number if number == signal.SIGKILL else 128 + number
+        )  # Each run would take ten minutes.
     wait_until(lambda: all(map(is_gone, children)), 30)
     assert stored_runs(tmp_path) == {}
-    assert "Traceback" not in (tmp_path / "printed.txt").read_text()
-    if number != signal.SIGKILL:
-        (tmp_path / "mended").touch()
-        assert "(2 ok)" in fairtrial(tmp_path, "run", "train"), "and no lock is left"
+    assert not re.search("Traceback|Error", (tmp_path / "printed.txt").read_text())
+    assert any(tmp_path.glob(".snakemake/locks/*")) == (number == signal.SIGKILL)
+    (tmp_path / "mended").touch()
+    assert "(2 ok)" in fairtrial(tmp_path, "run", "train")
 
 
 @pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.extended)])
@@ -201,7 +208,6 @@ def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
             wait_until(lambda files=files: len(list(broken.glob("results/.store/*/*.npz"))) >= files)
             time.sleep(rng.uniform(0, 0.05))
         finished |= stored_runs(broken)
-        fairtrial(broken, "run", "--unlock")
     fairtrial(broken, "run", "tables", "--cores", 2)
     assert finished
     assert finished.items() <= stored_runs(broken).items(), "no finished run was trained again"

@@ -32,7 +32,8 @@ def add_cores_flag(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def config_from(arguments: argparse.Namespace) -> "Config":
     """The planner goes on from here: it expands suites and applies `only_datasets`."""
-    from fairtrial.config.presets import merged, read_yaml
+    from fairtrial.config.presets import merged
+    from fairtrial.config.reading import read_yaml
     from fairtrial.studies.load import load_config
 
     values: dict[str, Any] = {}
@@ -46,6 +47,7 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
     import yaml
 
     from fairtrial.config.presets import merged
+    from fairtrial.config.reading import refuse_oversize
 
     values: dict[str, Any] = {}
     for entry in entries:
@@ -54,7 +56,8 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
             raise UserError(f"'{entry}' should have the form KEY=VALUE.")
         try:
             value = yaml.load(text, Loader=yaml.BaseLoader)
-        except yaml.YAMLError:
+        except (yaml.YAMLError, RecursionError):
             value = text
+        refuse_oversize(value, f"--config {key}")
         values = merged(values, {key: value})
     return values

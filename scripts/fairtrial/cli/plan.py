@@ -11,7 +11,7 @@ from fairtrial.cache.archive import read_seal
 from fairtrial.cli.config_flags import add_config_flags, add_cores_flag, config_from
 from fairtrial.errors import UserError
 from fairtrial.execute.closing import failed_pilots
-from fairtrial.execute.preflight import try_datasets
+from fairtrial.execute.preflight import try_datasets, try_methods
 from fairtrial.execute.progress import time_for
 from fairtrial.execute.runner import Workers
 from fairtrial.plan.planner import make_plan
@@ -32,13 +32,14 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.rankings import fewer_comparisons
 
     plan = make_plan(config_from(arguments))
-    found = survey(plan)
+    found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
     with Workers(plan.output) as workers:
+        try_methods(workers, plan, found, cores)
         tried = try_datasets(workers, plan, found, keep=False)
     facts = {each.task.output: each.facts for each in tried}
     paragraphs = []
     for name, files in plan.studies.items():
-        lines = list(_work(plan, name, found, arguments.cores or os.cpu_count() or 1))
+        lines = list(_work(plan, name, found, cores))
         lines += [f"  {sentence}" for sentence in files.absences()]
         # Regression or classification, as far as that is known without a download.
         tasks = {

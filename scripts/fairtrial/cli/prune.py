@@ -13,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from fairtrial.execute import locks
     from fairtrial.plan.planner import make_plan
     from fairtrial.plan.unused import delete, unused_files
 
@@ -24,8 +25,8 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.delete:
         print(f"{amount} in {plan.output}." + " Add --delete to delete them." * bool(files))
         return 0
-    if any(Path(".snakemake", "locks").glob("*")):
-        raise UserError("A workflow is running in this folder. If it is not, `fairtrial run --unlock` clears its lock.")
+    if locks.is_locked():
+        raise UserError(f"A workflow is running in this folder. {locks.ADVICE}")
     delete(files, Path(plan.output).expanduser())
     print(f"Deleted {amount}.")
     return 0

@@ -35,7 +35,7 @@ def _copy_of(file: Path) -> Path:
 
 def _config_files(words: Sequence[str]) -> list[str]:
     """Snakemake opens them before the workflow can, and answers a bad one with a traceback."""
-    from fairtrial.config.presets import read_yaml
+    from fairtrial.config.reading import read_yaml
     from fairtrial.plan.tasks import STAGES
 
     parser = argparse.ArgumentParser(prog="fairtrial run", add_help=False, allow_abbrev=False)

@@ -1,5 +1,6 @@
 """pydantic's findings, reworded as one message that names each key and its nearest valid spelling."""
 
+import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
@@ -57,4 +58,4 @@ def _describe(problem: Mapping[str, Any], keys: list[str]) -> str:
     if problem["type"] in ("model_type", "dict_type"):
         text = "should be a mapping of keys to values"
     given = problem["input"]
-    return f"{text}." if isinstance(given, Mapping) else f"{text} (got {given!r})."
+    return f"{text}." if isinstance(given, Mapping) else f"{text} (got {reprlib.repr(given)})."

@@ -2,16 +2,17 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import yaml
 
+from fairtrial.config.reading import Quoted
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.home import WORKFLOW
 
 _PRESETS = WORKFLOW / "workflow" / "presets"
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_LONGEST_NUMBER = 400
 _WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "False": False}
 # Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
 _TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
@@ -64,7 +65,9 @@ def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
         }
     if isinstance(value, list | tuple):
         return [typed(item, text_keys) for item in value]
-    if isinstance(value, str) and _NUMBER.fullmatch(value):
+    if isinstance(value, Quoted) and not text_keys:  # in a method's params
+        return value
+    if isinstance(value, str) and _NUMBER.fullmatch(value) and len(value) < _LONGEST_NUMBER:
         return int(value) if value.lstrip("+-").isdigit() else float(value)
     return _WORDS.get(value, value) if isinstance(value, str) else value
 
@@ -115,35 +118,3 @@ def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
         "params": {key: value for key, value in result.get("params", {}).items() if key not in {*grid, *ranges}},
         "grid": {key: values if isinstance(values, list) else [values] for key, values in axes.items()},
     }
-
-
-def read_yaml(path: Path) -> dict[str, Any]:
-    try:
-        content = path.read_text(encoding="utf-8-sig")
-        if path.suffix == ".json":
-            content = content.expandtabs()  # Apart from its tabs, JSON is YAML.
-        _refuse_repeated_keys(yaml.compose(content), path)
-        values = yaml.safe_load(content)
-    except OSError as error:
-        raise UserError(f"Cannot read the config {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise UserError(f"The config {path} is not UTF-8 text, which Snakemake needs. Save it as UTF-8.") from None
-    except yaml.YAMLError as error:
-        raise UserError(f"{path} is not valid YAML: {error}") from None
-    if not isinstance(values, dict):
-        raise UserError(f"{path} should be a mapping of keys to values.")
-    return values
-
-
-def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
-    """YAML keeps the last of two equal keys, which would drop a method or a study in silence."""
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            _refuse_repeated_keys(item, path)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if str(key.value) in seen:
-                raise UserError(f"{path}, line {key.start_mark.line + 1}: the key '{key.value}' is there twice.")
-            seen.add(str(key.value))
-            _refuse_repeated_keys(value, path)

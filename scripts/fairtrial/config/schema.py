@@ -28,6 +28,8 @@ def as_list(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
+Trials = Annotated[int, Field(ge=1, le=10_000)]
+LONGEST_FILE_NAME = 255  # bytes
 _SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
 
 
@@ -39,11 +41,11 @@ def seconds_in(length: str) -> float:
 
 
 class Architecture(Settings):
-    hidden: list[PositiveInt]
+    hidden: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(max_length=100)]
     """Units in each hidden layer; `[]` is the linear network."""
     output: Literal["logistic", "elliott", "linear"] | None = None
     """The output units, where they differ from `network.output`."""
-    trials: PositiveInt | None = None
+    trials: Trials | None = None
     """Trials, where they differ from the study's."""
 
     @model_validator(mode="before")
@@ -180,6 +182,10 @@ class Method(Settings):
         """Its space, once `default` has been filled in."""
         return self.space if isinstance(self.space, dict) else {}
 
+    def most_settings(self, search: Search) -> int:
+        """Without making them."""
+        return search.size if self.ranges else math.prod(map(len, self.grid.values()))
+
     def settings_under(self, search: Search) -> dict[str, dict[str, Any]]:
         """The arguments of each setting, by its label. Draws are in their order."""
         if self.ranges:
@@ -190,7 +196,7 @@ class Method(Settings):
 
 
 class EveryStudy(Settings):
-    trials: PositiveInt | None = None
+    trials: Trials | None = None
     """Replaces `trials` in every study and architecture."""
     draws: Annotated[int, Field(ge=1, le=MOST_SETTINGS)] | None = None
     """Replaces `search.draws` in every study."""
@@ -230,4 +236,6 @@ class Shared(Settings):
     def _no_wildcards(cls, output: str) -> str:
         if "{" in output or "}" in output:
             raise ValueError("cannot have braces, which Snakemake takes for wildcards")
+        if len(output) > 2000 or any(len(part.encode()) > LONGEST_FILE_NAME for part in output.split("/")):
+            raise ValueError(f"is too long for a path, in which a name has at most {LONGEST_FILE_NAME} bytes")
         return output

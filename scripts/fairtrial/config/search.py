@@ -22,6 +22,10 @@ class Search(Settings):
     seed: NonNegativeInt | None = None
     """The draws follow from it. By default the config's `seed`."""
 
+    @property
+    def size(self) -> int:
+        return self.draws or _USUAL_DRAWS
+
 
 class Range(Settings):
     log: tuple[float, float] | None = None
@@ -101,9 +105,8 @@ def draw(space: Mapping[str, Range | list[JsonValue]], search: Search) -> dict[s
     methods with one space get the same settings.
     """
     points: dict[str, dict[str, Any]] = {DEFAULT: {}}
-    draws = search.draws or _USUAL_DRAWS
-    for number in range(_TRIES_A_DRAW * draws):
-        if len(points) == draws:
+    for number in range(_TRIES_A_DRAW * search.size):
+        if len(points) == search.size:
             break
         point = {}
         for name, axis in sorted(space.items()):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import BaseModel, BeforeValidator, Field, NonNegativeFloat, PositiveFloat
 
 from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import SplitSettings
-from fairtrial.config.schema import DatasetEntry, Method, Name, Names, as_list
+from fairtrial.config.schema import DatasetEntry, Method, Name, Names, Trials, as_list
 from fairtrial.config.search import Search
 
 if TYPE_CHECKING:
@@ -62,7 +62,7 @@ class Study(Settings):
     """`models` or `optimisers`."""
     preset: str | None = None
     """The preset that this study starts from."""
-    trials: PositiveInt = 10
+    trials: Trials = 10
     """Splits of a model study; trials of an optimiser study."""
     timeout: PositiveFloat | None = None
     """Seconds for one run. By default there is no limit."""

@@ -11,6 +11,7 @@ _THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "M
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}  # The first fixes the order of a plug-in's sets.
 _SPARE_WORKERS = 4
+STOPPED = "Stopped. Finished runs are kept, and the same command goes on from there."
 
 
 class Stopped(UserError):
@@ -80,4 +81,4 @@ class Pool:
 
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
-            raise Stopped("Interrupted. Finished runs are kept.")
+            raise Stopped(STOPPED)

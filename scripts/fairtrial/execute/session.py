@@ -12,7 +12,7 @@ from typing import Any
 
 from fairtrial.cache.archive import read_meta, sound_seal
 from fairtrial.errors import UserError
-from fairtrial.execute import closing, slurm
+from fairtrial.execute import closing, locks, slurm
 from fairtrial.execute.preflight import try_datasets, try_methods
 from fairtrial.execute.progress import Progress
 from fairtrial.execute.runner import Runner, Workers, keep_in_store, run_batch
@@ -94,6 +94,10 @@ class Session:
         Path(SCRATCH).mkdir(parents=True, exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
         self.scratch = Scratch(Path(self._folder.name).absolute())
+        if request.runs:
+            if locks.is_locked():
+                print(f"fairtrial: Another workflow has locked files in this folder. {locks.ADVICE}", file=sys.stderr)
+            self._alive = locks.sign_of_life(self.scratch.folder)
         forced = {task.output for task in plan.tasks.values() if task.rule in request.forced} | self._files(
             request.forced
         )

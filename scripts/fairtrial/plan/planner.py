@@ -22,6 +22,7 @@ from fairtrial.plan.runs import find_contenders, plan_runs
 from fairtrial.plan.tasks import FiguresTask, Plan, ReportTask, TablesTask
 from fairtrial.studies.load import Config, refuse_unknown
 
+MOST_RUNS = 500_000  # of one call
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
 # A dataset's figures do not depend on these, and are slow to draw.
 _VERDICT_SETTINGS = {"margin", "comparisons", "verdict_test", "timeout", "datasets"}
@@ -33,7 +34,13 @@ def make_plan(config: Config) -> Plan:
     for folder in [*layout.output.parents, layout.output, *(layout.output / name for name in config.studies)]:
         if folder.is_file():
             raise UserError(f"output: {folder} is a file, where a folder is needed.")
-    for name, study in select_datasets(config, layout.downloads).studies.items():
+    studies = select_datasets(config, layout.downloads).studies
+    if (runs := sum(map(_most_runs, studies.values()))) > MOST_RUNS:
+        raise UserError(
+            f"The config asks for {runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer trials or settings, or run "
+            "it in parts, with `only_datasets`."
+        )
+    for name, study in studies.items():
         origins, skipped = _locate_datasets(study, config.shared, layout)
         study = study.model_copy(update={"datasets": [entry for entry in study.datasets if entry.name in origins]})
         files = plan.studies[name] = StudyFiles(name, layout.output / name, study, config.shared.seed, {}, skipped)
@@ -46,6 +53,15 @@ def make_plan(config: Config) -> Plan:
                 plan_runs(data, contender)
         _plan_publishing(plan, files)
     return plan
+
+
+def _most_runs(study: Study) -> int:
+    return sum(
+        variant.trials * method.most_settings(study.search)
+        for entry in study.datasets
+        for method in study.trained.values()
+        for variant in study.variants(entry, method)
+    )
 
 
 def select_datasets(config: Config, downloads: Path) -> Config:

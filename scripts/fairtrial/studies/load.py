@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.config.messages import validated
-from fairtrial.config.presets import merged, preset_names, read_yaml, typed, with_preset
-from fairtrial.config.schema import EveryStudy, Method, Shared
+from fairtrial.config.presets import merged, preset_names, typed, with_preset
+from fairtrial.config.reading import read_yaml, refuse_oversize
+from fairtrial.config.schema import LONGEST_FILE_NAME, EveryStudy, Method, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.home import WORKFLOW
@@ -35,7 +36,8 @@ class Config:
 
 def load_config(config: Mapping[str, Any], files: Sequence[str | Path] = ()) -> Config:
     """`config` is `files` and `--config` values, merged as Snakemake merges them."""
-    in_files: dict[str, Any] = reduce(merged, (read_yaml(Path(file)) for file in files), {})
+    in_files: dict[str, Any] = reduce(merged, (read_yaml(Path(file), keep_quotes=True) for file in files), {})
+    refuse_oversize(config, "The config")
     values = _with_switches(config, in_files, False)
     return validate_config(values if files else _with_default_config(typed(values)))
 
@@ -48,8 +50,10 @@ def _with_switches(value: Any, in_files: Any, is_param: bool) -> Any:
             key: _with_switches(item, known.get(key), is_param or key in ("params", "grid", "space"))
             for key, item in value.items()
         }
-    if not is_param or value == in_files:
+    if not is_param:
         return value
+    if value == in_files:
+        return in_files  # which knows what was quoted
     if isinstance(value, list):
         return [_with_switches(item, None, is_param) for item in value]
     return _SWITCHES.get(value.lower(), value) if isinstance(value, str) else value
@@ -88,7 +92,7 @@ def _refuse_study_keys(top_level: Mapping[str, Any]) -> None:
 
 def _with_default_config(values: dict[str, Any]) -> dict[str, Any]:
     path = Path("config.yaml") if Path("config.yaml").is_file() else WORKFLOW / "config.yaml"
-    default = typed(read_yaml(path))
+    default = typed(read_yaml(path, keep_quotes=True))
     if values.get("preset") is not None:
         default = {key: value for key, value in default.items() if key in Shared.model_fields}
     return merged(default, values)
@@ -109,6 +113,8 @@ def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     where = f"studies.{name}."
     if not re.fullmatch(STUDY_NAME, name):
         raise UserError(f"studies: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
+    if len(name.encode()) > LONGEST_FILE_NAME:
+        raise UserError(f"studies: '{name[:30]}…' names a folder, so it can have at most {LONGEST_FILE_NAME} bytes.")
     if not isinstance(body, Mapping):
         raise UserError(f"studies.{name}: should be a mapping of keys to values.")
     values = with_preset(body, where)

@@ -9,19 +9,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
 from xml.parsers.expat import ExpatError
 
-import arff
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
+import requests
 
+from fairtrial.data.formats.arff import read_arff
 from fairtrial.data.sources.attempts import StepFailed, cause_of
 from fairtrial.data.sources.openml_file import METADATA_KEY
+from fairtrial.errors import UserError
 from fairtrial.processes import start_clock
 
-TASK_TYPES = {"SUPERVISED_CLASSIFICATION": "classification", "SUPERVISED_REGRESSION": "regression"}
-FINAL_CODES = {111: "unknown dataset", 112: "private dataset", 151: "unknown task", 601: "unknown suite"}
+TASK_TYPES = {"1": "classification", "2": "regression"}
+FINAL_CODES = {
+    111: "unknown dataset",
+    112: "private dataset",
+    113: "the dataset has no file",
+    151: "unknown task",
+    152: "unknown type of task",
+    153: "deprecated task",
+    274: "the dataset has no list of features",
+    601: "unknown suite",
+    602: "the suite is of a kind that OpenML no longer serves",
+}
+PORT_SECONDS = 5
+DEACTIVATED = "OpenML has deactivated this dataset, often a sign of a known fault. See its page there."
 UNSUPPORTED = "the task is neither supervised classification nor regression"
 
 
@@ -34,19 +51,36 @@ def list_suite(server: str, scratch: Path, suite: int) -> list[int]:
 
 
 def describe_task(server: str, scratch: Path, task_id: int) -> dict[str, Any]:
+    """Not by the client's `get_task`, which fails without a list of features, and hides the dataset's status."""
     with _client(server, scratch) as openml:
-        try:
-            task = openml.tasks.get_task(task_id)
-        except NotImplementedError as error:
-            raise StepFailed(UNSUPPORTED, final=True) from error
-        if task.task_type_id.name not in TASK_TYPES:
+        task = _ask(openml, f"task/{task_id}")
+        if task["task_type_id"] not in TASK_TYPES:
             raise StepFailed(UNSUPPORTED, final=True)
+        dataset = _ask(openml, f"data/{int(task['data_set_id'])}")
         return {
-            "name": openml.datasets.get_dataset(task.dataset_id).name,
-            "dataset_id": task.dataset_id,
-            "task_type": TASK_TYPES[task.task_type_id.name],
-            "target": task.target_name,
+            "name": dataset["name"],
+            "dataset_id": int(task["data_set_id"]),
+            "task_type": TASK_TYPES[task["task_type_id"]],
+            "target": task.get("target_feature"),
+            "status": dataset.get("status"),
+            "parquet_url": dataset.get("parquet_url"),
         }
+
+
+def _ask(openml: Any, path: str) -> dict[str, str]:
+    """The text of each element of the reply, by its name."""
+    key = {"api_key": openml.config.apikey} if openml.config.apikey else {}
+    reply = requests.get(f"{openml.config.server}/{path}", key)
+    try:
+        elements = ElementTree.fromstring(reply.content).iter()
+    except ElementTree.ParseError:
+        elements = iter(())
+    texts = {element.tag.rpartition("}")[2]: (element.text or "").strip() for element in elements}
+    if "error" in texts:
+        raise openml.exceptions.OpenMLServerException(texts["message"], int(texts["code"]))
+    if not (reply.ok and texts):
+        raise openml.exceptions.OpenMLServerError(f"Status code: {reply.status_code}")
+    return texts
 
 
 def describe_member(server: str, scratch: Path, task_id: int) -> dict[str, Any]:
@@ -61,10 +95,12 @@ def describe_member(server: str, scratch: Path, task_id: int) -> dict[str, Any]:
 
 def save_table(server: str, scratch: Path, task: dict[str, Any], path: Path, parquet: bool) -> None:
     """Write the task's table as parquet, with the task's target (not the dataset's default) last."""
+    if parquet and task["parquet_url"]:
+        _refuse_closed_port(task["parquet_url"])
     os.environ["OPENML_SKIP_PARQUET"] = str(not parquet)
     with _client(server, scratch) as openml:
         dataset = openml.datasets.get_dataset(task["dataset_id"], download_data=True)
-        table = _read_parquet(dataset.parquet_file) if dataset.parquet_file else _read_arff(str(dataset.data_file))
+        table = _read_parquet(dataset.parquet_file) if dataset.parquet_file else _read_arff(Path(dataset.data_file))
 
     target = task["target"]
     if target not in table.columns:
@@ -80,8 +116,9 @@ def save_table(server: str, scratch: Path, task: dict[str, Any], path: Path, par
     left_out = {name: marked[name] for name in table.columns if name in marked and name != target}
     features = [name for name in table.columns if name not in left_out and name != target]
 
+    notes = [DEACTIVATED] * (task["status"] == "deactivated")
     stored = pa.Table.from_pandas(table[[*features, target]], preserve_index=False)
-    recorded = json.dumps({"task": task["task_type"], "left_out": left_out})
+    recorded = json.dumps({"task": task["task_type"], "left_out": left_out, "notes": notes})
     pq.write_table(stored.replace_schema_metadata({METADATA_KEY: recorded}), path, write_page_checksum=True)
 
 
@@ -92,18 +129,25 @@ def _read_parquet(path: str) -> pd.DataFrame:
         raise StepFailed("the parquet file is damaged") from error
 
 
-def _read_arff(path: str) -> pd.DataFrame:
-    """With the client's parser but not its `get_data`, which narrows numbers to uint8 and fails on sparse files."""
+def _read_arff(path: Path) -> pd.DataFrame:
+    """The client's parser truncates `integer` attributes, and refuses dates."""
     try:
-        with Path(path).open(encoding="utf-8") as stream:
-            content = arff.load(stream)
-    except arff.ArffException as error:
-        raise StepFailed(f"the ARFF file cannot be read: {cause_of(error)}") from error
-    types = {
-        name: "category" if isinstance(kind, list) else "string" if kind == "STRING" else "float64"
-        for name, kind in content["attributes"]
-    }
-    return pd.DataFrame(content["data"], columns=list(types)).astype(types)
+        grid = read_arff(path.read_text(encoding="utf-8"), path.stat().st_size)
+        columns = {}
+        for name, cells in zip(grid.names or [], grid.columns, strict=True):
+            values = pc.if_else(pc.equal(cells.text, ""), None, cells.text)
+            columns[name] = values if cells.stored_as_number is None else values.cast(pa.float64())
+    except (UserError, ValueError) as error:
+        raise StepFailed(f"the ARFF file cannot be read: {str(error).rstrip('.')}") from error
+    return pa.table(columns).to_pandas()
+
+
+def _refuse_closed_port(parquet_url: str) -> None:
+    """The client fetches parquet over plain HTTP, and would try for many minutes where a firewall drops that."""
+    try:
+        requests.head(f"http://{urlsplit(parquet_url).netloc}/", timeout=PORT_SECONDS)
+    except requests.RequestException as error:
+        raise StepFailed("the server of the parquet file does not answer on plain HTTP") from error
 
 
 @contextmanager

@@ -15,7 +15,7 @@ from fairtrial.data.tables.identifiers import Sign, identifier_sign
 from fairtrial.data.tables.kinds import MOST_LEVELS
 from fairtrial.errors import UserError
 
-METADATA_KEY = b"fairtrial"  # under it, a downloaded parquet file records its `task` and the columns `left_out`
+METADATA_KEY = b"fairtrial"  # under it, a downloaded parquet file records its `task`, `left_out` and `notes`
 MISSING_MARKS = ["", "?", "NA", "NaN", "nan"]
 FREE_TEXT_WORDS = 4
 
@@ -25,7 +25,7 @@ def read_openml_file(path: str, task: Task | None) -> Dataset:
     table, recorded = _read_table(path)
     if table.shape[1] < 2:
         raise UserError(f"{path} needs at least two comma-separated columns, with the target last.")
-    notes = []
+    notes = recorded.get("notes", [])
     numbers = [name for name in table if _is_numeric(table[name])]
     if infinite := int(np.isinf(table[numbers].astype(np.float64)).to_numpy().sum()):
         table[numbers] = table[numbers].replace([np.inf, -np.inf], np.nan)
