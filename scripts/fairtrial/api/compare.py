@@ -18,7 +18,7 @@ from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
 from fairtrial.cache.libraries import is_installed
 from fairtrial.cache.source import bytes_digest
-from fairtrial.cli.compare import _save
+from fairtrial.cli.compare import save_config
 from fairtrial.config.presets import with_preset
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.data.formats.frames import arrow_table, as_frame, name_of, with_index
@@ -89,7 +89,7 @@ def compare(
     if not isinstance(validate_config(config).studies[name], ModelStudy):
         raise UserError(f"preset: '{preset}' compares optimisers. Run it with `fairtrial run`.")
     with redirect_stdout(io.StringIO() if quiet else sys.stdout):
-        _run(_save(config, folder / "config.yaml"), cores, given)
+        _run(save_config(config, folder / "config.yaml"), cores, given)
     return load_study(folder)
 
 

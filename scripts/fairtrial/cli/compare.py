@@ -70,7 +70,7 @@ def run(arguments: argparse.Namespace) -> int:
     plan = make_plan(validate_config(config))
     with Workers(plan.output) as workers:
         try_datasets(workers, plan, survey(plan), keep=True)
-    path = _save(config, Path(arguments.output).expanduser() / name / "config.yaml")
+    path = save_config(config, Path(arguments.output).expanduser() / name / "config.yaml")
     print(f"Saved the study's config as {path}.")
     launch(["--cores", str(arguments.cores or "all"), "--configfile", str(path)])
 
@@ -127,7 +127,7 @@ def _methods(words: list[str], keys_of_own: dict[str, Any], of_preset: dict[str,
     return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
 
 
-def _save(config: dict[str, Any], path: Path) -> Path:
+def save_config(config: dict[str, Any], path: Path) -> Path:
     """A config that the user has edited is set aside, never overwritten."""
     import yaml
 

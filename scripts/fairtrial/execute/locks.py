@@ -1,6 +1,5 @@
 """Snakemake's lock outlives a process that is killed. Each call leaves a sign of life, to tell such a lock by."""
 
-import shutil
 import socket
 from pathlib import Path
 
@@ -24,9 +23,8 @@ def is_locked() -> bool:
     signs = list(Path(SCRATCH).glob("call*/*.alive"))
     dead = [sign for sign in signs if sign.stem == socket.gethostname() and not _is_held(sign)]
     if signs and dead == signs:
-        shutil.rmtree(_LOCKS, ignore_errors=True)
-        for sign in dead:
-            sign.unlink(missing_ok=True)
+        for file in [*_LOCKS.glob("*"), *dead]:
+            file.unlink(missing_ok=True)
     return any(_LOCKS.glob("*"))
 
 

@@ -37,7 +37,7 @@ class Training:
     def run(self, method_class: Any, params: dict[str, Any], seed: int, epoch_cap: int | None) -> Outcome:
         seed_global_generators(seed)
         return self.protocol(
-            method_class, {name: _with_whole_keys(value) for name, value in params.items()}, seed, epoch_cap
+            method_class, {name: with_whole_keys(value) for name, value in params.items()}, seed, epoch_cap
         )
 
 
@@ -56,14 +56,14 @@ def seed_global_generators(seed: int) -> None:
         torch.manual_seed(seed)
 
 
-def _with_whole_keys(value: Any) -> Any:
+def with_whole_keys(value: Any) -> Any:
     """A copy. JSON has made text of keys such as those of `class_weight: {0: 1, 1: 5}`."""
     if isinstance(value, dict):
         return {
-            int(key) if re.fullmatch(r"0|-?[1-9][0-9]*", key) else key: _with_whole_keys(item)
+            int(key) if re.fullmatch(r"0|-?[1-9][0-9]*", key) else key: with_whole_keys(item)
             for key, item in value.items()
         }
-    return list(map(_with_whole_keys, value)) if isinstance(value, list) else value
+    return list(map(with_whole_keys, value)) if isinstance(value, list) else value
 
 
 def refuse_params(method: Any, leading: tuple[Any, ...], params: dict[str, Any], built_in: bool) -> None:

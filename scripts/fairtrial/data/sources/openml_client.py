@@ -72,9 +72,9 @@ def _ask(openml: Any, path: str) -> dict[str, str]:
     key = {"api_key": openml.config.apikey} if openml.config.apikey else {}
     reply = requests.get(f"{openml.config.server}/{path}", key)
     try:
-        elements = ElementTree.fromstring(reply.content).iter()
+        elements = list(ElementTree.fromstring(reply.content).iter())
     except ElementTree.ParseError:
-        elements = iter(())
+        elements = []
     texts = {element.tag.rpartition("}")[2]: (element.text or "").strip() for element in elements}
     if "error" in texts:
         raise openml.exceptions.OpenMLServerException(texts["message"], int(texts["code"]))

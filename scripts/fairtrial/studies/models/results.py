@@ -28,6 +28,7 @@ from fairtrial.studies.models.advice import recommend_model
 from fairtrial.studies.models.ensemble import ensemble_of
 from fairtrial.studies.models.findings import findings_in_runs
 from fairtrial.studies.models.predictions import write_predictions
+from fairtrial.studies.models.refit.choices import write_choices
 from fairtrial.studies.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
 from fairtrial.studies.models.settings import TASKS, ModelStudy
 from fairtrial.wording import capital
@@ -149,7 +150,7 @@ class ModelResults(StudyResults):
         return [recommend_model(self, scores, referee)]
 
     def write_own_files(self) -> list[Path]:
-        written = [write_predictions(self)]
+        written = [write_predictions(self), write_choices(self)]
         shutil.rmtree(self.folder / ENSEMBLES, ignore_errors=True)
         for path, run in self._ensembles.items():
             meta = {name: value for name, value in vars(run).items() if name != "arrays"}

@@ -16,7 +16,7 @@ from fairtrial.data.wording import quoted
 from fairtrial.errors import UserError
 from fairtrial.studies.models.fit import Fitting
 from fairtrial.studies.models.prepared import columns_named, preprocessed, untouched
-from fairtrial.studies.training import _with_whole_keys
+from fairtrial.studies.training import with_whole_keys
 
 WATCHED_ROWS = 200
 
@@ -69,7 +69,7 @@ class FittedMember:
         else:
             steps = StepSettings(**member.steps) if member.steps else None
             prepared, self._preprocessor = preprocessed(dataset, split, steps, member.drop)
-        params = {name: _with_whole_keys(value) for name, value in member.params.items()}
+        params = {name: with_whole_keys(value) for name, value in member.params.items()}
         self.fitting = Fitting(member.named, params, prepared, member.coding, member.seed)
         # The params keep their planned length, as a schedule of learning rates follows from it.
         history = self.fitting.fit(prepared, _StopAt(member.length))
