@@ -89,6 +89,8 @@ class Study(Settings):
     the score has a unit. By default the [metric's](metrics.md), or 0.05 for optimisers."""
     verdict_test: Literal["rows", "corrected-t"] = "rows"
     """The [test on one dataset](statistics.md). `corrected-t` is Nadeau and Bengio's, from the trials' scores."""
+    figures: bool = True
+    """If false, no figure but the leaderboard is drawn, which saves time on many or wide datasets."""
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
     """Formats to write each figure in. PNG is always written."""
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.cache.code import Code, is_built_in, method_code, portable_target, step_code
+from fairtrial.cache.code import Code, is_built_in, methods_code, portable_target, step_code
 from fairtrial.config.schema import Method
 from fairtrial.config.study import Study, Variant, settings_of
 from fairtrial.errors import UserError
@@ -48,14 +48,9 @@ def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
         try:
             if not use:
                 raise UserError("`use` names no class.")
-            parts = [method_code(target, method.depends) for target in use.values()]
+            code = methods_code(use.values(), method.depends)
         except UserError as error:
             raise UserError(f"studies.{study_name}.methods.{name}: {error}") from None
-        code = Code(
-            {path: digest for part in parts for path, digest in part.files.items()},
-            {library: version for part in parts for library, version in part.libraries.items()},
-            [root for part in parts for root in part.roots],
-        )
         yield Contender(name, method, use, code)
 
 

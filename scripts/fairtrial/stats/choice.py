@@ -3,11 +3,10 @@
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from decimal import ROUND_UP, Context
 
 from fairtrial.stats.best import Best, best_of
 from fairtrial.stats.estimate import Estimate
-from fairtrial.wording import listing
+from fairtrial.wording import listing, rounded_up
 
 MOST_NAMES = 4
 
@@ -54,13 +53,7 @@ def _reasons(
         yield f"It is better than {listing(beaten, MOST_NAMES)}."
     if rivals := [rival for rival in best.may_be_best if rival != method]:
         be = "is" if len(rivals) == 1 else "are"
-        bound = f"at most {_rounded_up(lost)} better" if lost else "no better"
+        bound = f"at most {rounded_up(lost)} better" if lost else "no better"
         yield f"{listing(rivals, MOST_NAMES)} may be as good, and {be} {bound}."
     if rest := [rival for rival in ruled_out if rival not in beaten]:
         yield f"{listing(rest, MOST_NAMES)} {'is' if len(rest) == 1 else 'are'} not the best."
-
-
-def _rounded_up(bound: float) -> str:
-    """To two digits, so that it is still a bound."""
-    rounded = float(Context(prec=2, rounding=ROUND_UP).create_decimal(repr(bound)))
-    return f"{rounded:,.0f}" if 10 <= rounded < 1e9 else f"{rounded:g}"
