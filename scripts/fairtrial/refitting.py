@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cache.code import is_built_in, methods_code, split_target
+from fairtrial.cache.libraries import ALL_INSTALLED
 from fairtrial.cache.run_file import Run, read_run
 from fairtrial.errors import UserError
 from fairtrial.execute.loading import import_method, importing_for
@@ -89,7 +90,7 @@ def _unfitted(
         imports.enter_context(importing_for(target, depends))
         named = import_method(target)
         members.append(Member.like(run, named, **{key: member[key] for key in ("length", "score_factor", "weight")}))
-        libraries |= set(run.recipe["libraries"])
+        libraries |= set(run.recipe["libraries"]) - {ALL_INSTALLED}
         if not is_built_in(target):
             try:
                 fingerprint = Fingerprint(named)

@@ -14,6 +14,7 @@ from sklearn.compose import make_column_selector
 
 from fairtrial.cache.fingerprint import Fingerprint
 from fairtrial.cache.pickling import dumps, sklearn_settings
+from fairtrial.cache.source import LOADERS
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest, write_bytes, write_text
 
@@ -72,7 +73,7 @@ def _write(value: Any, name: str, folder: Path, gets_frame: bool) -> str:
         warnings.warn("Text reaches a method as the dtype 'category', which select_dtypes must name.", stacklevel=5)
     importable = (each for each in fingerprint.libraries if all(map(_is_name, each.split("."))))
     imports = [f"    import {module}" for module in sorted(importable)]
-    imports += ["    __import__(name)"] * bool({"import_module", "__import__"} & fingerprint.words)
+    imports += ["    __import__(name)"] * bool(LOADERS & fingerprint.words)
     text = _PLUG_IN.format(imports="\n".join(imports), name=name, settings=sklearn_settings())
     path = folder / f"object_{value_digest([fingerprint.digest, text])}.py"
     write_bytes(path.with_suffix(".pickle"), content)

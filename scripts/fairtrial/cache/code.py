@@ -8,7 +8,7 @@ from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
-from fairtrial.cache.libraries import distributions_of, version_of, with_requirements
+from fairtrial.cache.libraries import ALL_INSTALLED, distributions_of, version_of, with_requirements
 from fairtrial.cache.source import Import, bytes_digest, logic_of
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest
@@ -112,7 +112,7 @@ def method_code(target: str, depends: Sequence[str]) -> Code:
         walk.follow(Import(module), Path.cwd())
     # Behind a stranger's import, any of its requirements may do the computing.
     libraries = with_requirements(walk.libraries) if walk.search else walk.libraries
-    return Code(walk.files, _versions(libraries), walk.search)
+    return Code(walk.files, _versions(libraries | ({ALL_INSTALLED} if walk.hides_imports else set())), walk.search)
 
 
 def methods_code(targets: Iterable[str], depends: Sequence[str]) -> Code:
@@ -145,6 +145,7 @@ class _Walk:
         self.search, self.read = search, read
         self.files: dict[str, str] = {}
         self.libraries: set[str] = set()
+        self.hides_imports = False
 
     def add_file(self, path: Path) -> None:
         if str(path) in self.files or _is_bystander(path):
@@ -159,6 +160,7 @@ class _Walk:
                 if not (outer / "__init__.py").is_file():
                     break
                 self.add_file(outer / "__init__.py")
+            self.hides_imports |= logic_of(content).hides_imports and not path.is_relative_to(PACKAGE)
             for imported in logic_of(content).imports:
                 self.follow(imported, path.parent)
 

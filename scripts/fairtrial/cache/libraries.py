@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 import sysconfig
 from functools import cache
 from importlib import metadata
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from fairtrial.cache.source import bytes_digest
 
+ALL_INSTALLED = "all installed"  # stands among the libraries of code that may load any of them
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -26,6 +28,8 @@ def is_installed(file: Path) -> bool:
 
 @cache
 def version_of(name: str) -> str:
+    if name == ALL_INSTALLED:
+        return bytes_digest(repr([(each, version_of(each)) for each in _installed()]).encode())[:8]
     try:
         distribution = metadata.distribution(name)
     except metadata.PackageNotFoundError:
@@ -35,6 +39,13 @@ def version_of(name: str) -> str:
     # Installed from a folder or a repository: its code can change while its version stays.
     sources = re.findall(r"^[^.].*\.(?:py|so),.*$", distribution.read_text("RECORD") or "", re.MULTILINE)
     return f"{distribution.version}+{bytes_digest(''.join(sorted(sources)).encode())[:8]}"
+
+
+def _installed() -> list[str]:
+    """From the folders that the planner and its workers both search, which each one's own `sys.path` is not."""
+    roots = [*(root for root in sys.path if root.endswith("-packages")), *os.getenv("PYTHONPATH", "").split(os.pathsep)]
+    names = {name for root in filter(None, roots) for names in _providers(Path(root)).values() for name in names}
+    return sorted(names - {"fairtrial"})
 
 
 def with_requirements(names: set[str]) -> set[str]:

@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 _DYNAMIC_IMPORTS = {"import_module", "__import__"}
+# Each can load code that the source does not name.
+LOADERS = _DYNAMIC_IMPORTS | {"run_path", "run_module", "resolve_name", "entry_points", "spec_from_file_location"}
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,7 @@ class Import:
 class Logic:
     digest: str
     imports: tuple[Import, ...]
+    hides_imports: bool = False
 
 
 @cache
@@ -37,7 +40,9 @@ def logic_of(source: bytes) -> Logic:
             _drop_docstrings(node)
             imports += [replace(each, within=within) for each in _imports_of(node)]
     # Unlike ast.dump, ast.unparse gives the same text from one Python version to the next.
-    return Logic(bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports))
+    return Logic(
+        bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports), _hides_imports(tree)
+    )
 
 
 def bytes_digest(content: bytes) -> str:
@@ -65,6 +70,20 @@ def _drop_docstrings(node: ast.AST) -> None:
                 if not (isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant))
                 and not isinstance(statement, ast.Pass)
             ] or ([ast.Pass()] if block == "body" else [])
+
+
+def _hides_imports(tree: ast.AST) -> bool:
+    followed = set()  # A call comes before its function's name in the walk.
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call() if _imports_of(node):
+                followed.add(node.func)
+            case ast.Name(id="exec" | "eval"):
+                return True
+            case ast.Name(id=name) | ast.Attribute(attr=name) | ast.alias(name=name, asname=str()):
+                if name in LOADERS and node not in followed:
+                    return True
+    return False
 
 
 def _imports_of(node: ast.AST) -> list[Import]:

@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -13,12 +14,13 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from fairtrial.cache.code import Code, content_digest, import_root, search_path, split_target
-from fairtrial.cache.libraries import is_installed, version_of
+from fairtrial.cache.libraries import ALL_INSTALLED, is_installed, version_of
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.home import PACKAGE
 from fairtrial.processes import Result
 
 _compiled: dict[str, bytes] = {}  # the source of each local module, exactly as it was run
+_executed: set[str] = set()  # local source files that were read in some other way, as by runpy
 _declared: set[str] = set()
 _search: list[str] = []
 
@@ -44,8 +46,23 @@ def watch_imports() -> None:
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 
 
+@cache
+def _watch_sources() -> None:
+    """Only for a plug-in that may run a file without importing it, as an audit hook slows everything a little."""
+
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in ("open", "compile") and isinstance(file := arguments[event == "compile"], str | os.PathLike):
+            path = Path(file)
+            if (event == "compile" or path.suffix == ".py") and path.is_file() and not is_installed(path.absolute()):
+                _executed.add(str(path.resolve()))
+
+    sys.addaudithook(note)
+
+
 def verify(codes: Sequence[Code]) -> None:
     for code in codes:
+        if ALL_INSTALLED in code.libraries:
+            _watch_sources()
         _declared.update(code.files)
         for path, digest in code.files.items():
             if _digest_now(path) != digest:
@@ -70,10 +87,10 @@ def _keep_compiled_code_in(folder: Path) -> None:
 
 
 def refuse_hidden_imports(method: str) -> None:
-    for path in _compiled:
+    for path in [*_compiled, *_executed]:
         if path not in _declared and not path.startswith(str(PACKAGE)):
             raise CodeChanged(
-                f"The method '{method}' imports {path} in a way that its source does not show, so an edit to that "
+                f"The method '{method}' loads {path} in a way that its source does not show, so an edit to that "
                 "file would go unnoticed. List the file, or its folder, under the method's `depends`."
             )
 
