@@ -34,6 +34,7 @@ _SOME_COLUMNS = ("drop", "keep", "categorical")
 _DATASET_KEYS = set(DatasetEntry.model_fields) - {"path", "proben1", "openml_task", "openml_suite", "sklearn"}
 _STUDY_KEYS = set(ModelStudy.model_fields) - {"kind", "datasets", "only_datasets"}
 _SECONDS_TO_STOP = 30
+_SNAKEMAKES_OWN = ("Using workflow specific", "Assuming unrestricted", "Building DAG", "Complete log", "Elapsed time")
 
 
 def compare(
@@ -218,12 +219,13 @@ def _run(config: Path, cores: int | None, given: Path) -> None:
     environment = os.environ | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "agg"}
     if not is_installed(PACKAGE):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", "fairtrial", "run", f"--cores={cores or 'all'}", f"--configfile={config}"]
+    command = [sys.executable, "-P", "-m", "fairtrial", "run", "--quiet", f"--cores={cores or 'all'}"]
+    command += ["--configfile", str(config.absolute())]
     streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     lines = []
     with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process:
         try:
-            for line in process.stdout or ():
+            for line in (line for line in process.stdout or () if not line.startswith(_SNAKEMAKES_OWN)):
                 lines.append(_in_callers_terms(line, given))
                 print(lines[-1], end="", flush=True)
         except BaseException:

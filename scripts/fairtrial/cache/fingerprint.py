@@ -11,15 +11,13 @@ from contextlib import suppress
 from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from operator import attrgetter
-from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
 import numpy as np
 
-from fairtrial.cache.libraries import is_installed
-from fairtrial.cache.pickling import CACHED_FUNCTION, is_own
+from fairtrial.cache.pickling import CACHED_FUNCTION, is_own, is_own_source
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...), type(NotImplemented))
 _OF_CODE = ["co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_exceptiontable"]
@@ -120,21 +118,21 @@ class Fingerprint:
     def _imported_late(self, module: str, names: tuple[str, ...]) -> dict[str, ModuleType]:
         """Those of the user's own. A library is only noted, as importing it could be slow."""
         parts = module.split(".")
-        spec = None if parts[0] in sys.modules else find_spec(parts[0])
-        if spec and spec.has_location and not is_installed(Path(str(spec.origin))):
-            import_module(parts[0])
-        elif spec and spec.origin is None:  # a folder without __init__.py
-            with suppress(ImportError):
-                import_module(module)
         candidates = [".".join(parts[: end + 1]) for end in range(len(parts))] + [f"{module}.{name}" for name in names]
-        if any(name in sys.modules and is_own(name) for name in candidates):
-            for name in candidates:
-                with suppress(ImportError):
-                    import_module(name)
+        for name in candidates if _would_be_own(parts[0]) else []:
+            with suppress(ImportError):  # A name need not be a module, and the function may expect to fail.
+                import_module(name)
         own = {name: sys.modules[name] for name in candidates if name in sys.modules and is_own(name)}
         self.late_modules |= own
         self.libraries.update([] if own else candidates)
         return own
+
+
+def _would_be_own(top: str) -> bool:
+    if top in sys.modules:
+        return is_own(top)
+    spec = find_spec(top)
+    return spec is not None and is_own_source(top, spec.origin, spec.submodule_search_locations)
 
 
 def _members(holder: Any) -> list[tuple[str, Any]]:

@@ -6,7 +6,7 @@ import pickle
 import re
 import sys
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
@@ -24,18 +24,24 @@ _SKLEARN_SETTINGS = ("transform_output", "enable_metadata_routing")
 
 
 def is_own(module: str) -> bool:
-    """Whether an imported module is the user's: a notebook, a script, or a source file that no distribution owns."""
-    top = module.partition(".")[0]
+    """Whether an imported module is the user's: a notebook, a script, or source that no distribution owns."""
     if module == "__main__" or module not in sys.modules:
         return True
-    file = vars(sys.modules[module]).get("__file__") if isinstance(sys.modules[module], ModuleType) else None
-    return top != "fairtrial" and isinstance(file, str) and _is_own_file(top, file)
+    members = vars(sys.modules[module]) if isinstance(sys.modules[module], ModuleType) else {}
+    return is_own_source(module, members.get("__file__"), members.get("__path__"))
+
+
+def is_own_source(module: str, file: str | None, folders: Iterable[str] | None) -> bool:
+    """A package without __init__.py has only `folders`."""
+    if file is None:
+        return any(_is_outside_distributions(module.partition(".")[0], folder) for folder in folders or ())
+    return str(file).endswith(".py") and _is_outside_distributions(module.partition(".")[0], str(file))
 
 
 @functools.cache
-def _is_own_file(top: str, file: str) -> bool:
+def _is_outside_distributions(top: str, path: str) -> bool:
     # A package that is installed in place has its files outside site-packages.
-    return file.endswith(".py") and not is_installed(Path(file)) and not any(metadata.distributions(name=top))
+    return top != "fairtrial" and not is_installed(Path(path)) and not any(metadata.distributions(name=top))
 
 
 def dumps(value: Any) -> bytes:

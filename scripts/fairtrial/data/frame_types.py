@@ -64,7 +64,9 @@ def _plainest(text: str) -> str:
 def _restored(column: pd.Series, own: FrameType) -> pd.Series:
     dtype, values = own["dtype"], own.get("values", [])
     if column.dtype.kind == "f" and dtype == "text" and values and all(value.isdecimal() for value in values):
-        column = column.map(number_text, na_action="ignore").astype("category")  # codes that were kept as text
+        # Codes that were kept as text. Their categories must not depend on which rows are at hand.
+        column, own = column.map(number_text, na_action="ignore").astype("category"), {"ordered": False}
+        dtype = "category"
     if isinstance(column.dtype, pd.CategoricalDtype):
         levels = own_values(column.cat.categories.tolist(), values)
         column = column.cat.rename_categories(levels)

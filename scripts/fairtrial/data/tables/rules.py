@@ -19,6 +19,7 @@ from fairtrial.data.tables.columns import (
     Column,
     Scanned,
     categories,
+    counted_as_missing,
     declared_missing,
     numbers,
     scan,
@@ -124,7 +125,9 @@ def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, s
         column = replace(column, values=column.values[rows])
         if rule["use"] == "date":
             dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
-            column = Column(name, dates.seconds)
+            unread = ~np.isnan(column.values) & np.isnan(dates.seconds) & (not dates.fault)
+            words = applied.grid.columns[(grid.names or []).index(name)].text.filter(unread) if unread.any() else []
+            column = Column(name, dates.seconds, notes=counted_as_missing(name, words))
             if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
                 applied.date_faults[name] = fault
         applied.columns[name] = column
