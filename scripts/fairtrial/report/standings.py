@@ -98,7 +98,7 @@ def _standing(results: StudyResults, advice: pd.Series, keys: list[str], runs: p
 
 def winning_settings(runs: pd.DataFrame) -> dict[str, str]:
     """Of the runs of one dataset and variant: for each method that tried several, the best on validation data."""
-    usable = runs.assign(cost=runs["cost"].where(runs["status"] == "ok"))
-    costs = usable.groupby(["method", "setting"], as_index=False)["cost"].agg(whole_mean)
-    tuned = costs[costs.duplicated("method", keep=False)].dropna().sort_values("cost", kind="stable")
+    groups = runs.assign(ok=runs["status"] == "ok").groupby(["method", "setting"], as_index=False)
+    means = groups[["ok", "cost", "second_cost"]].mean()
+    tuned = means[means.duplicated("method", keep=False) & (means["ok"] == 1)].sort_values(["cost", "second_cost"])
     return dict(tuned.drop_duplicates("method")[["method", "setting"]].itertuples(index=False))

@@ -1,6 +1,6 @@
 """The colour, line and marker that a method keeps in every figure and table.
 
-The colours are Okabe and Ito's and Paul Tol's, both designed for colour-blind readers. No palette keeps fifteen
+Most colours are Okabe and Ito's and Paul Tol's, both designed for colour-blind readers. No palette keeps fifteen
 colours apart for everyone, so each method also has its own marker and line, and curves are labelled directly.
 """
 

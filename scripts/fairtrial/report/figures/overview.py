@@ -23,6 +23,8 @@ from fairtrial.wording import capital, count, p_value
 
 def overview_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
     yield leaderboard_plate(results, analysis)
+    if not results.study.figures:
+        return
     yield from comparison_plates(results)
     yield from results.presenter().study_plates()
     for ranked in analysis.rankings:

@@ -15,11 +15,13 @@ from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.wording import NO_VALUE, count, listing, rounded_up, score
 
 MOST_CARDS = 3  # in a row; more recommendations get a table
+ERRATIC = 5  # times as far as any other rival may be ahead
 LONGEST_SETTING = 60  # characters; a longer one is named by its draw
+CLEAR, SAFE, CLOSE = "Clear winner", "Safe choice", "Close call"
 STANDINGS = {
-    "Clear winner": "every other method is ruled out",
-    "Safe choice": "others may be as good, but none is better by enough to matter",
-    "Close call": "the data cannot tell it from its rivals",
+    CLEAR: "every other method is ruled out",
+    SAFE: "others may be as good, but none is better by enough to matter",
+    CLOSE: "the data cannot tell it from its rivals",
 }
 
 
@@ -29,7 +31,7 @@ def answer(results: StudyResults, glossary: Glossary) -> list[Block]:
     few = len(cards) <= MOST_CARDS
     warnings = [*([] if few else cautions.on_datasets(results)), *cautions.on_study(results)]
     blocks: list[Block] = [_picks(cards, "narrow" * few)] * (len(cards) > 1)
-    blocks += [Cards(cards)] * few
+    blocks += [Cards(cards)] if few else _doubts(cards)
     blocks += [Section("Before you act", [Bullets(warnings, "cautions")])] * bool(warnings)
     blocks += glossary.below(blocks)
     if not few:
@@ -46,6 +48,13 @@ def _picks(cards: list[Card], style: str) -> Picks:
         mark, look = (" ⚠", "doubted") if card.cautions else ("", "")
         places.setdefault(card.method, []).append(Cell(card.title + mark, look, dataset=card.dataset))
     return Picks(dict(sorted(places.items(), key=lambda item: (not item[0], -len(item[1])))), style)
+
+
+def _doubts(cards: list[Card]) -> list[Block]:
+    close = sum(card.standing.text == CLOSE for card in cards)
+    share = f"All {close}" if close == len(cards) else f"{close} of these {len(cards)}"
+    calls = "is a close call" if close == 1 else "are close calls"
+    return [Text(f"{share} {calls}, in which another method may well be the better one.")] if close else []
 
 
 def _card(results: StudyResults, standing: Standing) -> Card:
@@ -77,9 +86,8 @@ def _badge(standing: Standing) -> Cell:
     if len(standing.methods) < 2 or math.isinf(lost):
         text = ["No recommendation", "Only candidate", "Not tested"][min(len(standing.methods), 2)]
         return Cell(text, "verdict undecided")
-    clear, safe, close = STANDINGS
-    text = clear if not _rivals(standing) else safe if lost <= standing.margin else close
-    return Cell(text, "verdict " + ("equivalent" if text == close else "better"), hint=STANDINGS[text])
+    text = CLEAR if not _rivals(standing) else SAFE if lost <= standing.margin else CLOSE
+    return Cell(text, "verdict " + ("equivalent" if text == CLOSE else "better"), hint=STANDINGS[text])
 
 
 def _rivals(standing: Standing) -> list[str]:
@@ -106,11 +114,27 @@ def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
         return
     if ruled_out := methods.loc[~methods["may_be_best"], "method"].tolist():
         yield f"{listing(ruled_out, MOST_NAMES)} can be ruled out."
-    if rivals := _rivals(standing):
+    rivals = _rivals(standing)
+    erratic, lost = _erratic_rival(standing) or (None, lost)
+    if steady := [rival for rival in rivals if rival != erratic]:
         size = ", too little to matter" * bool(lost <= standing.margin)
         bound = f"or better by up to {rounded_up(lost)}{size}" if lost else "but no better"
-        yield f"{listing(rivals, MOST_NAMES)} may be as good, {bound}."
-        yield from _in_spite_of_verdicts(results, standing)
+        yield f"{listing(steady, MOST_NAMES)} may be as good, {bound}."
+    if erratic:
+        yield f"{erratic} scores worse, but so erratically that it cannot be ruled out."
+    yield from _in_spite_of_verdicts(results, standing)
+
+
+def _erratic_rival(standing: Standing) -> tuple[str, float] | None:
+    """One that is far behind and yet makes the bound vast, and the bound on all the others."""
+    table, sign = standing.methods, standing.measure.sign
+    rivals = table[table["method"].isin(_rivals(standing))]
+    if standing.method != table["method"].iloc[0] or len(rivals) < 2:
+        return None
+    leads = (sign * rivals[["low", "high"]]).max(axis="columns").sort_values()
+    wildest, others = rivals.loc[leads.index[-1]], max(float(leads.iloc[-2]), 0.0)
+    is_erratic = leads.iloc[-1] > ERRATIC * others and abs(wildest["difference"]) > others
+    return (wildest["method"], others) if is_erratic else None
 
 
 def _defeats(results: StudyResults, standing: Standing) -> pd.DataFrame:
@@ -152,8 +176,8 @@ def _table(results: StudyResults, every: list[Standing], cards: list[Card]) -> T
             {
                 "Dataset": Cell(card.title + " ⚠" * bool(card.cautions), "name", dataset=card.dataset),
                 "Use": Cell(card.method, "name best", card.method) if card.method else Cell(NO_VALUE),
-                "How": Cell(card.manner),
                 "How sure": card.standing,
+                "How": Cell(card.manner),
                 "Measure": Cell(measure.short),
                 "Score": Cell(score(advice["score"], measure), "number", value=advice["score"]),
                 "Most you lose": Cell(lost, "number", value=advice["most_lost"]),

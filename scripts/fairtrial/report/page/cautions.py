@@ -57,11 +57,10 @@ def on_study(results: StudyResults) -> Iterator[str]:
 
 def _of_tuning(findings: pd.DataFrame) -> Iterator[str]:
     kinds = set(findings["kind"])
-    faults = ["some best settings lie at an edge of what was tried"] * ("edge" in kinds)
-    faults += ["some settings gave the same model"] * ("same model" in kinds)
+    faults = ["a best setting lies at the edge of those tried"] * ("edge" in kinds)
+    faults += ["some settings are the same model"] * ("same model" in kinds)
     if faults:
-        where = listing(findings.loc[findings["kind"].isin(OF_TUNING), "dataset"].unique(), MOST_NAMES)
-        yield f"Other settings might score better: on {where}, {', and '.join(faults)}. The report's Tuning says which."
+        yield f"Other settings might score better: {', and '.join(faults)}. See Tuning in the report."
 
 
 def _reach(verdicts: pd.DataFrame, audit: pd.DataFrame) -> Iterator[str]:

@@ -20,6 +20,8 @@ def comparison(results: StudyResults, charts: list[Block], figures: list[Figure]
         yield Text("Tap a figure to enlarge it, and again to shrink it. Wide tables scroll sideways.", "note tap")
         yield from charts
         yield Section("These figures as a table", [_table(results)], folded=True)
+    elif any(len(each.methods) > 1 for each in standings(results)):
+        yield _table(results)
     curves = show.by_dataset([figure for figure in figures if figure.kind in CURVES])
     yield Section("How good are the predicted classes and chances?", curves)
 

@@ -68,13 +68,15 @@ def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
         "vectors": vectors,
     }
     template = _environment(names).get_template("page.html")
+    page = template.render(context, images=embedded(results.folder, figures, vectors, MOST_BYTES))
+    if len(page.encode()) <= MOST_BYTES:
+        return page
     room = MOST_BYTES - len(template.render(context, images={}).encode()) - MARKUP_OF_A_FIGURE * len(figures)
     return template.render(context, images=embedded(results.folder, figures, vectors, room))
 
 
 def _environment(names: dict[str, list[str]]) -> Environment:
     numbers = {what: {name: number for number, name in enumerate(own)} for what, own in names.items()}
-    files: dict[int, dict[str, str]] = {}  # by table, as the page is rendered twice
 
     def about(**subjects: str | None) -> Markup:
         """The attributes by which page.js filters."""
@@ -91,7 +93,7 @@ def _environment(names: dict[str, list[str]]) -> Environment:
     environment.globals["about"] = about
     environment.filters |= {
         "kind": lambda block: type(block).__name__,
-        "files": lambda table: files.get(id(table)) or files.setdefault(id(table), table_files(table)),
+        "files": table_files,
         "stem": lambda caption: "-".join(re.findall(r"\w+", caption.split(";")[0].lower()))[:60],
         "letters": _letters,
     }
@@ -108,6 +110,8 @@ def _letters(table: Table) -> int:
                 widths.append(min(len(cell.text), PRINTED_NAME) + 2)
             elif cell.style.startswith(("prose", "setting", "digest")):
                 widths.append(PRINTED_PROSE)
+            elif "number" in cell.style and "grid" not in table.style:
+                widths.append(len(cell.text))
             else:
                 widths.append(max(map(len, cell.text.split()), default=0))
         total += max(widths) + PADDING
@@ -117,14 +121,15 @@ def _letters(table: Table) -> int:
 def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Section]:
     overview = [figure for figure in figures if figure.dataset is None]
 
-    def drawn(*kinds: str) -> list[Block]:
-        """What is not taken here goes with the leaderboard."""
+    def take(*kinds: str) -> list[Figure]:
+        """What is not taken goes with the leaderboard."""
         taken = [figure for figure in overview if figure.kind in kinds]
         overview[:] = [figure for figure in overview if figure.kind not in kinds]
-        return galleries(taken)
+        return taken
 
     presenter = results.presenter()
-    of_kind, charts, of_grids = presenter.sections(drawn), drawn("differences", "cost"), drawn("tuning")
+    of_kind = presenter.sections(lambda *kinds: galleries(take(*kinds)))
+    charts, of_grids = galleries(take("differences", "cost")), take("tuning")
     others = [figure for figure in figures if figure.kind not in (*CURVES, "search")]
     paragraph: list[Block] = [
         Text("To paste into a paper:", "note"),

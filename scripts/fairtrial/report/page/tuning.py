@@ -15,12 +15,12 @@ UNITS = {"draws": "draw", "seconds": "CPU second"}
 MOST_OPEN = 8  # rows or sentences
 
 
-def tuning(results: StudyResults, of_grids: list[Block], figures: list[Figure]) -> Iterator[Block]:
+def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure]) -> Iterator[Block]:
     analysis = results.analysis
-    if searches := [figure for figure in figures if figure.kind == "search"]:
+    if (analysis.search_curves["draws"] > 1).any():
         changes = verdict_changes(analysis.search_verdicts, results.cell)
         yield Text(_lead(results, changes))
-        yield from show.by_dataset(searches)
+        yield from show.by_dataset([figure for figure in figures if figure.kind == "search"])
         if len(changes):
             columns = {
                 "Dataset": lambda row: Cell(results.cell_title(pd.Series(row._asdict())), "name", dataset=row.dataset),
@@ -32,7 +32,7 @@ def tuning(results: StudyResults, of_grids: list[Block], figures: list[Figure]) 
             note = "Each budget is tested by itself, so a verdict that comes and goes may be chance."
             table = show.table("Verdicts that change with the budget", changes, columns, note)
             yield Section("Each verdict that changes", [table], folded=True, aside=str(len(changes)))
-    yield from of_grids
+    yield from show.folded_gallery("The score against the number of a grid's settings that were tried", of_grids)
     findings = analysis.audit_findings[analysis.audit_findings["kind"].isin(OF_TUNING)]
     if sentences := [f"{row.dataset}: {row.finding}" for row in findings.itertuples()]:
         folded = len(sentences) > MOST_OPEN

@@ -14,6 +14,7 @@ from fairtrial.report.style import MethodStyle
 
 BUCKETS = 220
 CALM_BUCKETS = 60
+FAR_BEHIND = 6  # times the median gap to the best
 
 
 def finite(values: ArrayLike) -> np.ndarray:
@@ -25,6 +26,13 @@ def spans_decades(values: ArrayLike, ratio: float) -> bool:
     """Whether a logarithmic scale is possible, and the largest value is over `ratio` times the smallest."""
     known = finite(values)
     return bool(known.size and known.min() > 0 and known.max() > ratio * known.min())
+
+
+def worst_shown(scores: ArrayLike, sign: int, least: float) -> float:
+    """Beyond this, a score is so far behind that it would flatten all others. `least` behind the best is never so."""
+    merits = np.sort(sign * finite(scores))
+    gaps = merits[-1] - merits[:-1] if merits.size else merits
+    return sign * (merits[-1] - max(FAR_BEHIND * np.median(gaps), least)) if gaps.size else -sign * np.inf
 
 
 def fit_scale(axes: Axes, which: str, values: ArrayLike, log: bool = False, pad: float = 0.04, ticks: int = 6) -> None:

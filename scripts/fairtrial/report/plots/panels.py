@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from matplotlib.axes import Axes
 
-from fairtrial.report.plots.axes import finite, fit_scale, label_points, spans_decades
+from fairtrial.report.plots.axes import finite, fit_scale, label_points, spans_decades, worst_shown
 from fairtrial.report.plots.rows import BELOW, left_margin, name_rows, note_rows, row_axes
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, label, labels
@@ -87,6 +87,13 @@ def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: 
     for each, (x, down) in zip(standings, corners, strict=True):
         table = each.methods[np.isfinite(each.methods["cost"].to_numpy(float))].sort_values("cost", kind="stable")
         costs, scores = table["cost"].to_numpy(float), table["score"].to_numpy(float)
+        limit = worst_shown(scores, each.measure.sign, 3 * each.margin)
+        beyond = each.measure.sign * (scores - limit) < 0
+        texts = [
+            names[method] + f": {score(own, each.measure)}, off the scale" * bool(far)
+            for method, own, far in zip(table["method"], scores, beyond, strict=True)
+        ]
+        scores = np.where(beyond, limit, scores)
         log, log_score = spans_decades(costs, 8), each.measure.relative and spans_decades(scores, 5)
         name = label(each.measure.short, 16) + ", log" * log_score
         axes = sheet.axes(x + 0.8, down, width - 1.0, height, cost + ", log scale" * log, name)
@@ -98,11 +105,10 @@ def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: 
         merit = each.measure.sign * scores
         front = merit >= np.maximum.accumulate(merit)
         axes.plot(costs[front], scores[front], color=MUTED, lw=0.7, ls=":", drawstyle="steps-post", gid="front")
-        for row in table.itertuples():
-            style = styles[row.method]
-            axes.plot([row.cost], [row.score], style.marker, color=style.colour, markersize=6, gid="method")
-            if row.method == each.method:
-                axes.plot([row.cost], [row.score], "o", mfc="none", mec=INK, mew=0.8, markersize=12, gid="recommended")
-        texts = [names[method] for method in table["method"]]
+        for method, point, far in zip(table["method"], zip(costs, scores, strict=True), beyond, strict=True):
+            marker = ("v" if each.measure.higher_is_better else "^") if far else styles[method].marker
+            axes.plot(*point, marker, color=styles[method].colour, mfc="white" if far else None, ms=6, gid="method")
+            if method == each.method:
+                axes.plot(*point, "o", mfc="none", mec=INK, mew=0.8, markersize=12, gid="recommended")
         label_points(axes, np.column_stack([costs, scores]), texts, [INK] * len(texts), clearance=0.05)
     return sheet

@@ -1,6 +1,8 @@
 """A figure with its caption, and the files that it is saved as."""
 
-from collections.abc import Iterable
+import gc
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,15 +34,16 @@ class Plate:
 def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], list[Path]]:
     """One dataset's figures, and every file made."""
     presenter = results.presenter()
-    figures, files = save_plates(results, dataset, presenter.dataset_plates(dataset))
+    figures, files = save_plates(results, dataset, presenter.dataset_plates(dataset) if results.study.figures else [])
     return figures, files + presenter.write_dataset_latex(dataset)
 
 
 def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Plate]) -> tuple[list[Figure], list[Path]]:
     """Draw and save each in turn; pass a generator, so that only one is in memory and all get the house style."""
     folder = Path("figures") if dataset is None else Path("figures", slug(dataset))
+    (results.folder / folder).mkdir(parents=True, exist_ok=True)  # A rule promises it, even with no figures.
     figures, files = [], []
-    with house_style():
+    with house_style(), _only_new_garbage():
         for plate in plates:
             names = (plate.kind, plate.part, plate.variant, plate.method)
             path = folder / ("_".join(slug(name) for name in names if name is not None) + ".png")
@@ -50,6 +53,16 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
             subject = plate.dataset or dataset, plate.variant, plate.kind, plate.method
             figures.append(Figure(path.as_posix(), plate.caption, *subject, plate.prominent))
     return figures, files
+
+
+@contextmanager
+def _only_new_garbage() -> Iterator[None]:
+    """Figures are full of cycles. Each search for those would also go through all that the libraries have loaded."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 def not_ok(runs: pd.DataFrame) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.lines import Line2D
 
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches
@@ -61,10 +62,9 @@ def key_height(names: Sequence[str], width: float) -> float:
 
 def draw_key(sheet: Sheet, entries: dict[str, MethodStyle]) -> None:
     """A legend across the top of the body. Unlike Matplotlib's, it keeps names that start with an underscore."""
-    axes = sheet.axes(0, 0, sheet.width, key_height(list(entries), sheet.width))
-    axes.set(xlim=(0, sheet.width), ylim=(key_height(list(entries), sheet.width), 0))
-    axes.set_axis_off()
     for (name, style), (left, line) in zip(entries.items(), _key_places(list(entries), sheet.width), strict=True):
         down = 0.14 + KEY_ROW * line
-        axes.plot([left + 0.05], [down], marker=style.marker, color=style.colour, markersize=5.5)
-        axes.text(left + 0.16, down, name, va="center_baseline", size=8.5)
+        x, y = left + 0.05, sheet.height - down
+        mark = Line2D([x], [y], marker=style.marker, color=style.colour, markersize=5.5)
+        sheet.figure.add_artist(mark).set_transform(sheet.figure.dpi_scale_trans)
+        sheet.text(left + 0.16, down, name, va="center_baseline", size=8.5)

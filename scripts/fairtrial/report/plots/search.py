@@ -43,7 +43,7 @@ def search_sheet(
         log = spans_decades(budgets[~np.isnan(budgets)], 12 if by == "draws" else 1)
         axes = sheet.axes(x, top, WIDTH, HEIGHT, axis + ", log scale" * log, label(measure.axis, 26) * (not turn))
         axes.yaxis.set_label_coords(-0.56 / WIDTH, 0.5)
-        fit_scale(axes, "x", budgets, log, pad=0.05)
+        fit_scale(axes, "x", budgets, log, pad=0.05, ticks=5)
         if by == "draws" and not log:
             axes.set_xticks(range(1, int(np.nanmax(budgets)) + 1))
         fit_scale(axes, "y", scores, measure.relative and spans_decades(scores, 20), pad=0.08, ticks=5)
@@ -65,7 +65,7 @@ def _draw_curves(axes: Axes, curves: pd.DataFrame, by: str, styles: dict[str, Me
         style = styles[str(method)]
         look: dict[str, Any] = {"color": style.colour, "linestyle": style.line, "linewidth": 1.2, "gid": by}
         if own[by].isna().all():
-            axes.plot(axes.get_xlim(), [own["score"].iloc[0]] * 2, marker=style.marker, ms=4, alpha=0.6, **look)
+            axes.axhline(own["score"].iloc[0], **look)
         else:
             marks: dict[str, Any] = {"marker": style.marker, "markersize": 4, "markevery": -(-len(own) // 20)}
             axes.plot(own[by], own["score"], drawstyle="steps-post", **marks, **look)

@@ -6,11 +6,11 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
+from fairtrial.report.plots.canvas import QuickCanvas
 from fairtrial.report.plots.text import installed_families, wrap
 from fairtrial.report.style import GRID, INK, MUTED, WARNING
 
@@ -57,7 +57,7 @@ class Sheet:
         self.width, self.height = width, height
         self.total_height = height + MARGIN + sum(points / 50 for _, points, _, _ in heading)
         self.figure = Figure((width, self.total_height))
-        self.canvas = FigureCanvasAgg(self.figure)
+        self.canvas = QuickCanvas(self.figure)
         down = height + MARGIN - self.total_height
         for line, points, colour, weight in heading:
             down += points / 50

@@ -78,8 +78,6 @@
   }
   addEventListener("pageshow", () => selects.some(select => select.value) && filter());
 
-  const toggleZoom = frame => { frame.ariaPressed = frame.ariaPressed !== "true"; };
-
   document.addEventListener("click", event => {
     const [link, heading, frame] = [".downloads [download]", ".table th", ".zoom"].map(each => event.target.closest(each));
     if (link) {
@@ -87,12 +85,12 @@
       download(link);
     }
     if (heading) sortBy(heading);
-    if (frame) toggleZoom(frame);
+    if (frame) frame.ariaPressed = frame.ariaPressed !== "true";
   });
   document.addEventListener("keydown", event => {
-    if (!event.target.matches(".zoom") || !["Enter", " "].includes(event.key)) return;
+    if (!event.target.matches(".zoom, .table th [role=button]") || !["Enter", " "].includes(event.key)) return;
     event.preventDefault();
-    toggleZoom(event.target);
+    event.target.click();
   });
 
   // The navigation marks the section in view, and keeps its link in view too.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from itertools import groupby
 from pathlib import Path
 
 import pandas as pd
@@ -103,26 +104,30 @@ def _changes(results: ModelResults) -> Iterator[Block]:
     for dataset in results.datasets:
         paths = results.files.datasets[dataset].prepared.get("on", [])
         entries = [entry for path in paths for entry in read_meta(Path(path))["record"] if entry["step"] in ACTIONS]
-        splits = Counter((entry["step"], column) for entry in entries for column in entry["features"] or [None])
+        splits = Counter((entry["step"], column) for entry in entries for column in entry["features"] or [""])
         untouched += [dataset] * (bool(paths) and not splits)
-        together: dict[tuple[str, int], list[str]] = {}
-        for (step, column), times in splits.most_common():
-            together.setdefault((step, times), []).extend([] if column is None else [column])
-        for (step, times), names in sorted(together.items(), key=lambda item: list(ACTIONS).index(item[0][0])):
-            rows.append((dataset, step, times, len(paths), listing(names, MOST_COLUMNS)))
+        for step in ACTIONS:
+            if own := {column: times for (name, column), times in splits.most_common() if name == step}:
+                rows.append((dataset, step, _by_frequency(own, len(paths))))
     if untouched:
         yield Text(f"It changed nothing in {listing(untouched)}.")
     if rows:
         columns = {
             "Dataset": show.words("dataset", "name"),
             "What": lambda row: Cell(ACTIONS[row.step]),
-            "In splits": lambda row: Cell(f"{row.times} of {row.splits}", "number"),
-            "Columns": show.words("columns", "setting"),
+            "Which columns, and in how many splits": show.words("columns", "setting"),
             "Key": show.words("step"),
         }
-        frame = pd.DataFrame(rows, columns=["dataset", "step", "times", "splits", "columns"])
+        frame = pd.DataFrame(rows, columns=["dataset", "step", "columns"])
         note = "Each split learns from its own training rows. To turn a step off, set its key to false under “steps”."
         yield _folded_if_long(show.table("What preprocessing did to which columns", frame, columns, note), "By dataset")
+
+
+def _by_frequency(splits: dict[str, int], of: int) -> str:
+    """Such as "a and b (5 of 5); c (2 of 5)". The columns come in that order."""
+    alike = groupby(list(splits)[:MOST_COLUMNS], splits.__getitem__)
+    parts = [f"{listing(columns, MOST_COLUMNS)} ({times} of {of})".strip() for times, columns in alike]
+    return "; ".join(parts + [f"{len(splits) - MOST_COLUMNS:,} others"] * (len(splits) > MOST_COLUMNS))
 
 
 def _folded_if_long(table: Table, title: str) -> Block:

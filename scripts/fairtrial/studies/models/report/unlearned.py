@@ -32,14 +32,14 @@ def cautions_on(results: ModelResults, dataset: str) -> Iterator[str]:
     shares = chosen.groupby("method")["unlearned"].agg(["sum", "size"]).query("sum > 0")
     if len(shares):
         which = listing((f"{row[1]} of {row[2]} for {row[0]}" for row in shares.itertuples()), MOST_NAMES)
-        yield f"Some of the runs behind these scores learned nothing: {which}. See Failures."
+        yield f"Some runs behind these scores were no better than a fixed guess: {which}. See Failures."
 
 
 def cautions(results: ModelResults) -> Iterator[str]:
     runs = _marked(results)
     if len(bad := runs[runs["unlearned"] & ~runs["selected"]]):
         methods = listing(sorted(set(bad["method"])), MOST_NAMES)
-        yield f"{count(len(bad), 'run')} of {methods} learned nothing, and gave way to other settings."
+        yield f"{count(len(bad), 'run')} of {methods} ended ok but learned nothing. No score rests on them."
 
 
 def blocks(results: ModelResults) -> list[Block]:
@@ -69,17 +69,21 @@ def blocks(results: ModelResults) -> list[Block]:
     return [Section("Which runs learned nothing?", [text, table])]
 
 
+def _some_of(some: int, whole: int) -> str:
+    return f"{some:,} of those" if some < whole else "All of those" if whole > 1 else "It"
+
+
 def _explanation(bad: pd.DataFrame, flat: int, narrow: list[int]) -> Iterator[str]:
     yield (
         f"{count(len(bad), 'run')} ended ok, but did no better on the test rows than one fixed answer would "
         "(R² of 0 or less, or AUC of 0.5 or less)."
     )
     if flat:
-        yield f"{flat:,} did give every row the same answer."
+        yield f"{_some_of(flat, len(bad))} gave every row the same answer."
     if narrow:
         yield (
-            f"{len(narrow):,} of those are networks at most {count(max(narrow), 'unit')} wide, in which a whole layer "
-            "can stop passing anything on. “min_width” makes them wider."
+            f"{_some_of(len(narrow), flat)} came from a network at most {count(max(narrow), 'unit')} wide, in which a "
+            "whole layer can die and pass nothing on. The param “min_width” widens the built-in mlp."
         )
     if flat < len(bad):
         yield (

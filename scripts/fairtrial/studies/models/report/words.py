@@ -135,7 +135,7 @@ def _inputs(study: ModelStudy) -> Iterator[str]:
     ways = [words + f" for {listing(names)}" * (len(by_coding) > 1) for words, names in by_coding.items()]
     if ways:
         yield f"Any categories were {'; '.join(ways)}."
-        yield "Features and numeric responses were standardised on the training rows."
+        yield "Unless a method scaled its own, features and numeric responses were standardised on the training rows."
 
 
 def members(results: ModelResults, recommendation: pd.Series) -> Iterator[str]:

@@ -1,0 +1,179 @@
+"""The first screen, and the sections that back it, for studies with chosen scores."""
+
+import csv
+import io
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from analysis_support import fit, made_up, plain_dataset
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.answer import answer
+from fairtrial.report.page.blocks import Cards, Picks, Section, Table, Terms, Text
+from fairtrial.report.page.downloads import table_csv
+from fairtrial.report.page.terms import Glossary
+from fairtrial.report.page.tuning import verdict_changes
+from fairtrial.report.standings import standings, winning_settings
+from fairtrial.stats.metrics import METRICS
+from fairtrial.studies.models.prepared import Prepared
+from fairtrial.studies.models.report import preprocessing, terms, unlearned
+
+NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
+
+
+def within(blocks, kind):
+    for block in blocks:
+        if isinstance(block, kind):
+            yield block
+        if isinstance(block, Section):
+            yield from within(block.blocks, kind)
+
+
+def first_screen(results, kind):
+    return list(within(answer(results, Glossary(results)), kind))
+
+
+def texts_of(table):
+    return [[cell.text for cell in row] for row in table.rows]
+
+
+def test_many_datasets_each_get_their_method_and_only_a_leaky_one_a_caution(tmp_path):
+    leaky = plain_dataset()
+    leaky.features[:, 1] = leaky.target
+    cells = {
+        (f"d{number}", "off"): {"a": 0.5 + NOISE, "b": [0.7 if number % 2 else 0.3] * 5} for number in range(3)
+    } | {("none", "off"): {"a": ["failed"] * 5, "b": ["failed"] * 5}}
+    blocks = answer(results := made_up(tmp_path, "models", cells, {"d2": leaky}), Glossary(results))
+    (picks,), (table,), (cards,) = (within(blocks, kind) for kind in (Picks, Table, Cards))
+    assert {method: [cell.dataset for cell in own] for method, own in picks.places.items()} == {
+        "a": ["d0", "d2"],
+        "b": ["d1"],
+        "": ["none"],
+    }
+    assert [row[1].method for row in table.rows] == ["a", "b", "a", None]
+    assert [card.dataset for card in cards.cards if card.cautions] == ["d2"]
+    (warnings,) = within(blocks, show.Bullets)
+    assert any(item.startswith("d2: 'z'") for item in warnings.items)
+
+
+def test_a_rival_that_may_be_best_although_a_verdict_calls_it_worse_is_explained(tmp_path):
+    good, bad = [fit(0.7 + each, validation=1) for each in NOISE], [fit(0.4, validation=2)] * 5
+    cells = {("d", "off"): {"a": good[::-1], "b": bad}, ("d", "on"): {"a": good[::-1], "b": good}}
+    results = made_up(tmp_path, "models", cells)
+    assert set(results.analysis.recommendations["may_be_best"][0].split(",")) == {"a", "b"}
+    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
+    assert any("b loses to a with preprocessing off" in reason for reason in card.reasons)
+
+
+def test_one_erratic_rival_does_not_set_the_bound_for_the_others(tmp_path):
+    methods = {"a": [0.9] * 5, "b": 0.899 + 3 * NOISE, "wild": [0.9, 0.9, -4.0, 0.9, 0.9]}
+    results = made_up(tmp_path, "models", {("d", "off"): methods})
+    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
+    (bound,) = re.findall(r"^b may be as good, or better by up to (0\.\d+)", "\n".join(card.reasons), re.MULTILINE)
+    assert standings(results)[0].methods["high"][1] <= float(bound) < 0.02
+    assert results.analysis.recommendations["most_lost"][0] > 1 and card.reasons[-1].startswith("wild")
+
+
+def test_the_differences_agree_with_who_may_be_best(tmp_path):
+    rng, seen = np.random.default_rng(0), set()
+    cells = {
+        (f"d{number}", "4"): {
+            name: 5 + gap + rng.normal(0, 0.2, 4) for name, gap in zip("abc", (0, 0.5, 1), strict=True)
+        }
+        for number in range(3)
+    }
+    for standing in standings(made_up(tmp_path, "optimisers", cells)):
+        table = standing.methods
+        np.testing.assert_allclose(table["difference"], table["score"] - table["score"].min())
+        assert not (table["may_be_best"] & (table["low"] > 0)).any()
+        assert standing.advice["most_lost"] >= -table["low"].min() or standing.method != table["method"][0]
+        seen |= set(table["may_be_best"][1:])
+    assert seen == {True, False}
+
+
+def test_the_winning_setting_is_the_best_on_validation_rows_that_never_failed():
+    runs = pd.DataFrame(
+        [
+            *[("a", "often", "ok", cost) for cost in (1, 1, 9)],
+            *[("a", "steady", "ok", 2)] * 3,
+            *[("a", "frail", status, 0) for status in ("ok", "ok", "diverged")],
+            *[("untuned", "", "ok", 1)] * 3,
+        ],
+        columns=["method", "setting", "status", "cost"],
+    )
+    assert winning_settings(runs.assign(second_cost=np.nan)) == {"a": "steady"}
+
+
+def test_a_term_is_explained_once_where_it_first_stands_in_the_open(tmp_path):
+    results = made_up(tmp_path, "models", {("d", "on"): {"mlp": [0.5], "modern-mlp": [0.6]}})
+    folded = Section("fold", [Text("mlp")], folded=True)
+    parts = [Section("", [Text(text)]) for text in ("modern-mlp in Trials", "mlp, a trial and R²")]
+    explained = Glossary(results).explained([folded, *parts])
+    assert [list(each.meanings) for each in within(explained, Terms)] == [["modern-mlp", "trial"], ["mlp", "R²"]]
+
+
+def test_every_built_in_and_metric_has_its_explanation(model_results, optimiser_results):
+    for results in (model_results, optimiser_results):
+        assert set(results.study.built_ins) <= set(results.presenter().terms())
+    assert set(terms.METRICS) == set(METRICS)
+
+
+@pytest.mark.parametrize(("preset", "leading"), [("models-fair", True), ("models-strong", False), (None, False)])
+def test_the_hypotheses_lead_only_under_the_published_presets_and_as_questions(model_results, preset, leading):
+    results = type(model_results)(model_results.study.model_copy(update={"preset": preset}), model_results.files)
+    vars(results).update(analysis=model_results.analysis, runs=model_results.runs)
+    sections = results.presenter().sections(lambda *kinds: [])
+    titles = [each.title for each in within([section for section in sections if section.leads], Section)]
+    assert any(title.startswith("H1") for title in titles) == bool(list(results.presenter().findings())) == leading
+    assert all(each.title.endswith("?") for each in within(sections, Section) if re.match("H[12]", each.title))
+
+
+def test_preprocessing_gets_verdicts_and_its_columns_are_counted_over_the_splits(tmp_path):
+    off = dict.fromkeys("abcd", 0.5 + NOISE)
+    on = {"a": [0.7] * 5, "b": [0.3] * 5, "c": [0.5] * 5, "d": 0.5 + 50 * NOISE}
+    results = made_up(tmp_path, "models", {("x", "off"): off, ("x", "on"): on})
+    prepared, paths = Prepared.load(Path(results.files.datasets["x"].prepared["on"][0])), []
+    for number, columns in enumerate([["x", "z"], ["z"], []]):
+        record = [{"step": "reduce_skew", "text": "", "features": columns}] * bool(columns)
+        replace(prepared, record=record).save(path := tmp_path / f"{number}.npz")
+        paths.append(str(path))
+    results.files.datasets["x"].prepared["on"] = paths
+    verdicts, changes = within([preprocessing.section(results, [])], Table)
+    assert [row[2] for row in texts_of(verdicts)] == ["helped", "hurt", "did not matter", "undecided"]
+    assert [row[2:] for row in texts_of(changes)] == [["z (2 of 3); x (1 of 3)", "reduce_skew"]]
+
+
+def test_runs_that_learned_nothing_are_counted_and_a_chosen_one_is_a_caution(tmp_path):
+    settings = {"s=1": [fit(0.5, 2), fit(0.8, 1), "failed"], "s=2": [fit(0.8, 1), fit(0.4, 2), fit(0.5, 1)]}
+    cells = {("d", "on"): {"a": settings, "b": [0.51] * 3}}
+    results = made_up(tmp_path, "models", cells, {"d": plain_dataset("classification")})
+    (table,) = within(unlearned.blocks(results), Table)
+    assert texts_of(table) == [["d", "a", "3 of 5", "0", "1"]]
+    (caution,) = unlearned.cautions_on(results, "d")
+    assert "1 of 3 for a" in caution
+
+
+def test_a_verdict_that_changes_with_the_budget_is_told_from_where_it_does():
+    steps = {"b": ["worse", "worse", "undecided", "better"], "c": ["better"] * 4}
+    rows = [
+        ("d", "a", b, "draws", budget, own[at]) for b, own in steps.items() for at, budget in enumerate((1, 2, 5, 9))
+    ]
+    verdicts = pd.DataFrame(rows, columns=["dataset", "a", "b", "by", "budget", "verdict"])
+    (change,) = verdict_changes(verdicts, ["dataset"]).itertuples()
+    assert (change.b, change.reverses) == ("b", True)
+    assert re.findall(r"(\w+) from (\d)", change.history) == [("worse", "1"), ("undecided", "5"), ("better", "9")]
+
+
+def test_a_tables_csv_has_plain_numbers_and_no_formula():
+    frame = pd.DataFrame({"dataset": ["=A1", "b,\n"], "gap": [-1234.56789, np.nan], "low": [-2.5, np.nan], "high": 1.0})
+    columns = {"@name": show.words("dataset"), "Gap": show.figure("gap"), "Interval": show.interval()}
+    columns["Text"] = lambda row: show.Cell("−1,200" if row.low < 0 else "–", "number")
+    assert list(csv.reader(io.StringIO(table_csv(show.table("", frame, columns))))) == [
+        ["'@name", "Gap", "Interval, low", "Interval, high", "Text"],
+        ["'=A1", "-1234.56789", "-2.5", "1.0", "-1200"],
+        ["b,\n", "", "", "1.0", ""],
+    ]

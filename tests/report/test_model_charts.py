@@ -1,0 +1,121 @@
+"""The charts behind a model study's recommendations."""
+
+import base64
+import gzip
+import re
+
+import numpy as np
+import pytest
+from sklearn.calibration import calibration_curve
+from sklearn.metrics import average_precision_score
+
+from analysis_support import made_up
+from fairtrial.report.figures.comparison import comparison_plates
+from fairtrial.report.figures.search import search_plates
+from fairtrial.report.page.document import page_html, write_page
+from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.plots.plate import draw_dataset, save_plates
+from fairtrial.report.plots.search import SYMBOLS
+from fairtrial.report.plots.sheet import house_style
+from fairtrial.studies.models.advice import chosen_variants
+from fairtrial.studies.models.report import chances
+from fairtrial.studies.models.report.dataset_figures import model_plates
+from fairtrial.studies.models.report.study_figures import score_plates
+from figures_support import altered, artists, cut_off, pick, texts
+
+PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"
+NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
+
+
+@pytest.fixture(autouse=True)
+def styled():
+    with house_style():
+        yield
+
+
+def test_the_charts_show_each_methods_difference_and_cost_and_come_with_their_vector_copies(tmp_path):
+    methods = {"a": 0.7 + NOISE, "b": {"s=1": 0.69 - 9 * NOISE, "s=2": [0.1] * 5}, "c": [0.65] * 5}
+    results = made_up(tmp_path, "models", {("d", "on"): methods}, figure_formats=["svg"])
+    differences, cost = plates = list(comparison_plates(results))
+    marks = artists(differences.sheet, "difference")
+    assert [mark.get_xdata()[0] for mark in marks] == pytest.approx([0, -0.01, -0.05])
+    assert [mark.get_markerfacecolor() == "white" for mark in marks] == [False, False, True]
+    points = np.concatenate([mark.get_xydata() for mark in artists(cost.sheet, "method")])
+    np.testing.assert_allclose(points, [[1, 0.7], [1, 0.65], [2, 0.69]])
+    figures, _ = save_plates(results, None, plates[:1])
+    (packed,) = re.findall(r'\.svg" data-packed="(.*?)"', page_html(results, results.analysis, figures))
+    assert gzip.decompress(base64.b64decode(packed)) == (tmp_path / "figures" / "differences.svg").read_bytes()
+
+
+def test_a_method_that_is_far_behind_does_not_flatten_the_others(tmp_path):
+    methods = {name: [score] * 2 for name, score in zip("abcd", (0.9, 0.89, 0.88, -40.0), strict=True)}
+    differences, cost = comparison_plates(made_up(tmp_path, "models", {("d", "on"): methods}))
+    assert differences.sheet.figure.axes[0].get_xlim()[0] > -0.2 and cost.sheet.figure.axes[0].get_ylim()[0] > 0.7
+    assert all(any("−40" in text for text in texts(plate.sheet)) for plate in (differences, cost))
+
+
+def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_differences(tmp_path):
+    results = made_up(tmp_path, "models", {("d", "on"): {"a": [0.5, 0.6], "b": [0.2, 0.4]}}, figures=False)
+    assert draw_dataset(results, "d") == ([], []) and (tmp_path / "figures" / "d").is_dir()
+    (page, *_), _ = write_page(results, [])
+    assert [path.name for path in tmp_path.rglob("*.png")] == ["leaderboard.png"]
+    assert "−0.25" in page.read_text().split('id="comparison"')[1].split("</section>")[0]
+
+
+def test_precision_and_calibration_agree_with_scikit_learn(model_results):
+    runs = model_results.runs_of(KINDS)
+    precision, calibration = chances.chance_plates(model_results, KINDS, runs)
+    paths = chosen_variants(runs[runs["selected"]]).query("method == 'linear'")["path"]
+    positive, stored = model_results.judge_of(KINDS).positive, [model_results.run(path).arrays for path in paths]
+    truth, chance = (np.concatenate([each[f"test_{name}"] for each in stored]) for name in ("truth", "prediction"))
+    truth, chance, turn = truth == positive, chance[:, positive], model_results.methods.index("linear")
+    recall, height = artists(precision.sheet, "precision")[turn].get_data()
+    assert np.diff(recall) @ height[1:] == pytest.approx(average_precision_score(truth, chance))
+    came_true, predicted = calibration_curve(
+        truth, chance, n_bins=len(truth) // chances.ROWS_A_BIN, strategy="quantile"
+    )
+    np.testing.assert_allclose(artists(calibration.sheet, "calibration")[turn].get_data(), [predicted, came_true], 1e-6)
+
+
+def test_a_weight_counts_in_calibration():
+    own = chances.Chances(np.array([1, 0, 1, 0]), np.array([0.1, 0.1, 0.9, 0.9]), np.array([1.0, 3, 4, 1]))
+    np.testing.assert_allclose(chances.calibration_points(own), [[0.1, 0.9], [0.25, 0.8]])
+
+
+def test_residual_panels_give_the_studys_metric(model_results, tmp_path):
+    def keep(labels):
+        return (labels["dataset"], labels["method"], labels["preprocessing"]) == (PRICES, "linear", "on")
+
+    results = altered(model_results, tmp_path, keep=keep, metric="mae")
+    sheet = pick(list(model_plates(results, PRICES, results.runs)), "residuals").sheet
+    (title,) = [text for text in texts(sheet) if text.startswith("linear, ")]
+    assert float(title.split("MAE ")[1]) == pytest.approx(
+        np.abs(artists(sheet, "residuals")[0].get_ydata()).mean(), 0.01
+    )
+
+
+def test_a_failure_of_a_method_that_takes_a_frame_counts_once(tmp_path):
+    cells = {("d", "off"): {"linear": [0.5, 0.6], "own": [0.7, "failed"]}, ("d", "on"): {"linear": [0.5, 0.6]}}
+    results = made_up(tmp_path, "models", cells, methods={"linear": {}, "own": {"input": "frame"}})
+    plates = list(score_plates(results, results.analysis))
+    assert {plate.kind for plate in plates} == {"scores", "gain", "times", "preprocessing"}
+    assert {text for plate in plates for text in texts(plate.sheet) if text.endswith("not ok")} == {"1 not ok"}
+
+
+@pytest.mark.parametrize(("kind", "variant", "sign"), [("models", "off", 1), ("optimisers", "4", -1)])
+def test_a_search_shows_the_draw_at_which_its_verdict_flips(tmp_path, kind, variant, sign):
+    settings = {"methods": {"a": {}, "b": {"space": {"rate": {"log": [0.1, 1]}}}}, "search": {"draws": 3}}
+    blank = made_up(tmp_path / "blank", kind, {("d", variant): {"a": [0.5]}}, **settings)
+    draws = dict(zip(blank.study.settings("b"), (-0.2, -0.3, 0.2), strict=True))
+    tuned = {label: 0.5 + sign * gain + NOISE for label, gain in draws.items()}
+    results = made_up(tmp_path, kind, {("d", variant): {"a": [0.5] * 5, "b": tuned}}, **settings)
+    judge = results.judge
+    results.judge = lambda run: [row | {"cost": -sign * row["score"]} for row in judge(run)]
+    (plate,) = search_plates(results, results.analysis)
+    by_draws, strip = plate.sheet.figure.axes[:2]
+    np.testing.assert_allclose(by_draws.lines[1].get_ydata(), 0.5 + sign * np.array([-0.2, -0.2, 0.2]))
+    marks = {text.get_position()[0]: text.get_text() for text in strip.texts if text.get_gid()}
+    assert marks == {1: SYMBOLS["worse"], 2: SYMBOLS["worse"], 3: SYMBOLS["better"]}
+    assert cut_off(plate.sheet) == []
+    paragraph = methods_paragraph(results, results.analysis)
+    assert "rate from 0.1 to 1, on a log scale" in paragraph and "3 settings for b" in paragraph
