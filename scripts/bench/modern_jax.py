@@ -49,7 +49,7 @@ def _loss(case: Fit, transposed: bool, weights: list, rows: Any, dropping: tuple
 
 def _fit(loss: Any, rates: list, decays: list, weights: list, table: Any, validation: Any, *by_epoch: Any) -> Any:
     def update(unit_keys: Any, state: tuple, batch: tuple) -> tuple:
-        (weights, mean, square), step = state, Step(*batch[0])
+        (weights, mean, square, average), step = state, Step(*batch[0])
         rows = table.at[batch[1]].get(mode="promise_in_bounds", wrap_negative_indices=False)
         gradient = jax.grad(loss)(weights, rows, (unit_keys, batch[2], step.dropout))
         mean = jax.tree.map(lambda m, g: g + step.beta1 * (m - g), mean, gradient)
@@ -58,12 +58,14 @@ def _fit(loss: Any, rates: list, decays: list, weights: list, table: Any, valida
         def moved(w: Any, m: Any, v: Any, rate: float, decay: float) -> Any:
             return w * (1 - step.decay * decay) - step.rate * rate * m / (jnp.sqrt(v) + step.epsilon)
 
-        return (jax.tree.map(moved, weights, mean, square, rates, decays), mean, square), None
+        weights = jax.tree.map(moved, weights, mean, square, rates, decays)
+        average = jax.tree.map(lambda a, w: a + step.averaging * (w - a), average, weights)
+        return (weights, mean, square, average), None
 
     def epoch(state: tuple, draws: tuple) -> tuple:
         steps, batches, unit_keys, row_keys = draws
         state, _ = jax.lax.scan(partial(update, unit_keys), state, (steps, batches, row_keys))
-        return state, loss(state[0], validation)
+        return state, loss(state[-1], validation)
 
     zeros = jax.tree.map(jnp.zeros_like, weights)
-    return jax.lax.scan(epoch, (weights, zeros, zeros), by_epoch)[1]
+    return jax.lax.scan(epoch, (weights, zeros, zeros, zeros), by_epoch)[1]

@@ -11,13 +11,12 @@ import pandas as pd
 from sklearn.datasets import make_classification, make_friedman1
 from sklearn.metrics import r2_score, roc_auc_score
 
+from fairtrial.studies.models.methods.modern_estimators import SMOOTHING
 from fairtrial.studies.models.methods.modern_mlp import ModernClassifier, ModernRegressor
-from fairtrial.studies.models.settings import SmoothingSettings
 from fairtrial.studies.models.smoothing import Stop, best_iteration, smooth
 
 TASKS = {"cpu_act": (361072, False), "houses": (361078, False), "pol": (361062, True), "california": (361277, True)}
 """Each table's OpenML task, and whether its target is a class."""
-SMOOTHING = SmoothingSettings(window=11, narrowing=True, patience=100)
 TEST_ROWS = 3000
 
 Part = tuple[np.ndarray, np.ndarray]

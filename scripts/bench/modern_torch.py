@@ -15,6 +15,7 @@ from fairtrial.network.mlp_losses import BINARY, SQUARED
 from fairtrial.network.modern_layout import CODES, TARGET, WEIGHT, Shape
 from fairtrial.network.modern_steps import DECAY_FACTOR, RATE_FACTOR, WEIGHTS, Step
 from fairtrial.network.modern_units import RELU
+from fairtrial.studies.models.methods.modern_recipe import BETA1
 
 
 def outputs(
@@ -55,10 +56,11 @@ def prepare(case: Fit) -> Run:
     table, validation = torch.from_numpy(training.rows.table), torch.from_numpy(training.validation.table)
     start, rates, decays = (tensors(shape, training.state[row]) for row in (WEIGHTS, RATE_FACTOR, DECAY_FACTOR))
     factors = [(float(rate.max()), float(decay.max())) for rate, decay in zip(rates, decays, strict=True)]
-    betas, kinds = (model.recipe.beta1, model.recipe.beta2), sorted(set(factors))
+    betas, kinds = (BETA1, model.recipe.beta2), sorted(set(factors))
 
     def run() -> np.ndarray:
         weights = [torch.tensor(part.copy(), requires_grad=True) for part in start]
+        averages = [torch.zeros_like(part) for part in weights]
         groups = [{"params": [w for w, own in zip(weights, factors, strict=True) if own == kind]} for kind in kinds]
         adam, history, count = torch.optim.AdamW(groups, betas=betas, fused=True), [], 0
         for epoch, steps in enumerate(training.schedule.tolist()):
@@ -73,8 +75,10 @@ def prepare(case: Fit) -> Run:
                 values = outputs(shape, weights, rows, (unit_keys[epoch], keys), step.dropout)
                 mean_loss(model.loss_, values, rows).backward()
                 adam.step()
+                with torch.no_grad():
+                    torch._foreach_lerp_(averages, weights, step.averaging)
             with torch.inference_mode():
-                values = outputs(shape, weights, validation)
+                values = outputs(shape, averages, validation)
                 values = values if case.binary else values.clamp(*model.range_)
                 history.append(mean_loss(model.loss_, values, validation).item() * len(validation))
         return np.array(history) if case.binary else np.sqrt(history)

@@ -149,7 +149,8 @@ def test_kernels_are_right_on_other_cpus(features, tmp_path):
     if features and not (IS_X86 and LANES == 16):
         pytest.skip("only a CPU with AVX-512 has AVX2 as a second choice")
     here = Path(__file__).parent
-    files = here / "test_losses.py", here / "test_mlp_epochs.py", here.parent / "models/test_mlp.py"
+    files = [here / f"test_{name}.py" for name in ("losses", "mlp_epochs", "modern_steps")]
+    files.append(here.parent / "models/test_mlp.py")
     variables = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "FAIRTRIAL_CACHE": str(tmp_path)}
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", *files]
     result = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)

@@ -50,7 +50,7 @@ def test_outputs_and_gradients_are_pytorch_s(seed):
     total = evaluate(work, state[0], examples, loss, -np.inf, np.inf, values)
     # With β₁ = 0, Adam's mean is the last gradient. The first epoch leaves its traces in the workspace.
     for epoch in range(2):
-        run_epoch(work, state, examples, loss, keys, seed, epoch, np.float32([Step(0, 1, 0, 0, 0, dropout)]))
+        run_epoch(work, state, examples, loss, keys, seed, epoch, np.float32([Step(0, 1, 0, 0, 0, 1, dropout)]))
     order = examples.order
 
     parts = tensors(shape, weights.astype(float))

@@ -38,7 +38,7 @@ from fairtrial.network.vectors import (
     variable,
 )
 
-WEIGHTS, GRADIENT, MEAN, SQUARE, RATE_FACTOR, DECAY_FACTOR = STATE_ROWS = range(6)
+WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE, RATE_FACTOR, DECAY_FACTOR = STATE_ROWS = range(7)
 WIDEST_PANEL = 32
 
 
@@ -52,6 +52,8 @@ class Step(NamedTuple):
     beta2: Any
     decay: Any
     """The share of a weight that it loses."""
+    averaging: Any
+    """The share of the way that the average moves to the new weights."""
     dropout: Any
 
 
@@ -145,15 +147,17 @@ def _loss_sum(
 @emitted()
 def _adam(state: Value, length: Value, step: Value) -> None:
     """One update. It clears the gradient."""
-    rate, epsilon, beta1, beta2, decay = ((step + column).get().spread() for column in range(DROPOUT))
+    rate, epsilon, beta1, beta2, decay, averaging = ((step + column).get().spread() for column in range(DROPOUT))
     with loop(length // LANES) as vector:
-        weight, gradient, mean, square, rate_factor, decay_factor = (
+        weight, gradient, mean, square, average, rate_factor, decay_factor = (
             state + length * row + vector * LANES for row in STATE_ROWS
         )
         g = gradient.load()
         m, v = (mean.load() - g).times_plus(beta1, g), (square.load() - g * g).times_plus(beta2, g * g)
         move = rate * rate_factor.load() * m / (v.call("sqrt") + epsilon)
-        weight.store(weight.load() - (decay * decay_factor.load()).times_plus(weight.load(), move))
+        w = weight.load() - (decay * decay_factor.load()).times_plus(weight.load(), move)
+        weight.store(w)
+        average.store((w - average.load()).times_plus(averaging, average.load()))
         mean.store(m)
         square.store(v)
         gradient.store(g.like(0.0))

@@ -10,7 +10,7 @@ from fairtrial.network.layout import PANEL
 from fairtrial.network.modern_layout import LINE, WAVE_OUTPUTS, WAVE_WEIGHTS
 from fairtrial.network.vectors import INT32, LANES, Value, cases, emitted, loop, variable
 
-RELU, SILU, MISH, SELU = ACTIVATIONS = range(4)
+RELU, SILU = ACTIVATIONS = range(2)
 ROUNDER = 1.5 * 2**23
 """Adding this rounds a float32 to a whole number, which it leaves in the lowest bits."""
 
@@ -86,29 +86,19 @@ def add_wave_gradient(
             place.set(place.get() + total.get().total())
 
 
-def _exp(x: Value, sign: int = 1) -> Value:
-    """exp(sign·x), with x held within ±20."""
+def _exp_of_negative(x: Value) -> Value:
+    """e⁻ˣ, with x held within ±20. It is less exact than `activations.exp`, and needs no division."""
     x = x.at_least(-20.0).at_most(20.0)
-    rounded = x.times_plus(sign / math.log(2), ROUNDER)
-    fraction = x.times_plus(sign / math.log(2), ROUNDER - rounded)
+    rounded = x.times_plus(-1 / math.log(2), ROUNDER)
+    fraction = x.times_plus(-1 / math.log(2), ROUNDER - rounded)
     return (_power_of_two(fraction).reinterpret() + (rounded.reinterpret() << 23)).reinterpret()
 
 
 def _output_and_slope(activation: int, x: Value) -> tuple[Value, Value]:
     if activation == RELU:
         return x.at_least(0.0), x.like(1.0).only_where(x.compare(">", 0.0))
-    if activation == SILU:
-        gate = x.like(1.0) / (_exp(x, -1) + 1.0)
-        return x * gate, (x * gate).times_plus(1.0 - gate, gate)
-    if activation == SELU:
-        e = _exp(x) * (1.0507 * 1.67326)
-        pos = x.compare(">", 0.0)
-        return (x * 1.0507).only_where(pos, e - 1.0507 * 1.67326), x.like(1.0507).only_where(pos, e)
-    # Mish is x·tanh(ln(1 + e)) with e = exp x, and that tanh is 1 − 2/(e² + 2e + 2).
-    e = _exp(x)
-    rest = x.like(2.0) / e.times_plus(e + 2.0, 2.0)
-    gate = 1.0 - rest
-    return x * gate, (x * rest).times_plus(e.times_plus(e, e) * rest, gate)
+    gate = x.like(1.0) / (_exp_of_negative(x) + 1.0)
+    return x * gate, (x * gate).times_plus(1.0 - gate, gate)
 
 
 @emitted()

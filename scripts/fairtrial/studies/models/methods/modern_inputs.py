@@ -9,16 +9,18 @@ from fairtrial.network.modern_layout import CODES, Shape
 
 CLIP = 3
 """Scaled values approach this smoothly."""
+FEWEST_ROWS = 2
+DIMENSIONS = 8
 
 
 class Inputs:
     """What the training rows say about each column. Columns that never vary are left out.
 
     A missing number becomes the median, and sets a flag. A missing category is a level like any other. Levels with
-    fewer than `min_count` rows share row 0 of their embedding with the levels that training never saw.
+    fewer than FEWEST_ROWS rows share row 0 of their embedding with the levels that training never saw.
     """
 
-    def __init__(self, X: np.ndarray, category_counts: Sequence[int], robust: bool, min_count: int) -> None:
+    def __init__(self, X: np.ndarray, category_counts: Sequence[int], robust: bool) -> None:
         self.features, self.robust = X.shape[1], robust
         self.numeric: list[tuple[int, float, float]] = []
         """Each one's column, centre and spread."""
@@ -30,8 +32,8 @@ class Inputs:
             values = X[:, column].astype(np.float64)
             if levels:
                 codes, counts = np.unique(np.nan_to_num(values, nan=-1), return_counts=True)
-                if len(codes) > 1 and counts.max() >= min_count:
-                    self.categories.append((column, codes[counts >= min_count]))
+                if len(codes) > 1 and counts.max() >= FEWEST_ROWS:
+                    self.categories.append((column, codes[counts >= FEWEST_ROWS]))
                 continue
             known = np.sort(values[~np.isnan(values)])
             if 0 < len(known) < len(values):
@@ -39,6 +41,8 @@ class Inputs:
             if len(known) and known[0] < known[-1]:
                 is_two_valued = ((known == known[0]) | (known == known[-1])).all()
                 (self.two_valued if is_two_valued else self.numeric).append((column, *self._centre_and_spread(known)))
+        self.plain = len(self.flagged) + len(self.two_valued)
+        self.embeddings = tuple((len(own) + 1, min(len(own), DIMENSIONS)) for _, own in self.categories)
 
     def _centre_and_spread(self, ordered: np.ndarray) -> tuple[float, float]:
         if not self.robust:

@@ -8,12 +8,13 @@ import numpy as np
 
 from fairtrial.network.mlp_losses import BINARY, SOFTMAX, SQUARED
 from fairtrial.network.modern_layout import TARGET, WEIGHT, Examples, Shape, make_examples, make_workspace
-from fairtrial.network.modern_steps import WEIGHTS, evaluate, run_epoch
+from fairtrial.network.modern_steps import AVERAGE, evaluate, run_epoch
 from fairtrial.studies.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole
 from fairtrial.studies.models.methods.modern_inputs import Inputs
-from fairtrial.studies.models.methods.modern_recipe import Recipe
+from fairtrial.studies.models.methods.modern_recipe import Recipe, default_batch_size
 
-LARGEST_BATCH = 256
+SHORTEST_EPOCH = 128
+"""A table that fits this many rows several times is repeated in each epoch, or it would get too few updates."""
 SNAPSHOT_BYTES = 128 * 2**20
 
 
@@ -38,15 +39,14 @@ class _Modern:
     takes_missing = True
     takes_raw_inputs = True
     recipe = Recipe()
-    default_rate: float
 
     def __init__(
         self,
         layers: int = 3,
         width: int = 64,
-        learning_rate: float | None = None,
-        dropout: float = 0.1,
-        weight_decay: float = 0.02,
+        learning_rate: float = 0.07,
+        dropout: float = 0.15,
+        weight_decay: float = 0.015,
         embedding_sigma: float = 0.1,
         iterations: int = 64,
         batch_size: int | None = None,
@@ -54,7 +54,7 @@ class _Modern:
     ) -> None:
         self.layers = whole("layers", layers)
         self.width = whole("width", width)
-        self.learning_rate = self.default_rate if learning_rate is None else number("learning_rate", learning_rate)
+        self.learning_rate = number("learning_rate", learning_rate)
         self.dropout = number("dropout", dropout, zero=True, below=1)
         self.weight_decay = number("weight_decay", weight_decay, zero=True)
         self.embedding_sigma = number("embedding_sigma", embedding_sigma)
@@ -91,7 +91,7 @@ class _Modern:
             X, y, X_validation, y_validation, sample_weight, validation_weight, category_counts
         )
         work, keys = make_workspace(self.shape_), np.zeros(self.layers * self.width + len(rows.order), np.uint32)
-        weights, no_result = state[WEIGHTS], np.empty((0, 0), np.float32)
+        weights, no_result = state[AVERAGE], np.empty((0, 0), np.float32)
         # A very large network is kept, and so judged, only every few epochs. Those between repeat the one before.
         interval = math.ceil(self.iterations * weights.nbytes / SNAPSHOT_BYTES)
         history, self._snapshots = np.empty(self.iterations), dict[int, np.ndarray]()
@@ -129,21 +129,21 @@ class _Modern:
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         self.range_ = (float(y.min()), float(y.max())) if recipe.clip else (-math.inf, math.inf)
 
-        inputs = self._inputs = Inputs(X, category_counts, recipe.robust_scaling, recipe.min_count)
-        embeddings = tuple((len(own) + 1, min(len(own), recipe.dimensions)) for _, own in inputs.categories)
-        plain, units = len(inputs.flagged) + len(inputs.two_valued), (*[self.width] * self.layers, outputs)
-        self.shape_ = Shape(plain, len(inputs.numeric), recipe.waves, embeddings, units, recipe.activation)
+        inputs = self._inputs = Inputs(X, category_counts, recipe.robust_scaling)
+        units = (*[self.width] * self.layers, outputs)
+        self.shape_ = Shape(
+            inputs.plain, len(inputs.numeric), recipe.waves, inputs.embeddings, units, recipe.activation
+        )
+        if (repeats := SHORTEST_EPOCH // len(X)) > 1:
+            X, y, weights = (np.repeat(array, repeats, axis=0) for array in (X, y, weights))
         rows, validation = self._examples(X), self._examples(X_validation)
         rows.table[:, TARGET], rows.table[:, WEIGHT] = y, weights / weights.mean()
         if len(validation.table):
             shares = row_weights(validation_weight, len(validation.table))
             validation.table[:, TARGET], validation.table[:, WEIGHT] = y_validation, shares / shares.sum()
 
-        batch_size = self.batch_size or min(
-            LARGEST_BATCH, max(recipe.min_batch, math.ceil(len(X) / recipe.steps / 16) * 16)
-        )
-        batches = math.ceil(len(X) / batch_size)
-        schedule = recipe.steps_of(self.iterations * batches, self.learning_rate, self.weight_decay, self.dropout)
+        batches = math.ceil(len(X) / (self.batch_size or default_batch_size(len(X))))
+        schedule = recipe.schedule(self.iterations * batches, self.learning_rate, self.weight_decay, self.dropout)
         self.details_ = {"width": self.width, "parameters": int(self.shape_.starts[-1])}
         rng = np.random.default_rng(self.random_state)
         state, seed = recipe.start(self.shape_, self.embedding_sigma, rng), int(rng.integers(2**63))
@@ -172,8 +172,6 @@ class _Modern:
 class ModernRegressor(_Modern):
     """For a standardised target. Predictions stay within the range of the training targets."""
 
-    default_rate = 0.2
-
     def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
         return 1, SQUARED
 
@@ -186,8 +184,6 @@ class ModernRegressor(_Modern):
 
 class ModernClassifier(_Modern):
     """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
-
-    default_rate = 0.1
 
     def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
         self.classes_ = np.arange(class_count(np.concatenate([y, y_validation])))
