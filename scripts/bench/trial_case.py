@@ -9,7 +9,7 @@ from bench.case import Run
 from fairtrial.studies.optimisers.methods.genetic import GA1
 from fairtrial.studies.optimisers.methods.rprop import IRpropPlus
 from fairtrial.studies.optimisers.schedule import cut_batches
-from fairtrial.studies.optimisers.settings import BatchSettings, TrialSettings
+from fairtrial.studies.optimisers.settings import BatchSettings, NetworkSettings, TrialSettings
 from fairtrial.studies.optimisers.trial import run_trial, starting_point
 from fairtrial.studies.optimisers.trial_data import TrialData
 
@@ -28,6 +28,7 @@ class Trials:
     hidden: list[int]
     epochs: int
     trials: int
+    relu: bool = False  # with softmax outputs and cross-entropy; else logistic units and squared error
 
     @property
     def sizes(self) -> list[int]:
@@ -36,6 +37,11 @@ class Trials:
     @property
     def batches(self) -> list[int]:
         return cut_batches(self.counts[0], None, BatchSettings())
+
+    @property
+    def error_scales(self) -> np.ndarray:
+        """From each set's sum of squares, or of cross-entropies, to its error."""
+        return (1 if self.relu else 100 / self.sizes[-1]) / np.array(self.counts)
 
     @cached_property
     def orders(self) -> np.ndarray:
@@ -58,7 +64,8 @@ class Trials:
 
 
 def prepare_fairtrial(case: Trials) -> Run:
-    optimiser, settings, splits = OPTIMISERS[case.optimiser], TrialSettings(), case.data
+    network = NetworkSettings(hidden="relu", loss="cross-entropy") if case.relu else NetworkSettings()
+    optimiser, settings, splits = OPTIMISERS[case.optimiser], TrialSettings(network=network), case.data
 
     def curves(seed: int) -> np.ndarray:
         outcome = run_trial(optimiser, {}, splits[seed], case.hidden, None, settings, seed, case.epochs)

@@ -22,7 +22,7 @@ def prepare(case: Trials, together: bool) -> Run:
     places = np.arange(len(case.batches) * size).reshape(-1, size)
     real = (places < case.counts[0]).astype(np.float32)
     rows = case.orders[:, places]
-    shares = np.repeat(np.diag(100 / (case.sizes[-1] * np.array(case.counts))), case.counts, axis=0)
+    shares = np.repeat(np.diag(case.error_scales), case.counts, axis=0)
     each = [
         case.inputs[rows].swapaxes(-1, -2),
         case.targets[rows].swapaxes(-1, -2),
@@ -53,21 +53,23 @@ def _trial(case: Trials, shared: list, own: list) -> Any:
         epoch, batch = jnp.divmod(index, len(real))
 
         def loss(w: Any) -> Any:
-            return 0.5 * jnp.sum(real[batch] * (_forward(case.sizes, w, batch_x[batch]) - batch_t[batch]) ** 2)
+            return (1 if case.relu else 0.5) * jnp.sum(real[batch] * _losses(case, w, batch_x[batch], batch_t[batch]))
 
         state, judged = update(state, loss, real[batch].sum(), epoch)
-        return state, jnp.sum((_forward(case.sizes, judged, all_x) - all_t) ** 2, axis=0) @ shares
+        return state, jnp.sum(_losses(case, judged, all_x, all_t), axis=0) @ shares
 
     return jax.lax.scan(step, state, jnp.arange(case.epochs * len(real)))[1]
 
 
-def _forward(sizes: list[int], weights: Any, values: Any) -> Any:
+def _losses(case: Trials, weights: Any, values: Any, targets: Any) -> Any:
+    """Of each output in each row."""
     start = 0
-    for fan_in, units in pairwise(sizes):
+    for fan_in, units in pairwise(case.sizes):
         layer = weights[start : start + (fan_in + 1) * units].reshape(fan_in + 1, units)
-        values = jax.nn.sigmoid(layer[:-1].T @ values + layer[-1][:, None])
+        sums = layer[:-1].T @ values + layer[-1][:, None]
+        values = jax.nn.relu(sums) if case.relu else jax.nn.sigmoid(sums)
         start += layer.size
-    return values
+    return -targets * jax.nn.log_softmax(sums, axis=0) if case.relu else (values - targets) ** 2
 
 
 def _irprop_plus(state: tuple, loss: Callable, rows: Any, epoch: Any) -> tuple:

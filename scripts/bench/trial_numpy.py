@@ -26,13 +26,17 @@ def _trial(case: Trials, seed: int, data: TrialData, start: tuple[np.ndarray, np
     if case.optimiser == "ga1":
         steps = _ga1(sizes, weights, batches, case.epochs, np.random.default_rng(seed))
     else:
-        steps = _irprop_plus(sizes, weights, step_sizes, batches * case.epochs)
+        steps = _irprop_plus(sizes, weights, step_sizes, batches * case.epochs, case.relu)
     set_starts = np.cumsum([0, *case.counts[:-1]])
     sums = []
     for judged in steps:
-        error = _forward(_layers(sizes, judged), x)[-1] - t
-        sums.append(np.add.reduceat(np.einsum("ur,ur->r", error, error), set_starts))
-    return 100 * np.array(sums) / (sizes[-1] * np.array(case.counts))
+        if case.relu:
+            losses = -np.einsum("ur,ur->r", _relu_forward(_layers(sizes, judged), x)[-1], t)
+        else:
+            error = _forward(_layers(sizes, judged), x)[-1] - t
+            losses = np.einsum("ur,ur->r", error, error)
+        sums.append(np.add.reduceat(losses, set_starts))
+    return np.array(sums) * case.error_scales
 
 
 def _layers(sizes: list[int], weights: np.ndarray) -> list[np.ndarray]:
@@ -56,16 +60,33 @@ def _forward(layers: list[np.ndarray], x: np.ndarray) -> list[np.ndarray]:
     return values
 
 
-def _irprop_plus(sizes: list[int], w: np.ndarray, size: np.ndarray, batches: Batches) -> Iterator[np.ndarray]:
+def _relu_forward(layers: list[np.ndarray], x: np.ndarray) -> list[np.ndarray]:
+    """The last values are the logarithms of the softmax."""
+    values = [x]
+    for layer in layers:
+        z = layer[:, :-1] @ values[-1]
+        z += layer[:, -1:]
+        values.append(z if layer is layers[-1] else np.maximum(z, 0, out=z))
+    z -= z.max(axis=0)
+    z -= np.log(np.exp(z).sum(axis=0))
+    return values
+
+
+def _irprop_plus(
+    sizes: list[int], w: np.ndarray, size: np.ndarray, batches: Batches, relu: bool
+) -> Iterator[np.ndarray]:
     g, stored, d = np.zeros((3, len(w)), np.float32)
     layers, gradients = _layers(sizes, w), _layers(sizes, g)
     last_loss = np.inf
     for x, t in batches:
-        values = _forward(layers, x)
-        delta = values[-1] - t
-        loss = np.vdot(delta, delta) / x.shape[1]
+        values = _relu_forward(layers, x) if relu else _forward(layers, x)
+        delta = (np.exp(values[-1]) if relu else values[-1]) - t
+        loss = (-np.vdot(values[-1], t) if relu else np.vdot(delta, delta)) / x.shape[1]
         for index in reversed(range(len(layers))):
-            delta = delta * values[index + 1] * (1 - values[index + 1])
+            if not relu:
+                delta = delta * values[index + 1] * (1 - values[index + 1])
+            elif index < len(layers) - 1:
+                delta *= values[index + 1] > 0
             gradients[index][:, :-1] = delta @ values[index].T
             gradients[index][:, -1] = delta.sum(axis=1)
             if index:

@@ -16,6 +16,7 @@ SHAPES = {
     "card1 4x4": (51, 2, [345, 173, 172], [4, 4], 40),
     "gene1 4x2": (120, 3, [1588, 794, 793], [4, 2], 10),
 }
+RELU_SHAPE = "card1 16x16 with ReLU", (51, 2, [345, 173, 172], [16, 16], 40)
 # RPROP turns a rounding error into another path, and the peers' GA draws other numbers. So means are compared.
 TOLERANCE = 0.05
 
@@ -36,9 +37,9 @@ def _prepare_jax(trials: Trials, together: bool) -> Run:
     return importlib.import_module("bench.trial_jax").prepare(trials, together)
 
 
-def _case(optimiser: str, shape: str) -> Case:
-    inputs, classes, counts, hidden, epochs = SHAPES[shape]
-    trials = Trials(optimiser, *_made_up_data(inputs, classes, sum(counts)), counts, hidden, epochs, TRIALS)
+def _case(optimiser: str, shape: str, sizes: tuple, relu: bool = False) -> Case:
+    inputs, classes, counts, hidden, epochs = sizes
+    trials = Trials(optimiser, *_made_up_data(inputs, classes, sum(counts)), counts, hidden, epochs, TRIALS, relu)
     contenders = [
         Contender(OURS, partial(prepare_fairtrial, trials)),
         Contender("NumPy", partial(trial_numpy.prepare, trials)),
@@ -50,7 +51,10 @@ def _case(optimiser: str, shape: str) -> Case:
 
 WORK = Work(
     "trials",
-    lambda: [_case(optimiser, shape) for optimiser in OPTIMISERS for shape in SHAPES],
+    lambda: [
+        *(_case(optimiser, *shape) for optimiser in OPTIMISERS for shape in SHAPES.items()),
+        _case("irprop-plus", *RELU_SHAPE, relu=True),
+    ],
     {"NumPy": 10, "JAX": 3},
     ["JAX"],
 )

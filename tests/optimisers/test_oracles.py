@@ -46,6 +46,16 @@ def test_its_step_is_the_damped_solution_with_fewer_or_more_residuals_than_weigh
     assert_allclose(create("levenberg-marquardt", start).step(objective), expected, atol=1e-9)
 
 
+def test_it_recovers_from_batches_on_which_no_step_helps():
+    objective, _ = objective_on(*noisy_classes((40, 0, 0)).parts()[0], [5], [40])
+    start = np.random.default_rng(0).normal(size=43)
+    optimiser, loss = create("levenberg-marquardt", start), objective.loss
+    objective.loss = lambda _: 1
+    assert all((optimiser.step(objective) == start).all() for _ in range(30))
+    objective.loss = loss
+    assert loss([optimiser.step(objective) for _ in range(15)][-1]) < loss(start) / 2
+
+
 @pytest.mark.parametrize(("size", "separable"), [(100, False), (101, True)])
 def test_cma_es_follows_its_library(size, separable):
     def valley(w):

@@ -90,6 +90,10 @@ def test_one_gene_in_twenty_gains_gaussian_noise(epoch, variance):
     assert stats.pearsonr(np.diff(places), abs(noise[places[1:]])).pvalue > UNLIKELY
 
 
+def test_the_initial_variance_scales_the_first_mutations():
+    assert mutations(4000, mutation_probability=1, initial_variance=0.25).std() == pytest.approx(0.5, rel=0.02)
+
+
 def test_mutation_reaches_every_gene_or_none():
     assert mutations(7, mutation_probability=1).all()
     assert not mutations(7, mutation_probability=1e-300).any()

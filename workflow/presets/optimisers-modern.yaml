@@ -1,7 +1,7 @@
 # Today's networks and optimisers beside the best of each old family, at equal work and with equal random search.
 # docs/optimiser-study.md gives the reasons.
 kind: optimisers
-trials: 10
+trials: 5
 baseline: adamw
 search: {draws: 8}
 

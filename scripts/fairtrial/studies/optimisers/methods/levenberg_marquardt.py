@@ -1,12 +1,12 @@
 """Levenberg–Marquardt. Its time goes into BLAS, so it is not compiled."""
 
 import numpy as np
-from scipy.linalg import LinAlgError, cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 
 from fairtrial.studies.optimisers.methods.built_in import count, number, positive
 from fairtrial.studies.optimisers.methods.interface import Objective
 
-_MAX_DAMPING = 1e10
+_ROUNDING = 1e-7  # of a float32 loss
 
 
 class LevenbergMarquardt:
@@ -15,8 +15,9 @@ class LevenbergMarquardt:
         d = −(JᵀJ + μ · rows · I)⁻¹ Jᵀr
 
     μ starts at `damping`. If d lowers the batch's loss it is taken, and μ is divided by `factor`, down to
-    `min_damping`. Otherwise μ is multiplied by `factor`, for at most `max_tries` tries in a step. Under cross-entropy,
-    JᵀJ is that loss's Gauss–Newton matrix.
+    `min_damping`. Otherwise μ is multiplied by `factor`, for at most `max_tries` tries in a step. A step that finds
+    nothing passes on only one such rise, and a d too short to show in the loss lowers μ. Else one hopeless batch would
+    stall the run for good. Under cross-entropy, JᵀJ is that loss's Gauss–Newton matrix.
 
     With fewer residuals than weights, the same d comes from the smaller matrix JJᵀ. If J has sides s ≤ l, the matrix
     is charged as s²l/2 multiply-adds, and each try as s³/6 + s² + sl.
@@ -43,19 +44,24 @@ class LevenbergMarquardt:
         is_wide = len(residuals) < len(self.weights)
         gram = jacobian @ jacobian.T if is_wide else jacobian.T @ jacobian
         objective.charge(side**2 * length / 2)
+        right_side, damping = residuals if is_wide else residuals @ jacobian, self.damping
         for _ in range(self.max_tries):
             objective.charge(side**3 / 6 + side**2 + side * length)
             damped = gram.copy()
-            damped.flat[:: side + 1] += self.damping * objective.rows
-            try:
-                factors = cho_factor(damped.T, overwrite_a=True, check_finite=False)
-            except LinAlgError:  # Rounding has outweighed the damping.
-                pass
-            else:
-                solved = cho_solve(factors, residuals if is_wide else residuals @ jacobian, check_finite=False)
-                tried = self.weights - (solved @ jacobian if is_wide else solved)
-                if objective.loss(tried) < loss:
-                    self.weights, self.damping = tried, max(self.damping / self.factor, self.min_damping)
-                    break
-            self.damping = min(self.damping * self.factor, _MAX_DAMPING)
+            damped.flat[:: side + 1] += damping * objective.rows
+            _, solved, is_singular = dposv(damped.T, right_side, overwrite_a=True)
+            if not is_singular:
+                move = solved @ jacobian if is_wide else solved
+                promised = residuals @ gram @ solved if is_wide else right_side @ solved
+                if loss == 0 or promised <= _ROUNDING * loss:
+                    return self._ease(self.damping)
+                if objective.loss(self.weights - move) < loss:
+                    self.weights = self.weights - move
+                    return self._ease(damping)
+            damping *= self.factor
+        self.damping *= self.factor
+        return self.weights
+
+    def _ease(self, damping: float) -> np.ndarray:
+        self.damping = max(damping / self.factor, self.min_damping)
         return self.weights
