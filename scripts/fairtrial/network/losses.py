@@ -44,6 +44,8 @@ from fairtrial.network.vectors import (
     variable,
 )
 
+NEAR_WEIGHTS = 16384
+
 
 @emitted(float32)
 def _sum_of_squares(outputs: Value, targets: Value, units: Value, remaining: Value) -> Value:
@@ -156,11 +158,13 @@ def population_loss(network: Network, members: np.ndarray, rows: Rows, group: in
     count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
     for member in range(size):
         losses[member] = 0
-    for row in range(0, count, PANEL):
-        inputs = at(rows.panels, (rows.starts[group] + row // PANEL) * step)
-        targets = at(inputs, network.sizes[0] * PANEL)
-        for first in range(0, size, CHUNK):
-            together = min(CHUNK, size - first)
+    # The weights of those that go together stay in the nearest cache, while all rows pass by.
+    most = max(2, min(CHUNK, NEAR_WEIGHTS // length) // 2 * 2)
+    for first in range(0, size, most):
+        together = min(most, size - first)
+        for row in range(0, count, PANEL):
+            inputs = at(rows.panels, (rows.starts[group] + row // PANEL) * step)
+            targets = at(inputs, network.sizes[0] * PANEL)
             values = forward(network, at(members, first * length), length, inputs, 0, together)
             for member in range(together):
                 outputs = at(values, member * units * PANEL)
