@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from fairtrial.network.activations import ACTIVATIONS, OUTPUTS
 from fairtrial.network.layout import layer_matrices, make_network, pack_rows, weight_count
+from fairtrial.network.lookups import BITS, code_rows, coded_losses
 from fairtrial.network.losses import loss, loss_and_gradient, population_loss
 from fairtrial.network.outputs import outputs
 from network_support import plain_loss_and_gradient, plain_pass
@@ -80,6 +81,41 @@ def test_all_three_kernels_give_the_same_bits(members, count, sizes, output):
     population_loss(network, population, rows, 1, losses)
     assert list(losses) == [loss(network, member, rows, 1) for member in population]
     assert losses[0] == loss_and_gradient(network, population[0], rows, 1, np.empty_like(population[0]))
+
+
+@settings(derandomize=True, deadline=None, max_examples=80)
+@given(
+    sizes=st.lists(st.integers(1, 19), min_size=2, max_size=4),
+    hidden=activations,
+    output=st.sampled_from(sorted(OUTPUTS)),
+    count=st.integers(1, 80),
+    members=st.integers(0, 20),
+    seed=st.integers(0, 99),
+)
+def test_looking_patterns_up_gives_the_same_losses(sizes, hidden, output, count, members, seed):
+    population, inputs, targets = problem(sizes, count, seed, members)
+    rng = np.random.default_rng(seed)
+    for column, levels in enumerate(rng.choice([1, 2, 2, 2, 2, 3, count], sizes[0])):
+        inputs[:, column] = rng.choice(inputs[:levels, column], count)
+    network, losses, expected = make_network(sizes, hidden, output), np.full(members, np.nan), np.empty(members)
+    coded = code_rows(network, inputs, targets)
+    assert coded.codes.shape[1] == sum(len(set(column)) <= 2 for column in inputs.T) // BITS
+    coded_losses(network, population, coded, losses)
+    population_loss(network, population, pack_rows(inputs, targets), 0, expected)
+    np.testing.assert_allclose(losses, expected, rtol=1e-5, atol=1e-6)
+    coded_losses(network, population[::-1].copy(), coded, expected)
+    assert list(losses) == list(expected[::-1])
+
+
+def test_looking_patterns_up_hides_no_nan_and_spreads_none():
+    (weights,), inputs, targets = problem([8, 3, 2], 30)
+    network, inputs = make_network([8, 3, 2], "relu", "softmax"), np.float32(inputs > 0) * (np.arange(8) > 0)
+    population, losses = np.where(np.eye(36, 35), np.float32("nan"), weights), np.empty(36)
+    coded_losses(network, population, code_rows(network, inputs, targets), losses)
+    assert list(np.isnan(losses)) == [True] * 35 + [False]
+    inputs[7, 3] = np.nan
+    coded_losses(network, population, code_rows(network, inputs, targets), losses)
+    assert np.isnan(losses[-1])
 
 
 def test_results_depend_neither_on_alignment_nor_on_earlier_calls():

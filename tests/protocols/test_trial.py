@@ -174,6 +174,18 @@ def test_test_rows_change_nothing_but_test_errors(name, value, settings):
     assert_same_run(*runs)
 
 
+def test_two_valued_inputs_are_looked_up_whatever_the_test_rows_hold():
+    data = noisy_classes()
+    data = replace(data, inputs=np.sign(data.inputs))
+    altered = replace(data, inputs=np.vstack([data.inputs[:63], noisy_classes().inputs[63:]]))
+    usual, other = trial("adam", data=data), trial("adam", data=altered)
+    plain = trial("adam", data=data, stopping={"ends_run": True, "alpha": 1e9})
+    for curve in CURVES:
+        assert_allclose(usual.arrays[curve], plain.arrays[curve], rtol=1e-6)
+    assert (usual.arrays["training_error"] != plain.arrays["training_error"]).any()
+    assert_array_equal(usual.arrays["validation_error"], other.arrays["validation_error"])
+
+
 def test_all_optimisers_of_a_trial_start_from_the_same_weights():
     starts = []
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop
+from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop, variable
 
 LINEAR, RELU, LOGISTIC, ELLIOTT, TANH, SOFTMAX = range(6)
 ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "logistic": LOGISTIC, "elliott": ELLIOTT, "tanh": TANH}
@@ -58,6 +58,16 @@ def log1p(x: Value) -> Value:
     for power in (7, 5, 3, 1):
         series = series.times_plus(s * s, 2 / power)
     return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
+
+
+def softmax_parts(logits: Value, units: Value, step: int) -> tuple[Value, Value]:
+    """The largest logit m, and Σ exp(logit − m). Each unit's vector lies `step` after the last."""
+    largest, total = variable(logits.load()), variable(units.constant(0.0))
+    with loop(units) as unit:
+        largest.set(largest.get().at_least((logits + unit * step).load()))
+    with loop(units) as unit:
+        total.set(total.get() + exp((logits + unit * step).load() - largest.get()))
+    return largest.get(), total.get()
 
 
 _SQUASHES = {LOGISTIC: logistic, ELLIOTT: lambda x: x / (abs(x) + 1.0), TANH: tanh}

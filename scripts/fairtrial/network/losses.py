@@ -17,7 +17,7 @@ score them in one call, which fetches each row from memory once for all of them.
 import numpy as np
 from numba import float32, float64, int64, void
 
-from fairtrial.network.activations import ACTIVATIONS, SOFTMAX, exp, log1p, slope
+from fairtrial.network.activations import ACTIVATIONS, SOFTMAX, exp, log1p, slope, softmax_parts
 from fairtrial.network.compiling import inlined, kernel
 from fairtrial.network.layout import (
     CHUNK,
@@ -68,22 +68,12 @@ def _replace_by_deltas(activation: Value, outputs: Value, targets: Value, units:
                 (outputs + place).store(((y - (targets + place).load()) * slope(known, y)).only_where(real))
 
 
-def _softmax_parts(logits: Value, units: Value) -> tuple[Value, Value]:
-    """The largest logit m, and Σ exp(logit − m)."""
-    largest, total = variable(logits.load()), variable(units.constant(0.0))
-    with loop(units) as unit:
-        largest.set(largest.get().at_least((logits + unit * PANEL).load()))
-    with loop(units) as unit:
-        total.set(total.get() + exp((logits + unit * PANEL).load() - largest.get()))
-    return largest.get(), total.get()
-
-
 @emitted(float32)
 def _cross_entropy(logits: Value, targets: Value, units: Value, remaining: Value, descend: Value) -> Value:
     """With `descend`, the logits are replaced by their deltas."""
     total = units.constant(0.0)
     for offset, real in real_rows(remaining):
-        largest, powers = _softmax_parts(logits + offset, units)
+        largest, powers = softmax_parts(logits + offset, units, PANEL)
         losses = variable(log1p(powers - 1.0))
         with loop(units) as unit:
             place, target = logits + offset + unit * PANEL, (targets + offset + unit * PANEL).load()

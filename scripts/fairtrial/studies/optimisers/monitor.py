@@ -38,10 +38,11 @@ class Monitor:
         is_look |= new.ticks >= self.schedule.end
         looked_at = new.weights if is_look.all() else new.weights[is_look]
         errors = np.full((3, count), np.inf, np.float32)
+        in_bulk = not self.stopping.ends_run  # Only then can an engine train far ahead.
         with np.errstate(over="ignore"):
-            errors[TRAINING] = self.problem.errors(new.weights, TRAINING)
-            errors[VALIDATION, is_look] = self.problem.errors(looked_at, VALIDATION)
-            errors[TEST, is_look] = self.problem.errors(looked_at, TEST)
+            errors[TRAINING] = self.problem.errors(new.weights, TRAINING, in_bulk)
+            errors[VALIDATION, is_look] = self.problem.errors(looked_at, VALIDATION, in_bulk)
+            errors[TEST, is_look] = self.problem.errors(looked_at, TEST, in_bulk)
 
         # Test rows must decide nothing, not even where a run ends.
         finite = np.isfinite(new.weights).all(axis=1) & np.isfinite(errors[TRAINING])

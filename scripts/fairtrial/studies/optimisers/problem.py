@@ -1,13 +1,15 @@
 """All that engines, the monitor and the objective know of what is being trained: a network, its rows and its loss."""
 
 from dataclasses import replace
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
 
 from fairtrial.errors import UserError
 from fairtrial.network.jacobian import residuals_and_jacobian
-from fairtrial.network.layout import make_network, pack_rows
+from fairtrial.network.layout import Rows, make_network, pack_rows
+from fairtrial.network.lookups import CodedRows, code_rows, coded_losses
 from fairtrial.network.losses import loss_and_gradient, population_loss
 from fairtrial.network.outputs import outputs
 from fairtrial.network.reshuffling import NO_DECK, make_deck, reshuffle
@@ -17,6 +19,7 @@ from fairtrial.studies.optimisers.trial_data import TrialData
 
 TRAINING, VALIDATION, TEST = range(3)
 MAX_JACOBIAN_CELLS = 200_000_000
+_MOST_WEIGHTS_CODED = 2**13  # Beyond that, few measurements are held at a time.
 
 
 class Problem:
@@ -36,8 +39,9 @@ class Problem:
         self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
         self.network = make_network(self.sizes, settings.hidden, self.loss.output)
         self.size = int(self.network.weight_starts[-1])
-        training = data.parts()[TRAINING]
-        self.batches, self.sets = pack_rows(*training, batches), pack_rows(data.inputs, data.targets, data.counts)
+        self.parts = data.parts()
+        training = self.parts[TRAINING]
+        self.batches = pack_rows(*training, batches)
         self.deck = NO_DECK if shuffle_seed is None or len(batches) == 1 else make_deck(*training, shuffle_seed)
 
     @property
@@ -65,16 +69,33 @@ class Problem:
             )
         return residuals_and_jacobian(self.network, weights, self.batches, batch)
 
-    def errors(self, members: np.ndarray, part: int) -> np.ndarray:
-        """The error of each row of weights on the training, the validation or the test rows, in float64."""
+    def errors(self, members: np.ndarray, part: int, in_bulk: bool) -> np.ndarray:
+        """The error of each row of weights on the training, the validation or the test rows, in float64.
+
+        `in_bulk` can be faster for many members, and slower for few. It rounds differently, so a run keeps to one way.
+        """
         losses = np.empty(len(members))
-        population_loss(self.network, members, self.sets, part, losses)
+        if in_bulk and self._coded_sets:
+            coded_losses(self.network, members, self._coded_sets[part], losses)
+        else:
+            population_loss(self.network, members, self._sets, part, losses)
         return losses * self.loss.error_scale(self.data.counts[part], self.sizes[-1])
 
     def mean_predictor_error(self, part: int) -> float:
-        targets = [own for _, own in self.data.parts()]
-        return self.loss.mean_predictor_error(targets[TRAINING], targets[part])
+        return self.loss.mean_predictor_error(self.parts[TRAINING][1], self.parts[part][1])
 
     def test_arrays(self, weights: np.ndarray) -> dict[str, np.ndarray]:
-        truth = self.data.parts()[TEST][1]
-        return {"test_truth": truth} | self.loss.test_arrays(outputs(self.network, weights, self.sets, TEST), truth)
+        inputs, truth = self.parts[TEST]
+        answers = outputs(self.network, weights, pack_rows(inputs, truth[:, :0]))
+        return {"test_truth": truth} | self.loss.test_arrays(answers, truth)
+
+    @cached_property
+    def _sets(self) -> Rows:
+        return pack_rows(self.data.inputs, self.data.targets, self.data.counts)
+
+    @cached_property
+    def _coded_sets(self) -> list[CodedRows]:
+        """Empty where nothing would be gained."""
+        if self.size > _MOST_WEIGHTS_CODED or not (training := code_rows(self.network, *self.parts[0])).codes.size:
+            return []
+        return [training, *(code_rows(self.network, *part) for part in self.parts[1:])]
