@@ -16,9 +16,11 @@ import numpy as np
 import pandas as pd
 import psutil
 import pytest
+from scipy.stats import loguniform
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import Ridge
 from sklearn.metrics import log_loss, make_scorer, mean_absolute_error, roc_auc_score
+from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
@@ -75,6 +77,10 @@ def test_the_same_objects_give_the_same_files_fitted_or_not(study_for, table):
     first = study_for(methods=[model])
     assert study_for(table.copy(), methods=[model.fit(table[["a"]], table["y"])]) == first
     assert study_for(methods=[Ridge(alpha=2)]).methods != first.methods
+    search = RandomizedSearchCV(Ridge(), {"alpha": loguniform(1, 2)})
+    before = study_for(methods=[search])
+    np.random.rand()
+    assert study_for(methods=[search]) == before
     assert "scikit-learn" in method_code(first.methods["Ridge"].use, []).libraries
 
 
@@ -130,7 +136,7 @@ def run_notebook(folder, *edits, more=""):
     """What its cells printed, in a new kernel."""
     notebook = nbformat.read(PROJECT / "examples" / "compare.ipynb", as_version=4)
     for cell in notebook.cells:
-        for old, new in edits:
+        for old, new in [*edits, ("trials=5,", "trials=5, figures=False,")]:  # Other tests draw the figures.
             cell.source = cell.source.replace(old, new)
     notebook.cells.append(nbformat.v4.new_code_cell(more))
     nbclient.NotebookClient(notebook, timeout=900, resources={"metadata": {"path": str(folder)}}).execute()
@@ -247,5 +253,5 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
         command(tmp_path, "predict", f"{name}.joblib", "new.csv", "--to", "out.csv")
         written = pd.read_csv("out.csv")
         expected = sum(share * models[member].predict_proba(test)[:, 1] for member, share in weights.items())
-        np.testing.assert_allclose(written["p_true"], expected)
-    np.testing.assert_array_equal(written["prediction"], written["p_true"] >= threshold)
+        np.testing.assert_allclose(written["p_True"], expected)
+    np.testing.assert_array_equal(written["prediction"], written["p_True"] >= threshold)

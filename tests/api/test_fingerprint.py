@@ -12,12 +12,15 @@ from fairtrial.cache.fingerprint import Fingerprint
 from fairtrial.cache.pickling import dumps
 
 CELLS = """
-import abc, dataclasses, enum, functools, re
+import abc, dataclasses, enum, functools, re, typing
 import numpy as np
+import pandas as pd
+from numpy.random import rand
 import helpers
 
 RATE, WORDS, TABLE, UNUSED = 0.5, {"a", "b", "c", "d"}, np.array([1.0, 2.0]), 1
 PATTERN = re.compile("a+")
+PRICES = pd.DataFrame({"key": ["p", "q"], "kind": pd.Categorical(["u", "v"]), "price": [41, 42]}, index=[5, 6])
 
 class Mode(enum.Enum):
     FAST = 1
@@ -37,12 +40,16 @@ def late():
     from other import inner
     return inner.VALUE
 
-class Base(abc.ABC):
+class Base(abc.ABC, typing.Generic[typing.TypeVar("T")]):
     LIMIT = 9
 
     @property
     def size(self):
         return 21
+
+    @functools.cached_property
+    def noise(self):
+        return rand(), PRICES.merge(PRICES).loc[0], PRICES["price"].sum(), repr(PRICES)
 
     @staticmethod
     def again(n):
@@ -97,6 +104,11 @@ def digest_of(names):
         ("[1.0, 2.0]", "[1.0, 3.0]"),
         ("[1.0, 2.0]", "[1, 2]"),
         ('"a+"', '"b+"'),
+        ("[41, 42]", "[41, 43]"),
+        ('"q"', '"r"'),
+        ('"v"', '"w"'),
+        ("[5, 6]", "[6, 5]"),
+        ('"kind"', '"sort"'),
         ("FAST = 1", "FAST = 2"),
         ("int = 3", "int = 4"),
         ("return 11", "return 12"),
@@ -123,7 +135,7 @@ def test_what_it_does_not_reach_is_not(run_cells):
     before = digest_of(run_cells())
     assert digest_of(run_cells("2.0]), 1", "2.0]), 2")) == before
     assert digest_of(run_cells("    def fit(self):", "\n\n    # A comment.\n    def fit(self):")) == before
-    used = run_cells(more="for _ in range(100): model.fit()")
+    used = run_cells(more="for _ in range(20): model.fit(), Model(1).noise")
     dumps(used["model"])
     assert digest_of(used) == before
 

@@ -40,6 +40,7 @@ def write_estimator(model: Any, folder: Path, gets_frame: bool) -> str:
             model = clone(model, safe=False)  # What an earlier fit left in it is no part of the method.
         except Exception as error:
             raise UserError(f"scikit-learn cannot clone it, which every run must: {error}") from error
+        _forget_copied_generators(model)
         if gets_frame:
             _select_categories_as_text(model)
     elif not callable(model):
@@ -84,10 +85,23 @@ def _is_name(word: str) -> bool:
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
+def _parts(model: Any) -> list[Any]:
+    return [model, *(model.get_params().values() if hasattr(model, "get_params") else [])]
+
+
+def _forget_copied_generators(model: Any) -> None:
+    """SciPy's distributions hold a copy of the global generator, different in each process. A search has its own."""
+    for space in (getattr(part, "param_distributions", {}) for part in _parts(model)):
+        for choices in (each for one in (space if isinstance(space, list) else [space]) for each in one.values()):
+            if hasattr(choices, "rvs") and hasattr(choices, "random_state"):
+                choices.random_state = None
+
+
 def _select_categories_as_text(model: Any) -> None:
     """Text arrives as categories, which a selector of `object` columns would pass over in silence."""
-    parts = [model, *(model.get_params().values() if hasattr(model, "get_params") else [])]
-    choices = [step[-1] for part in parts for step in getattr(part, "transformers", []) if isinstance(step, tuple)]
+    choices = [
+        step[-1] for part in _parts(model) for step in getattr(part, "transformers", []) if isinstance(step, tuple)
+    ]
     selectors = [choice for choice in choices if isinstance(choice, make_column_selector)]
     if any(_selects(selector.dtype_include, "category") for selector in selectors):
         return

@@ -12,12 +12,13 @@ from importlib import import_module
 from importlib.util import find_spec, resolve_name
 from operator import attrgetter
 from types import CodeType, FunctionType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 import cloudpickle
 import numpy as np
+import pandas as pd
 
-from fairtrial.cache.pickling import CACHED_FUNCTION, is_own, is_own_source
+from fairtrial.cache.pickling import CACHED_FUNCTION, is_own, is_own_source, special_reduction
 
 _PLAIN = (type(None), bool, int, float, complex, str, type(...), type(NotImplemented))
 _OF_CODE = ["co_code", "co_consts", "co_names", "co_varnames", "co_freevars", "co_cellvars", "co_exceptiontable"]
@@ -81,9 +82,18 @@ class Fingerprint:
             return "class", value.__qualname__, kind, value.__bases__, *_members(value)
         if isinstance(value, FunctionType):
             return self._function(value)
-        if isinstance(value, CACHED_FUNCTION):
-            return "cached", value.__wrapped__
-        if kind.__module__.startswith("numba.") and hasattr(value, "py_func"):  # Its pickle has a random id.
+        if isinstance(value, TypeVar):  # Its pickle has a random id, as has a compiled function's.
+            return "type variable", value.__name__
+        if kind in (pd.DataFrame, pd.Series):  # How pandas lays their values out changes as they are used.
+            frame = pd.DataFrame(value)
+            parts = (frame.index, frame.columns, *(column for _, column in frame.items()))
+            return (
+                self._from_library("pandas", kind.__name__),
+                value.attrs,
+                tuple(frame.index.names),
+                *map(_values_of, parts),
+            )
+        if kind.__module__.startswith("numba.") and hasattr(value, "py_func"):
             return kind, value.py_func, repr(value.targetoptions), repr(value.locals)
         return self._as_pickled(value)
 
@@ -93,7 +103,7 @@ class Fingerprint:
 
     def _as_pickled(self, value: Any) -> tuple[Any, ...]:
         reducer = cloudpickle.Pickler.dispatch_table.get(type(value))
-        reduced = reducer(value) if reducer else value.__reduce_ex__(4)
+        reduced = special_reduction(value) or (reducer(value) if reducer else value.__reduce_ex__(4))
         if not isinstance(reduced, str):
             return "object", *(tuple(part) if isinstance(part, Iterator) else part for part in reduced)
         module = getattr(value, "__module__", None) or type(value).__module__
@@ -133,6 +143,12 @@ def _would_be_own(top: str) -> bool:
         return is_own(top)
     spec = find_spec(top)
     return spec is not None and is_own_source(top, spec.origin, spec.submodule_search_locations)
+
+
+def _values_of(column: Any) -> tuple[Any, ...]:
+    if isinstance(dtype := column.dtype, pd.CategoricalDtype):
+        return _values_of(dtype.categories), dtype.ordered, np.array(column.array.codes)
+    return str(dtype), column.name, np.array(column)
 
 
 def _members(holder: Any) -> list[tuple[str, Any]]:

@@ -3,17 +3,19 @@
 import functools
 import io
 import pickle
+import random
 import re
 import sys
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from importlib import metadata
+from importlib import import_module, metadata
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 from fairtrial.cache.libraries import is_installed
 from fairtrial.errors import UserError
@@ -60,15 +62,30 @@ def dumps(value: Any) -> bytes:
 
 class _Pickler(cloudpickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, CACHED_FUNCTION) and is_own(thing.__module__):
-            return _cached, (thing.__wrapped__, thing.cache_parameters())
-        reduced = super().reducer_override(thing)
+        reduced = special_reduction(thing) or super().reducer_override(thing)
         if not isinstance(thing, type) or reduced is NotImplemented:
             return reduced
         # cloudpickle knows a class again by an id, and would overwrite the notebook's methods with those of a model
         # that comes back. They would no longer see the notebook's globals.
         fresh = [uuid.uuid4().hex if _is_id(argument) else argument for argument in reduced[1]]
         return reduced[0], tuple(fresh), *reduced[2:]
+
+
+def special_reduction(thing: Any) -> tuple[Any, ...] | None:
+    """As `__reduce__` gives it, for what cloudpickle cannot send, or would send wrongly."""
+    if isinstance(thing, CACHED_FUNCTION) and is_own(thing.__module__):
+        return _cached, (thing.__wrapped__, thing.cache_parameters())
+    if isinstance(thing, functools.cached_property):
+        return functools.cached_property, (thing.func,), {"attrname": thing.attrname}
+    if isinstance(thing, random.Random | np.random.RandomState):
+        for module in ("random", "numpy.random"):  # Each run seeds these generators, which a copy would escape.
+            if thing is _global_generator(module):
+                return _global_generator, (module,)
+    return None
+
+
+def _global_generator(module: str) -> Any:
+    return import_module(module).shuffle.__self__
 
 
 def _is_id(argument: Any) -> bool:

@@ -80,12 +80,13 @@ def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:
             raise
         raw, grid = _cut_out(path, rules, options | usual)
     read, notes = _read(grid, rules)
-    if not len(empty := _empty_records(raw, grid)):
-        return read, notes
-    order = np.argsort(np.concatenate([grid.lines, raw.lines[empty]]))
-    filler = np.full(len(empty), np.nan)
+    lines = np.concatenate([grid.lines, empty := raw.lines[_empty_records(raw, grid)]])
+    order, filler = np.argsort(lines), np.full(len(empty), np.nan)
     read = {name: replace(each, values=np.concatenate([each.values, filler])[order]) for name, each in read.items()}
-    return read, [*notes, f"Every cell is missing on {raw.places(empty)}. Such a row gets a prediction too."]
+    if len(blank := np.flatnonzero(np.all([np.isnan(each.values) for each in read.values()], axis=0))):
+        places = replace(grid, lines=lines[order]).places(blank)
+        notes.append(f"Every cell that the model uses is missing on {places}. Such a row gets a prediction too.")
+    return read, notes
 
 
 def _cut_out(path: Path, rules: Rules, values: Mapping[str, Any]) -> tuple[Grid, Grid]:

@@ -111,9 +111,8 @@ class RefittedModel(BaseEstimator):
             labels = class_labels(dataset) if labels is None else labels
             self._order = np.argsort(labels, kind="stable")  # scikit-learn's metrics take the classes to be sorted.
             self.classes_ = labels[self._order]
-            self._class_names = [
-                dataset.class_spellings.get(name, name) for name in np.take(dataset.classes, self._order)
-            ]
+            spelled = [dataset.class_spellings.get(name, name) for name in dataset.classes]
+            self._class_names = np.array(labels.astype(str) if dataset.frame_types else spelled)[self._order].tolist()
         return self
 
     def _read(self, X: Any, rules: Rules, is_training: bool = False) -> dict[str, Column]:
