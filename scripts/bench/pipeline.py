@@ -3,20 +3,25 @@
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import numpy as np
+import pandas as pd
 
-from fairtrial.cache.archive import read_seal
+from fairtrial.cache.archive import read_meta, read_seal
 from fairtrial.home import WORKFLOW
 
 CORES = 2
-FAIRTRIAL = [sys.executable, "-m", "fairtrial", "run", "--cores", str(CORES)]
+REPEATS = 3
+COMMAND = [sys.executable, "-m", "fairtrial"]
+FAIRTRIAL = [*COMMAND, "run", "--cores", str(CORES)]
 SPINNER = """
 import time
 
@@ -118,6 +123,43 @@ def memory(folder: Path, _: argparse.Namespace) -> None:
     print(f"{cost_of(folder, *FAIRTRIAL, 'train')}; training {training_seconds(folder):.1f} s")
 
 
+def first_answer(folder: Path, _: argparse.Namespace) -> None:
+    """`compare` on 200 rows, beside a process that only imports the libraries. The first call fills caches."""
+    _write_table(folder / "t.csv", 200, 6)
+    imports = [sys.executable, "-c", "import snakemake.cli, pandas, xgboost, numba, matplotlib.pyplot"]
+    compare = [*COMMAND, "compare", "t.csv", "--target", "y", "--trials", "3", "--cores", str(CORES)]
+    ratios = []
+    for _repeat in range(1 + REPEATS):
+        shutil.rmtree(folder / "results", ignore_errors=True)
+        cost, bare = cost_of(folder, *compare), cost_of(folder, *imports)
+        training = sum(read_meta(path)["figures"]["seconds"] for path in folder.glob("results/.store/run/*.npz"))
+        ratios.append((cost.cpu - training) / bare.cpu)
+        print(f"compare: {cost}, of which training {training:.1f}; imports: {bare}", flush=True)
+    print(f"CPU time beyond training: {median(ratios[1:]):.2f} times that of the imports")
+
+
+def reading(folder: Path, _: argparse.Namespace) -> None:
+    """`inspect` on a long and on a wide CSV file, beside pandas."""
+    for rows, columns in ((500_000, 30), (300, 5000)):
+        _write_table(folder / "t.csv", rows, columns)
+        ours = [*COMMAND, "inspect", "t.csv", "--target", "y"]
+        theirs = [sys.executable, "-c", "import pandas; pandas.read_csv('t.csv')"]
+        costs = [(cost_of(folder, *ours), cost_of(folder, *theirs)) for _repeat in range(REPEATS)]
+        ratio = median(own.cpu / other.cpu for own, other in costs)
+        print(f"{rows:,} × {columns:,}: {costs[-1][0]}; pandas: {costs[-1][1]}; {ratio:.2f} times the CPU time")
+
+
+def _write_table(path: Path, rows: int, columns: int) -> None:
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, columns - 2)).round(4)).add_prefix("x")
+    noise = rng.normal(size=rows)
+    others = {
+        "colour": rng.choice(["red", "green", "blue"], rows),
+        "y": (table["x0"] + table["x1"] ** 2 + noise).round(3),
+    }
+    pd.concat([table, pd.DataFrame(others)], axis="columns").to_csv(path, index=False)
+
+
 def published(folder: Path, arguments: argparse.Namespace) -> None:
     """All of optimisers-published, then a no-op beside Snakemake's own on as many jobs."""
     command = [*FAIRTRIAL, "--config", "preset=optimisers-published"]
@@ -126,6 +168,10 @@ def published(folder: Path, arguments: argparse.Namespace) -> None:
     training = training_seconds(folder)
     plotting = sum(json.loads(path.read_text())["seconds"] for path in folder.glob("results/*/.stamps/*.json"))
     print(f"{cost}; training {training:.0f} s, tables and plots {plotting:.0f} s")
+    if arguments.against:
+        (older := folder / "older").mkdir()
+        before = cost_of(older, "env", f"PYTHONPATH={arguments.against.absolute() / 'scripts'}", *command)
+        print(f"{arguments.against}: {before}; this takes {cost.wall / before.wall:.2f} of its time")
     print(f"{cost.wall * CORES / (training + plotting):.2f} times those over {CORES} cores")
     empty = folder / "empty"
     (empty / "out").mkdir(parents=True)
@@ -143,6 +189,7 @@ def main() -> None:
     parser.add_argument("case", choices=cases)
     parser.add_argument("--runs", type=int, default=4320, help="for orchestration")
     parser.add_argument("--mirror", type=Path, help="for published")
+    parser.add_argument("--against", type=Path, metavar="CHECKOUT", help="for published: another version to time")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="work in this new folder, and keep it")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
