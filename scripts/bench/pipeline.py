@@ -184,7 +184,7 @@ def published(folder: Path, arguments: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (orchestration, busy, rows, memory, published)}
+    cases = {case.__name__: case for case in (orchestration, busy, rows, memory, first_answer, reading, published)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("--runs", type=int, default=4320, help="for orchestration")

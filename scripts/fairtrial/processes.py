@@ -6,16 +6,17 @@ The standard library's pools break as a whole when one process dies, and none st
 import faulthandler
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 from fairtrial.errors import UserError
 from fairtrial.home import PACKAGE
@@ -28,6 +29,14 @@ _BOOT = (
 )
 _OUTPUT_KEPT_BYTES = 4000
 _parent: list[Connection] = []  # in a worker
+
+
+class Process(Protocol):
+    pid: int
+
+    def poll(self) -> int | None: ...
+
+    def wait(self, timeout: float | None = None) -> int: ...
 
 
 class WorkerLost(UserError):
@@ -47,7 +56,7 @@ class Worker:
 
     def __init__(self, environment: dict[str, str] | None = None) -> None:
         self._environment = environment or {}
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: Process | None = None
         self._cleanup = ExitStack()
 
     def __enter__(self) -> Self:
@@ -56,8 +65,13 @@ class Worker:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def call(self, function: Callable[[], Result], timeout: float | None = None) -> Result:
-        """`function` and its value must pickle. `timeout` counts from its call of `start_clock`."""
+    def call(
+        self, function: Callable[[], Result], timeout: float | None = None, handing_over: Sequence[int] = ()
+    ) -> Result:
+        """`function` and its value must pickle. `timeout` counts from its call of `start_clock`.
+
+        It can take the file descriptors of `handing_over` from `parents_socket`.
+        """
         process = self._process or self.start()
         self._output.seek(0)
         self._output.truncate()
@@ -65,6 +79,9 @@ class Worker:
         try:
             with suppress(ConnectionError):  # The missing reply then tells how it died.
                 self._connection.send(function)
+                if handing_over:
+                    with _socket_of(self._connection) as channel:
+                        socket.send_fds(channel, [b"."], handing_over)
             while reply := self._next_reply(process, None if started is None or timeout is None else started + timeout):
                 if "started" not in reply:
                     break
@@ -78,26 +95,30 @@ class Worker:
             raise reply["error"]
         return reply["result"]
 
-    def start(self) -> subprocess.Popen[bytes]:
+    def start(self) -> Process:
         self._connection, theirs = Pipe()
         their_lifeline, lifeline = os.pipe()
         self._output = self._cleanup.enter_context(tempfile.TemporaryFile(buffering=0))  # noqa: SIM115
         self._cleanup.enter_context(self._connection)
         self._cleanup.callback(os.close, lifeline)
-        descriptors = theirs.fileno(), their_lifeline
-        self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _BOOT, str(PACKAGE.parent), *map(str, descriptors)],
+        try:
+            self._process = self.launch(theirs.fileno(), their_lifeline, self._output.fileno())
+        finally:
+            theirs.close()
+            os.close(their_lifeline)
+        self._cleanup.callback(self._process.wait)
+        return self._process
+
+    def launch(self, connection: int, lifeline: int, output: int) -> Process:
+        return subprocess.Popen(
+            [sys.executable, "-P", "-c", _BOOT, str(PACKAGE.parent), str(connection), str(lifeline)],
             stdin=subprocess.DEVNULL,
-            stdout=self._output,
-            stderr=self._output,
-            pass_fds=descriptors,
+            stdout=output,
+            stderr=output,
+            pass_fds=(connection, lifeline),
             env=os.environ | self._environment,
             process_group=0,  # Ctrl-C goes to the parent alone, and never becomes a failed run.
         )
-        self._cleanup.enter_context(self._process)
-        theirs.close()
-        os.close(their_lifeline)
-        return self._process
 
     def kill(self) -> None:
         """With every process that it started. Safe in a signal handler."""
@@ -110,7 +131,7 @@ class Worker:
         self._process = None
         self._cleanup.close()
 
-    def _next_reply(self, process: subprocess.Popen[bytes], deadline: float | None) -> dict[str, Any] | None:
+    def _next_reply(self, process: Process, deadline: float | None) -> dict[str, Any] | None:
         """None if the process is gone or the deadline has passed."""
         while True:
             # A child of the worker can hold the pipe open, so look at the process itself once a second.
@@ -124,7 +145,7 @@ class Worker:
             if wait == 0 or process.poll() is not None:
                 return None
 
-    def _lost(self, process: subprocess.Popen[bytes], started: float | None, timeout: float | None) -> WorkerLost:
+    def _lost(self, process: Process, started: float | None, timeout: float | None) -> WorkerLost:
         seconds = None if started is None else time.monotonic() - started
         code = process.poll()
         if code is None and timeout is not None:
@@ -136,6 +157,14 @@ class Worker:
         output = _tail(self._output.fileno(), _OUTPUT_KEPT_BYTES).partition("\nExtension modules:")[0]
         killed = -(code or 0) in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
         return WorkerLost(f"{output}\nThe process {how}.".strip(), killed=killed, seconds=seconds)
+
+
+def parents_socket() -> socket.socket:
+    return _socket_of(_parent[0])
+
+
+def _socket_of(connection: Connection) -> socket.socket:
+    return socket.socket(fileno=os.dup(connection.fileno()))
 
 
 def start_clock() -> None:
@@ -162,6 +191,8 @@ def serve(descriptor: int, lifeline: int) -> None:
     os.close(lifeline)
     os.set_inheritable(descriptor, False)
     faulthandler.enable()
+    while _parent:  # that of the process from which this one was forked
+        _parent.pop().close()
     _parent.append(connection := Connection(descriptor))
     folder = Path.cwd()
     while True:

@@ -16,5 +16,5 @@ methods:
   ridge: {space: default}
   forest: {space: default}
   lightgbm: {space: default}
-  xgboost: {space: default, coding: native, params: {iterations: 5000}}
+  xgboost: {space: default, coding: native, params: {iterations: 2000}}
   modern-mlp: {space: default}

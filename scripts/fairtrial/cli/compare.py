@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.cli.config_flags import add_cores_flag
-from fairtrial.cli.run import launch
+from fairtrial.cli.run import launch, put_own_programs_on_path
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
@@ -68,8 +68,10 @@ def run(arguments: argparse.Namespace) -> int:
     config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
     # Bad data is refused here, before anything is written and before Snakemake says anything.
     plan = make_plan(validate_config(config))
+    put_own_programs_on_path()
     with Workers(plan.output) as workers:
         try_datasets(workers, plan, survey(plan), keep=True)
+        workers.pool.hand_on()
     path = save_config(config, Path(arguments.output).expanduser() / name / "config.yaml")
     print(f"Saved the study's config as {path}.")
     launch(["--cores", str(arguments.cores or "all"), "--configfile", str(path)])

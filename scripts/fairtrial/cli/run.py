@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -56,11 +57,13 @@ def launch(words: Sequence[str]) -> NoReturn:
             words[index] = str(WORKFLOW / "profiles" / "slurm")
     sized = any(word.startswith(("--cores", "-c", "--jobs", "-j", "--profile")) for word in words)
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
-    # Plug-ins of Snakemake and cluster jobs look for their programs beside this Python.
-    os.environ["PATH"] = os.pathsep.join([os.environ.get("PATH", ""), str(Path(sys.executable).parent)])
-    os.environ["PYTHONIOENCODING"] = f"{sys.stdout.encoding}:{sys.stdout.errors}"
-    sys.stdout.flush()
-    os.execv(
-        sys.executable,
-        [sys.executable, "-P", "-m", "snakemake", *cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words],
-    )
+    put_own_programs_on_path()
+    sys.argv[1:] = [*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words]
+    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
+    sys.exit()
+
+
+def put_own_programs_on_path() -> None:
+    """Plug-ins of Snakemake and cluster jobs look for their programs beside this Python."""
+    folders = [*os.environ.get("PATH", "").split(os.pathsep), str(Path(sys.executable).parent)]
+    os.environ["PATH"] = os.pathsep.join(dict.fromkeys(folders))

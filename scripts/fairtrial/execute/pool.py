@@ -1,9 +1,11 @@
 """Warm workers. Each job has one to itself, so that a crash or a time limit costs that job alone."""
 
+import sys
 import threading
 from collections.abc import Callable
 
 from fairtrial.errors import UserError
+from fairtrial.execute.forking import ForkedWorker, Nursery
 from fairtrial.execute.loading import watch_imports
 from fairtrial.processes import Result, Worker
 
@@ -11,6 +13,7 @@ _THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "M
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}  # The first fixes the order of a plug-in's sets.
 _SPARE_WORKERS = 4
+_handed_on: list[Nursery] = []
 STOPPED = "Stopped. Finished runs are kept, and the same command goes on from there."
 
 
@@ -29,6 +32,7 @@ class Pool:
         self._idle: list[Worker] = []  # the longest idle first
         self._most_busy = 0
         self._lock = threading.RLock()  # `stop` runs in a signal handler
+        self._nursery = _handed_on.pop() if _handed_on else Nursery(_environment(1))
         self.stopped = False
 
     def call(self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1) -> Result:
@@ -39,6 +43,7 @@ class Pool:
         try:
             if is_new:
                 worker.call(watch_imports)
+                self._refuse_if_stopped()  # `stop` may have come before there was a process to kill.
             result = worker.call(function, timeout)
         except BaseException:
             self._retire(worker)
@@ -59,15 +64,24 @@ class Pool:
         self.stop()
         while self._idle:
             self._retire(self._idle.pop())
+        self._nursery.close()
+
+    def hand_on(self) -> None:
+        """Leave the imported libraries to this process's next pool."""
+        _handed_on.append(self._nursery)
+        self._nursery = Nursery(_environment(1))
 
     def _take(self, owner: str, threads: int) -> tuple[Worker, bool]:
         fitting = [
             worker for wanted in ("", owner) for worker in self._idle if self._owners[worker] == (wanted, threads)
         ]
         if fitting:
-            self._idle.remove(worker := fitting[-1])
+            worker: Worker = fitting[-1]
+            self._idle.remove(worker)
+        elif threads == 1 and sys.platform == "linux":  # Pools of threads, and macOS's libraries, survive no fork.
+            worker = ForkedWorker(self._nursery)
         else:
-            (worker := Worker(_ENVIRONMENT | dict.fromkeys(_THREAD_LIMITS, str(threads)))).start()
+            worker = Worker(_environment(threads))
         self._owners[worker] = owner, threads
         self._most_busy = max(self._most_busy, len(self._owners) - len(self._idle))
         if len(self._owners) > self._most_busy + _SPARE_WORKERS:
@@ -82,3 +96,7 @@ class Pool:
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
             raise Stopped(STOPPED)
+
+
+def _environment(threads: int) -> dict[str, str]:
+    return _ENVIRONMENT | dict.fromkeys(_THREAD_LIMITS, str(threads))

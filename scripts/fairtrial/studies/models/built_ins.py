@@ -29,7 +29,7 @@ class Load:
     def rounds(self, cap: int, rate: float) -> float:
         """Of a booster: smaller steps take longer to reach the best."""
         cap_given = self.number("iterations", cap)
-        return min(cap_given, 120 + 15 / rate) if self.stops_early else cap_given
+        return min(cap_given, 120 + 25 / rate) if self.stops_early else cap_given
 
 
 @dataclass(frozen=True)
@@ -63,12 +63,12 @@ def _xgboost_seconds(load: Load) -> float:
 
 def _lightgbm_seconds(load: Load) -> float:
     cells = (load.rows + 500 * load.number("num_leaves", 31)) * (load.features + 10)
-    return load.rounds(5000, load.number("learning_rate", 0.1)) * cells / 5e8
+    return load.rounds(2000, load.number("learning_rate", 0.1)) * cells / 4e8
 
 
 def _catboost_seconds(load: Load) -> float:
     cells = (load.rows + 200 * 2 ** min(load.number("depth", 6), 16)) * (load.features + 10)
-    return load.rounds(5000, load.number("learning_rate", 0.05)) * cells / 2e8
+    return load.rounds(2000, load.number("learning_rate", 0.05)) * cells / 6e7
 
 
 def _mlp_seconds(load: Load) -> float:
@@ -113,13 +113,13 @@ BUILT_INS = {
         "boosting:BoostedClassifier",
         _xgboost_seconds,
         {
-            "eta": Range(log=(0.01, 0.1)),
+            "eta": Range(log=(0.02, 0.2)),
             "max_depth": Range(log_int=(3, 10)),
             "min_child_weight": Range(log=(0.001, 5)),
             "subsample": Range(uniform=(0.6, 1)),
             "colsample_bylevel": Range(uniform=(0.6, 1)),
             "colsample_bynode": Range(uniform=(0.6, 1)),
-            "alpha": Range(uniform=(0, 5)),
+            "alpha": Range(log=(0.001, 5)),
             "lambda": Range(uniform=(0, 5)),
         },
         takes_frame=True,
@@ -129,13 +129,13 @@ BUILT_INS = {
         "light_gbm:LightClassifier",
         _lightgbm_seconds,
         {
-            "learning_rate": Range(log=(0.01, 0.1)),
+            "learning_rate": Range(log=(0.02, 0.2)),
             "num_leaves": Range(log_int=(2, 200)),
             "min_data_in_leaf": Range(log_int=(1, 64)),
             "feature_fraction": Range(uniform=(0.4, 1)),
             "bagging_fraction": Range(uniform=(0.7, 1)),
             "extra_trees": [False, True],
-            "lambda_l1": Range(uniform=(0, 1)),
+            "lambda_l1": Range(log=(0.001, 1)),
             "lambda_l2": Range(uniform=(0, 2)),
         },
         "native",
@@ -146,7 +146,7 @@ BUILT_INS = {
         "cat_boost:CatClassifier",
         _catboost_seconds,
         {
-            "learning_rate": Range(log=(0.01, 0.1)),
+            "learning_rate": Range(log=(0.02, 0.2)),
             "depth": Range(int=(4, 8)),
             "subsample": Range(uniform=(0.7, 1)),
             "rsm": Range(uniform=(0.85, 1)),

@@ -29,7 +29,7 @@ QUIET = {"logging_level": "Silent", "allow_writing_files": False, "use_best_mode
 class _Cat(Booster):
     """`iterations` is the most rounds. Every other parameter is CatBoost's own, such as `depth`."""
 
-    def __init__(self, iterations: int = 5000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
+    def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
         super().__init__(iterations)
         own = main_names("CatBoost", params, ALIASES["catboost"], REFUSED)
         known = inspect.signature(catboost.CatBoostRegressor).parameters

@@ -35,7 +35,7 @@ REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 class _Light(Booster):
     """`iterations` is the most rounds. Every other parameter is LightGBM's own, such as `num_leaves`."""
 
-    def __init__(self, iterations: int = 5000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
+    def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
         super().__init__(iterations)
         own = _checked(params)
         bagging = {"bagging_freq": 1} if "bagging_fraction" in own else {}  # Without it, the fraction does nothing.
