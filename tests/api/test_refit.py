@@ -183,7 +183,9 @@ def test_a_folder_of_the_first_release_opens(study):
     folder = PROJECT / "tests" / "releases" / "1" / "results" / study
     result = fairtrial.load_study(folder)
     for name in ("summary", "verdicts"):
-        pd.testing.assert_frame_equal(getattr(result, name), pd.read_csv(folder / f"{name}.csv"))
+        pd.testing.assert_frame_equal(
+            getattr(result, name), pd.read_csv(folder / f"{name}.csv", dtype={"architecture": str})
+        )
     assert result.summary["method"].iloc[0] in result._repr_html_()
     with pytest.warns(UserWarning, match="recommendations"):
         assert result.recommendations.empty

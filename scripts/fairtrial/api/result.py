@@ -98,8 +98,7 @@ def _read(path: Path) -> pd.DataFrame:
     try:
         if path.suffix == ".parquet":
             return pd.read_parquet(path)
-        exactly: dict[str, Any] = {"keep_default_na": False, "na_values": [""], "float_precision": "round_trip"}
-        table = pd.read_csv(path, dtype=dict.fromkeys(_NAMES, str), **exactly)
+        table = pd.read_csv(path, dtype=dict.fromkeys(_NAMES, str), keep_default_na=False, na_values=[""])
     except pd.errors.EmptyDataError:
         return pd.DataFrame()
     except (OSError, ValueError) as error:
