@@ -72,6 +72,7 @@ class Referee:
     def __init__(self, results: StudyResults, audit: pd.DataFrame) -> None:
         self._results, self._facts = results, audit.set_index("dataset")
         self._designs: dict[str, Design] = {}
+        self._of_variants: dict[str, Contest] = {}
 
     def contest(self, scores: pd.DataFrame, by: Sequence[str] = ("method",)) -> Contest:
         """`scores` are selected runs on one dataset. A series is named by its values in `by`, joined by spaces."""
@@ -92,6 +93,12 @@ class Referee:
             0.0 if facts["fixed_split"] else facts["test_rows"] / facts["training_rows"],
             rows,
         )
+
+    def contest_of_variants(self, scores: pd.DataFrame) -> Contest:
+        """Of every method in every variant of one dataset. Several tables ask for it."""
+        if (dataset := scores["dataset"].iloc[0]) not in self._of_variants:
+            self._of_variants[dataset] = self.contest(scores, ["method", self._results.cell[-1]])
+        return self._of_variants[dataset]
 
     def _design(self, name: str) -> Design:
         if name not in self._designs:

@@ -6,6 +6,7 @@ import re
 import sys
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from importlib import import_module
 from typing import Any, Literal
 
 import numpy as np
@@ -43,8 +44,8 @@ class Training:
 
 def prepare_libraries(libraries: Collection[str]) -> None:
     """Before a method is imported, as it may draw random numbers then, or import PyTorch only inside `fit`."""
-    if "torch" in libraries:
-        import torch  # noqa: F401
+    for name in {"torch"}.intersection(libraries):  # A plain `import` here would put PyTorch into every run's key.
+        import_module(name)
     seed_global_generators(0)
 
 

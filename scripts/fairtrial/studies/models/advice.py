@@ -68,7 +68,7 @@ def _preferred(results: "ModelResults", chosen: pd.DataFrame, leader: str) -> li
 def _harm(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> Iterator[str]:
     if scores["preprocessing"].nunique() < 2:
         return
-    contest = referee.contest(scores, ["method", "preprocessing"])
+    contest = referee.contest_of_variants(scores)
     methods = [name for name in results.methods if results.study.methods[name].input != "frame"]
     judged = contest.judge_pairs([(f"{method} on", f"{method} off") for method in methods])
     lost = {

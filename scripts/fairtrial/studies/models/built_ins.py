@@ -85,7 +85,7 @@ def _mlp_seconds(load: Load) -> float:
 def _modern_mlp_seconds(load: Load) -> float:
     width = load.number("width", 64)
     weights = width * (4 * load.features + width * (load.number("layers", 3) - 1)) + 200 * load.features
-    return load.number("iterations", 64) * load.rows * weights / 7e9
+    return 0.03 + load.number("iterations", 64) * load.rows * weights / 7e9
 
 
 BUILT_INS = {
@@ -168,10 +168,10 @@ BUILT_INS = {
         _modern_mlp_seconds,
         {
             "layers": Range(int=(2, 4)),
-            "learning_rate": Range(log=(0.02, 0.3)),
-            "dropout": Range(uniform=(0, 0.5)),
-            "weight_decay": Range(log=(0.001, 0.05)),
-            "embedding_sigma": Range(log=(0.01, 50)),
+            "learning_rate": Range(log=(0.03, 0.2)),
+            "dropout": Range(uniform=(0, 0.35)),
+            "weight_decay": Range(log=(0.003, 0.06)),
+            "embedding_sigma": Range(log=(0.03, 2)),
         },
         "native",
     ),

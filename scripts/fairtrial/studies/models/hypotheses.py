@@ -37,7 +37,7 @@ def by_dataset(
         both, rivals = group["preprocessing"].nunique() == 2, group[group["method"].isin(RIVALS)]
         if not both and rivals["method"].nunique() < 2:
             continue
-        contest = referee.contest(group, ["method", "preprocessing"])
+        contest = referee.contest_of_variants(group)
         if both:
             gains += [(*names, *row) for row in _gains(contest, group)]
         if rivals["method"].nunique() == 2:
@@ -63,7 +63,7 @@ def _h1(contest: Contest, rivals: pd.DataFrame, verdict_of_mlp: dict[Row, dict[s
 def _gains(contest: Contest, scores: pd.DataFrame) -> Iterator[Row]:
     for method, own in scores.groupby("method"):
         gain = _lead(contest, [f"{method} on"], [f"{method} off"])
-        yield method, gain.mean, gain.low, gain.high, own["not_ok"].sum()
+        yield method, gain.mean, gain.low, gain.high, own.drop_duplicates("path")["not_ok"].sum()
 
 
 def _h2(contest: Contest) -> Row:
