@@ -3,6 +3,7 @@
 import os
 import re
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -48,11 +49,15 @@ def test_the_tutorial_on_data(tmp_path):
 @pytest.mark.slow
 @pytest.mark.extended
 def test_the_tutorial_on_methods(tmp_path):
+    pytest.importorskip("torch")
     checked, first, second = follow("tutorial-method.md", tmp_path)
     assert "no problem found" in checked
     assert "(160 ok); 160 trained now" in first
-    assert "40  the method's code changed (normalised)" in second
+    assert "40  the method's code changed (signum)" in second
     assert "(160 ok); 40 trained now" in second
+    if shutil.which("pdflatex"):
+        fairtrial(tmp_path, "-halt-on-error", "paper.tex", command=["pdflatex"])
+        assert "results/race/tables/verdicts.tex" in (tmp_path / "paper.log").read_text()
 
 
 @pytest.mark.slow
