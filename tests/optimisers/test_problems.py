@@ -91,9 +91,8 @@ def test_reshuffling_keeps_each_row_whole_and_favours_no_place():
     numbers = np.arange(41.0)[:, None]
     rows, deck = pack_rows(numbers + 1, -numbers - 1, [35, 6]), make_deck(numbers + 1, -numbers - 1, seed=0)
     real, seen = rows.panels[:, 0] > 0, np.zeros((41, 41))
-    for _ in range(2000):
-        deck.order.sort()
-        reshuffle(deck, rows)
+    for epoch in range(2000):
+        reshuffle(deck, epoch, rows)
         seen[np.arange(41), rows.panels[:, 0][real].astype(int) - 1] += 1
     assert (seen.sum(axis=0) == 2000).all()
     assert_array_equal(rows.panels[:, 0], -rows.panels[:, 1])

@@ -94,7 +94,7 @@ class PythonEngine(Engine):
     def _step(self) -> None:
         tally, ticks, algebra, started = self.tally, self.ticks, self.tally.algebra, time.process_time()
         if tally.steps % len(self.schedule.batches) == 0:
-            self.problem.begin_epoch()
+            self.problem.begin_epoch(self.objective.epoch)
         weights = self.optimiser.step(self.objective)
         self.seconds += time.process_time() - started
         tally.steps += 1
@@ -192,7 +192,7 @@ def _train(
             finished_epochs, batch = divmod(steps, len(batches.counts))
             rows = batches.counts[batch]
             if batch == 0:
-                reshuffle(deck, batches)
+                reshuffle(deck, finished_epochs + 1, batches)
             state.account[PROGRESS], state.account[ALGEBRA] = ticks / end, 0
             is_over = False
             while not is_over:

@@ -48,8 +48,8 @@ class Problem:
     def shapes(self) -> list[tuple[int, ...]]:
         return [shape for fan_in, units in pairwise(self.sizes) for shape in ((fan_in, units), (units,))]
 
-    def begin_epoch(self) -> None:
-        reshuffle(self.deck, self.batches)
+    def begin_epoch(self, epoch: int) -> None:
+        reshuffle(self.deck, epoch, self.batches)
 
     def losses(self, members: np.ndarray, batch: int) -> np.ndarray:
         losses = np.empty(len(members))

@@ -41,7 +41,7 @@ OPTIMISERS = {
 }
 _COMPILED = {target for name, target in OPTIMISERS.items() if name not in ("levenberg-marquardt", "cma-es")}
 _MULTIPLICATIONS_A_SECOND = 1e10
-_PYTHON_STEP_SECONDS = 1e-4
+_PYTHON_STEP_SECONDS = 2e-4
 
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
 
@@ -178,8 +178,11 @@ class OptimiserStudy(Study, TrialSettings):
 
     def _seconds(self, hidden: list[int], rows: int, features: int, target: str, _: dict[str, Any]) -> float:
         weights = sum((inputs + 1) * units for inputs, units in pairwise([features, *hidden, 2]))
-        epochs, size = min(self.budget.max_epochs, 1000) / 2, self.batch.size
+        size = self.batch.size
         batches = 1 if size == "full" else max(self.batch.min_batches, rows * self.split.fractions[0] / size)
+        ends_early = self.stopping.ends_run or self.budget.rule == "pilot"
+        epochs = min(self.budget.max_epochs, 1000) / 2 if ends_early else self.budget.max_epochs
         looks = (1 / self.stopping.interval if self.stopping.interval else batches) / self.stopping.look_every
+        passes = 2 if self.budget.rule == "work" else 10  # over all rows; a population takes more for an epoch of steps
         python = 0 if target in _COMPILED else batches * _PYTHON_STEP_SECONDS
-        return epochs * ((looks + 10) * rows * (weights + 100) / _MULTIPLICATIONS_A_SECOND + python)
+        return epochs * ((looks + passes) * rows * (weights + 100) / _MULTIPLICATIONS_A_SECOND + python)

@@ -37,7 +37,7 @@ def run_trial(
     params = dict(params)
     schedule = make_schedule(data.counts[0], params.pop("batch_size", None), settings, epoch_cap)
     network = settings.network.model_copy(update={"output": output}) if output else settings.network
-    shuffle_seed = int(_own_seeds(seed, 2).generate_state(1, np.uint64)[0]) if settings.batch.reshuffle else None
+    shuffle_seed = int(_own_seeds(seed, 2).generate_state(1)[0]) if settings.batch.reshuffle else None
     problem = Problem(data, hidden, network, schedule.batches, shuffle_seed)
     start, rng = starting_point(problem.sizes, network.initial_range, seed)
     create = adapted(optimiser_class)

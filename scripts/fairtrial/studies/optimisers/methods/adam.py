@@ -17,8 +17,6 @@ from fairtrial.studies.optimisers.methods.built_in import (
     update_rule,
 )
 
-SCHEDULES = ["constant", "cosine"]
-
 
 @rule_part
 def scheduled(state: State, schedule: float) -> float:
@@ -42,8 +40,15 @@ def adam_step(state: State, start: int, end: int, rate: float, decay: float, gra
         w[i] = kept * w[i] - corrected_rate * m[i] / (np.sqrt(v[i] * v_correction) + np.float32(epsilon))
 
 
-def adam_params(beta1: float, beta2: float, epsilon: float) -> list[float]:
-    return [fraction("beta1", beta1), fraction("beta2", beta2), number("epsilon", epsilon, 1e-30)]
+def adam_params(beta1: float, beta2: float, epsilon: float, rate: float, decay: float, schedule: str) -> list[float]:
+    return [
+        fraction("beta1", beta1),
+        fraction("beta2", beta2),
+        number("epsilon", epsilon, 1e-30),
+        positive("rate", rate),
+        number("weight_decay", decay),
+        choice("schedule", schedule, ["constant", "cosine"]),
+    ]
 
 
 @update_rule
@@ -71,7 +76,7 @@ class Adam(BuiltIn):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
     ) -> None:
-        params = [*adam_params(beta1, beta2, epsilon), positive("rate", rate), 0, 0, False]
+        params = [*adam_params(beta1, beta2, epsilon, rate, 0, "constant"), False]
         super().__init__(_update, gradient_state(weights, params, vectors=2, scalars=1), rng)
 
 
@@ -95,11 +100,5 @@ class AdamW(BuiltIn):
         beta2: float = 0.999,
         epsilon: float = 1e-8,
     ) -> None:
-        params = [
-            *adam_params(beta1, beta2, epsilon),
-            positive("rate", rate),
-            number("weight_decay", weight_decay),
-            choice("schedule", schedule, SCHEDULES),
-            True,
-        ]
+        params = [*adam_params(beta1, beta2, epsilon, rate, weight_decay, schedule), True]
         super().__init__(_update, gradient_state(weights, params, vectors=2, scalars=1), rng)

@@ -6,18 +6,15 @@ import numpy as np
 import scipy.linalg  # noqa: F401  # numba's np.dot runs on SciPy's BLAS, so that belongs in a run's key
 
 from fairtrial.network.compiling import kernel
-from fairtrial.studies.optimisers.methods.adam import SCHEDULES, adam_params, adam_step, scheduled
+from fairtrial.studies.optimisers.methods.adam import adam_params, adam_step, scheduled
 from fairtrial.studies.optimisers.methods.built_in import (
     ALGEBRA,
     UPDATE,
     BuiltIn,
     State,
-    choice,
     count,
     fraction,
     gradient_state,
-    number,
-    positive,
 )
 
 _A, _B, _C = np.float32(3.4445), np.float32(-4.7750), np.float32(2.0315)
@@ -92,10 +89,7 @@ class Muon(BuiltIn):
         epsilon: float = 1e-8,
     ) -> None:
         params = [
-            *adam_params(beta1, beta2, epsilon),
-            positive("rate", rate),
-            number("weight_decay", weight_decay),
-            choice("schedule", schedule, SCHEDULES),
+            *adam_params(beta1, beta2, epsilon, rate, weight_decay, schedule),
             fraction("momentum", momentum),
             count("iterations", iterations, 1, 100),
         ]
