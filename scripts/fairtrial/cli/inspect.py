@@ -1,6 +1,7 @@
 """Show how a table is read: its columns, what is missing, what is left out, and the task."""
 
 import argparse
+import gc
 import json
 from typing import TYPE_CHECKING, Any
 
@@ -22,8 +23,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    gc.disable()  # Searching the libraries' objects for garbage, now and on leaving, takes a quarter of a small run.
     from fairtrial.data.tables.user_file import inspect_file
 
+    gc.freeze()
+    gc.enable()
     reading = inspect_file(arguments.file, table_options_from(arguments))
     if arguments.json:
         print(json.dumps(summary(reading), indent=2, allow_nan=False))

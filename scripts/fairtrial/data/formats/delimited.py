@@ -7,16 +7,17 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fairtrial.data.formats.grid import Cells, Grid, columns_of
-from fairtrial.data.formats.limits import MAX_BYTES, check_line_length, check_shape
+from fairtrial.data.formats.limits import MAX_BYTES, check_shape
+from fairtrial.data.formats.regular_text import cut_if_regular, pieces_of
 from fairtrial.data.formats.spelling import looks_like_number
 from fairtrial.data.wording import quoted
 from fairtrial.errors import UserError
 
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 LEADING_COMMENTS = re.compile(r"(?:#.*\n|[ \t]*\n)*+")
-CHARACTERS_PER_PIECE = 1 << 20
 SPACES = " "
 NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}  # ties go to the first
 SAMPLE_LINES = 200
@@ -43,8 +44,12 @@ def read_delimited(text: str, delimiter: str | None) -> Grid:
     delimiter = delimiter or detect_delimiter(sample)
     widths = sorted(len(cut(line, delimiter)) for line in sample)
     check_shape(1, widths[-1])
-    text = without_leading_comments(text, delimiter, widths[len(widths) // 2])
+    width = widths[len(widths) // 2]
+    text = without_leading_comments(text, delimiter, width)
     quote = "'" if has_single_quotes(sample, delimiter) and '"' not in text else '"'
+    if delimiter in NAMES and delimiter != SPACES and (regular := cut_if_regular(text, delimiter, quote, width)):
+        columns, lines = regular
+        return grid_of(columns, lines, np.full(len(lines), width), delimiter, [])
     try:
         return parse(text, delimiter, quotechar=quote)
     except BrokenQuote:
@@ -81,18 +86,8 @@ def has_single_quotes(sample: list[str], delimiter: str) -> bool:
     return bool(cell.search(sample[0])) or sum(bool(cell.search(line)) for line in sample) > len(sample) / 2
 
 
-def lines_of(text: str) -> Iterator[str]:
-    start = 0
-    while start < len(text):
-        stop = text.find("\n", start + CHARACTERS_PER_PIECE)
-        stop = len(text) if stop < 0 else stop
-        check_line_length(stop - start - CHARACTERS_PER_PIECE)
-        yield from [f"{line}\n" for line in text[start:stop].split("\n")]
-        start = stop + 1
-
-
 def parse(text: str, delimiter: str, **quoting: Any) -> Grid:
-    lines = lines_of(text)
+    lines = (f"{line}\n" for piece in pieces_of(text) for line in piece.split("\n"))
     if delimiter == SPACES:
         lines = (with_plain_spaces(line).strip() + "\n" for line in lines)
     csv.field_size_limit(MAX_BYTES)
@@ -121,9 +116,15 @@ def parse(text: str, delimiter: str, **quoting: Any) -> Grid:
             ) from error
 
     columns, widths = columns_of(rows())
+    return grid_of(columns, np.array(starts), widths, delimiter, notes)
+
+
+def grid_of(
+    columns: list[pa.StringArray], lines: np.ndarray, widths: np.ndarray, delimiter: str, notes: list[str]
+) -> Grid:
     return Grid(
         [Cells(column) for column in columns],
-        np.array(starts),
+        lines,
         widths=widths,
         delimiter=delimiter,
         form=f"text separated by {NAMES.get(delimiter, quoted(delimiter))}",

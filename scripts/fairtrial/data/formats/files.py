@@ -1,12 +1,12 @@
 """From a path to a grid. The content tells the format, since names such as .xls and .txt often mislead."""
 
+import codecs
 import gzip
 import io
 import re
 import zlib
+from contextlib import suppress
 from pathlib import Path
-
-import chardet
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.data.formats.arff import is_arff, read_arff
@@ -29,6 +29,7 @@ ENCODINGS = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", 
 # chardet expects prose: it takes digits in UTF-16 for binary data, and a header that starts with BMI for a bitmap.
 ASCII_AS_LETTERS = bytes.maketrans(bytes(range(1, 128)), b"e" * 127)
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
+LINE_END = re.compile(r"\r(?:\r?\n)?")
 SAMPLE_BYTES = 4096
 
 
@@ -102,7 +103,7 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
         ) from error
     text = text.lstrip("\ufeff").rstrip("\x1a\0")
     if "\r" in text:
-        text = text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+        text = LINE_END.sub("\n", text)
     if (position := text.find("\0")) >= 0:
         line = text.count("\n", 0, position) + 1
         raise UserError(f"Line {line} has a zero byte, so the file is probably damaged. Export it again.")
@@ -110,6 +111,14 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def detect_encoding(content: bytes) -> str:
+    if b"\0" not in content:  # Then chardet would say the same, but slowly.
+        if content.isascii():
+            return "ascii"
+        with suppress(UnicodeDecodeError):
+            content.decode()
+            return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
+    import chardet
+
     found = chardet.detect(
         content.translate(ASCII_AS_LETTERS),
         include_encodings=ENCODINGS,

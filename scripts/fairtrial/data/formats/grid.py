@@ -1,6 +1,6 @@
 """A file's cells as text. Every format is brought to this form, so one set of rules judges them all."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
@@ -23,9 +23,10 @@ class Cells:
     nominal: bool = False  # the file itself declares these to be categories
     frame_type: dict[str, Any] = field(default_factory=dict)  # what they were in a DataFrame, if they come from one
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         stored = None if self.stored_as_number is None else self.stored_as_number[rows]
-        return replace(self, text=self.text.take(rows), stored_as_number=stored)
+        text = self.text[rows] if isinstance(rows, slice) else self.text.take(rows)
+        return replace(self, text=text, stored_as_number=stored)
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Grid:
     form: str = ""  # how the file was read, in words
     notes: list[str] = field(default_factory=list)
 
-    def take(self, rows: np.ndarray) -> Self:
+    def take(self, rows: np.ndarray | slice) -> Self:
         return replace(
             self,
             columns=[column.take(rows) for column in self.columns],
@@ -49,7 +50,7 @@ class Grid:
 
     def filled(self) -> np.ndarray:
         """Rows x columns: which cells are not empty."""
-        return np.array([as_numpy(pc.binary_length(column.text)) > 0 for column in self.columns]).T
+        return np.array([~is_empty(column.text) for column in self.columns]).T
 
     def texts(self, start: int, stop: int) -> list[list[str]]:
         by_column = [column.text[start:stop].to_pylist() for column in self.columns]
@@ -74,15 +75,51 @@ def as_numpy(array: pa.Array) -> np.ndarray:
 
 def trimmed(text: pa.Array) -> pa.StringArray:
     """Without padding, and with full-width digits and letters as ordinary ones."""
-    text = text.fill_null("")
-    if may_contain(text, b"\xef\xbc") or may_contain(text, b"\xef\xbd"):
+    text = text.fill_null("") if text.null_count else text
+    if bytes_of(text).view(np.int8).min(initial=127) > ord(" "):  # As signed bytes, those beyond ASCII are negative.
+        return text
+    if may_contain(text, b"\xef\xbc", b"\xef\xbd"):
         text = pa.array([cell.translate(FULL_WIDTH) for cell in text.to_pylist()], pa.string())
     return pc.utf8_trim(text, PADDING)
 
 
-def may_contain(text: pa.StringArray, piece: bytes) -> bool:
+def respelled_unless(text: pa.StringArray, pattern: str, respell: Callable[[str], str]) -> pa.StringArray:
+    """Spares the cells that match the pattern a slow function that would not change them."""
+    others = pc.invert(pc.match_substring_regex(text, pattern))
+    if not others.true_count:
+        return text
+    return pc.replace_with_mask(text, others, pa.array(map(respell, text.filter(others).to_pylist()), pa.string()))
+
+
+def may_contain(text: pa.StringArray, *pieces: bytes) -> bool:
     """A quick look at the bytes of all cells at once. False is certain."""
-    return piece in bytes(text.buffers()[2] or b"")
+    content = bytes_of(text).tobytes()
+    return any(piece[0] in content and piece in content for piece in pieces)  # one byte is found far sooner
+
+
+def is_empty(text: pa.StringArray) -> np.ndarray:
+    bounds = bounds_of(text)
+    return bounds[1:] == bounds[:-1]
+
+
+def is_among(text: pa.StringArray, spellings: Collection[str]) -> np.ndarray:
+    """For text with no nulls. Plain numbers are not searched for words, whose bytes are higher."""
+    highest = int(bytes_of(text).max(initial=0))
+    possible = [spelling for spelling in spellings if max(spelling.encode(), default=0) <= highest]
+    return is_empty(text) if possible == [""] else as_numpy(pc.is_in(text, pa.array(possible, pa.string())))
+
+
+def bytes_of(text: pa.StringArray) -> np.ndarray:
+    """Those of all its cells, not copied. A null cell may have some too."""
+    bounds = bounds_of(text)
+    return np.frombuffer(text.buffers()[2] or b"", np.uint8)[bounds[0] : bounds[-1]]
+
+
+def bounds_of(text: pa.StringArray) -> np.ndarray:
+    """Where each cell's bytes start, and where the last one's end."""
+    if len(text) == 0:
+        return np.zeros(1, np.int32)
+    return np.frombuffer(text.buffers()[1], np.int32, len(text) + 1, 4 * text.offset)
 
 
 def columns_of(rows: Iterable[Sequence[str]]) -> tuple[list[pa.StringArray], np.ndarray]:

@@ -8,6 +8,7 @@ GROUPING = " \xa0\u202f\u2009'’"
 SPACE = "[ \xa0\u202f]?"
 CURRENCIES = "$€£¥₹"
 SIGN = "[-+−–]?"
+TIDY = "^[!-~]+( [!-~]+)*$"  # `tidy` changes no such text
 
 
 def tidy(name: str) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from fairtrial.data.formats.grid import Cells, Grid, trimmed
+from fairtrial.data.formats.grid import Cells, Grid, may_contain, trimmed
 from fairtrial.data.formats.limits import BYTES_PER_CELL, check_shape, check_unpacked
 from fairtrial.data.formats.sheet_xml import UNCALCULATED, Xlsx, check_ods_size
 from fairtrial.data.formats.spelling import folded, number_text
@@ -172,7 +172,9 @@ def xls_sheets(content: bytes) -> list[Sheet]:
 
 def check_calculated(grid: Grid, dropped: set[str]) -> None:
     for name, cells in zip(grid.names or [], grid.columns, strict=True):
-        if name not in dropped and (row := cells.text.index(UNCALCULATED).as_py()) >= 0:
+        if name in dropped or not may_contain(cells.text, UNCALCULATED.encode()):
+            continue
+        if (row := cells.text.index(UNCALCULATED).as_py()) >= 0:
             raise UserError(
                 f"Column {quoted(name)} has a formula on {grid.place(row)} whose result the file does not hold. "
                 f"Open the workbook in a spreadsheet program and save it, or give {flag('drop', name)}."

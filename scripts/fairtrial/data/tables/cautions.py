@@ -33,7 +33,7 @@ def class_named_na_notes(target: Column, grid: Grid) -> list[str]:
 def sentinel_notes(columns: list[Column]) -> list[str]:
     found: dict[str, list[str]] = {}
     for column in columns:
-        for value in likely_sentinels(column.values) if column.levels is None else []:
+        for value in likely_sentinels(column.known) if column.levels is None else []:
             found.setdefault(number_text(value), []).append(column.name)
     return [
         f"The value {value} stands apart in {listed(names)}, and may be a sentinel for missing data. It is used as a "
@@ -56,11 +56,13 @@ def block_label_notes(column: Column) -> list[str]:
 def target_copy_notes(features: list[Column], target: Column) -> list[str]:
     rows = ~np.isnan(target.values)
     known = target.known
-    _, first_rows, codes = np.unique(known, return_index=True, return_inverse=True)
+    distinct, codes = np.unique(known, return_inverse=True)
+    examples = np.empty(len(distinct), np.int64)  # a row that has each value
+    examples[codes] = np.arange(len(codes))
 
     def is_copy(values: np.ndarray) -> bool:
-        recoding = values[first_rows]
-        few_values = len(first_rows) <= len(known) / 5  # among many, any two columns pair up
+        recoding = values[examples]
+        few_values = len(examples) <= len(known) / 5  # among many, any two columns pair up
         recoded = few_values and len(np.unique(recoding)) == len(recoding) and np.array_equal(recoding[codes], values)
         return len(recoding) > 1 and (recoded or (target.levels is None and np.array_equal(values, known)))
 
@@ -68,5 +70,5 @@ def target_copy_notes(features: list[Column], target: Column) -> list[str]:
         f"Column {quoted(feature.name)} is the target under another name, so methods will look perfect. "
         f"To leave it out, give {flag('drop', feature.name)}."
         for feature in features
-        if is_copy(feature.values[rows])
+        if is_copy(feature.values if len(known) == len(rows) else feature.values[rows])
     ]

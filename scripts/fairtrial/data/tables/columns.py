@@ -3,16 +3,18 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.formats.grid import Cells, Grid, as_numpy, may_contain
-from fairtrial.data.formats.spelling import CURRENCIES, looks_like_number, number_text, tidy
+from fairtrial.data.formats.grid import Cells, Grid, as_numpy, is_among, may_contain, respelled_unless
+from fairtrial.data.formats.spelling import CURRENCIES, TIDY, looks_like_number, number_text, tidy
 from fairtrial.data.tables.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
 from fairtrial.data.tables.numbers import (
     PROBE_CELLS,
+    Encode,
     Readings,
     choose_mark,
     parse_numbers,
@@ -25,6 +27,8 @@ from fairtrial.errors import UserError
 FEW = 10
 STRAY_SHARE = 0.05
 EXACT_INTEGERS = 2.0**53
+NO_CELL = pa.scalar(None, pa.string())
+SYMBOLS = {symbol: symbol.encode() for symbol in f"%{CURRENCIES}"}
 
 
 @dataclass
@@ -37,7 +41,8 @@ class Column:
 
     @property
     def known(self) -> np.ndarray:
-        return self.values[~np.isnan(self.values)]
+        missing = np.isnan(self.values)
+        return self.values[~missing] if missing.any() else self.values
 
 
 def restricted(column: Column, rows: np.ndarray) -> Column:
@@ -58,6 +63,7 @@ class Scanned:
 
     name: str
     text: pa.StringArray  # null where missing
+    encode: Encode
     readings: Readings
     words: np.ndarray  # the cells that are neither numbers nor one of the ways of writing a gap among numbers
     notes: list[str]
@@ -105,7 +111,7 @@ def read_columns(
                 yield categories(scanned.name, scanned.text, [])
                 continue
             if not scanned.all_numbers:
-                yield categories(scanned.name, scanned.text, check_stray_words(scanned, grid) + scanned.notes)
+                yield categories(scanned.name, scanned.encode(), check_stray_words(scanned, grid) + scanned.notes)
                 continue
             mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, decimal, file_marks, grid)
             if scanned.name in as_labels:
@@ -124,21 +130,24 @@ def scan(name: str, cells: Cells, missing: set[str], not_missing: Collection[str
     written = unguarded(cells.text)
     # A file that declares its categories means each of them, "NA" too.
     gaps = missing | ({""} if cells.nominal else ALWAYS_MISSING)
-    text = pc.if_else(pc.is_in(written, pa.array(sorted(gaps))), None, written)
-    readings = read_both_ways(text, cells.stored_as_number)
-    words = as_numpy(text.is_valid()) & ~readings.is_number()
+    is_gap = is_among(written, gaps)
+    text = pc.if_else(is_gap, NO_CELL, written) if is_gap.any() else written
+    encode: Encode = cache(text.dictionary_encode)
+    readings = read_both_ways(text, cells.stored_as_number, encode)
+    words = ~is_gap & ~readings.is_number()
     if words.any():
-        harmless = pa.array(sorted(MISSING_AMONG_NUMBERS | INFINITIES))
-        words[words] = ~as_numpy(pc.is_in(pc.utf8_lower(text.filter(words)), harmless))
+        harmless = is_among(pc.utf8_lower(encode().dictionary), MISSING_AMONG_NUMBERS | INFINITIES)
+        words &= ~harmless[as_numpy(encode().indices.fill_null(0))]
     if words.any() and not_missing:
         text = pc.if_else(pc.is_in(written, pa.array(list(not_missing))), written, text)
+        encode = text.dictionary_encode
     notes = namibia_notes(name, written, text) if words.any() and not cells.nominal and "NA" not in not_missing else []
-    return Scanned(name, text, readings, words, notes + failed_formula_notes(name, written))
+    return Scanned(name, text, encode, readings, words, notes + failed_formula_notes(name, written))
 
 
 def unguarded(text: pa.StringArray) -> pa.StringArray:
     """Exports write ="007" or '007 to keep a spreadsheet from changing a cell."""
-    if may_contain(text, b'="') or may_contain(text, b"'"):
+    if may_contain(text, b'="', b"'"):
         return pc.replace_substring_regex(text, r"""^="(.*)"$|^'([-+]?[0-9][0-9.,]*)$""", r"\1\2")
     return text
 
@@ -158,9 +167,10 @@ def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:
 
 
 def leading_zero_notes(name: str, text: pa.StringArray) -> list[str]:
-    first = text[:PROBE_CELLS].drop_null().to_pylist()
-    padded = [cell for cell in first if len(cell) > 2 and cell.startswith("0")]
-    if padded and all(cell.isdecimal() for cell in first):
+    first = text[:PROBE_CELLS]
+    if not pc.all(pc.utf8_is_decimal(first)).as_py():
+        return []
+    if padded := [cell for cell in first.to_pylist() if cell and len(cell) > 2 and cell.startswith("0")]:
         return [
             f"Column {quoted(name)} is read as numbers, but has leading zeros, as in {quoted(padded[0])}. If it holds "
             f"codes, give {flag('categorical', name)}."
@@ -177,16 +187,19 @@ def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> l
 
 def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str], grid: Grid) -> Column:
     name, text, values = scanned.name, scanned.text, scanned.readings.under(mark)
-    gaps = as_numpy(text.is_valid()) & ~np.isfinite(values)
-    notes = notes + scanned.notes + counted_as_missing(name, text.filter(gaps)) + check_symbols(scanned, grid)
-    # Adding 0 turns -0 into 0, which is all that some formats can store.
-    return Column(name, np.where(np.isfinite(values) & ~np.isin(values, sentinels), values + 0.0, np.nan), None, notes)
+    gaps = ~np.isfinite(values)
+    unread = counted_as_missing(name, text.filter(gaps).drop_null()) if gaps.sum() > text.null_count else []
+    values = values + 0.0  # This turns -0 into 0, which is all that some formats can store.
+    values[gaps | np.isin(values, sentinels) if len(sentinels) else gaps] = np.nan
+    return Column(name, values, None, notes + scanned.notes + unread + check_symbols(scanned, grid))
 
 
 def check_symbols(scanned: Scanned, grid: Grid) -> list[str]:
     """Per cent signs on some cells only, or two currencies, put one column on two scales."""
     name, text = scanned.name, scanned.text
-    symbols = [symbol for symbol in f"%{CURRENCIES}" if may_contain(text, symbol.encode())]
+    if not may_contain(text, *SYMBOLS.values()):
+        return []
+    symbols = [symbol for symbol, code in SYMBOLS.items() if may_contain(text, code)]
     marked = {symbol: as_numpy(pc.match_substring(text, symbol).fill_null(False)) for symbol in symbols}
     marked = {symbol: cells for symbol, cells in marked.items() if cells.any()}
     if not marked:
@@ -230,15 +243,16 @@ def check_stray_words(scanned: Scanned, grid: Grid) -> list[str]:
     ]
 
 
-def categories(name: str, text: pa.StringArray, notes: list[str]) -> Column:
-    coded = text.dictionary_encode()
-    spellings = [tidy(level) for level in coded.dictionary.to_pylist()]
-    if all(level.lower() in ("true", "false") for level in spellings):
-        spellings = [level.lower() for level in spellings]
-    levels = sorted(set(spellings))
-    position = {level: index for index, level in enumerate(levels)}
-    codes = np.array([*(position[level] for level in spellings), np.nan])
-    values = codes[as_numpy(coded.indices.fill_null(len(spellings)))]
+def categories(name: str, text: pa.StringArray | pa.DictionaryArray, notes: list[str]) -> Column:
+    coded = text if isinstance(text, pa.DictionaryArray) else text.dictionary_encode()
+    spellings = respelled_unless(coded.dictionary, TIDY, tidy)
+    if all(level.as_py().lower() in ("true", "false") for level in spellings):
+        spellings = pc.utf8_lower(spellings)
+    codes = as_numpy(pc.rank(spellings, tiebreaker="dense")).astype(np.int64) - 1
+    spelling_of_level = np.empty(codes.max(initial=-1) + 1, np.int64)
+    spelling_of_level[codes] = np.arange(len(codes))
+    levels = as_numpy(spellings.take(spelling_of_level)).tolist()
+    values = np.append(codes, np.nan)[as_numpy(coded.indices.fill_null(len(spellings)))]
     return Column(name, values, levels, notes + spelling_notes(name, levels[:PROBE_CELLS]))
 
 

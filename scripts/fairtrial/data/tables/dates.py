@@ -6,9 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
-from fairtrial.data.formats.grid import Grid
+from fairtrial.data.formats.grid import Grid, as_numpy
 from fairtrial.data.tables.columns import Column
 from fairtrial.data.wording import quoted
 
@@ -33,6 +35,9 @@ CALENDAR_DAY = "|".join(
 CALENDAR_MONTH = rf"{YEAR}[-/][01]\d|[01]?\d/{YEAR}|{MONTH}[- ]{YEAR}|{MONTH_CODE}-\d\d|\d\d?-{MONTH_CODE}"
 CLOCK = rf"(?=\d+:\d\d|\d\d\.\d\d\.\d\d){TIME}"
 DATE = re.compile(rf"{WEEKDAY}(?:{CALENDAR_DAY})(?:(?:t|,? +){TIME})?|{CALENDAR_MONTH}|{CLOCK}", re.IGNORECASE)
+# The usual dates, which need no respelling. Arrow finds them all at once.
+PLAIN_ISO = rf"^{YEAR}-(0\d|1[0-2])-[0-3]\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?$"
+NO_MONTH = re.compile(r"$|\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would take 2024-31-01 for the last of January
 VALUES_JUDGED = 500
 
 SECONDS_A_DAY = 86_400
@@ -73,8 +78,10 @@ def are_dates(levels: list[str]) -> bool:
 
 def compact_days(numbers: np.ndarray) -> np.ndarray:
     """Which are days written as 20240131."""
-    year, month, day = numbers // 10_000, numbers // 100 % 100, numbers % 100
-    return (year >= 1900) & (year < 2100) & np.isin(month, range(1, 13)) & np.isin(day, range(1, 32))
+    days = (numbers >= 1900_00_00) & (numbers < 2100_00_00)
+    if days.any():
+        days[days] = np.isin(numbers[days] // 100 % 100, range(1, 13)) & np.isin(numbers[days] % 100, range(1, 32))
+    return days
 
 
 def iso_text(seconds: float) -> str:
@@ -117,13 +124,23 @@ def both_orders(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if column.levels is None:
         seconds = seconds_of_numbers(column.values)
         return seconds, seconds, ~np.isnan(column.values)
-    date_like = [looks_like_date(level) for level in column.levels]
-    texts = [respelled(level, like) for level, like in zip(column.levels, date_like, strict=True)]
-    day_first, month_first = ([YEAR_LAST.sub(order, text) for text in texts] for order in (r"\3-\2-\1", r"\3-\1-\2"))
+    date_like = as_numpy(pc.match_substring_regex(pa.array(column.levels, pa.string()), PLAIN_ISO))
+    day_first, month_first = np.array([column.levels] * 2, dtype=object)
+    for code in np.flatnonzero(~date_like).tolist():
+        date_like[code] = like = looks_like_date(column.levels[code])
+        day_first[code], month_first[code] = both_ways_round(respelled(column.levels[code], like))
     by_day = seconds_of_texts(day_first)
-    by_month = by_day if month_first == day_first else seconds_of_texts(month_first)
-    codes = np.nan_to_num(column.values, nan=len(texts)).astype(int)
-    return np.append(by_day, np.nan)[codes], np.append(by_month, np.nan)[codes], np.array([*date_like, False])[codes]
+    by_month = by_day if np.array_equal(month_first, day_first) else seconds_of_texts(month_first)
+    codes = np.nan_to_num(column.values, nan=len(date_like)).astype(int)
+    return np.append(by_day, np.nan)[codes], np.append(by_month, np.nan)[codes], np.append(date_like, False)[codes]
+
+
+def both_ways_round(text: str) -> list[str | None]:
+    """With its year first, if it had the day first and if the month. None if that is no date."""
+    texts = [text, text]
+    if at := YEAR_LAST.match(text):
+        texts = [f"{at[3]}-{month}-{day}{text[at.end() :]}" for month, day in (at.group(2, 1), at.group(1, 2))]
+    return [None if NO_MONTH.match(each) else each for each in texts]
 
 
 def seconds_of_numbers(numbers: np.ndarray) -> np.ndarray:
@@ -151,12 +168,9 @@ def respelled(text: str, date_like: bool) -> str:
     return text if re.search(YEAR, text) else ""
 
 
-def seconds_of_texts(texts: list[str]) -> np.ndarray:
+def seconds_of_texts(texts: np.ndarray) -> np.ndarray:
     """By the format of the first cell, which is quick, and one by one for the cells that have another."""
-    # pandas would take 2024-31-01 for the last of January.
-    cells = pd.Series(
-        [None if re.match(r"$|\d{4}[-/.](1[3-9]|[2-9]\d)", text) else text for text in texts], dtype=object
-    )
+    cells = pd.Series(texts, dtype=object)
     seconds = np.full(len(cells), np.nan)
     with warnings.catch_warnings(action="ignore"):
         for form in ("ISO8601", None, "mixed"):

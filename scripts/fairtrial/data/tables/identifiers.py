@@ -25,11 +25,13 @@ def identifier_sign(
     name: str, values: np.ndarray, levels: list[str] | None, position: int | None = None, has_header: bool = True
 ) -> Sign | None:
     """`values` has NaN where missing. A column whose `position` in its file is unknown may be the first."""
+    if levels is None and np.any(values[:FEW_VALUES] > np.floor(values[:FEW_VALUES])):  # Most columns show it at once.
+        return None
     known = values[~np.isnan(values)]
-    distinct = np.unique(known)
     enough = len(known) >= FEWEST_ROWS_JUDGED
     if levels is None and not (enough and np.all(known == np.round(known))):
         return None
+    distinct = np.unique(known)
     all_differ = enough and len(distinct) >= NEARLY_ALL * len(known)
     if all_differ and (levels is not None or names_subjects(name)):
         return Sign.UNIQUE

@@ -79,7 +79,7 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
         if grid.delimiter and not names[0].startswith("# of"):  # NumPy's comment mark, but not "# of rooms"
             names[0] = names[0].removeprefix("# ")
         header_width = None if grid.widths is None else int(grid.widths[0])
-        grid = replace(grid.take(np.arange(1, len(grid.lines))), names=names)
+        grid = replace(grid.take(slice(1, None)), names=names)
         grid = skip_rows(grid, section_titles(grid, names), "a title above the header again")
         grid = skip_rows(grid, repeated_headers(grid, names), "the header again")
     grid = skip_rows(grid, comments(grid), "a comment")

@@ -24,10 +24,12 @@ USUAL_SENTINELS = [
 ]
 
 
-def likely_sentinels(values: np.ndarray) -> list[float]:
+def likely_sentinels(known: np.ndarray) -> list[float]:
     """Usual sentinels that stand apart from the rest of a column."""
-    known = values[~np.isnan(values)]
-    usual = np.isin(known, USUAL_SENTINELS)
+    least, most = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
+    usual = np.isin(known, [value for value in USUAL_SENTINELS if least <= value <= most])
+    if not usual.any():
+        return []
     suspects = []
     for value, count in zip(*np.unique(known[usual], return_counts=True), strict=True):
         rest = known[~usual | (np.abs(known) < abs(value))]

@@ -1,12 +1,16 @@
 """A column of numbers, and whether 1,234 is a thousand or one: by its other cells, else by the other columns."""
 
+import re
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.formats.grid import Grid, as_numpy
+from fairtrial.data.formats.grid import Grid, as_numpy, bounds_of, may_contain
 from fairtrial.data.formats.spelling import CURRENCIES, GROUPING, PATTERNS, number_text
 from fairtrial.data.wording import flag, quoted
 from fairtrial.errors import UserError
@@ -14,38 +18,54 @@ from fairtrial.errors import UserError
 RESPELLINGS = [(f"[{GROUPING}{CURRENCIES}+)]", ""), ("[−–(]", "-"), ("%", "e-2"), ("--", ""), ("^(.*)-$", r"-\1")]
 PROBE_CELLS = 200
 MARK_NAMES = {".": "point", ",": "comma"}
+Encode = Callable[[], pa.DictionaryArray]  # a column's `dictionary_encode`, cached, as it is slow
 
 
-def parse_numbers(text: pa.StringArray, decimal: str) -> np.ndarray:
+def parse_numbers(text: pa.StringArray, decimal: str, encode: Encode | None = None) -> np.ndarray:
     """Correctly rounded values; NaN for nulls and for what is no number with this decimal mark."""
-    if decimal == "." or not pc.any(pc.match_substring(text, ".")).as_py():
-        plain = text if decimal == "." else pc.replace_substring(text, ",", ".")
-        try:
-            plain[:PROBE_CELLS].cast(pa.float64())  # a cast that fails is slow, so try a few cells first
-            return as_numpy(plain.cast(pa.float64())).copy()
-        except pa.ArrowInvalid:
-            pass
-    coded = text.dictionary_encode()
-    spelled = pc.if_else(pc.match_substring_regex(coded.dictionary, PATTERNS[decimal]), coded.dictionary, None)
+    if decimal == "." or not (may_contain(text, b".") and pc.any(pc.match_substring(text, ".")).as_py()):
+        with suppress(pa.ArrowInvalid):
+            plain_numbers(text[:PROBE_CELLS], decimal)  # a cast that fails is slow, so try a few cells first
+            return plain_numbers(text, decimal)
+    coded = (encode or text.dictionary_encode)()
+    fitting = pc.match_substring_regex(coded.dictionary, PATTERNS[decimal])
+    if not fitting.true_count:
+        return np.full(len(text), np.nan)
+    spelled = pc.if_else(fitting, coded.dictionary, None)
     spelled = pc.replace_substring(spelled, "," if decimal == "." else ".", "")
     spelled = pc.replace_substring(spelled, decimal, ".")
     if pc.any(pc.match_substring_regex(spelled, "[^-0-9.e]|-$")).as_py():
         for pattern, replacement in RESPELLINGS:
             spelled = pc.replace_substring_regex(spelled, pattern, replacement)
-    return as_numpy(spelled.cast(pa.float64()).take(coded.indices)).copy()
+    return as_numpy(spelled.cast(pa.float64()).take(coded.indices))
+
+
+def plain_numbers(text: pa.StringArray, decimal: str) -> np.ndarray:
+    if decimal == ",":  # Swapping the bytes is several times as quick as replace_substring.
+        validity, offsets, content = text.buffers()
+        swapped = pa.py_buffer(bytes((content or b"")[: bounds_of(text)[-1]]).replace(b",", b"."))
+        text = pa.Array.from_buffers(text.type, len(text), [validity, offsets, swapped], offset=text.offset)
+    return as_numpy(text.cast(pa.float64()))
 
 
 @dataclass
 class Readings:
     """A column's values under each decimal mark."""
 
-    point: np.ndarray
-    comma: np.ndarray
+    under: Callable[[str], np.ndarray]  # worked out when first asked for
+    settled: str | None = None  # a mark that is known to read every cell, and that some cell needs
 
-    def under(self, decimal: str) -> np.ndarray:
-        return self.point if decimal == "." else self.comma
+    @property
+    def point(self) -> np.ndarray:
+        return self.under(".")
+
+    @property
+    def comma(self) -> np.ndarray:
+        return self.under(",")
 
     def is_number(self) -> np.ndarray:
+        if self.settled:
+            return ~np.isnan(self.under(self.settled))
         return ~(np.isnan(self.point) & np.isnan(self.comma))
 
     def needs(self, decimal: str) -> np.ndarray:
@@ -61,23 +81,40 @@ def other_mark(decimal: str) -> str:
     return "," if decimal == "." else "."
 
 
-def read_both_ways(text: pa.StringArray, stored_as_number: np.ndarray | None) -> Readings:
+def read_both_ways(text: pa.StringArray, stored_as_number: np.ndarray | None, encode: Encode | None = None) -> Readings:
     if stored_as_number is not None and stored_as_number.any():
         stored = parse_numbers(pc.if_else(stored_as_number, text, None), ".")
         typed = read_both_ways(pc.if_else(stored_as_number, None, text), None)
-        return Readings(*(np.where(stored_as_number, stored, typed.under(decimal)) for decimal in ".,"))
-    probe = Readings(*(parse_numbers(text[:PROBE_CELLS], decimal) for decimal in ".,"))
-    if len(text) <= PROBE_CELLS:
-        return probe
-    # If the first cells leave no doubt of the mark and it reads every cell, the other reading would be wasted work.
-    first = "," if probe.needs(",").any() else "."
-    values = parse_numbers(text, first)
-    settled = probe.needs(first).any() and not probe.ambiguous().any() and np.isnan(values).sum() == text.null_count
-    others = np.broadcast_to(np.nan, len(text)) if settled else parse_numbers(text, other_mark(first))
-    return Readings(values, others) if first == "." else Readings(others, values)
+        return Readings(cache(lambda decimal: np.where(stored_as_number, stored, typed.under(decimal))))
+    parsed = cache(partial(parse_numbers, text, encode=encode))
+    if not may_contain(text, b".", b","):
+        return Readings(lambda _: parsed("."))
+    # If an early cell leaves no doubt of the mark and that reads every cell, the other reading is seldom needed.
+    mark = first_mark_shown(text[:PROBE_CELLS])
+    if mark is None or np.isnan(parsed(mark)).sum() > text.null_count:
+        return Readings(parsed)
+
+    @cache
+    def under(decimal: str) -> np.ndarray:
+        if decimal == mark or len(text) <= PROBE_CELLS:
+            return parsed(decimal)
+        probe = Readings(partial(parse_numbers, text[:PROBE_CELLS]))
+        return parsed(decimal) if probe.ambiguous().any() else np.full(len(text), np.nan)
+
+    return Readings(under, mark)
+
+
+def first_mark_shown(text: pa.StringArray) -> str | None:
+    for cell in text:
+        marks = [mark for mark, pattern in PATTERNS.items() if re.match(pattern, cell.as_py() or "")]
+        if len(marks) == 1:
+            return marks[0]
+    return None
 
 
 def proven_marks(readings: Readings) -> set[str]:
+    if readings.settled:
+        return {readings.settled}
     return {decimal for decimal in ".," if readings.needs(decimal).any()}
 
 

@@ -1,0 +1,139 @@
+"""Seeded properties: each short cut of the reader gives just what the general way gives."""
+
+import chardet
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from fairtrial.data.formats import delimited, files, regular_text
+from fairtrial.data.formats.grid import PADDING, is_among, may_contain, trimmed
+from fairtrial.data.formats.spelling import FULL_WIDTH, tidy
+from fairtrial.data.tables import dates
+from fairtrial.data.tables.columns import Column, categories
+from fairtrial.data.tables.missing import ALWAYS_MISSING
+from fairtrial.data.tables.numbers import Readings, parse_numbers, proven_marks, read_both_ways
+from fairtrial.errors import UserError
+
+PLAIN = ["1", "-2.5", "a", "é", "", "b c", " 3 ", "NA", "\xa0x", "１２", "\ufeffz", "\x0b", "\u2028", '5"', "\\", "#"]
+QUOTED = ['"a"', '""', '"a,;|\tb"', '"a""b"', '" a "', '""""']
+IRREGULAR = ['"', '"a"b', '"a" ', ' "a,;|\tb"', '"a\nb"', '"a\\"b"', "\n", "\n \n", ",;|\t", '\ufeff"a,;|\tb"']
+
+
+def drawn(rng, choices, count):
+    return [choices[index] for index in rng.integers(len(choices), size=count)]
+
+
+def random_text(rng):
+    delimiter, width = drawn(rng, ",;|\t", 1)[0], rng.integers(1, 5)
+    cells = drawn(rng, PLAIN + QUOTED * rng.integers(4), width * rng.integers(1, 9))
+    if rng.random() < 0.4:
+        cells[rng.integers(len(cells))] = drawn(rng, IRREGULAR, 1)[0]
+    rows = [delimiter.join(cells[start : start + width]) for start in range(0, len(cells), width)]
+    text = "".join(map(str.__add__, rows, drawn(rng, ["\n"] * 6 + ["\n\n"], len(rows))))
+    text = drawn(rng, ["", "", "\n", "# note\n", f"sep={delimiter}\n"], 1)[0] + text[: -rng.integers(2) or None]
+    return (text.replace('"', "'") if rng.random() < 0.2 else text), drawn(rng, [delimiter, delimiter, None], 1)[0]
+
+
+def outcome(text, delimiter):
+    try:
+        grid = delimited.read_delimited(text, delimiter)
+    except UserError as error:
+        return str(error)
+    return grid.texts(0, len(grid.lines)), grid.lines.tolist(), grid.widths.tolist(), grid.form, grid.notes
+
+
+def test_arrow_gives_the_cells_lines_and_errors_of_the_csv_module(monkeypatch):
+    rng, cuts = np.random.default_rng(0), []
+    monkeypatch.setattr(regular_text, "CHARACTERS_PER_COLUMN", 0)
+
+    def recorded(*arguments):
+        cuts.append(regular_text.cut_if_regular(*arguments))
+        return cuts[-1]
+
+    for _ in range(600):
+        text, delimiter = random_text(rng)
+        monkeypatch.setattr(regular_text, "CHARACTERS_PER_PIECE", drawn(rng, [1, 20, 1000], 1)[0])
+        monkeypatch.setattr(delimited, "cut_if_regular", recorded)
+        quick = outcome(text, delimiter)
+        monkeypatch.setattr(delimited, "cut_if_regular", lambda *_: None)
+        assert quick == outcome(text, delimiter), text
+    assert 100 < cuts.count(None) < len(cuts) - 200
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["a,b\n1,2\n", "a,b\n1,2", '"a","b"\n"x, ""y""",\n', "\na;b\n\n1,5;é\n\n", "'a'\t'b'\n1\t2\n", "a|b\n1| 2\n"],
+)
+def test_clean_text_never_reaches_the_csv_module(monkeypatch, text):
+    monkeypatch.delattr(delimited, "parse")
+    assert delimited.read_delimited(text, None).widths.tolist() == [2, 2]
+
+
+def test_encodings_are_those_that_chardet_finds():
+    rng = np.random.default_rng(0)
+    for encoding in drawn(rng, ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"], 100):
+        content = "".join(drawn(rng, [*PLAIN, "\n", "日本", "\x1b"], rng.integers(4, 12))).encode(encoding)
+        found = chardet.detect(
+            content.translate(files.ASCII_AS_LETTERS),
+            include_encodings=files.ENCODINGS,
+            no_match_encoding="utf-8",
+            compat_names=False,
+        )
+        assert files.detect_encoding(content) == (found["encoding"] or "utf-8")
+
+
+def test_looking_at_bytes_agrees_with_looking_at_each_cell():
+    rng = np.random.default_rng(0)
+    for _ in range(300):
+        cells = drawn(rng, [*PLAIN, "?", "-999", "e\u0301", "a  b", "\x1f", "Z", "😀"], rng.integers(5))
+        text = pa.array(["# ", *cells, "# "])[1:-1]
+        assert trimmed(text).to_pylist() == [cell.translate(FULL_WIDTH).strip(PADDING) for cell in cells]
+        assert is_among(text, {*ALWAYS_MISSING, "-999"}).tolist() == [c in {*ALWAYS_MISSING, "-999"} for c in cells]
+        assert may_contain(text, b"#", "é".encode()) == bool({"#", "é"} & set(cells))
+        column = categories("x", text, [])
+        assert column.levels == sorted(set(map(tidy, cells)))
+        assert [column.levels[int(code)] for code in column.values] == list(map(tidy, cells))
+
+
+def test_a_column_has_the_numbers_that_its_cells_have_alone():
+    spellings = [
+        "1",
+        "-0.5",
+        "0,5",
+        "1.234",
+        "1,234",
+        "1.234,5",
+        "1,234.5",
+        "1.234.567",
+        "1e3",
+        "5%",
+        "1 000",
+        "a",
+        None,
+    ]
+    alone = {mark: {cell: parse_numbers(pa.array([cell], pa.string()), mark)[0] for cell in spellings} for mark in ".,"}
+    rng = np.random.default_rng(0)
+    for _ in range(200):
+        cells = drawn(rng, spellings, rng.integers(1, 4))
+        quick = read_both_ways(pa.array(["0,5", *cells], pa.string())[1:], None)
+        general = Readings({mark: np.array([alone[mark][cell] for cell in cells]) for mark in ".,"}.get)
+        assert proven_marks(quick) == proven_marks(general)
+        for part in (Readings.is_number, lambda each: [each.point, each.comma]):
+            np.testing.assert_array_equal(part(quick), part(general))
+
+
+def test_plain_iso_dates_are_read_as_any_others(monkeypatch):
+    rng = np.random.default_rng(0)
+    parts = [
+        ["2024", "1599", "1900", "2300"],
+        ["-01", "-02", "-12", "-13", "-00", "-1"],
+        ["-01", "-30", "-39", "-00", "-40"],
+        ["", "", " 09:30", "T23:59:59", "T25:00:00", " 09:30:00.25", " 9:30"],
+        ["", "", "", "Z", "+01:00", " GMT+2"],
+    ]
+    levels = sorted({"".join(drawn(rng, choices, 1)[0] for choices in parts) for _ in range(400)} | {"13/01/2024"})
+    column = Column("when", np.arange(len(levels), dtype=float), levels)
+    quick = dates.both_orders(column)
+    monkeypatch.setattr(dates, "PLAIN_ISO", "^$")
+    np.testing.assert_array_equal(quick, dates.both_orders(column))
+    assert np.isfinite(quick[0]).sum() > 20
