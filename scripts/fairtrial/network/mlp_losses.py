@@ -1,26 +1,12 @@
 """The MLP's losses. One output is a response or a two-class logit; more are logits, and the target is the class."""
 
-import math
-
 from numba import float32
 
-from fairtrial.network.activations import exp, logistic
+from fairtrial.network.activations import exp, log1p, logistic
 from fairtrial.network.layout import PANEL, real_rows
 from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop, variable
 
 SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
-
-
-def log1p(x: Value) -> Value:
-    """ln(1 + x) for x ≥ 0: with 1 + x = 2ⁿ(1 + f) and s = f/(2 + f), it is n·ln 2 + 2(s + s³/3 + s⁵/5 + …)."""
-    whole = (((x + 1.0) * math.sqrt(2)).reinterpret() >> 23) - 127
-    shrink = ((127 - whole) << 23).reinterpret()
-    f = x.times_plus(shrink, shrink - 1.0)
-    s = f / (f + 2.0)
-    series = x.like(2 / 9)
-    for power in (7, 5, 3, 1):
-        series = series.times_plus(s * s, 2 / power)
-    return whole.convert("sitofp", FLOATS).times_plus(math.log(2), series * s)
 
 
 def _softmax_parts(logits: Value, units: Value, stride: int) -> tuple[Value, Value]:

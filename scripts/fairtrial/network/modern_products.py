@@ -26,10 +26,11 @@ def _tile(
         height = rows.like(choice).only_where(rows.compare(">=", choice), height)
     for known in cases(height, HEIGHTS):
         sums = {(row, offset): variable(rows.constant(0.0)) for row in range(known) for offset in OFFSETS}
+        starts = [(a + a_row * row).apart() for row in range(known)]
         with loop(depth) as k:
             vectors = {offset: (b + k * b_step + offset).load() for offset in OFFSETS}
             for row in range(known):
-                factor = (a + a_row * row + k * a_step).get().spread()
+                factor = (starts[row] + k * a_step).get().spread()
                 for offset in OFFSETS:
                     sums[row, offset].set(factor.times_plus(vectors[offset], sums[row, offset].get()))
         for use in cases(mode, MODES):

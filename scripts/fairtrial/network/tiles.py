@@ -72,7 +72,7 @@ def backward_tile(
     """Replace the slopes (ReLU: the outputs) of `size` of a layer's inputs by their deltas, slope · weights·deltas."""
     for known in cases(size, range(1, TILE_UNITS + 1)):
         with loop(panels) as panel:
-            rows = [weights + units * row for row in range(known)]
+            rows = [(weights + units * row).apart() for row in range(known)]
             sums = _product([size.constant(0.0)] * known, rows, 1, deltas + panel * units * PANEL, units)
             for masks in cases(relu, [0, 1]):
                 for offset, total in sums.items():

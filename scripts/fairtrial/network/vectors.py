@@ -140,6 +140,15 @@ class Value:
             half //= 2
         return self.new(self.builder.extract_element(vector.raw, INT32(0)))
 
+    def apart(self) -> "Value":
+        """This pointer, made to keep a register of its own. In a loop, LLVM would else find each of a tile's rows by
+        adding to the one before, in a chain as slow as the tile's sums. Larger tiles have too many rows for this."""
+        if REGISTERS > 16:
+            return self
+        return self.new(
+            self.builder.asm(ir.FunctionType(self.raw.type, [self.raw.type]), "", "=r,0", [self.raw], False)
+        )
+
     def get(self) -> "Value":
         """The one value that this pointer points at."""
         return self.new(self.builder.load(self.raw))
