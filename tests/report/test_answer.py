@@ -78,6 +78,7 @@ def test_one_erratic_rival_does_not_set_the_bound_for_the_others(tmp_path):
     assert results.analysis.recommendations["most_lost"][0] > 1 and card.reasons[-1].startswith("wild")
 
 
+@pytest.mark.slow
 def test_the_differences_agree_with_who_may_be_best(tmp_path):
     rng, seen = np.random.default_rng(0), set()
     cells = {

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import re
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from fairtrial.report.figures.comparison import comparison_plates
 from fairtrial.report.figures.search import search_plates
 from fairtrial.report.page.document import page_html, write_page
 from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import draw_dataset, save_plates
 from fairtrial.report.plots.search import SYMBOLS
 from fairtrial.report.plots.sheet import house_style
@@ -33,6 +35,7 @@ def styled():
         yield
 
 
+@pytest.mark.slow
 def test_the_charts_show_each_methods_difference_and_cost_and_come_with_their_vector_copies(tmp_path):
     methods = {"a": 0.7 + NOISE, "b": {"s=1": 0.69 - 9 * NOISE, "s=2": [0.1] * 5}, "c": [0.65] * 5}
     results = made_up(tmp_path, "models", {("d", "on"): methods}, figure_formats=["svg"])
@@ -47,6 +50,7 @@ def test_the_charts_show_each_methods_difference_and_cost_and_come_with_their_ve
     assert gzip.decompress(base64.b64decode(packed)) == (tmp_path / "figures" / "differences.svg").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_method_that_is_far_behind_does_not_flatten_the_others(tmp_path):
     methods = {name: [score] * 2 for name, score in zip("abcd", (0.9, 0.89, 0.88, -40.0), strict=True)}
     differences, cost = comparison_plates(made_up(tmp_path, "models", {("d", "on"): methods}))
@@ -54,6 +58,15 @@ def test_a_method_that_is_far_behind_does_not_flatten_the_others(tmp_path):
     assert all(any("−40" in text for text in texts(plate.sheet)) for plate in (differences, cost))
 
 
+def test_many_recommendations_are_shared_among_pages_in_order():
+    for methods, count in [(2, 3), (3, 28), (14, 24), (90, 4)]:
+        standings = [SimpleNamespace(methods=range(methods), number=number) for number in range(count)]
+        pages = in_pages(standings)
+        assert [each for page in pages.values() for each in page] == standings
+        assert next(iter(pages)) is None and (len(pages) > 1) == (count > 3)
+
+
+@pytest.mark.slow
 def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_differences(tmp_path):
     results = made_up(tmp_path, "models", {("d", "on"): {"a": [0.5, 0.6], "b": [0.2, 0.4]}}, figures=False)
     assert draw_dataset(results, "d") == ([], []) and (tmp_path / "figures" / "d").is_dir()
@@ -103,6 +116,7 @@ def test_a_failure_of_a_method_that_takes_a_frame_counts_once(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "variant", "sign"), [("models", "off", 1), ("optimisers", "4", -1)])
+@pytest.mark.slow
 def test_a_search_shows_the_draw_at_which_its_verdict_flips(tmp_path, kind, variant, sign):
     settings = {"methods": {"a": {}, "b": {"space": {"rate": {"log": [0.1, 1]}}}}, "search": {"draws": 3}}
     blank = made_up(tmp_path / "blank", kind, {("d", variant): {"a": [0.5]}}, **settings)

@@ -62,6 +62,7 @@ def test_the_first_screen_names_the_method_for_each_dataset(page, results, scree
         assert any(method == row.method and row.dataset in text for method, text in in_view)
 
 
+@pytest.mark.slow
 def test_the_navigation_stays_in_view_and_leads_to_every_section(page):
     links = page.locator("nav a")
     assert links.count() == page.locator("main > section").count() + 1
@@ -117,6 +118,7 @@ def test_a_table_sorts_by_number_both_ways_and_goes_back(page, results):
     assert order() == before
 
 
+@pytest.mark.slow
 def test_filters_leave_one_dataset_and_one_method_and_can_be_undone(page, results):
     whole, (kept, other), method = page.inner_text("main"), results.datasets, results.study.baseline
     page.select_option(".filters [name=dataset]", label=kept)
@@ -136,7 +138,7 @@ def test_users_names_and_messages_stay_text(page, results):
     text = page.inner_text("main")
     assert all(name in text for name in [*results.datasets, "=1+1"])
     assert results.runs["message"].max().splitlines()[-1] in text
-    assert page.locator(":is(header, main) :is(b, script):not(.interactive *, #explorer ~ script)").count() == 0
+    assert page.locator(":is(header, main) :is(b, script):not(.interactive *, #explorer *)").count() == 0
 
 
 def test_a_method_has_the_colour_of_its_figures_everywhere(page, results):

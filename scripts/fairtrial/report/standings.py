@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.scores import whole_mean
+from fairtrial.report.page.cells import rows_like
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.estimate import Estimate
 from fairtrial.stats.measure import Measure
@@ -53,7 +54,7 @@ class Standing:
         return str(self.advice["method"])
 
     def own(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table[(table[self.keys] == self.advice[self.keys]).all(axis="columns")]
+        return rows_like(table, self.advice, self.keys)
 
 
 def cost_of(results: StudyResults) -> tuple[str, str]:

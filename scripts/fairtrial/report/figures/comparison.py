@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from fairtrial.analysis.results import StudyResults
-from fairtrial.report.plots.panels import cost_sheet, differences_sheet
+from fairtrial.report.plots.panels import cost_sheet, differences_sheet, in_pages
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.standings import cost_of, standings
 from fairtrial.report.style import method_styles
@@ -25,12 +25,15 @@ def comparison_plates(results: StudyResults) -> Iterator[Plate]:
     )
     if results.analysis.summary.groupby(results.cell).ngroups > len(standings(results)):
         reading += f" Each trial chose {results.cell[-1]} for itself, so scores can differ from the tables below."
-    sheet = differences_sheet(contested, styles, title, reading, warning)
-    yield Plate(sheet, "differences", f"{title} {reading}", prominent=True)
+    pages = in_pages(contested)
+    for part, page in pages.items():
+        sheet = differences_sheet(page, styles, title, reading, warning)
+        yield Plate(sheet, "differences", f"{title} {reading}", prominent=True, part=part)
     title = "What does a better score cost?"
     reading = (
         "Means over the trials. The ring marks the recommended method. "
         "The dotted line joins those that no cheaper method beats."
     )
-    sheet = cost_sheet(contested, styles, cost_of(results)[1], title, reading, warning)
-    yield Plate(sheet, "cost", f"{title} {reading}", prominent=True)
+    for part, page in pages.items():
+        sheet = cost_sheet(page, styles, cost_of(results)[1], title, reading, warning)
+        yield Plate(sheet, "cost", f"{title} {reading}", prominent=part is None, part=part)

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 
+import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
@@ -30,7 +31,7 @@ def margin_words(results: StudyResults, analysis: Analysis) -> str:
 
 
 def rows_like(table: pd.DataFrame, row: pd.Series, columns: list[str]) -> pd.DataFrame:
-    return table[(table[columns] == row[columns]).all(axis="columns")]
+    return table[np.logical_and.reduce([table[column].to_numpy() == row[column] for column in columns])]
 
 
 def setting_words(setting: str) -> str:

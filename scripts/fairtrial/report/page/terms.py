@@ -42,8 +42,10 @@ class Glossary:
             if isinstance(use, str) and use in built_in and use in known:
                 self._meanings[name] = known[use] if use == name else f"the built-in {use}: {known[use]}"
             elif method.use:
-                code = use if isinstance(use, str) else " or ".join(map(str, dict(use).values()))
-                self._meanings[name] = f"a method of your own, from {code}"
+                targets = [use] if isinstance(use, str) else dict(use).values()
+                # A file's own path may be long, or made up for an object from a notebook.
+                code = " or ".join(target.rpartition(".")[2] for target in targets if target and ":" not in target)
+                self._meanings[name] = "a method of your own" + f" ({code})" * bool(code)
         self._methods = set(results.methods)
         self._waiting = {term: _pattern(term, term in self._methods) for term in self._meanings}
 

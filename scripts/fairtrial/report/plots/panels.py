@@ -13,13 +13,21 @@ from fairtrial.report.standings import Standing
 from fairtrial.report.style import GRID, INK, MUTED, MethodStyle
 from fairtrial.wording import score
 
-HEADING, ROW = 0.36, 0.22
+HEADING, ROW, LOWEST, TALLEST = 0.36, 0.22, 1.25, 15  # inches
 SHARE_OF_WIDEST = 4  # An interval may reach this many times as far as the typical one before it is cut.
 
 
 def columns_for(panels: int) -> int:
     """One while they are few, so that the figure can be read on a phone."""
     return 1 if panels <= 3 else 2 if panels <= 6 else 3
+
+
+def in_pages(standings: list[Standing]) -> dict[str | None, list[Standing]]:
+    """Evenly, so that each figure can be printed on one page. Those after the first have a number."""
+    pitch = HEADING + max(ROW * max(len(each.methods) for each in standings), LOWEST) + BELOW
+    pages = -(-len(standings) // (columns_for(len(standings)) * max(int(TALLEST / pitch), 1)))
+    size = -(-len(standings) // pages)
+    return {str(at // size + 1) if at else None: standings[at : at + size] for at in range(0, len(standings), size)}
 
 
 def laid_out(
@@ -82,7 +90,7 @@ def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodSt
 def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: str, *headings: str) -> Sheet:
     names, most = labels(styles, 18), max(len(each.methods) for each in standings)
     width = 5.2 if columns_for(len(standings)) < 3 else 3.7
-    height = max(ROW * most, 2.0 if len(standings) == 1 else 1.25)
+    height = max(ROW * most, 2.0 if len(standings) == 1 else LOWEST)
     sheet, corners = laid_out([each.title for each in standings], width, height, headings)
     for each, (x, down) in zip(standings, corners, strict=True):
         table = each.methods[np.isfinite(each.methods["cost"].to_numpy(float))].sort_values("cost", kind="stable")

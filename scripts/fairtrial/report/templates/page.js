@@ -61,8 +61,8 @@
     }
     for (const pick of all(".picks p")) pick.hidden = all(".place", pick).every(place => place.hidden);
     // From the inside out, so that a part goes once all that it held has gone.
-    for (const part of all(".gallery, .cards, main details, main .part").reverse()) {
-      part.hidden = !fits([part]) || all(":scope > :not(summary, h3, h4, h5, h6)", part).every(each => each.hidden);
+    for (const part of all(":is(.gallery, .cards, details, .part):not(.interactive *)").reverse()) {
+      part.hidden = !fits([part]) || all(":scope > :not(summary, h2, h3, h4, h5, h6)", part).every(each => each.hidden);
     }
     const notice = document.getElementById("filtered");
     notice.hidden = !chosen.length;

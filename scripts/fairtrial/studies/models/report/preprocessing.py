@@ -39,7 +39,7 @@ def effects(results: ModelResults) -> pd.DataFrame:
     for dataset, scores in results.analysis.scores.groupby("dataset"):
         if scores["preprocessing"].nunique() < 2 or not methods:
             continue
-        contest = results.analysis.referee.contest(scores, ["method", "preprocessing"])
+        contest = results.analysis.referee.contest_of_variants(scores)
         pairs = [(f"{method} on", f"{method} off") for method in methods]
         for method, (on, off), (gap, judged) in zip(methods, pairs, contest.judge_pairs(pairs), strict=True):
             means = contest.scores[off].mean(), contest.scores[on].mean()

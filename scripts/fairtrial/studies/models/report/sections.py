@@ -121,5 +121,5 @@ def _h2(results: ModelResults) -> Iterator[Block]:
         yield show.table("Means over datasets", across, columns)
     columns = {"Dataset": show.words("dataset", "name")} | gains
     columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
-    note = "One corrected t-test a dataset, not adjusted for the number of datasets. Neither: within the margin."
+    note = "One test a dataset, not adjusted for the number of datasets. Neither: within the margin."
     yield _folded_if_long(show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note))

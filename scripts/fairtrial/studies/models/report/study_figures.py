@@ -138,7 +138,7 @@ def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Itera
             for preprocessing, own in h1.groupby("preprocessing")
         ]
         reading = (
-            f"{capital(experiment.side)} of zero the MLP is ahead. Bars are corrected 95% intervals. "
+            f"{capital(experiment.side)} of zero the MLP is ahead. Bars are 95% intervals. "
             "Beside each: the MLP's result by the two-digit rule, then the verdict."
         )
         yield experiment.plate("h1", h1, panels, "difference", "does an MLP do as well as XGBoost? (H1)", reading)
@@ -147,7 +147,7 @@ def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Itera
             Panel("Each method's gain", f"Gain from preprocessing, {measure}", experiment.by_method(gains, "gain"))
         ]
         kind, what = "preprocessing", "what preprocessing gains"
-        reading = "Bars are corrected 95% intervals."
+        reading = "Bars are 95% intervals."
         if len(h2 := experiment.part_of(analysis.h2)):
             contrast, helped = experiment.series(h2, "interaction"), experiment.column(h2, "helped_more").tolist()
             panels.append(Panel("The difference", f"MLP's gain − XGBoost's, {measure}", [contrast], helped))
