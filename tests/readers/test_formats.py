@@ -4,6 +4,7 @@ import datetime
 import decimal
 import io
 import re
+import zipfile
 from pathlib import Path
 
 import pandas as pd
@@ -123,6 +124,62 @@ def test_ods(read):
     dataset = read(stream.getvalue())
     assert_clean(dataset)
     assert list(dataset.left_out) == ["when"]
+
+
+def ods_of(first_cells, row_attributes=""):
+    """Below three empty rows and beside two empty columns: a column `z` that starts with these cells, `x` and `y`."""
+
+    def word(text):
+        return f'<table:table-cell office:value-type="string"><text:p>{text}</text:p></table:table-cell>'
+
+    def number(value):
+        return f'<table:table-cell office:value-type="float" office:value="{value}"/>'
+
+    cells = [*first_cells, *map(number, range(len(first_cells), ROWS))]
+    rows = ["".join(map(word, "zxy")), *(z + number(x) + number(y) for z, x, y in zip(cells, X, Y, strict=True))]
+    start = f'<table:table-row {row_attributes}><table:table-cell table:number-columns-repeated="2"/>'
+    spaces = {name: f"urn:oasis:names:tc:opendocument:xmlns:{name}:1.0" for name in ("office", "table", "text")}
+    spaces["calcext"] = "urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0"
+    declared = " ".join(f'xmlns:{name}="{space}"' for name, space in spaces.items())
+    empty_rows = '<table:table-row table:number-rows-repeated="3"><table:table-cell/></table:table-row>'
+    stream = io.BytesIO()
+    with zipfile.ZipFile(stream, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f'<office:document-content {declared}><office:body><office:spreadsheet><table:table table:name="Empty">'
+            f'{empty_rows}</table:table><table:table table:name="Data">{empty_rows}'
+            + "".join(f"{start}{row}</table:table-row>" for row in rows)
+            + "</table:table></office:spreadsheet></office:body></office:document-content>",
+        )
+    return stream.getvalue()
+
+
+def test_ods_merged_and_hidden_cells(read):
+    merged = '<table:table-cell table:number-rows-spanned="3" office:value-type="float" office:value="7"/>'
+    cells = [merged, *["<table:covered-table-cell/>"] * 2, "<table:table-cell/>"]
+    dataset = read(ods_of(cells))
+    assert feature(dataset, "z") == [7, 7, 7, None, *range(4, ROWS)]
+    assert ["merged" in note for note in dataset.notes] == [True]
+    assert "hidden" in notes_of(read(ods_of(cells, 'table:visibility="filter"')))
+
+
+def test_ods_formulas(read):
+    formula = '<table:table-cell table:formula="of:=[.A1]" {}>{}</table:table-cell>'.format
+    failed = 'office:value-type="string" office:string-value="" calcext:value-type="error"'
+    cells = [
+        formula('office:value-type="float" office:value="9"', ""),
+        formula("", "<text:p/>"),
+        formula(failed, "<text:p>#DIV/0!</text:p>"),
+        formula(failed, "<text:p>Err:502</text:p>"),
+    ]
+    dataset = read(ods_of(cells))
+    assert feature(dataset, "z") == [9, None, None, None, *range(4, ROWS)]
+    assert "'#DIV/0!', '#ERROR!' in 2 cells" in notes_of(dataset)
+    assert "'z' has a formula on row 9" in read.refusal(ods_of([*cells, formula("", "")]))
+    assert_clean(read(ods_of([*cells, formula("", "")]), drop=["z"]))
+    assert "unpacks to" in read.refusal(ods_of([formula('table:number-columns-repeated="999999999"', "")]))
 
 
 def test_xls(read):

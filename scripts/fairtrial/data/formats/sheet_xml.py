@@ -1,7 +1,10 @@
-"""What calamine does not tell of a sheet: its size before it is loaded, hidden cells, and failed formulas."""
+"""What calamine does not tell of a sheet: its size before it is loaded, hidden and merged cells, failed formulas."""
 
+import io
 import re
 import zipfile
+from dataclasses import dataclass, field
+from itertools import product
 from pathlib import PurePosixPath
 from xml.etree import ElementTree
 
@@ -19,6 +22,17 @@ FORMULA = re.compile(TAG + rb"c ([^<>]*+)>\s*" + FORMULA_TAG + rb"(?:" + VALUE +
 ERROR = re.compile(TAG + rb'c (?=[^<>]*\bt="e")([^<>]*+)>\s*(?:' + FORMULA_TAG + rb")?" + VALUE)
 SHARED_TEXT = re.compile(rb'\bt="s"[^<>]*+>\s*' + VALUE)
 ODS_UP_TO_LAST_VALUE = re.compile(rb"(?:.*value-type[^>]*)?", re.DOTALL)
+ODS_SIGNS = (b"formula=", b"rows-spanned=", b"visibility=")
+ODS_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+ODS_OFFICE = "{urn:oasis:names:tc:opendocument:xmlns:office:1.0}"
+LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:calcext:1.0}value-type"
+
+
+@dataclass
+class Unseen:
+    texts: dict[tuple[int, int], str] = field(default_factory=dict)  # of failed and uncalculated formulas, by place
+    hides: bool = False
+    merged: list[tuple[int, int, int]] = field(default_factory=list)  # column, first row and last row
 
 
 class Xlsx:
@@ -35,8 +49,7 @@ class Xlsx:
         texts = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("sharedStrings.xml"))
         self.text_sizes = [len(text) for text in re.split(TAG + rb"si\b", texts)[1:]]
 
-    def look_over(self, sheet: str, packed: int) -> tuple[dict[tuple[int, int], str], bool]:
-        """The texts of failed and uncalculated formulas by row and column, and whether the sheet hides any cells."""
+    def look_over(self, sheet: str, packed: int) -> Unseen:
         xml = self.archive.read(self.sheet_paths[sheet])
         self.check_size(xml, packed)
         formulas = FORMULA.findall(xml)
@@ -48,7 +61,7 @@ class Xlsx:
             if placeholders or not (value or b't="str"' in attributes)
         ]
         texts = {(int(at[2]) - 1, column_at(at[1])): text for tag, text in cells if (at := ADDRESS.search(tag))}
-        return texts, bool(HIDDEN.search(xml))
+        return Unseen(texts, bool(HIDDEN.search(xml)))
 
     def check_size(self, xml: bytes, packed: int) -> None:
         """calamine fills the rectangle up to the farthest cell, and copies a shared text into each of its cells."""
@@ -62,6 +75,46 @@ class Xlsx:
 def column_at(letters: bytes) -> int:
     """A is 0, and AA is 26."""
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
+
+
+def look_over_ods(xml: bytes, packed: int) -> dict[str, Unseen]:
+    """By sheet, if any has something to tell."""
+    check_ods_size(xml, packed)
+    if not any(sign in xml for sign in ODS_SIGNS):
+        return {}
+    sheets, unseen, row = {}, Unseen(), 0
+    for _, element in ElementTree.iterparse(io.BytesIO(xml)):
+        unseen.hides |= element.get(f"{ODS_TABLE}visibility", "visible") != "visible"
+        if element.tag == f"{ODS_TABLE}table":
+            sheets[element.attrib[f"{ODS_TABLE}name"]], unseen, row = unseen, Unseen(), 0
+        elif element.tag == f"{ODS_TABLE}table-row":
+            below, column = row + ods_count(element, "rows-repeated"), 0
+            for cell in element:
+                beyond = column + ods_count(cell, "columns-repeated")
+                if (height := ods_count(cell, "rows-spanned")) > 1 == ods_count(cell, "columns-spanned"):
+                    unseen.merged.append((column, row, row + height - 1))
+                if text := ods_formula_text(cell):
+                    check_unpacked(BYTES_PER_CELL * below * beyond, packed)
+                    unseen.texts |= dict.fromkeys(product(range(row, below), range(column, beyond)), text)
+                column = beyond
+            row = below
+            element.clear()
+    return sheets
+
+
+def ods_count(element: ElementTree.Element, what: str) -> int:
+    return int(element.get(f"{ODS_TABLE}number-{what}", 1))
+
+
+def ods_formula_text(cell: ElementTree.Element) -> str:
+    """Empty unless it is a formula that failed or has no result. A result of "" is stored as an empty paragraph."""
+    if f"{ODS_TABLE}formula" not in cell.attrib:
+        return ""
+    if cell.get(LIBREOFFICE_TYPE) == "error":
+        shown = "".join(cell.itertext()).strip()
+        return shown if shown.startswith("#") else "#ERROR!"  # such as Err:502
+    stored = len(cell) or any(key.startswith(ODS_OFFICE) and key.endswith("value") for key in cell.attrib)
+    return "" if stored else UNCALCULATED
 
 
 def check_ods_size(xml: bytes, packed: int) -> None:

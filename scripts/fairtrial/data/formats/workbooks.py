@@ -15,7 +15,7 @@ from python_calamine import CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from fairtrial.data.formats.grid import Cells, Grid, may_contain, trimmed
 from fairtrial.data.formats.limits import BYTES_PER_CELL, check_shape, check_unpacked
-from fairtrial.data.formats.sheet_xml import UNCALCULATED, Xlsx, check_ods_size
+from fairtrial.data.formats.sheet_xml import UNCALCULATED, Unseen, Xlsx, look_over_ods
 from fairtrial.data.formats.spelling import folded, number_text
 from fairtrial.data.wording import flag, listed, quoted
 from fairtrial.errors import UserError, nearest_hint
@@ -122,20 +122,20 @@ def zipped_sheets(content: bytes, packed: int) -> list[Sheet]:
         raise UserError("This is a zip archive but no xlsx or ods workbook. Unpack it, or save it as xlsx or CSV.")
     check_unpacked(sum(member.file_size for member in archive.infolist()), packed)
     xlsx = Xlsx(archive, PurePosixPath(index)) if index else None
-    if xlsx is None:
-        check_ods_size(archive.read("content.xml"), packed)
+    ods = {} if xlsx else look_over_ods(archive.read("content.xml"), packed)
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
 
     def contents(name: str) -> Contents:
-        formula_texts, hides = xlsx.look_over(name, packed) if xlsx else ({}, False)
+        unseen = xlsx.look_over(name, packed) if xlsx else ods.get(name, Unseen())
         sheet = book.get_sheet_by_name(name)
         rows = sheet.to_python(skip_empty_area=False)
-        for (row, column), text in formula_texts.items():
+        for (row, column), text in unseen.texts.items():
             rows += [[] for _ in range(row + 1 - len(rows))]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = text
         ranges = sheet.merged_cell_ranges or []
-        return Contents(rows, [(left, top, bottom) for (top, left), (bottom, right) in ranges if left == right], hides)
+        merged = [(left, top, bottom) for (top, left), (bottom, right) in ranges if left == right]
+        return Contents(rows, merged or unseen.merged, unseen.hides)
 
     return [
         Sheet(sheet.name, sheet.visible == SheetVisibleEnum.Visible, partial(contents, sheet.name))

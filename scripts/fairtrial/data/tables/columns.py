@@ -181,7 +181,10 @@ def leading_zero_notes(name: str, text: pa.StringArray) -> list[str]:
 def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> list[str]:
     two_letter_codes = pc.all(pc.match_substring_regex(text[:PROBE_CELLS], "^[A-Z]{2}$")).as_py()
     if two_letter_codes and pc.any(pc.equal(written, "NA")).as_py():
-        return [f"Column {quoted(name)} has two-letter codes, and 'NA' counts as missing. If it is a code, rename it."]
+        return [
+            f"Column {quoted(name)} has two-letter codes, and 'NA' counts as missing. If it is a code, give "
+            "--not-missing=NA."
+        ]
     return []
 
 
