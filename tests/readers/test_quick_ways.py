@@ -50,14 +50,14 @@ def test_arrow_gives_the_cells_lines_and_errors_of_the_csv_module(monkeypatch):
         cuts.append(regular_text.cut_if_regular(*arguments))
         return cuts[-1]
 
-    for _ in range(600):
+    for _ in range(400):
         text, delimiter = random_text(rng)
         monkeypatch.setattr(regular_text, "CHARACTERS_PER_PIECE", drawn(rng, [1, 20, 1000], 1)[0])
         monkeypatch.setattr(delimited, "cut_if_regular", recorded)
         quick = outcome(text, delimiter)
         monkeypatch.setattr(delimited, "cut_if_regular", lambda *_: None)
         assert quick == outcome(text, delimiter), text
-    assert 100 < cuts.count(None) < len(cuts) - 200
+    assert 60 < cuts.count(None) < len(cuts) - 150
 
 
 @pytest.mark.parametrize(

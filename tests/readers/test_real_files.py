@@ -28,7 +28,7 @@ def sparse_weka(path):
     for row, line in zip(table, lines, strict=True):
         for index, value in map(str.split, line.partition("}")[0].split(",")):
             row[int(index)] = value
-    return pd.DataFrame(table)
+    return pd.DataFrame(table, dtype=object)
 
 
 def ctg(path):
@@ -65,12 +65,13 @@ def test_counts_and_every_cell_with_no_option_but_the_target(name):
     assert [column["name"] for column in facts["columns"] if not column["used"]] == left_out
     for judged, (_, cells) in zip(reading.columns, read_otherwise(FILES / name).items(), strict=True):
         column = judged.column
-        assert np.isnan(column.values).tolist() == cells.isna().tolist()
+        cells = cells.to_numpy()
+        assert np.array_equal(np.isnan(column.values), pd.isna(cells))
         if column.levels is None:
             np.testing.assert_allclose(column.values, cells.astype(float), rtol=1e-15)
         else:
-            labels = [column.levels[int(code)] for code in column.known]
-            assert labels == [" ".join(cell.split()) for cell in cells.dropna()]
+            for code, cell in set(zip(column.known.tolist(), cells[~pd.isna(cells)], strict=True)):
+                assert column.levels[int(code)] == " ".join(cell.split())
 
 
 @pytest.mark.slow

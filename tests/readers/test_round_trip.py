@@ -18,6 +18,11 @@ NAMES = ["size (m²)", "Größe", "a,b", "x;y", 'say "hi"', "it's", "% fat", "<b
 WORDS = ["red", "dark blue", "grün", "a,b", "c;d", '5" nail', "l'eau", "None", "-", "50% off", "{x}", "C:\\tmp"]
 
 
+def seeds(quick, total):
+    later = [pytest.mark.slow, pytest.mark.extended]
+    return pytest.mark.parametrize("seed", [pytest.param(seed, marks=later * (seed >= quick)) for seed in range(total)])
+
+
 def pick(rng, *choices):
     return choices[rng.integers(len(choices))]
 
@@ -124,7 +129,7 @@ def assert_same(dataset, table, header=True):
     assert dataset.task == "regression"
 
 
-@pytest.mark.parametrize("seed", range(150))
+@seeds(50, 150)
 def test_delimited_text(read, seed):
     rng = np.random.default_rng(seed)
     table, header = random_table(rng), rng.random() < 0.8
@@ -134,7 +139,7 @@ def test_delimited_text(read, seed):
     assert_same(read(content, target=len(table), missing=[-999], decimal=decimal, header=header), table, header)
 
 
-@pytest.mark.parametrize("seed", range(25))
+@seeds(8, 25)
 @pytest.mark.parametrize("write", [as_xlsx, as_parquet, as_arff])
 def test_other_formats(read, write, seed):
     rng = np.random.default_rng(seed)
@@ -142,7 +147,7 @@ def test_other_formats(read, write, seed):
     assert_same(read(write(rng, table)), table)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@seeds(15, 40)
 def test_one_stray_word_anywhere_among_numbers_is_refused(read, seed):
     rng = np.random.default_rng(seed)
     table = random_table(rng)

@@ -25,7 +25,8 @@ def parse_numbers(text: pa.StringArray, decimal: str, encode: Encode | None = No
     """Correctly rounded values; NaN for nulls and for what is no number with this decimal mark."""
     if decimal == "." or not (may_contain(text, b".") and pc.any(pc.match_substring(text, ".")).as_py()):
         with suppress(pa.ArrowInvalid):
-            plain_numbers(text[:PROBE_CELLS], decimal)  # a cast that fails is slow, so try a few cells first
+            if len(text) > 2 * PROBE_CELLS:  # A cast that fails is slow, so try a few cells first.
+                plain_numbers(text[:PROBE_CELLS], decimal)
             return plain_numbers(text, decimal)
     coded = (encode or text.dictionary_encode)()
     fitting = pc.match_substring_regex(coded.dictionary, PATTERNS[decimal])
