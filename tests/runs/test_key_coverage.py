@@ -20,7 +20,7 @@ OUTSIDE_THE_KEY = {
     "files.py": (None, "atomic writes and digests"),
     "processes.py": ({"start_clock", "printed", "_tail"}, "the time limit, and what a method printed"),
     "data/sources/catalog.py": ({"digests"}, "the checksums of the source, which are in the key"),
-    "plan/tasks.py": ({"epoch_cap"}, "reads the cap that a pilot stored, whose code is in the key"),
+    "plan/tasks.py": ({"epoch_cap", "labels"}, "reads the recipe, and the cap that a keyed pilot stored"),
     "execute/loading.py": (None, "imports what `use` names, and checks it against the key"),
     "execute/steps.py": (
         {"read_dataset", "read_table_of", "split_rows", "preprocess_split", "train_method", "load_table"}
