@@ -52,7 +52,7 @@ def trial(validation, test=None, work_per_look=100, status="ok", engine="compile
     return {
         "status": status,
         "figures": figures,
-        "details": {"looks_per_epoch": 1.0, "mean_predictor_error": 25.0},
+        "details": {"looks_per_epoch": 1.0, "mean_predictor_error": 25.0, "weights": 5},
         "arrays": curves | {"epoch": looks * 1.0, "work": looks * work_per_look},
     }
 

@@ -1,15 +1,23 @@
-"""The PQα explorer in real Chromium, against the Python rule."""
+"""The explorer and the comparison of two optimisers in real Chromium, against the Python rules and tables."""
 
+import re
+import shutil
+import subprocess
 from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from analysis_support import made_up, trial
 from browser_support import browser, needs_chromium
+from fairtrial.analysis.verdicts import OPPOSITE
 from fairtrial.report.plots.text import cell_name
+from fairtrial.studies.optimisers.replay import RULES, replay_curves
 from fairtrial.studies.optimisers.report import explorer
-from fairtrial.studies.optimisers.stopping import first_pq, first_true, training_progress
+from fairtrial.studies.optimisers.report.pair import pair_html
+from fairtrial.studies.optimisers.stopping import first_gl, first_pq, first_true, training_progress
 from figures_support import altered, lost
 
 pytestmark = needs_chromium
@@ -27,10 +35,20 @@ STEPS = """cases => cases.map(settings => {
     return Number(document.querySelector("#explorer .readout").dataset.step) || null;
 })"""
 
+# The labels that lie over another, or reach beyond their panel.
+LABEL_FAULTS = """() => [...document.querySelectorAll(".interactive svg")].flatMap(svg => {
+    const frame = svg.getBoundingClientRect();
+    const labels = [...svg.querySelectorAll("text")].map(text => [text.textContent, text.getBoundingClientRect()]);
+    const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
+    const leaves = box => box.left < frame.left - 1 || box.right > frame.right + 1 || box.top < frame.top - 1;
+    return labels.filter(([, box]) => leaves(box) || labels.some(([, other]) => meet(box, other))).map(([text]) => text);
+})"""
+
 
 def write_page(results, path):
     head = '<!doctype html><meta charset="utf-8"><meta name="viewport" content="width=device-width">'
-    path.write_text(f'{head}<link rel="icon" href="data:,"><body>{explorer.explorer_html(results)}', encoding="utf-8")
+    body = explorer.explorer_html(results) + pair_html(results)
+    path.write_text(f'{head}<link rel="icon" href="data:,"><body>{body}', encoding="utf-8")
     return path
 
 
@@ -105,6 +123,27 @@ def test_real_trials_follow_the_python_rule_at_other_settings(page, optimiser_re
     assert steps(undrawn(page), cases) == expected
 
 
+def test_every_rule_stops_and_has_the_test_error_as_in_the_replayed_table(page, optimiser_results):
+    controls = {"GL": "glAlpha", "PQ": "alpha", "UP": "rises"}
+    undrawn(page)
+    for run in scored_runs(optimiser_results)[::7]:
+        replayed = replay_curves(run.arrays, round(5 * run.details["looks_per_epoch"]))[:-1]
+        found = steps(page, [choice_of(run) | {"family": family, controls[family]: value} for family, value in RULES])
+        epochs = [step and run.arrays["epoch"][step - 1] for step in found]
+        assert epochs == [None if never else epoch for epoch, _, never in replayed]
+        steps(page, [{"family": RULES[0][0], "glAlpha": RULES[0][1]}])
+        assert float(page.text_content("dd.test")) == pytest.approx(replayed[0, 1], rel=1e-3)
+
+
+def test_a_study_that_stops_by_gl_starts_at_its_own_rule(visit, tmp_path):
+    validation = [10, 20, 9, 8, 7, 8, 9]
+    results = made_up(tmp_path, "optimisers", {("d", "4"): {"a": [trial(validation)], "b": [1.0]}}, stopping={"rule": "gl"})
+    with showing(visit, results, tmp_path) as tab:
+        assert steps(tab, [{}]) == [first_gl(validation, 0.5) + 1] == [2]
+        tab.check("[name=waits]")
+        assert steps(tab, [{}]) == [6]
+
+
 def test_the_four_shapes_follow_the_python_rule(page):
     grid = [(name, alpha, k) for name in explorer.shapes() for alpha in (0, 0.5, 2, 5) for k in (1, 5, 20)]
     found = steps(undrawn(page), [{"source": name, "alpha": alpha, "k": k} for name, alpha, k in grid])
@@ -152,6 +191,91 @@ def test_the_readout_gives_the_waste_and_the_cost(page):
     assert readout == ["epoch 4", "2", "1 (+33.3%)"]
 
 
+def test_a_third_column_gives_the_test_error_of_the_kept_weights(page):
+    steps(page, [{"source": "pasted", "pasted": "9 9 1\n5 4 2\n4 5 3\n4 6 4\n4 6 5\n1 3 6", "k": 2}])
+    assert page.inner_text("dd.test") == "2" and "6" in page.inner_text("dd.test-detail")
+    with page.expect_download() as download:
+        page.click("#explorer [name=download]")
+    assert pd.read_csv(download.value.path())["test_error"].tolist() == [1, 2, 3, 4, 5, 6]
+    steps(page, [{"pasted": "2 2\n1 1"}])
+    assert page.is_hidden("dd.test")
+
+
+@pytest.mark.parametrize("width", [340, 900])
+def test_errors_that_vanish_or_explode_stay_readable(page, width):
+    page.set_viewport_size({"width": width, "height": 900})
+    epoch = np.arange(200)
+    usual = 2 + 20 * np.exp(-epoch / 9) + epoch % 3
+    vanishing = usual * 10.0 ** (-21 * epoch / 200)
+    lucky, wild, zero = (np.where(epoch == 150, error, usual) for error in (3e-21, 1e30, 0))
+    for validation in (usual, lucky, wild, zero, vanishing):
+        for family in ("PQ", "UP", "GL"):
+            steps(page, [{"source": "pasted", "pasted": columns(vanishing, validation), "family": family}])
+            assert page.evaluate(LABEL_FAULTS) == []
+            assert not re.search(r"\de[-+]\d|NaN|∞%|[⁰¹²³⁴⁵⁶⁷⁸⁹]%", page.text_content("#explorer .result"))
+        heights = page.eval_on_selector_all(".errors .curve", "lines => [...lines[1].points].map(point => point.y)")
+        assert heights[40] - heights[0] > 8  # the first fall is not flattened
+
+
+def test_back_brings_back_the_choices_with_their_curves(visit, optimiser_results, tmp_path):
+    def shown():
+        values = tab.eval_on_selector_all("select, input", "all => all.map(each => [each.value, each.checked])")
+        return values, tab.inner_text("body"), tab.eval_on_selector_all("svg", "all => all.map(svg => svg.innerHTML)")
+
+    (tmp_path / "other.html").write_text("<p>Another page")
+    with showing(visit, optimiser_results, tmp_path) as tab:
+        at_first = shown()
+        tab.select_option("#explorer [name=cell]", index=2)
+        for name, value in {"method": "irprop-plus", "trial": "3", "family": "UP", "b": "ga1"}.items():
+            tab.select_option(f"[name={name}]", value)
+        tab.fill("[name=rises]", "2")
+        chosen = shown()
+        tab.goto((tmp_path / "other.html").as_uri())
+        tab.go_back()
+        assert shown() == chosen != at_first
+
+
+@pytest.mark.skipif(shutil.which("pdftotext") is None, reason="needs pdftotext on PATH")
+def test_paper_names_the_run_and_the_rule_in_place_of_the_controls(page, tmp_path):
+    steps(page, [{"method": "ga1", "trial": 3, "family": "UP"}])
+    page.pdf(path=tmp_path / "page.pdf", format="A4")
+    text = subprocess.check_output(["pdftotext", tmp_path / "page.pdf", "-"], text=True)
+    assert re.search(r"ga1 on .*trial 3.*UP3", text) and page.inner_text("dd.test") in text
+    assert "Download" not in text
+
+
+def test_two_optimisers_have_the_studys_figures_either_way_round(page, optimiser_results):
+    analysis = optimiser_results.analysis
+    verdicts = analysis.verdicts.query("a in ['ga1', 'backprop'] and b in ['ga1', 'backprop']")
+    a, b = verdicts.iloc[0][["a", "b"]]
+    gaps = analysis.scores.pivot(index=[*optimiser_results.cell, "trial"], columns="method", values="score")
+    won = (gaps[a] < gaps[b]).groupby(optimiser_results.cell).sum().tolist()
+    tables = []
+    for first, second in [(a, b), (b, a)]:
+        page.select_option("[name=a]", first)
+        page.select_option("[name=b]", second)
+        assert page.locator("#pair .key span").all_inner_texts() == [first, second]
+        with page.expect_download() as download:
+            page.click("[name=table]")
+        tables.append(pd.read_csv(download.value.path()))
+    ahead, turned = tables
+    assert ahead["verdict"].tolist() == verdicts["verdict"].tolist() == turned["verdict"].map(OPPOSITE).tolist()
+    assert (ahead["mean_a"] - ahead["mean_b"]).tolist() == pytest.approx(verdicts["difference"].tolist(), abs=1e-5)
+    assert ahead["low"].tolist() == pytest.approx(verdicts["low_adjusted"].tolist()) == (-turned["high"]).tolist()
+    assert ahead["won"].tolist() == turned["lost"].tolist() == won
+
+
+def test_a_pair_that_the_study_did_not_test_gets_no_verdict(visit, tmp_path):
+    methods = {"base": [9.0, 9.1, 9.3], "good": [1.0, 1.1, 1.2], "poor": [5.0, 5.2, 5.1]}
+    results = made_up(tmp_path, "optimisers", {("d", "4"): methods}, comparisons="baseline")
+    with showing(visit, results, tmp_path) as tab:
+        assert (tab.inner_text("#pair .verdict"), tab.is_visible(".untested")) == ("better", False)
+        tab.select_option("[name=a]", "base")
+        assert (tab.input_value("[name=b]"), tab.inner_text("#pair .verdict")) == ("good", "worse")
+        tab.select_option("[name=a]", "poor")
+        assert (tab.inner_text("#pair .verdict"), tab.is_visible(".untested")) == ("not tested", True)
+
+
 @pytest.mark.parametrize("line", ["{a},{b}\n", " {a}   {b}\r\n\n", "{a}, {b}\n", "{a},0;{b},0\n", "{a},0\t{b}e0\n"])
 def test_pasted_columns_may_have_a_heading_and_any_usual_separator(page, line):
     text = "".join(line.format(a=a, b=b) for a, b in [(9, 9), (5, 4), (4, 5), (4, 6), (4, 6)])
@@ -163,8 +287,9 @@ def test_pasted_columns_may_have_a_heading_and_any_usual_separator(page, line):
 def test_bad_columns_are_explained_and_leave_no_old_result(page):
     page.select_option("[name=source]", "pasted")
     problems = {
-        "1 2\n3": "Line 2 should have two values, but has 1.",
-        "1 2 3\n4 5 6": "Line 1 should have two values, but has 3.",
+        "1 2\n3": "Line 2 should have 2 values, but has 1.",
+        "1 2 3\n4 5": "Line 2 should have 3 values, but has 2.",
+        "1 2 3 4\n4 5 6 7": "Line 1 should have two or three values, but has 4.",
         "1 2\n3 <b>x</b>": "Line 2: “<b>x</b>” is not",
         "nan nan\n1 2\n3 4": "Line 1: “nan” is not",
         "1 2\n-3 4": "Line 2: “-3” is not",
@@ -205,11 +330,8 @@ def test_it_fits_a_phone(page):
     assert page.evaluate("document.documentElement.scrollWidth") <= 340
     for control in page.locator("#explorer :is(select, input, button):visible").all():
         assert control.bounding_box()["height"] >= 32
-    assert (
-        page.evaluate("Math.max(...[...document.querySelectorAll('svg *')].map(e => e.getBoundingClientRect().right))")
-        <= 340
-    )
-    top, bottom = page.locator("[name=alpha]").bounding_box(), page.locator("svg.rule").bounding_box()
+    assert page.evaluate(LABEL_FAULTS) == []
+    top, bottom = page.locator("[name=alpha]").bounding_box(), page.locator(".rule svg").bounding_box()
     assert bottom["y"] + bottom["height"] - top["y"] < 560  # a slider and both panels are in view together
 
 
@@ -217,7 +339,7 @@ def test_names_stay_text(visit, optimiser_results, tmp_path):
     name = "</script><b>  <!-- 数据"
     results = altered(optimiser_results, tmp_path, lambda run: replace(run, labels=run.labels | {"dataset": name}))
     with showing(visit, results, tmp_path) as tab:
-        assert tab.input_value("[name=cell]").startswith(name)
+        assert tab.input_value("#explorer [name=cell]").startswith(name)
         assert tab.locator("b").count() == 0
 
 
@@ -248,12 +370,12 @@ def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_pa
     monkeypatch.setattr(explorer, "MOST_CHARACTERS", 15_000)
     monkeypatch.setattr(explorer, "MOST_LOOKS", 80)
     with showing(visit, optimiser_results, tmp_path) as tab:
-        assert len(tab.text_content("#explorer script")) < 15_000 + 10_000  # the shapes take the rest
-        assert {option.split(",")[0] for option in tab.locator("[name=cell] option").all_inner_texts()} == set(
+        assert len(tab.text_content("#explorer script[type$=json]")) < 15_000 + 10_000  # the shapes take the rest
+        assert {option.split(",")[0] for option in tab.locator("#explorer [name=cell] option").all_inner_texts()} == set(
             optimiser_results.datasets
         )
         tab.select_option("[name=method]", "backprop")
-        assert "Only the first 80" in tab.inner_text(".remarks")
+        assert "Only the first 80" in tab.inner_text(".remarks.own")
         assert "of the study's 60 trials" in tab.inner_text(".holds")
 
 

@@ -87,7 +87,7 @@ def test_fourteen_curves_that_coincide_or_run_away_are_each_named_legibly():
     names, x = sorted(BUILT_IN)[:14], np.arange(1.0, 3000)
     errors = dict.fromkeys(names, 2 + 20 / x) | {names[0]: 20 * x**9}
     medians = {name: curves.Summary(x, y, y, y) for name, y in errors.items()}
-    sheet = curves.medians_sheet(medians, method_styles(names), "epoch", "title", "", "")
+    sheet = curves.medians_sheet(medians, method_styles(names), "epoch", "error", "title", "", "")
     assert cut_off(sheet) == []
     (plot,) = sheet.figure.axes
     assert sorted(label.get_text() for label in plot.texts) == names

@@ -21,6 +21,14 @@ def work_to_reach(curves: dict[str, np.ndarray], goal: float) -> float:
     return float(curves["work"][there[0]]) if len(there) else np.inf
 
 
+def spent_by_look(run: Run, clock: str = "work") -> np.ndarray:
+    """A step far past the budget is paid for but not judged. Its look repeats the last, and is put at the budget."""
+    spent, errors = run.arrays[clock].astype(float), run.arrays["validation_error"]
+    if len(spent) > 1 and errors[-1] == errors[-2]:
+        spent[-1] = max(spent[-2], np.interp(run.figures.get("epoch_cap") or np.inf, run.arrays["epoch"], spent))
+    return spent
+
+
 def matching_work(trials: pd.DataFrame, runs: dict[str, Run], baseline: str | None, margin: float) -> list[tuple]:
     """Rows of COLUMNS for one dataset and architecture; none unless the baseline has a score in every trial.
 

@@ -1,7 +1,7 @@
 """How an optimiser study's runs are judged, and the tables that only it has."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
@@ -18,14 +18,19 @@ from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
-from fairtrial.studies.optimisers import matching, replay, sanity
+from fairtrial.studies.optimisers import descent, matching, replay, sanity, targets
 from fairtrial.studies.optimisers.matching import WORK
+from fairtrial.studies.optimisers.methods.interface import GRADIENT_PASSES
 from fairtrial.studies.optimisers.settings import OptimiserStudy
+from fairtrial.studies.optimisers.uncounted import slow_plug_ins
+from fairtrial.wording import capital
 
 if TYPE_CHECKING:
     from fairtrial.studies.optimisers.report.presenter import OptimiserPresenter
 
 TEST_ERROR = Measure("test_error", "test error", higher_is_better=False, relative=True, margin=WORK.margin, unit="%")
+TEST_CROSS_ENTROPY = replace(TEST_ERROR, name="test_cross_entropy", label="test cross-entropy", unit="nats")
+OWN_BEST = replace(WORK, label="work to own best")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +47,16 @@ class OptimiserAnalysis(Analysis):
     matching_ranks: pd.DataFrame
     # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
     sanity: pd.DataFrame
+    # CELL, trial, method, level, target, outcome, work, work_epochs, ratio (to the least work), spent_epochs
+    targets: pd.DataFrame
+    # method, work_epochs, share
+    targets_reached: pd.DataFrame
+    # level, method, ratio, share
+    profiles: pd.DataFrame
+    # level, method, score, within_2, within_4, reached, problems, stopped, not_ok; best first in each level
+    profile_scores: pd.DataFrame
+    # CELL, method, work, q25, median, q75 (of the lowest validation error so far)
+    lowest_by_work: pd.DataFrame
 
 
 class OptimiserResults(StudyResults):
@@ -51,13 +66,17 @@ class OptimiserResults(StudyResults):
 
     @property
     def measures(self) -> dict[str, Measure]:
-        return {TEST_ERROR.name: TEST_ERROR}
+        return {measure.name: measure for measure in (TEST_ERROR, TEST_CROSS_ENTROPY)}
+
+    def measure_on(self, dataset: str) -> Measure:
+        """All runs of a dataset have one loss, whether or not they got as far as to record it."""
+        loss = self.study.network.loss_of(self.dataset(dataset).task)
+        return TEST_CROSS_ENTROPY if loss == "cross-entropy" else TEST_ERROR
 
     def judge(self, run: Run) -> list[dict[str, Any]]:
         errors = {"score": run.figures.get("test_error"), "validation": run.figures.get("validation_error")}
-        return [
-            errors | {"measure": TEST_ERROR.name, "cost": errors["validation"], "engine": run.figures.get("engine", "")}
-        ]
+        measure = self.measure_on(run.labels["dataset"]).name
+        return [errors | {"measure": measure, "cost": errors["validation"], "engine": run.figures.get("engine", "")}]
 
     def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
         if (stored := self.stored_tests(series)) is None:
@@ -88,12 +107,14 @@ class OptimiserResults(StudyResults):
         # A run that diverges early has spent little, which must not count in its favour.
         work = summary.assign(value=summary["work"].where(summary["diverged"] == 0))
         caveat = (
-            "Work up to a run's lowest validation error. Beware: a method that learns little gets there early. "
-            "A trial that diverged counts as having no score."
+            "The work up to each run's own lowest validation error, however poor that is. Beware: a method that learns "
+            "little gets there early. A trial that diverged counts as having no score. ranks.csv calls this “work”."
         )
+        # Ranks and relative differences have no unit, so datasets with different losses are ranked together.
+        error = self.measure_of(summary) if summary["measure"].nunique() == 1 else replace(TEST_ERROR, unit="")
         return [
-            RankedBy(TEST_ERROR.label, "Test error", TEST_ERROR, summary.assign(value=summary["mean"])),
-            RankedBy(WORK.label, "Work to a run's own best", WORK, work, per_trial="work", caveat=caveat),
+            RankedBy(TEST_ERROR.label, capital(error.label), error, summary.assign(value=summary["mean"])),
+            RankedBy(WORK.name, capital(OWN_BEST.label), OWN_BEST, work, per_trial="work", caveat=caveat),
         ]
 
     def variant_title(self, row: pd.Series) -> str:
@@ -103,14 +124,19 @@ class OptimiserResults(StudyResults):
     def analysis(self) -> OptimiserAnalysis:
         shared, study = shared_tables(self), self.study
         files = {entry.name: entry.proben1 for entry in study.datasets}
-        replayed, matched, checked = [], [], []
-        for (dataset, _), trials in shared.scores.groupby(self.cell):  # Each run's file is opened once for all three.
+        replayed, matched, checked, reached, lowest = [], [], [], [], []
+        margin = self.margin(TEST_ERROR)
+        for (dataset, _), trials in shared.scores.groupby(self.cell):  # Each run's file is opened once for all.
             runs = {path: self.run(path) for path in trials.loc[trials["score"].notna(), "path"]}
             replayed += replay.replay_rules(trials, runs, study.stopping.strip)
-            matched += matching.matching_work(trials, runs, study.baseline, self.margin(TEST_ERROR))
+            matched += matching.matching_work(trials, runs, study.baseline, margin)
             checked += sanity.reference_errors(trials, runs, files[dataset])
+            passes = {trial: GRADIENT_PASSES * len(self.split(dataset, trial).train) for trial in set(trials["trial"])}
+            reached += targets.reach_targets(trials, runs, passes, margin, study.stopping.ends_run)
+            lowest += descent.lowest_so_far(trials, runs)
         by_method = pd.DataFrame(replayed, columns=replay.COLUMNS)
         work = pd.DataFrame(matched, columns=matching.COLUMNS)
+        goals = pd.DataFrame(reached, columns=targets.COLUMNS)
         return OptimiserAnalysis(
             **vars(shared),
             stopping_by_method=by_method,
@@ -118,7 +144,19 @@ class OptimiserResults(StudyResults):
             matching_work=work,
             matching_ranks=matching.matching_ranks(work, self.seed),
             sanity=pd.DataFrame(checked, columns=sanity.COLUMNS),
+            targets=goals,
+            targets_reached=targets.share_reached(goals),
+            profiles=targets.profiles(goals),
+            profile_scores=targets.profile_scores(goals),
+            lowest_by_work=pd.DataFrame(lowest, columns=descent.COLUMNS),
         )
+
+    @cached_property
+    def slow_plug_ins(self) -> pd.DataFrame:
+        """No table of the analysis, as it depends on the machine."""
+        study = self.study
+        plug_ins = [name for name, method in study.methods.items() if (method.use or name) not in study.built_ins]
+        return slow_plug_ins(self.analysis.scores, plug_ins, self.run)
 
     def presenter(self) -> "OptimiserPresenter":
         from fairtrial.studies.optimisers.report.presenter import OptimiserPresenter
@@ -128,4 +166,6 @@ class OptimiserResults(StudyResults):
 
 def _row_errors(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
     """Their mean is the test error."""
+    if "test_row_error" in arrays:
+        return arrays["test_row_error"].astype(np.float64)
     return 100 * np.mean((arrays["test_prediction"].astype(np.float64) - arrays["test_truth"]) ** 2, axis=1)

@@ -15,19 +15,20 @@ from fairtrial.report.plots.rows import BELOW, ROW, left_margin, name_rows, note
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, labels, number
 from fairtrial.report.style import MethodStyle
-from fairtrial.studies.optimisers.settings import OptimiserStudy
+from fairtrial.studies.optimisers.report.units import WORK_AXIS, epoch_axis, error_axis
+from fairtrial.studies.optimisers.results import OptimiserResults
 
-WORK_AXIS = "Work (connection traversals)"
-# By column of runs.csv: the figure's title, and its axis.
+# By column of runs.csv: the figure's title.
 MEASURES = {
-    "test_error": ("test error at the lowest validation error", "Test error (% squared error)"),
-    "validation_error": ("lowest validation error", "Validation error (% squared error)"),
-    "best_epoch": ("epoch of the lowest validation error", "Epochs"),
-    "stop_epoch": ("epoch at which the stopping rule fired", "Epochs"),
-    "seconds": ("time to the lowest validation error", "Seconds"),
-    "work": ("work to the lowest validation error", WORK_AXIS),
+    "test_error": "test error at the lowest validation error",
+    "validation_error": "lowest validation error",
+    "best_epoch": "epoch of the lowest validation error",
+    "stop_epoch": "epoch at which the stopping rule fired",
+    "seconds": "time to the lowest validation error",
+    "work": "work to the lowest validation error",
 }
 ENGINES = {"compiled": "Compiled", "python": "Plain Python: not comparable with compiled seconds", "": "No result"}
+OFF_SCALE = "A box or whisker with no end runs off the scale."
 PLOT_WIDTH = 4.2
 GROUP_HEADING = 0.26
 
@@ -40,13 +41,10 @@ class Box:
     note: str  # the trials that are not ok, or that have no value
 
 
-def axis_of(measure: str, study: OptimiserStudy) -> str:
-    axis = MEASURES[measure][1]
-    return "Epochs of work (gradients over all training rows)" if axis == "Epochs" and counts_work(study) else axis
-
-
-def counts_work(study: OptimiserStudy) -> bool:
-    return study.budget.rule == "work"
+def axis_of(measure: str, results: OptimiserResults, dataset: str) -> str:
+    if measure.endswith("_error"):
+        return error_axis(results.measure_on(dataset), measure.removesuffix("_error"))
+    return {"seconds": "Seconds", "work": WORK_AXIS}.get(measure, epoch_axis(results.study))
 
 
 def boxes_of(chosen: pd.DataFrame, measure: str) -> list[Box]:
@@ -85,11 +83,16 @@ def scale_of(boxes: list[Box]) -> tuple[list[float], bool]:
     return [low, high], False
 
 
+def off_scale(boxes: list[Box]) -> list[Box]:
+    """Those of one axis whose minimum lies beyond its left end."""
+    return [box for box in boxes if box.five and box.five[0] < scale_of(boxes)[0][0]]
+
+
 def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title: str, subtitle: str) -> Sheet:
     names = labels(styles)
     groups = engine_groups(boxes)
-    if any(box.five and box.five[0] < scale_of(group)[0][0] for group in groups.values() for box in group):
-        subtitle += " A whisker with no end runs off the scale."
+    if any(map(off_scale, groups.values())):
+        subtitle += f" {OFF_SCALE}"
     left = left_margin([names[box.method] for box in boxes])
     medians = {box: number(box.five[2]) if box.five else "none" for box in boxes}
     median_width = inches(medians.values(), 8) + 0.12

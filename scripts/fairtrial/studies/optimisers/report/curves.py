@@ -20,7 +20,8 @@ from fairtrial.report.plots.axes import (
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import MethodStyle
-from fairtrial.studies.optimisers.report.boxes import WORK_AXIS
+from fairtrial.studies.optimisers.matching import spent_by_look
+from fairtrial.studies.optimisers.report.units import WORK_AXIS
 
 Clock = Literal["epoch", "work"]
 Average = Literal["mean", "median"]
@@ -55,7 +56,7 @@ def aligned(runs: list[Run], error: str, clock: Clock, until: float = np.inf) ->
         errors = run.arrays[f"{error}_error"].astype(float)
         known = np.isfinite(errors)
         if known.any():
-            curves.append((run.arrays[clock][known].astype(float), errors[known]))
+            curves.append((spent_by_look(run, clock)[known], errors[known]))
     if not curves:
         return np.empty(0), np.empty((1, 0))
     looks = max((x for x, _ in curves), key=lambda x: x[-1])
@@ -84,17 +85,17 @@ def stopping_cut(runs: list[Run], clock: Clock) -> float:
         if clock == "epoch":
             stops.append(stop if stop is not None else cap or run.arrays["epoch"][-1])
         else:
-            stops.append(np.interp(np.inf if stop is None else stop, run.arrays["epoch"], run.arrays["work"]))
+            stops.append(np.interp(np.inf if stop is None else stop, run.arrays["epoch"], spent_by_look(run)))
     return float(np.quantile(stops, 0.75))
 
 
-def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, *headings: str) -> Sheet:
+def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, axis: str, *headings: str) -> Sheet:
     """Training, validation and test error of one algorithm."""
     summaries = {error: summary for error, summary in summaries.items() if summary.x.size}
     sheet = Sheet(5.4, 2.85, *headings)
     centres = np.concatenate([summary.centre for summary in summaries.values()])
     log = spans_decades(centres, 4)
-    axes = sheet.axes(0.7, 0.1, 3.6, 2.25, CLOCK_AXES[clock], "Squared error (%)" + ", log scale" * log)
+    axes = sheet.axes(0.7, 0.1, 3.6, 2.25, CLOCK_AXES[clock], axis + ", log scale" * log)
     edges = np.concatenate([edge for summary in summaries.values() for edge in (summary.low, summary.high)])
     # A band may reach below zero or far above its curve; it must not flatten the curves.
     reach = edges.clip(0.6 * centres.min(), 1.5 * centres.max())
@@ -115,10 +116,10 @@ def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, *headi
 
 
 def medians_sheet(
-    medians: dict[str, Summary], styles: dict[str, MethodStyle], clock: Clock, title: str, reading: str, warning: str
+    medians: dict[str, Summary], styles: dict[str, MethodStyle], clock: Clock, axis: str, *headings: str
 ) -> Sheet:
     """Every algorithm's median validation error. Both scales are logarithmic where the range calls for it."""
-    names = labels(styles)
+    names, (title, reading, warning) = labels(styles), headings
     height = max(3.6, 0.18 * len(medians))
     every_x = np.concatenate([summary.x for summary in medians.values()])
     every_y = np.concatenate([summary.centre for summary in medians.values()])
@@ -134,7 +135,7 @@ def medians_sheet(
     width = 0.7 + 5.4 + room_for_labels([names[method] for method in medians])
     sheet = Sheet(width, height + 0.6, title, reading, warning)
     log_x, log_y = spans_decades(every_x, 30), spans_decades(every_y, 3)
-    y_name = "Median validation error (%)" + ", log scale" * log_y
+    y_name = axis + ", log scale" * log_y
     axes = sheet.axes(0.7, 0.1, 5.4, height, CLOCK_AXES[clock] + ", log scale" * log_x, y_name)
     fit_scale(axes, "x", every_x, log_x, pad=0.01, ticks=8)
     fit_scale(axes, "y", every_y, log_y, ticks=8)

@@ -9,7 +9,7 @@ from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import cell_name, label, number
 from fairtrial.report.style import method_styles
-from fairtrial.studies.optimisers.report.boxes import MEASURES, axis_of, box_sheet, boxes_of, counts_work
+from fairtrial.studies.optimisers.report.boxes import MEASURES, axis_of, box_sheet, boxes_of
 from fairtrial.studies.optimisers.report.curves import (
     ERRORS,
     Average,
@@ -21,6 +21,7 @@ from fairtrial.studies.optimisers.report.curves import (
     stopping_cut,
     summarise,
 )
+from fairtrial.studies.optimisers.report.units import counts_work, error_axis
 from fairtrial.studies.optimisers.results import OptimiserResults
 from fairtrial.wording import count
 
@@ -37,8 +38,8 @@ def optimiser_plates(results: OptimiserResults, dataset: str, runs: pd.DataFrame
 def _box_plates(results: OptimiserResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
     chosen = runs[runs["selected"]]
     trials = count(chosen["trial"].nunique(), "trial")
-    for measure, (title, _) in MEASURES.items():
-        axis = axis_of(measure, results.study)
+    for measure, title in MEASURES.items():
+        axis = axis_of(measure, results, dataset)
         among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
         reading = f"Minimum, quartiles and maximum of {among}; the median on the right."
         heading = f"{cell_name(label(dataset), architecture)}: {title}"
@@ -51,19 +52,23 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
     clock: Clock = "work" if counts_work(results.study) else "epoch"
     # An epoch costs a population far more than a gradient method, so a study by epochs is shown by work as well.
     medians: dict[Clock, dict] = {clock: {}, "work": {}}
+    measure = results.measure_on(dataset)
     for name, own in runs.groupby("method"):
         method = str(name)
         trials = [run for run in map(results.run, own.loc[own["selected"], "path"]) if has_curves(run)]
         for against, by_method in medians.items():
             if trials:
                 by_method[method] = summarise(*aligned(trials, "validation", against), "median")
-        yield from _method_plates(dataset, architecture, method, trials, clock, not_ok_warning(own))
+        yield from _method_plates(
+            dataset, architecture, method, trials, clock, error_axis(measure), not_ok_warning(own)
+        )
     for against, by_method in medians.items():
         title = f"{cell_name(label(dataset), architecture)}: all algorithms, by {against}"
         reading = "The median over trials, averaged over short stretches. A trial that has ended keeps its last error."
         warning = not_ok_warning(runs)
         if by_method:
-            sheet = medians_sheet(by_method, method_styles(results.methods), against, title, reading, warning)
+            axis = error_axis(measure, "median validation")
+            sheet = medians_sheet(by_method, method_styles(results.methods), against, axis, title, reading, warning)
         else:
             sheet = empty_sheet(title, NO_CURVES, warning)
         caption = f"{cell_name(dataset, architecture)}: all algorithms, by {against}. {reading}"
@@ -71,7 +76,7 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
 
 
 def _method_plates(
-    dataset: str, architecture: str, method: str, trials: list[Run], clock: Clock, warning: str
+    dataset: str, architecture: str, method: str, trials: list[Run], clock: Clock, axis: str, warning: str
 ) -> Iterator[Plate]:
     title = f"{cell_name(label(dataset), architecture)}: {label(method)}"
     subject = f"{method} on {cell_name(dataset, architecture)}."
@@ -90,5 +95,5 @@ def _method_plates(
     for average, words in AVERAGES.items():
         reading = f"{words} of {count(len(trials), 'trial')}, {ending}"
         summaries = {error: summarise(x, values, average) for error, (x, values) in errors.items()}
-        sheet = errors_sheet(summaries, clock, cut, title, reading, warning)
+        sheet = errors_sheet(summaries, clock, cut, axis, title, reading, warning)
         yield Plate(sheet, f"curves-{average}", f"{subject} {reading}", architecture, method)

@@ -1,34 +1,39 @@
-"""The PQα explorer: the curves that it offers, and its part of the page. templates/explorer.* do the rest."""
+"""The explorer of stopping rules: the curves that it offers. templates/explorer.* do the rest."""
 
-import base64
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from numpy.typing import ArrayLike
 
 from fairtrial.cache.run_file import Run
 from fairtrial.report.plots.text import cell_name
+from fairtrial.studies.optimisers.report.fragments import fragment, packed
+from fairtrial.studies.optimisers.report.units import epoch_axis, error_axis
 from fairtrial.studies.optimisers.results import OptimiserResults
 from fairtrial.studies.optimisers.settings import StoppingSettings
 
 # Curves are embedded unthinned, or the rule would stop elsewhere. So only some trials fit, and a long one is cut short.
-MOST_CHARACTERS = 1_500_000
+MOST_CHARACTERS = 2_000_000
 MOST_LOOKS = 20_000
 MOST_TRIALS = 5
 SHAPE_EPOCHS = 200
+USUAL_RULES = {"alpha": 0.5, "glAlpha": 5, "rises": 3}
 
 
 def explorer_html(results: OptimiserResults) -> str:
     """A self-contained fragment, for the page of an optimiser study."""
+    stopping = results.study.stopping
+    # P needs every measurement, and only the looks are stored.
+    is_own = stopping.look_every == 1 or (stopping.rule == "gl" and stopping.min_progress is None)
     data = {
-        "rule": _starting_rule(results.study.stopping),
+        "rule": _starting_rule(stopping, is_own),
+        "isOwn": is_own,
+        "minProgress": stopping.min_progress if is_own else None,
+        "endsRun": stopping.ends_run,
+        "epochs": epoch_axis(results.study),
         "shapes": {name: _packed_curve(*errors) for name, errors in shapes().items()},
         "trials": _trials(results),
     }
-    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
-    environment.policies["json.dumps_kwargs"] = {"sort_keys": False, "allow_nan": False}
-    return environment.get_template("explorer.html").render(data=data, runs=int(results.runs["selected"].sum()))
+    return fragment("explorer.html", data=data, runs=int(results.runs["selected"].sum()))
 
 
 def shapes() -> dict[str, tuple[np.ndarray, np.ndarray]]:
@@ -50,15 +55,14 @@ def shapes() -> dict[str, tuple[np.ndarray, np.ndarray]]:
     return {name: (train.astype(np.float32), valid.astype(np.float32)) for name, (train, valid) in curves.items()}
 
 
-def _starting_rule(stopping: StoppingSettings) -> dict[str, Any]:
-    """The study's own rule, where the stored curves are enough to replay it."""
-    is_own = stopping.rule == "pq" and stopping.look_every == 1
-    return {
-        "alpha": stopping.alpha if stopping.rule == "pq" else StoppingSettings().alpha,
+def _starting_rule(stopping: StoppingSettings, is_own: bool) -> dict[str, Any]:
+    """The study's own rule, by the names of the controls."""
+    return USUAL_RULES | {
+        "family": stopping.rule.upper(),
+        "alpha" if stopping.rule == "pq" else "glAlpha": stopping.alpha,
         "k": stopping.strip * stopping.look_every,
-        "minProgress": stopping.min_progress if is_own else None,
-        "isOwn": is_own,
-        "endsRun": stopping.ends_run,
+        "waits": stopping.rule != "gl",  # as the replayed GL rules do, but not a study's own
+        "fallback": is_own and stopping.min_progress is not None,
     }
 
 
@@ -71,8 +75,8 @@ def _trials(results: OptimiserResults) -> list[dict[str, Any]]:
         network=runs.groupby("dataset")["architecture"].transform(lambda names: names.factorize()[0]),
     )
     trials, room = [], MOST_CHARACTERS
-    for path in runs[runs["turn"] <= MOST_TRIALS].sort_values(["turn", "network", "method", "dataset"])["path"]:
-        trial = _trial(results.run(path))
+    for row in runs[runs["turn"] <= MOST_TRIALS].sort_values(["turn", "network", "method", "dataset"]).itertuples():
+        trial = _trial(results.run(row.path)) | {"axis": error_axis(results.measures[row.measure])}
         if (size := len(str(trial))) <= room:
             room -= size
             trials.append(trial)
@@ -80,13 +84,14 @@ def _trials(results: OptimiserResults) -> list[dict[str, Any]]:
 
 
 def _trial(run: Run) -> dict[str, Any]:
-    training, validation, epochs = (
-        run.arrays[name][:MOST_LOOKS] for name in ("training_error", "validation_error", "epoch")
+    training, validation, test, epochs = (
+        run.arrays[name][:MOST_LOOKS] for name in ("training_error", "validation_error", "test_error", "epoch")
     )
     looks_per_epoch = run.details["looks_per_epoch"]
     evenly_spaced = np.allclose(epochs * looks_per_epoch, np.arange(1, len(epochs) + 1), rtol=1e-6)
     return _packed_curve(training, validation) | {
-        "epochs": None if evenly_spaced else _packed(epochs),
+        "test": packed(test),
+        "epochs": None if evenly_spaced else packed(epochs),
         "looksPerEpoch": looks_per_epoch,
         "cell": cell_name(run.labels["dataset"], run.labels["architecture"]),
         "method": run.labels["method"],
@@ -98,9 +103,4 @@ def _trial(run: Run) -> dict[str, Any]:
 
 
 def _packed_curve(training: np.ndarray, validation: np.ndarray) -> dict[str, Any]:
-    return {"training": _packed(training), "validation": _packed(validation)}
-
-
-def _packed(values: ArrayLike) -> str:
-    """Errors are stored as float32, so this loses nothing of them."""
-    return base64.b64encode(np.asarray(values, "<f4").tobytes()).decode()
+    return {"training": packed(training), "validation": packed(validation)}

@@ -1,4 +1,4 @@
-"""The box plots of an optimiser study as PGFPlots `boxplot prepared` blocks, for papers."""
+"""An optimiser study's box plots and profiles as PGFPlots pictures, for papers."""
 
 from pathlib import Path
 
@@ -7,13 +7,24 @@ import pandas as pd
 from fairtrial.files import slug, write_text
 from fairtrial.report.latex.text import PREAMBLE, escape, short_names
 from fairtrial.report.plots.text import cell_name
-from fairtrial.report.style import method_colours
-from fairtrial.studies.optimisers.report.boxes import MEASURES, Box, axis_of, boxes_of, engine_groups, scale_of
+from fairtrial.report.style import method_colours, method_styles
+from fairtrial.studies.optimisers.report.boxes import (
+    MEASURES,
+    OFF_SCALE,
+    Box,
+    axis_of,
+    boxes_of,
+    engine_groups,
+    off_scale,
+    scale_of,
+)
+from fairtrial.studies.optimisers.report.shares import ShareChart
 from fairtrial.studies.optimisers.results import OptimiserResults
 from fairtrial.wording import capital
 
 NEEDS = r"% Needs \usepackage{pgfplots} and \usepgfplotslibrary{statistics}." + "\n"
 FIVE = ("lower whisker", "lower quartile", "median", "upper quartile", "upper whisker")
+LINES = {"-": "solid", "--": "dashed", "-.": "dashdotted", ":": "densely dotted"}
 
 
 def block_path(dataset: str, architecture: str, measure: str) -> Path:
@@ -26,7 +37,7 @@ def write_blocks(results: OptimiserResults, dataset: str, runs: pd.DataFrame) ->
     files = []
     for architecture, own in runs[runs["selected"]].groupby("architecture"):
         for measure in MEASURES:
-            axis = axis_of(measure, results.study)
+            axis = axis_of(measure, results, dataset)
             groups = engine_groups(boxes_of(own, measure))
             pictures = [_picture(boxes, colours, axis, heading) for heading, boxes in groups.items()]
             path = results.folder / "tables" / block_path(dataset, str(architecture), measure)
@@ -37,6 +48,7 @@ def write_blocks(results: OptimiserResults, dataset: str, runs: pd.DataFrame) ->
 def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str) -> str:
     names = short_names(colours)
     ticks = ", ".join(f"{{{names[box.method]}{f' ({box.note})' if box.note else ''}}}" for box in boxes)
+    beyond = rf"\\{{\footnotesize {OFF_SCALE}}}" * bool(off_scale(boxes))
     options = [
         "scale only axis, width=0.5\\linewidth",
         f"height={min(0.5 * len(boxes) + 0.3, 16):.1f}cm",
@@ -44,15 +56,14 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
         f"ytick={{{','.join(str(row + 1) for row in range(len(boxes)))}}}",
         f"yticklabels={{{ticks}}}",
         "yticklabel style={font=\\footnotesize}, ytick style={draw=none}, xmajorgrids",
-        f"xlabel={{{escape(axis)}}}",
+        f"xlabel={{{escape(axis)}{beyond}}}, xlabel style={{align=center}}",
         *([f"title={{{escape(heading)}}}"] if heading else []),
         _x_range(boxes),
     ]
     lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
     for row, box in enumerate(boxes, 1):
         if box.five:
-            red, green, blue = bytes.fromhex(colours[box.method][1:])
-            colour = f"{{rgb,255:red,{red};green,{green};blue,{blue}}}"
+            colour = _colour(colours[box.method])
             numbers = ", ".join(f"{name}={value:.6g}" for name, value in zip(FIVE, box.five, strict=True))
             lines += [
                 f"% {names[box.method]}",
@@ -61,6 +72,11 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
                 f"    {numbers}}}] coordinates {{}};",
             ]
     return "\n".join([*lines, "\\end{axis}", "\\end{tikzpicture}", ""])
+
+
+def _colour(code: str) -> str:
+    red, green, blue = bytes.fromhex(code[1:])
+    return f"{{rgb,255:red,{red};green,{green};blue,{blue}}}"
 
 
 def _x_range(boxes: list[Box]) -> str:
@@ -75,12 +91,39 @@ def _x_range(boxes: list[Box]) -> str:
     return f"xmin={low - room:.6g}, xmax={high + room:.6g}"
 
 
-def appendix(summary: pd.DataFrame) -> tuple[list[str], list[str]]:
+def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
+    names, styles = short_names(results.methods), method_styles(results.methods)
+    low, high = chart.span
+    options = [
+        "scale only axis, width=0.55\\linewidth, height=6cm",
+        f"xmode=log, log ticks with fixed point, xmin={low:.6g}, xmax={high:.6g}, ymin=-2, ymax=102, ymajorgrids",
+        f"xlabel={{{escape(chart.x_axis)}}}, ylabel={{{escape(chart.y_axis)}}}",
+        "legend pos=outer north east, legend cell align=left, legend style={draw=none, font=\\footnotesize}",
+    ]
+    lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
+    for method, (along, percents) in chart.curves.items():
+        points = " ".join(f"({x:.6g},{y:.4g})" for x, y in zip(along, percents, strict=True))
+        lines += [
+            f"\\addplot[const plot, thick, {LINES[styles[method].line]}, draw={_colour(styles[method].colour)}]",
+            f"  coordinates {{{points}}};",
+            f"\\addlegendentry{{{names[method]}}}",
+        ]
+    picture = "\n".join([*lines, "\\end{axis}", "\\end{tikzpicture}", ""])
+    return write_text(results.folder / "tables" / f"{chart.name}.tex", NEEDS + PREAMBLE + picture)
+
+
+def appendix(summary: pd.DataFrame, charts: list[ShareChart]) -> tuple[list[str], list[str]]:
     """The lines that all.tex needs to show every block: in its preamble, and at its end."""
     names, lines = short_names(sorted(set(summary["dataset"]))), []
+    for chart in charts:
+        lines.append(rf"\section*{{{escape(chart.title)}}}")
+        lines += [
+            escape(f"{chart.reading} {chart.warning}") + r"\par\nopagebreak\medskip",
+            rf"\input{{{chart.name}.tex}}",
+        ]
     for dataset, architecture in summary.groupby(["dataset", "architecture"]).groups:
         lines.append(rf"\section*{{Box plots: {cell_name(names[dataset], architecture)}}}")
-        for measure, (title, _) in MEASURES.items():
+        for measure, title in MEASURES.items():
             path = block_path(dataset, architecture, measure).as_posix()
             lines += [rf"\subsection*{{{escape(capital(title))}}}", rf"\input{{{path}}}"]
     return [r"\usepackage{pgfplots}", r"\usepgfplotslibrary{statistics}", r"\pgfplotsset{compat=1.16}"], lines

@@ -16,12 +16,15 @@ from fairtrial.report.page.datasets import settings_section
 from fairtrial.report.plots.leaderboard import Board
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.presenter import Drawn, Presenter
-from fairtrial.studies.optimisers.matching import WORK
-from fairtrial.studies.optimisers.report import pgfplots, sections, words
+from fairtrial.report.style import method_styles
+from fairtrial.studies.optimisers.report import pgfplots, sections, speed, terms, words
 from fairtrial.studies.optimisers.report.dataset_figures import optimiser_plates
 from fairtrial.studies.optimisers.report.explorer import explorer_html
+from fairtrial.studies.optimisers.report.pair import pair_html
+from fairtrial.studies.optimisers.report.shares import share_charts, share_plate
 from fairtrial.studies.optimisers.report.study_figures import matching_board, stopping_plate
-from fairtrial.studies.optimisers.results import OptimiserResults
+from fairtrial.studies.optimisers.report.units import error_units
+from fairtrial.studies.optimisers.results import OWN_BEST, OptimiserResults
 from fairtrial.wording import count, millions
 
 
@@ -34,21 +37,32 @@ class OptimiserPresenter(Presenter):
 
     def study_plates(self) -> Iterator[Plate]:
         yield stopping_plate(self.results.analysis.stopping_rules, self.results.study.stopping.ends_run)
+        yield from (share_plate(chart, method_styles(self.results.methods)) for chart in share_charts(self.results))
 
     def findings(self) -> Iterator[str]:
-        return words.work_findings(self.results, self.results.analysis)
+        return words.work_findings(self.results)
+
+    def cautions(self) -> Iterator[str]:
+        return words.undercounted(self.results)
+
+    def terms(self) -> dict[str, str]:
+        return terms.terms(self.results)
 
     def fairer_than(self, ranking: RankedBy) -> tuple[Board, Section] | None:
         analysis, baseline = self.results.analysis, str(self.results.study.baseline)
-        if ranking.measure != WORK or analysis.matching_work.empty:
+        if ranking.measure != OWN_BEST or analysis.matching_work.empty:
             return None
         blocks = list(sections.matching_blocks(self.results, analysis))
         return matching_board(analysis, baseline), Section(f"By work to match {baseline}", blocks)
 
     def sections(self, drawn: Drawn) -> list[Section]:
         rules = sections.stopping_rules(self.results.analysis, self.results.study)
+        pair: list[Block] = [Fragment(pair_html(self.results))] if len(self.results.methods) > 1 else []
         return [
-            Section("Stopping rules", [*rules, *drawn("stopping"), Fragment(explorer_html(self.results))]),
+            Section("Work to reach a target", list(speed.speed_blocks(self.results, drawn)), label="Targets"),
+            Section("Two optimisers", pair),
+            Section("Stopping rules", [*rules, *drawn("stopping")]),
+            Section("Stopping explorer", [Fragment(explorer_html(self.results))]),
             Section("Sanity check", sections.sanity(self.results.analysis)),
         ]
 
@@ -59,9 +73,9 @@ class OptimiserPresenter(Presenter):
             yield settings_section(self.results, first, columns)
 
     def score_columns(self, summary: pd.DataFrame) -> tuple[dict[str, Column], list[str]]:
-        columns = {"Work": show.figure("work", millions), "Never fired": show.whole("never_fired")}
+        columns = {"Work to own best": show.figure("work", millions), "Never fired": show.whole("never_fired")}
         notes = [
-            "Errors are squared error percentages. "
+            f"Errors are {error_units(summary)}. "
             "Seconds and work (millions of connection traversals) are means, up to the lowest validation error. "
             "Never fired: trials that ended before the stopping rule fired."
         ]
@@ -76,13 +90,16 @@ class OptimiserPresenter(Presenter):
         return f"The network fits the file's {count(dataset.outputs.shape[1], 'output')}."
 
     def protocol(self) -> Iterator[str]:
-        return words.protocol_sentences(self.results.study)
+        return words.protocol_sentences(self.results)
 
     def write_dataset_latex(self, dataset: str) -> list[Path]:
         return pgfplots.write_blocks(self.results, dataset, self.results.runs_of(dataset))
 
+    def write_study_latex(self) -> list[Path]:
+        return [pgfplots.write_chart(self.results, chart) for chart in share_charts(self.results)]
+
     def latex_appendix(self) -> tuple[list[str], list[str]]:
-        return pgfplots.appendix(self.results.analysis.summary)
+        return pgfplots.appendix(self.results.analysis.summary, list(share_charts(self.results)))
 
     def paper_tables(self) -> Iterator[PaperTable]:
         analysis = self.results.analysis
@@ -96,12 +113,23 @@ class OptimiserPresenter(Presenter):
             cell,
             ["method", "work", "times_baseline", "reached", "trials", "not_ok"],
         )
+        ranks = analysis.matching_ranks
+        yield PaperTable(
+            "matching_ranks",
+            "Ranks by work to match the baseline",
+            "Rank 1 is best. A method comes last on a dataset where it mostly does not match the baseline.",
+            ranks[ranks["datasets"] > 1] if len(ranks) else ranks,
+            [],
+            ["method", "mean_rank", "interval", "datasets", "unmatched", "not_ok"],
+            {"unmatched": ("No match on", ".0f")},
+        )
+        yield from speed.speed_paper_tables(analysis)
         published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
         has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
         yield PaperTable(
             "sanity",
             "Sanity check",
-            "Mean squared error percentages on the test rows."
+            f"Means on the test rows. Errors are {error_units(analysis.summary)}."
             + (" Prechelt's (1994) are on each file's own split, so this is a rough check." if has_published else ""),
             analysis.sanity,
             cell,

@@ -7,6 +7,7 @@ import pandas as pd
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Text
 from fairtrial.report.page.leaderboard import grid_table, mean_ranks_table
+from fairtrial.studies.optimisers.report.units import error_units
 from fairtrial.studies.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults
 from fairtrial.studies.optimisers.settings import OptimiserStudy
 from fairtrial.wording import NO_VALUE, count, number, percent
@@ -15,9 +16,9 @@ from fairtrial.wording import NO_VALUE, count, number, percent
 def matching_blocks(results: OptimiserResults, analysis: OptimiserAnalysis) -> Iterator[Block]:
     baseline, ranks = results.study.baseline, analysis.matching_ranks
     yield Text(
-        f"The work until a run's validation error first comes within {100 * results.margin(TEST_ERROR):g}% of "
-        f"the lowest that {baseline} reached in the same trial. Work counts connection traversals, so it "
-        "compares between compiled and plain-Python methods, as seconds do not."
+        f"How much work does each optimiser need to do about as well as {baseline}? It has matched {baseline} once its "
+        f"validation error is within {100 * results.margin(TEST_ERROR):g}% of the lowest that {baseline} reached in "
+        "the same trial. This ranking is in matching_ranks.csv, and not in ranks.csv."
     )
     methods = ranks["method"].tolist()
     note = f"{NO_VALUE}: half the trials or more never get there."
@@ -43,11 +44,13 @@ def stopping_rules(analysis: OptimiserAnalysis, study: OptimiserStudy) -> list[B
     if not scored:
         return []
     never = summary["never_fired"].sum()
-    text = f"The study's own rule fired in {scored - never:,} of {count(scored, 'scored run')}"
+    text = "A network that trains for too long wastes work, and may get worse on new rows. "
+    text += f"This study's own stopping rule fired in {scored - never:,} of {count(scored, 'scored run')}"
     text += f", and never in the other {never:,}. " if never else ". "
-    text += "Prechelt's rules are replayed below on the stored curves, against keeping the best of the whole run."
-    if study.budget.rule == "work":
-        text += " An epoch is here the work of one gradient over all training rows."
+    text += (
+        "Below, other rules (Prechelt's, of 1998) are tried on the same runs: how many epochs would each have spent, "
+    )
+    text += "and how much higher would the test error have been than with the best weights of the whole run?"
     if study.stopping.ends_run:
         text += " Runs ended when the study's own rule fired, so a rule that would stop later cannot be seen."
     if "PQ" not in set(rules["family"]):
@@ -62,8 +65,7 @@ def stopping_rules(analysis: OptimiserAnalysis, study: OptimiserStudy) -> list[B
         "Left out": show.faults("left_out"),
     }
     note = (
-        "GLα stops once the validation error is α% above its lowest. PQα stops once that excess passes α times the "
-        "training progress. UPs stops once the validation error has risen in s strips in a row. "
+        "The explorer below shows a GL rule, a PQ rule or an UP rule at work on one run. "
         "Ended first: runs that ended before the rule fired; they count with all their epochs and no loss."
     )
     if rules["left_out"].any():
@@ -87,7 +89,7 @@ def sanity(analysis: OptimiserAnalysis) -> list[Block]:
         errors = {"This study": show.figure("lowest")}
     columns = {"Dataset": show.words("dataset", "name"), "Network": show.words("architecture")} | errors
     columns |= {"Mean predictor": show.figure("mean_predictor")}
-    note = "The mean predictor always answers with the training rows' mean."
+    note = f"Errors are {error_units(analysis.summary)}."
     if table["prechelt_linear"].notna().any():
         columns |= {"Prechelt, linear": show.figure("prechelt_linear"), "Prechelt, multilayer": _multilayer}
         note += " Published errors: L. Prechelt, Proben1, Technical Report 21/94, Universität Karlsruhe, 1994."
@@ -95,7 +97,8 @@ def sanity(analysis: OptimiserAnalysis) -> list[Block]:
             note += " They are for each file's own split, so with other splits this is a rough check."
     if analysis.sanity["test_error"].isna().any():
         note += " Methods that lack a score in some trial are left out."
-    return [show.table("Mean test error", table, columns | {"Not ok": show.faults()}, note)]
+    text = Text("Did the networks learn anything? Their test error should be well below the mean predictor's.")
+    return [text, show.table("Mean test error", table, columns | {"Not ok": show.faults()}, note)]
 
 
 def _multilayer(row: pd.Series) -> Cell:

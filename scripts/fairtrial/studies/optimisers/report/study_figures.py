@@ -40,7 +40,7 @@ def matching_board(analysis: OptimiserAnalysis, baseline: str) -> Board:
 def stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:
     title = "Stopping rules, replayed on the stored curves"
     reading = (
-        "Lower left is better. The loss is against keeping the best weights of the whole run. "
+        "Lower left is better. The error lost is against keeping the best weights of the whole run. "
         "Means over all algorithms, each dataset weighing the same. "
         "Where a rule never fired, the whole run counts."
     )

@@ -2,19 +2,13 @@
 
 class BadColumns extends Error {}
 
-function unpack(text) {
-  const bytes = new DataView(Uint8Array.from(atob(text), (character) => character.charCodeAt(0)).buffer);
-  return Float64Array.from({ length: bytes.byteLength / 4 }, (_, index) => bytes.getFloat32(4 * index, true));
-}
-
-function curveOf(training, validation, looksPerEpoch = 1, epochs = null) {
+function curveOf(training, validation, test = null, looksPerEpoch = 1, epochs = null) {
   epochs ??= training.map((_, look) => (look + 1) / looksPerEpoch);
-  return { training, validation, epochs, looksPerEpoch, loss: generalisationLoss(validation) };
+  return { training, validation, test, epochs, looksPerEpoch, loss: generalisationLoss(validation) };
 }
 
-function storedCurve(stored) {
-  const epochs = stored.epochs ? unpack(stored.epochs) : null;
-  return curveOf(unpack(stored.training), unpack(stored.validation), stored.looksPerEpoch, epochs);
+function storedCurve({ training, validation, test, epochs, looksPerEpoch }) {
+  return curveOf(unpack(training), unpack(validation), test && unpack(test), looksPerEpoch, epochs && unpack(epochs));
 }
 
 // A comma parts the columns, unless something else does: then it is a decimal mark.
@@ -29,11 +23,13 @@ function pastedCurve(text) {
   const rows = lines.filter(({ cells }) => cells.join(""));
   const isHeading = ({ cells }) => !cells.some((cell) => isNumber(cell) || /^-?(nan|inf)/i.test(cell));
   if (rows.length && isHeading(rows[0])) rows.shift();
+  const columns = rows[0]?.cells.length === 3 ? [0, 1, 2] : [0, 1];
   for (const { cells, number } of rows) {
-    if (cells.length !== 2) throw new BadColumns(`Line ${number} should have two values, but has ${cells.length}.`);
+    const wanted = number === rows[0].number ? "two or three" : columns.length;
+    if (cells.length !== columns.length) throw new BadColumns(`Line ${number} should have ${wanted} values, but has ${cells.length}.`);
     const bad = cells.find((cell) => !(isNumber(cell) && Number(cell) >= 0 && Number(cell) < Infinity));
     if (bad !== undefined) throw new BadColumns(`Line ${number}: “${bad}” is not a finite number of 0 or more.`);
   }
-  if (rows.length < 2) throw new BadColumns("Paste two columns, with at least two lines of numbers.");
-  return curveOf(...[0, 1].map((column) => Float64Array.from(rows, ({ cells }) => Number(cells[column]))));
+  if (rows.length < 2) throw new BadColumns("Paste two or three columns, with at least two lines of numbers.");
+  return curveOf(...columns.map((column) => Float64Array.from(rows, ({ cells }) => Number(cells[column]))));
 }

@@ -1,4 +1,4 @@
-// The PQα rule of protocols/stopping.py, operation for operation, so that both stop at the same step.
+// The rules of stopping.py, operation for operation, so that both stop at the same step.
 
 const ratio = (numerator, denominator) => (numerator === denominator ? 1 : numerator / denominator);
 
@@ -39,9 +39,13 @@ function stripOf(k, looksPerEpoch) {
   return Math.max(1, looks % 1 === 0.5 ? 2 * Math.round(looks / 2) : Math.round(looks));
 }
 
-// The index of the look, or −1.
-function firstStop(loss, progress, alpha, minProgress) {
-  return loss.findIndex((value, look) => value > alpha * progress[look] || progress[look] < (minProgress ?? 0));
+// At each look, the strips in a row at whose end the validation error had risen.
+function risesInARow(validation, strip) {
+  let rises = 0;
+  return validation.map((error, look) => {
+    if ((look + 1) % strip === 0 && look >= strip) rises = error > validation[look - strip] ? rises + 1 : 0;
+    return rises;
+  });
 }
 
 function lowestUpTo(errors, last) {

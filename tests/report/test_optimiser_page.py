@@ -1,0 +1,103 @@
+"""What an optimiser study's page, figures and LaTeX say about its loss and its work."""
+
+import re
+
+import numpy as np
+import pytest
+
+from analysis_support import made_up, plain_dataset, trial
+from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.studies.optimisers.report import boxes, pgfplots
+from fairtrial.studies.optimisers.report.shares import share_charts
+from fairtrial.studies.optimisers.report.terms import BUILT_IN
+from fairtrial.studies.optimisers.results import OWN_BEST
+from fairtrial.studies.optimisers.settings import OPTIMISERS
+from figures_support import plates_of, words
+from workflow_support import fairtrial, load_results, write_config, write_table
+
+
+def test_every_built_in_is_explained():
+    assert set(BUILT_IN) == set(OPTIMISERS)
+
+
+def test_the_headline_names_the_winner_of_ranks_csv_where_it_is_another(tmp_path):
+    methods = {"base": [trial([30, 20, 15, 10])], "idle": [trial([25, 26], work_per_look=1)], "quick": [trial([10, 5])]}
+    results = made_up(tmp_path, "optimisers", {("d", "4"): methods})
+    ranks = results.analysis.ranks.query("ranking == 'work' and measure == 'work'")
+    to_match, own_best = results.presenter().findings()
+    assert "quick" in to_match and "idle" not in to_match and OWN_BEST.label not in to_match
+    assert ranks["method"].iloc[0] == "idle" and "idle" in own_best and OWN_BEST.label in own_best
+    del methods["idle"]
+    assert len(list(made_up(tmp_path, "optimisers", {("d", "4"): methods}).presenter().findings())) == 1
+
+
+@pytest.mark.parametrize(("lowest", "leaves"), [(1e-9, True), (1.0, False)])
+def test_a_pgfplots_box_that_leaves_the_frame_says_so(tmp_path, lowest, leaves):
+    results = made_up(tmp_path, "optimisers", {("d", "4"): {"a": [lowest, 2.0, 3.0], "b": [90.0, 91.0, 92.0]}})
+    pgfplots.write_blocks(results, "d", results.runs_of("d"))
+    block = (tmp_path / "tables" / pgfplots.block_path("d", "4", "test_error")).read_text()
+    assert (float(re.search("xmin=([^,]+)", block)[1]) > lowest) == leaves
+    assert (boxes.OFF_SCALE in re.search("xlabel=.*", block)[0]) == leaves
+
+
+def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):
+    def runs(engine, seconds, steps):
+        made = trial([9, 4], engine=engine)
+        made["figures"] |= {"total_seconds": seconds, "total_work": 10**8, "total_steps": steps}
+        return [made]
+
+    methods = {
+        "adam": runs("compiled", 0.01, 20_000),
+        "cma-es": runs("python", 9, 100),
+        "many-small-steps": runs("python", 2, 20_000),
+        "solver": runs("python", 2, 100),
+    }
+    results = made_up(tmp_path, "optimisers", {("d", "4"): methods})
+    assert results.slow_plug_ins[["method", "times"]].to_numpy().tolist() == [["solver", pytest.approx(2 / 0.015)]]
+    (caution,) = results.presenter().cautions()
+    assert "solver" in caution and all("solver" in chart.warning for chart in share_charts(results))
+
+
+def test_a_pgfplots_profile_has_the_steps_of_its_table(optimiser_results):
+    text = (optimiser_results.folder / "tables" / "profile_90.tex").read_text()
+    table = optimiser_results.analysis.profiles.query("level == 90 and method == 'backprop'")
+    points = re.search(r"coordinates \{(.*)\};\n\\addlegendentry\{backprop\}", text)[1]
+    x, y = np.array(re.findall(r"\((.*?),(.*?)\)", points), float).T
+    drawn = y[np.searchsorted(x, table["ratio"] * 1.00001) - 1]
+    assert len(set(y)) > 1 and drawn == pytest.approx(100 * table["share"].to_numpy(), abs=0.01)
+
+
+def test_a_run_that_failed_has_its_datasets_measure(tmp_path):
+    cells = {(name, "4"): {"a": ["failed"], "b": [0.5]} for name in ("kinds", "prices")}
+    data = {"kinds": plain_dataset("classification")}
+    results = made_up(tmp_path, "optimisers", cells, data, network={"loss": "cross-entropy"})
+    assert results.analysis.summary["measure"].tolist() == ["test_cross_entropy"] * 2 + ["test_error"] * 2
+    assert set(results.analysis.ranks["datasets"]) == {2}
+
+
+@pytest.mark.slow
+def test_a_study_with_two_losses_follows_each(tmp_path):
+    write_table(tmp_path / "prices.csv")
+    study = {
+        "kind": "optimisers",
+        "trials": 3,
+        "network": {"hidden": "relu", "output": "linear", "loss": "cross-entropy", "initial_range": "fan-in"},
+        "batch": {"reshuffle": True},
+        "budget": {"rule": "epochs", "max_epochs": 10},
+        "datasets": [
+            {"sklearn": "iris", "architectures": [[4]]},
+            {"name": "prices", "path": "prices.csv", "target": "y", "architectures": [[4]]},
+        ],
+        "methods": {"adam": {"params": {"rate": 0.03}}, "adamw": {}},
+    }
+    write_config(tmp_path, {"both": study})
+    fairtrial(tmp_path, "run", "tables", "--cores", 1)
+    results = load_results(tmp_path, "both")
+    for dataset, own, other in [("iris", "cross-entropy", "squared"), ("prices", "squared", "cross-entropy")]:
+        contest = results.analysis.referee.contest(results.analysis.scores.query("dataset == @dataset"))
+        assert contest.rows.scores["adam"] == pytest.approx(contest.scores["adam"], rel=1e-5)
+        for plate in plates_of(results, dataset):
+            if plate.kind != "box" or plate.part.endswith("_error"):
+                assert own in words(plate.sheet).lower() and other not in words(plate.sheet).lower()
+    paragraph = methods_paragraph(results, results.analysis)
+    assert all(fact in paragraph for fact in ("ReLU", "softmax", "cross-entropy", "squared error", "reshuffled"))
