@@ -41,7 +41,9 @@ LABEL_FAULTS = """() => [...document.querySelectorAll(".interactive svg")].flatM
     const labels = [...svg.querySelectorAll("text")].map(text => [text.textContent, text.getBoundingClientRect()]);
     const meet = (a, b) => a !== b && a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom;
     const leaves = box => box.left < frame.left - 1 || box.right > frame.right + 1 || box.top < frame.top - 1;
-    return labels.filter(([, box]) => leaves(box) || labels.some(([, other]) => meet(box, other))).map(([text]) => text);
+    return labels
+        .filter(([, box]) => leaves(box) || labels.some(([, other]) => meet(box, other)))
+        .map(([text]) => text);
 })"""
 
 
@@ -137,7 +139,9 @@ def test_every_rule_stops_and_has_the_test_error_as_in_the_replayed_table(page, 
 
 def test_a_study_that_stops_by_gl_starts_at_its_own_rule(visit, tmp_path):
     validation = [10, 20, 9, 8, 7, 8, 9]
-    results = made_up(tmp_path, "optimisers", {("d", "4"): {"a": [trial(validation)], "b": [1.0]}}, stopping={"rule": "gl"})
+    results = made_up(
+        tmp_path, "optimisers", {("d", "4"): {"a": [trial(validation)], "b": [1.0]}}, stopping={"rule": "gl"}
+    )
     with showing(visit, results, tmp_path) as tab:
         assert steps(tab, [{}]) == [first_gl(validation, 0.5) + 1] == [2]
         tab.check("[name=waits]")
@@ -371,9 +375,9 @@ def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_pa
     monkeypatch.setattr(explorer, "MOST_LOOKS", 80)
     with showing(visit, optimiser_results, tmp_path) as tab:
         assert len(tab.text_content("#explorer script[type$=json]")) < 15_000 + 10_000  # the shapes take the rest
-        assert {option.split(",")[0] for option in tab.locator("#explorer [name=cell] option").all_inner_texts()} == set(
-            optimiser_results.datasets
-        )
+        assert {
+            option.split(",")[0] for option in tab.locator("#explorer [name=cell] option").all_inner_texts()
+        } == set(optimiser_results.datasets)
         tab.select_option("[name=method]", "backprop")
         assert "Only the first 80" in tab.inner_text(".remarks.own")
         assert "of the study's 60 trials" in tab.inner_text(".holds")

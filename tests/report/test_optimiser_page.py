@@ -7,7 +7,8 @@ import pytest
 
 from analysis_support import made_up, plain_dataset, trial
 from fairtrial.report.page.methods import methods_paragraph
-from fairtrial.studies.optimisers.report import boxes, pgfplots
+from fairtrial.report.plots.sheet import house_style
+from fairtrial.studies.optimisers.report import boxes, curves, pgfplots
 from fairtrial.studies.optimisers.report.shares import share_charts
 from fairtrial.studies.optimisers.report.terms import BUILT_IN
 from fairtrial.studies.optimisers.results import OWN_BEST
@@ -38,6 +39,17 @@ def test_a_pgfplots_box_that_leaves_the_frame_says_so(tmp_path, lowest, leaves):
     block = (tmp_path / "tables" / pgfplots.block_path("d", "4", "test_error")).read_text()
     assert (float(re.search("xmin=([^,]+)", block)[1]) > lowest) == leaves
     assert (boxes.OFF_SCALE in re.search("xlabel=.*", block)[0]) == leaves
+
+
+@pytest.mark.parametrize("last", [1e-21, 0])
+def test_a_training_error_that_vanishes_does_not_flatten_the_figure(last):
+    x = np.arange(1.0, 51)
+    errors = {"training": np.append(np.geomspace(20, 1e-21, 49), last), "validation": np.geomspace(20, 2, 50)}
+    summaries = {name: curves.Summary(x, y, y, y) for name, y in errors.items()}
+    with house_style():
+        (axes,) = curves.errors_sheet(summaries, "epoch", 50, "error", "title", "", "").figure.axes
+    low, high = axes.get_ylim()
+    assert axes.get_yscale() == "log" and low < 2 and 20 < high < 1000 * low
 
 
 def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):

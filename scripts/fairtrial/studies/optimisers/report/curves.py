@@ -92,13 +92,19 @@ def stopping_cut(runs: list[Run], clock: Clock) -> float:
 def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, axis: str, *headings: str) -> Sheet:
     """Training, validation and test error of one algorithm."""
     summaries = {error: summary for error, summary in summaries.items() if summary.x.size}
-    sheet = Sheet(5.4, 2.85, *headings)
+    title, reading, warning = headings
     centres = np.concatenate([summary.centre for summary in summaries.values()])
+    # A training error that vanishes must not flatten the other two.
+    validation = summaries["validation"].centre
+    if centres.min() < (least := max(np.median(validation) / 100, validation[0] / 1e5)):
+        reading += f" Errors below {number(least, 2)} are off the scale."
+        centres = centres.clip(min=least)
+    sheet = Sheet(5.4, 2.85, title, reading, warning)
     log = spans_decades(centres, 4)
     axes = sheet.axes(0.7, 0.1, 3.6, 2.25, CLOCK_AXES[clock], axis + ", log scale" * log)
     edges = np.concatenate([edge for summary in summaries.values() for edge in (summary.low, summary.high)])
     # A band may reach below zero or far above its curve; it must not flatten the curves.
-    reach = edges.clip(0.6 * centres.min(), 1.5 * centres.max())
+    reach = edges.clip(max(0.6 * centres.min(), least), 1.5 * centres.max())
     fit_scale(axes, "x", [0, max(cut, summaries["validation"].x[-1])], pad=0)
     fit_scale(axes, "y", np.concatenate([centres, reach]), log)
     axes.grid(axis="y")
@@ -107,7 +113,7 @@ def errors_sheet(summaries: dict[str, Summary], clock: Clock, cut: float, axis: 
     for error, summary in summaries.items():
         style = ERRORS[error]
         band(axes, summary.x, summary.low.clip(floor, ceiling), summary.high.clip(floor, ceiling), style.colour)
-        x, y = thin(summary.x, summary.centre)
+        x, y = thin(summary.x, summary.centre.clip(min=floor))
         marks: dict[str, Any] = {"marker": style.marker, "markevery": [-1], "markersize": 3}
         axes.plot(x, y, color=style.colour, linewidth=1.0, gid=error, **marks)
         ends.append(CurveEnd(error, x[-1], y[-1], style))

@@ -123,7 +123,7 @@ class OptimiserPresenter(Presenter):
             ["method", "mean_rank", "interval", "datasets", "unmatched", "not_ok"],
             {"unmatched": ("No match on", ".0f")},
         )
-        yield from speed.speed_paper_tables(analysis)
+        yield from speed.speed_paper_tables(self.results)
         published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
         has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
         yield PaperTable(

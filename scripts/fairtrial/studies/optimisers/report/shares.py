@@ -17,6 +17,8 @@ from fairtrial.studies.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PR
 from fairtrial.wording import count, listing
 
 FINEST_STEP = 0.002  # Smaller steps are joined, or a large study would overflow TeX's memory.
+LUCK = "The 100% target favours a method whose validation error jitters, as one lucky dip can reach it."
+UNEQUAL = "Budgets were set in epochs, so some methods could spend more work than others."
 ENDED_EARLY = 0.8  # of the axis's last value
 
 
@@ -66,7 +68,9 @@ def share_charts(results: OptimiserResults) -> Iterator[ShareChart]:
             level,
             f"Performance profile: the {level}% target",
             "Higher is better. A curve's height at 2 is the share of problems on which that method got to the target "
-            f"with at most twice the work of the quickest. Over {size}, each dataset weighing the same.",
+            f"with at most twice the work of the quickest. Over {size}, each dataset weighing the same."
+            + f" {LUCK}"
+            * (level == LEVELS[-1]),
             _warning(results, targets[targets["level"] == level]),
             "Work, as a multiple of the quickest method's, log scale",
             "Problems (%)",
@@ -89,7 +93,7 @@ def _warning(results: OptimiserResults, targets: pd.DataFrame) -> str:
     missed = [f"{count(runs[outcome], 'run')} {cause}" for outcome, cause in causes.items() if outcome in runs]
     sentences = [f"Targets were missed by {listing(missed)}."] if missed else []
     if results.study.budget.rule != "work":
-        sentences.append("Budgets were set in epochs, so some methods could spend more work than others.")
+        sentences.append(UNEQUAL)
     if slow := sorted(set(results.slow_plug_ins["method"])):
         sentences.append(f"The work of {listing(labels(slow).values())} may be undercounted.")
     return " ".join(sentences)

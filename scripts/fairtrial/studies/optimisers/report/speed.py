@@ -9,6 +9,8 @@ from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Section, Table, Text
 from fairtrial.report.presenter import Drawn
+from fairtrial.studies.optimisers.report.shares import LUCK, UNEQUAL
+from fairtrial.studies.optimisers.report.units import counts_work
 from fairtrial.studies.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults
 from fairtrial.studies.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED, ROOM
 from fairtrial.wording import count, listing, number, percent
@@ -38,7 +40,7 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
         )
     if len(analysis.targets_reached):
         yield from drawn("targets")
-        yield _reached_table(analysis)
+        yield _reached_table(results)
         yield Text(
             "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
             "the same problem. A run that never gets there stays in the count, as a miss."
@@ -46,7 +48,7 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
         yield from drawn("profile")
         main, *others = (_scores_table(analysis, level) for level in PROFILED)
         yield main
-        yield Section("Scores for the hardest target", list(others), folded=True)
+        yield Section("Scores for the hardest target", [Text(LUCK), *others], folded=True)
         yield Text(
             "These figures describe this study, and are no verdict. They move when an optimiser is added, as the best "
             "one sets the targets. Only each trial's chosen setting counts, so the work of tuning is left out.",
@@ -64,13 +66,17 @@ def reached_by(analysis: OptimiserAnalysis) -> tuple[pd.DataFrame, dict[str, str
     by_then = {f"by_{epochs}": shares.loc[:, : float(epochs)].iloc[:, -1] for epochs in marks}
     table = pd.DataFrame(by_then | {"in_the_end": shares.iloc[:, -1]})
     titles = dict(zip(table, [*(count(epochs, "epoch") for epochs in marks), "In the end"], strict=True))
-    return table.sort_values(list(table)[::-1], ascending=False).reset_index(), titles
+    return table.loc[table.mean(axis=1).sort_values(ascending=False, kind="stable").index].reset_index(), titles
 
 
-def _reached_table(analysis: OptimiserAnalysis) -> Table:
-    table, titles = reached_by(analysis)
+def _reached_note(results: OptimiserResults) -> str:
+    return LUCK if counts_work(results.study) else f"{UNEQUAL} {LUCK}"
+
+
+def _reached_table(results: OptimiserResults) -> Table:
+    table, titles = reached_by(results.analysis)
     columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
-    return show.table("Targets reached, by the epochs of work spent", table, columns)
+    return show.table("Targets reached, by the epochs of work spent", table, columns, _reached_note(results))
 
 
 def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
@@ -108,14 +114,16 @@ def _slow_table(slow: pd.DataFrame) -> Table:
     return show.table("Plug-ins whose seconds are far beyond their counted work", slow, columns, note)
 
 
-def speed_paper_tables(analysis: OptimiserAnalysis) -> Iterator[PaperTable]:
+def speed_paper_tables(results: OptimiserResults) -> Iterator[PaperTable]:
+    analysis = results.analysis
     if analysis.targets_reached.empty:
         return
     table, titles = reached_by(analysis)
     yield PaperTable(
         "targets_reached",
         "Targets reached",
-        "The share of all targets that were reached within so many epochs of work, each dataset weighing the same.",
+        "The share of all targets that were reached within so many epochs of work, each dataset weighing the same. "
+        + _reached_note(results),
         table,
         [],
         ["method", *titles],
@@ -126,7 +134,7 @@ def speed_paper_tables(analysis: OptimiserAnalysis) -> Iterator[PaperTable]:
     yield PaperTable(
         "profile_scores",
         "Performance profiles",
-        f"{SCORE} Stopped and not ok count the runs that missed the target for that reason.",
+        f"{SCORE} Stopped and not ok count the runs that missed the target for that reason. {LUCK}",
         analysis.profile_scores,
         ["level"],
         ["method", *shares, "problems", *["stopped"] * bool(analysis.profile_scores["stopped"].any()), "not_ok"],

@@ -61,10 +61,7 @@ def _training_sentences(study: OptimiserStudy) -> Iterator[str]:
     rows = "all training rows"
     if batch.size != "full":
         rows = f"a batch of at most min({batch.size}, ⌈training rows/{batch.min_batches}⌉) rows"
-    own_batch = any(
-        "batch_size" in {*method.params, *method.grid, *method.ranges}
-        for method in study.methods.values()
-    )
+    own_batch = any("batch_size" in {*method.params, *method.grid, *method.ranges} for method in study.methods.values())
     yield f"A step used {rows}{', except where batch_size is given' * own_batch}."
     if batch.size != "full" or own_batch:
         yield f"Batches {'were reshuffled in each epoch' if batch.reshuffle else 'kept one order'}."
