@@ -14,6 +14,7 @@ from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.study import Analysis, shared_tables
 from fairtrial.cache.run_file import Run
+from fairtrial.cache.store import StudyFiles
 from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.measure import Measure
@@ -31,6 +32,8 @@ if TYPE_CHECKING:
 TEST_ERROR = Measure("test_error", "test error", higher_is_better=False, relative=True, margin=WORK.margin, unit="%")
 TEST_CROSS_ENTROPY = replace(TEST_ERROR, name="test_cross_entropy", label="test cross-entropy", unit="nats")
 OWN_BEST = replace(WORK, label="work to own best")
+KEPT_BYTES = 300_000_000
+RUN_BYTES = 10_000  # roughly, beside its arrays
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +66,21 @@ class OptimiserResults(StudyResults):
     figure_columns = ("validation_error", "test_error", "best_epoch", "stop_epoch", "epoch_cap", "work", "engine")
     length, pooling = "best_epoch", "with architectures averaged"
     study: OptimiserStudy
+
+    def __init__(self, study: OptimiserStudy, files: StudyFiles) -> None:
+        super().__init__(study, files)
+        self._kept: dict[str, Run] = {}
+        self._room = KEPT_BYTES
+
+    def run(self, path: str) -> Run:
+        """Tables and figures each ask for a run several times, so as many as fit are kept."""
+        if path in self._kept:
+            return self._kept[path]
+        run = super().run(path)
+        self._room -= RUN_BYTES + sum(array.nbytes for array in run.arrays.values())
+        if self._room >= 0:
+            self._kept[path] = run
+        return run
 
     @property
     def measures(self) -> dict[str, Measure]:

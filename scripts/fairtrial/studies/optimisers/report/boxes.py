@@ -49,18 +49,20 @@ def axis_of(measure: str, results: OptimiserResults, dataset: str) -> str:
 
 def boxes_of(chosen: pd.DataFrame, measure: str) -> list[Box]:
     """A box for each method's selected runs, lowest median first; for seconds, within each engine."""
-    table = chosen.reindex(columns=["method", "status", "engine", *MEASURES])
+    table = chosen.reindex(columns=["method", "status", "engine", "validation_error"])
+    values = chosen.reindex(columns=[measure])[measure].to_numpy(float)
+    # A failed run has seconds too, but they are the time until it broke.
+    has_score = table["validation_error"].notna().to_numpy()
+    engines = table["engine"].to_numpy() if measure == "seconds" else np.full(len(table), "")
+    faults = {method: not_ok(own) for method, own in table[table["status"] != "ok"].groupby("method")}
     boxes = []
-    for method, own in table.groupby("method"):
-        # A failed run has seconds too, but they are the time until it broke.
-        scored = own[own["validation_error"].notna()]
-        notes = [not_ok(own)]
-        if measure == "stop_epoch" and (unfired := scored[measure].isna().sum()):
+    for method, rows in sorted(table.groupby("method").indices.items()):
+        scored, notes = rows[has_score[rows]], [faults.get(method, "")]
+        if measure == "stop_epoch" and (unfired := np.isnan(values[scored]).sum()):
             notes.append(f"{unfired} never fired")
-        parts = dict(list(scored.groupby("engine"))) if measure == "seconds" and len(scored) else {"": scored}
-        for engine, part in parts.items():
-            values = finite(part[measure].astype(float))
-            five = tuple(np.quantile(values, [0, 0.25, 0.5, 0.75, 1]).tolist()) if values.size else ()
+        for engine in sorted(set(engines[scored])) or [""]:
+            own = finite(values[scored[engines[scored] == engine]])
+            five = tuple(np.quantile(own, [0, 0.25, 0.5, 0.75, 1]).tolist()) if own.size else ()
             boxes.append(Box(str(method), str(engine), five, ", ".join(filter(None, notes))))
     return sorted(boxes, key=lambda box: (list(ENGINES).index(box.engine), box.five[2] if box.five else np.inf))
 
