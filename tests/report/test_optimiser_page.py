@@ -87,6 +87,21 @@ def test_a_run_that_failed_has_its_datasets_measure(tmp_path):
     assert set(results.analysis.ranks["datasets"]) == {2}
 
 
+def test_the_row_test_takes_each_rows_cross_entropy(tmp_path):
+    def scored(seed):
+        errors = np.random.default_rng(seed).exponential(size=8)
+        made = trial([errors.mean()])
+        answers = {"test_truth": np.eye(2)[[0] * 8], "test_prediction": np.exp(-errors)[:, None] * [1, -1] + [0, 1]}
+        made["arrays"] |= answers | {"test_rows": np.arange(8) + seed % 2, "test_row_error": errors}
+        return made
+
+    cells = {("d", "4"): {"a": [scored(0), scored(1)], "b": [scored(2), scored(3)]}}
+    data = {"d": plain_dataset("classification")}
+    analysis = made_up(tmp_path, "optimisers", cells, data, network={"loss": "cross-entropy"}).analysis
+    contest = analysis.referee.contest(analysis.scores)
+    assert contest.rows.scores["a"] == pytest.approx(contest.scores["a"])
+
+
 @pytest.mark.slow
 def test_a_study_with_two_losses_follows_each(tmp_path):
     write_table(tmp_path / "prices.csv")

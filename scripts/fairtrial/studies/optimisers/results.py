@@ -97,7 +97,8 @@ class OptimiserResults(StudyResults):
         return [errors | {"measure": measure, "cost": errors["validation"], "engine": run.figures.get("engine", "")}]
 
     def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
-        if (stored := self.stored_tests(series)) is None:
+        stored = {name: [self.run(path).arrays for path in runs["path"]] for name, runs in series.items()}
+        if not all("test_truth" in arrays for runs in stored.values() for arrays in runs):  # as in format 1
             return None
         losses = {name: [_row_errors(arrays) for arrays in runs] for name, runs in stored.items()}
         return from_losses(losses, [arrays["test_rows"] for arrays in next(iter(stored.values()))], design)

@@ -91,7 +91,8 @@ def share_reached(targets: pd.DataFrame) -> pd.DataFrame:
     spent = targets[["work_epochs", "spent_epochs"]].to_numpy(float)
     if not (spent := spent[spent > 0]).size:
         return pd.DataFrame()
-    return _steps(targets, ["method"], "work_epochs", (spent.min() / ROOM, spent.max()))
+    last = np.fmax(targets["work_epochs"].max(), targets.groupby("method")["spent_epochs"].median().max())
+    return _steps(targets, ["method"], "work_epochs", (spent.min() / ROOM, max(last, spent.min())))
 
 
 def profiles(targets: pd.DataFrame) -> pd.DataFrame:

@@ -10,7 +10,7 @@ from fairtrial.report.plots.axes import CurveEnd, fit_scale, label_ends, room_fo
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import labels
-from fairtrial.report.style import GRID, MethodStyle
+from fairtrial.report.style import MUTED, MethodStyle
 from fairtrial.studies.optimisers.report.units import WORK_EPOCHS_AXIS
 from fairtrial.studies.optimisers.results import OptimiserResults
 from fairtrial.studies.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED
@@ -103,7 +103,7 @@ def share_plate(chart: ShareChart, styles: dict[str, MethodStyle]) -> Plate:
     names, height, (low, high) = labels(styles), max(3.4, 0.19 * len(chart.curves)), chart.span
     ends = {method: max(end, low) for method, end in chart.ends.items() if end < ENDED_EARLY * high}
     reading = chart.reading + " A curve fades where half of its method's runs had ended." * bool(ends)
-    reading += " The score is the mean height in the shaded part." * (chart.level is not None)
+    reading += " The score is the mean height left of the upright line." * (chart.level is not None)
     width = 0.7 + 5.4 + room_for_labels([names[method] for method in chart.curves])
     sheet = Sheet(width, height + 0.6, chart.title, reading, chart.warning)
     axes = sheet.axes(0.7, 0.1, 5.4, height, chart.x_axis, chart.y_axis)
@@ -111,7 +111,7 @@ def share_plate(chart: ShareChart, styles: dict[str, MethodStyle]) -> Plate:
     fit_scale(axes, "y", [0, 100], pad=0.02)
     axes.grid(axis="y")
     if chart.level is not None:
-        axes.axvspan(1, LAST_RATIO, color=GRID, alpha=0.45, linewidth=0)
+        axes.axvline(LAST_RATIO, color=MUTED, linewidth=0.6)
     named = []
     for turn, (method, (along, percents)) in enumerate(chart.curves.items()):
         style, end = styles[method], ends.get(method, high)
