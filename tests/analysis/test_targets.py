@@ -105,6 +105,7 @@ def test_where_nothing_was_learned_there_are_no_targets(tmp_path):
     assert set(analysed(tmp_path, {("d", "4"): methods}).targets["trial"]) == {1}
 
 
+@pytest.mark.slow
 def test_targets_depend_on_no_test_error_and_no_baseline(tmp_path):
     def table(test, baseline):
         methods = {"a": [run([14, 4], test=test)], "b": [run([9, 6])]}

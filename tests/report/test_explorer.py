@@ -137,6 +137,7 @@ def test_every_rule_stops_and_has_the_test_error_as_in_the_replayed_table(page, 
         assert float(page.text_content("dd.test")) == pytest.approx(replayed[0, 1], rel=1e-3)
 
 
+@pytest.mark.slow
 def test_a_study_that_stops_by_gl_starts_at_its_own_rule(visit, tmp_path):
     validation = [10, 20, 9, 8, 7, 8, 9]
     results = made_up(
@@ -195,6 +196,7 @@ def test_the_readout_gives_the_waste_and_the_cost(page):
     assert readout == ["epoch 4", "2", "1 (+33.3%)"]
 
 
+@pytest.mark.slow
 def test_a_third_column_gives_the_test_error_of_the_kept_weights(page):
     steps(page, [{"source": "pasted", "pasted": "9 9 1\n5 4 2\n4 5 3\n4 6 4\n4 6 5\n1 3 6", "k": 2}])
     assert page.inner_text("dd.test") == "2" and "6" in page.inner_text("dd.test-detail")
@@ -206,6 +208,7 @@ def test_a_third_column_gives_the_test_error_of_the_kept_weights(page):
 
 
 @pytest.mark.parametrize("width", [340, 900])
+@pytest.mark.slow
 def test_errors_that_vanish_or_explode_stay_readable(page, width):
     page.set_viewport_size({"width": width, "height": 900})
     epoch = np.arange(200)
@@ -230,7 +233,7 @@ def test_back_brings_back_the_choices_with_their_curves(visit, optimiser_results
     with showing(visit, optimiser_results, tmp_path) as tab:
         at_first = shown()
         tab.select_option("#explorer [name=cell]", index=2)
-        for name, value in {"method": "irprop-plus", "trial": "3", "family": "UP", "b": "ga1"}.items():
+        for name, value in {"method": "irprop-plus", "trial": "3", "family": "UP", "b": "=1+1"}.items():
             tab.select_option(f"[name={name}]", value)
         tab.fill("[name=rises]", "2")
         chosen = shown()
@@ -240,6 +243,7 @@ def test_back_brings_back_the_choices_with_their_curves(visit, optimiser_results
 
 
 @pytest.mark.skipif(shutil.which("pdftotext") is None, reason="needs pdftotext on PATH")
+@pytest.mark.slow
 def test_paper_names_the_run_and_the_rule_in_place_of_the_controls(page, tmp_path):
     steps(page, [{"method": "ga1", "trial": 3, "family": "UP"}])
     page.pdf(path=tmp_path / "page.pdf", format="A4")
@@ -248,6 +252,7 @@ def test_paper_names_the_run_and_the_rule_in_place_of_the_controls(page, tmp_pat
     assert "Download" not in text
 
 
+@pytest.mark.slow
 def test_two_optimisers_have_the_studys_figures_either_way_round(page, optimiser_results):
     analysis = optimiser_results.analysis
     verdicts = analysis.verdicts.query("a in ['ga1', 'backprop'] and b in ['ga1', 'backprop']")
@@ -269,6 +274,7 @@ def test_two_optimisers_have_the_studys_figures_either_way_round(page, optimiser
     assert ahead["won"].tolist() == turned["lost"].tolist() == won
 
 
+@pytest.mark.slow
 def test_a_pair_that_the_study_did_not_test_gets_no_verdict(visit, tmp_path):
     methods = {"base": [9.0, 9.1, 9.3], "good": [1.0, 1.1, 1.2], "poor": [5.0, 5.2, 5.1]}
     results = made_up(tmp_path, "optimisers", {("d", "4"): methods}, comparisons="baseline")
@@ -339,12 +345,15 @@ def test_it_fits_a_phone(page):
     assert bottom["y"] + bottom["height"] - top["y"] < 560  # a slider and both panels are in view together
 
 
-def test_names_stay_text(visit, optimiser_results, tmp_path):
+def test_names_stay_text(visit, tmp_path):
     name = "</script><b>  <!-- 数据"
-    results = altered(optimiser_results, tmp_path, lambda run: replace(run, labels=run.labels | {"dataset": name}))
+    results = made_up(tmp_path, "optimisers", {(name, "4"): {"<b>": [1.0], "=1+1": [2.0]}})
     with showing(visit, results, tmp_path) as tab:
         assert tab.input_value("#explorer [name=cell]").startswith(name)
         assert tab.locator("b").count() == 0
+        with tab.expect_download() as download:
+            tab.click("[name=table]")
+        assert pd.read_csv(download.value.path()).loc[0, ["a", "b"]].tolist() == ["<b>", "'=1+1"]
 
 
 @pytest.mark.slow

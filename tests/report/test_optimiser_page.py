@@ -21,6 +21,7 @@ def test_every_built_in_is_explained():
     assert set(BUILT_IN) == set(OPTIMISERS)
 
 
+@pytest.mark.slow
 def test_the_headline_names_the_winner_of_ranks_csv_where_it_is_another(tmp_path):
     methods = {"base": [trial([30, 20, 15, 10])], "idle": [trial([25, 26], work_per_look=1)], "quick": [trial([10, 5])]}
     results = made_up(tmp_path, "optimisers", {("d", "4"): methods})
@@ -72,11 +73,12 @@ def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):
 
 def test_a_pgfplots_profile_has_the_steps_of_its_table(optimiser_results):
     text = (optimiser_results.folder / "tables" / "profile_90.tex").read_text()
-    table = optimiser_results.analysis.profiles.query("level == 90 and method == 'backprop'")
-    points = re.search(r"coordinates \{(.*)\};\n\\addlegendentry\{backprop\}", text)[1]
-    x, y = np.array(re.findall(r"\((.*?),(.*?)\)", points), float).T
-    drawn = y[np.searchsorted(x, table["ratio"] * 1.00001) - 1]
-    assert len(set(y)) > 1 and drawn == pytest.approx(100 * table["share"].to_numpy(), abs=0.01)
+    curves = re.findall(r"coordinates \{(.*)\};\n\\addlegendentry\{(.*)\}", text)
+    assert [method for _, method in curves] == optimiser_results.methods
+    for points, method in curves:
+        table = optimiser_results.analysis.profiles.query("level == 90 and method == @method")
+        drawn = np.array(re.findall(r"\((.*?),(.*?)\)", points), float)
+        assert drawn == pytest.approx(table[["ratio", "share"]].to_numpy() * [1, 100], rel=1e-3), method
 
 
 def test_a_run_that_failed_has_its_datasets_measure(tmp_path):
@@ -103,6 +105,7 @@ def test_the_row_test_takes_each_rows_cross_entropy(tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.extended
 def test_a_study_with_two_losses_follows_each(tmp_path):
     write_table(tmp_path / "prices.csv")
     study = {

@@ -95,7 +95,8 @@ function writeReadout(rule, stop, kept, lowest) {
   const [end, cost] = [epochs.at(-1), validation[kept] - validation[lowest]];
   const reason = () => (rule.fires(stop) ? rule.reason(stop) : `P ${plain(loaded.progress[stop])} < ${data.minProgress}`);
   // A share of an error that is next to nothing would be vast, and mean nothing.
-  const share = cost < 10 * validation[lowest] ? ` (+${plain((100 * cost) / validation[lowest])}%)` : "";
+  const percent = (100 * cost) / validation[lowest];
+  const share = percent >= 0.001 && percent < 1000 ? ` (+${plain(percent)}%)` : "";
   const texts = {
     stop: stop < 0 ? "never" : `epoch ${epochText(epochs[stop])}`,
     "stop-detail": stop < 0 ? `the curve ends at epoch ${epochText(end)}` : `of ${epochText(end)}; ${reason()}`,
