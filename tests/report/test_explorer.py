@@ -360,7 +360,8 @@ def test_names_stay_text(visit, tmp_path):
 def test_a_study_by_work_has_its_fallback_and_uneven_looks(visit, optimiser_results, tmp_path):
     def by_work(run):
         arrays = {name: values[::4] for name, values in run.arrays.items()}
-        return replace(run, arrays=arrays | {"epoch": arrays["epoch"] ** 1.1}, details={"looks_per_epoch": 2.5})
+        details = run.details | {"looks_per_epoch": 2.5}
+        return replace(run, arrays=arrays | {"epoch": arrays["epoch"] ** 1.1}, details=details)
 
     stopping = optimiser_results.study.stopping.model_copy(update={"min_progress": 40.0, "alpha": 3.333})
     results = altered(optimiser_results, tmp_path, by_work, lambda labels: labels["trial"] == 1, stopping=stopping)
@@ -380,10 +381,10 @@ def test_a_study_by_work_has_its_fallback_and_uneven_looks(visit, optimiser_resu
 
 @pytest.mark.slow
 def test_a_big_study_is_cut_to_size_and_says_so(visit, optimiser_results, tmp_path, monkeypatch):
-    monkeypatch.setattr(explorer, "MOST_CHARACTERS", 15_000)
+    monkeypatch.setattr(explorer, "MOST_CHARACTERS", 24_000)
     monkeypatch.setattr(explorer, "MOST_LOOKS", 80)
     with showing(visit, optimiser_results, tmp_path) as tab:
-        assert len(tab.text_content("#explorer script[type$=json]")) < 15_000 + 10_000  # the shapes take the rest
+        assert len(tab.text_content("#explorer script[type$=json]")) < 24_000 + 10_000  # the shapes take the rest
         assert {
             option.split(",")[0] for option in tab.locator("#explorer [name=cell] option").all_inner_texts()
         } == set(optimiser_results.datasets)

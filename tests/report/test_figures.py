@@ -49,7 +49,8 @@ def cell(results, method):
 
 def test_an_optimiser_study_has_every_figure(wine, optimiser_overview):
     assert kinds(wine) == {"box": 2 * 6, "curves-mean": 2 * 4, "curves-median": 2 * 4, "medians": 2 * 2}
-    assert kinds(optimiser_overview) == {"leaderboard": 1, "critical-difference": 2, "wins": 2, "stopping": 1}
+    once = dict.fromkeys(["leaderboard", "differences", "cost", "stopping", "targets"], 1)
+    assert kinds(optimiser_overview) == once | {"critical-difference": 2, "wins": 2, "profile": 2}
 
 
 def test_a_model_study_has_every_figure(prices, model_overview):

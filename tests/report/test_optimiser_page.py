@@ -8,7 +8,7 @@ import pytest
 from analysis_support import made_up, plain_dataset, trial
 from fairtrial.report.page.methods import methods_paragraph
 from fairtrial.report.plots.sheet import house_style
-from fairtrial.studies.optimisers.report import boxes, curves, pgfplots
+from fairtrial.studies.optimisers.report import boxes, curves, pgfplots, speed
 from fairtrial.studies.optimisers.report.shares import share_charts
 from fairtrial.studies.optimisers.report.terms import BUILT_IN
 from fairtrial.studies.optimisers.results import OWN_BEST
@@ -69,6 +69,8 @@ def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):
     assert results.slow_plug_ins[["method", "times"]].to_numpy().tolist() == [["solver", pytest.approx(2 / 0.015)]]
     (caution,) = results.presenter().cautions()
     assert "solver" in caution and all("solver" in chart.warning for chart in share_charts(results))
+    *_, table = speed.speed_blocks(results, lambda *kinds: [])
+    assert [row[0].method for row in table.rows] == ["solver"]
 
 
 def test_a_pgfplots_profile_has_the_steps_of_its_table(optimiser_results):

@@ -61,7 +61,7 @@ def test_the_answer_across_datasets(tmp_path, datasets, sentence):
     text = page_text(results)
     assert f"By test error on {datasets} datasets, b comes first (mean rank 1.0), then a (2.0)." in text
     assert sentence in text
-    assert "By the work needed to match a's validation error, b comes first" in text
+    assert "By work to match a, b comes first" in text
     assert "speaks of these datasets only" in text
 
 
