@@ -8,6 +8,7 @@ import pytest
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 from fairtrial.studies.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
+from fairtrial.studies.models.methods.modern_mlp import ModernRegressor
 
 
 @pytest.mark.slow
@@ -90,3 +91,17 @@ def test_noise_is_not_learned():
 def test_divergence_is_an_error():
     with pytest.raises(ValueError, match="diverged"):
         ModernMLPRegressor(learning_rate=1e6, iterations=8).fit(*customers(100, 0))
+
+
+def test_every_mark_of_a_missing_cell_is_the_same_and_times_are_refused_by_name():
+    plain = pd.DataFrame({"x": [np.nan, 1.5, 2] * 5, "empty": np.nan})
+    marked = pd.DataFrame({"x": [pd.NA, 1.5, 2] * 5, "empty": pd.array([None] * 15, "string")})
+    model, y = ModernMLPRegressor(iterations=2, random_state=0), np.arange(15) % 3
+    np.testing.assert_array_equal(model.fit(marked, y).predict(marked), model.fit(plain, y).predict(plain))
+    with pytest.raises(ValueError, match="born"):
+        model.fit(plain.assign(born=pd.Timestamp("2020-01-01")), y)
+
+
+def test_the_defaults_are_those_of_the_built_in_method():
+    own, built_in = ModernMLPRegressor(random_state=0).get_params(), vars(ModernRegressor())
+    assert own == built_in | {"validation_fraction": 0.2}

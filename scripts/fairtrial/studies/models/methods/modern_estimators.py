@@ -90,21 +90,27 @@ class _ModernMLP(BaseEstimator):
 
     def _coded(self, X: Any) -> Any:
         """With codes in place of categories. A level that `fit` did not see gets the code after the last."""
-        if not self.categories_:
+        if not self.categories_ and not isinstance(X, pd.DataFrame):
             return X
         frame = pd.DataFrame(X).copy(deep=False)
-        for place, levels in self.categories_.items():
-            column = frame.iloc[:, place].astype(object)
-            codes = levels.get_indexer(pd.Index(column, dtype=object))
-            frame.isetitem(place, np.where(column.isna(), np.nan, np.where(codes < 0, len(levels), codes)))
+        for place, (name, column) in enumerate(list(frame.items())):
+            if (levels := self.categories_.get(place)) is not None:
+                codes = levels.get_indexer(pd.Index(column, dtype=object))
+                frame.isetitem(place, np.where(column.isna(), np.nan, np.where(codes < 0, len(levels), codes)))
+            elif column.dtype.kind in "mM":
+                raise ValueError(f"The column {name!r} holds times. Turn them into numbers or categories.")
+            elif column.dtype.kind == "O":  # scikit-learn cannot convert pandas' own mark of a missing cell.
+                frame.isetitem(place, np.where(column.isna(), np.nan, column.to_numpy(object)))
         return frame
 
     def _outputs(self, X: Any) -> np.ndarray:
         check_is_fitted(self, "network_")
-        if not self.categories_:
-            return self.network_.predict_at(validate_data(self, X, reset=False, **NUMBERS), self.n_iter_)
-        validate_data(self, X, reset=False, skip_check_array=True)
-        return self.network_.predict_at(check_array(self._coded(X), **NUMBERS), self.n_iter_)
+        if self.categories_:  # They are found by their places, so check the columns before coding them.
+            validate_data(self, X, reset=False, skip_check_array=True)
+            inputs = check_array(self._coded(X), **NUMBERS)
+        else:
+            inputs = validate_data(self, self._coded(X), reset=False, **NUMBERS)
+        return self.network_.predict_at(inputs, self.n_iter_)
 
 
 class ModernMLPRegressor(RegressorMixin, _ModernMLP):
