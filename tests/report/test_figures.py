@@ -171,7 +171,7 @@ def test_files_stay_in_the_study_folder_and_come_in_the_formats_asked_for(model_
 def _scaled(factor):
     def scale(values):
         losses = [name for name in values if name.endswith(("error", "loss", "history", "smooth"))]
-        return values | {name: values[name] * factor for name in losses if values[name] is not None}
+        return values | {name: values[name] * factor for name in losses if not isinstance(values[name], str | None)}
 
     return lambda run: replace(run, arrays=scale(run.arrays), figures=scale(run.figures))
 
