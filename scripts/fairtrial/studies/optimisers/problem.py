@@ -33,7 +33,7 @@ class Problem:
         batches: list[int],
         shuffle_seed: int | None = None,
     ) -> None:
-        classifies = settings.loss_of(data.task) == CrossEntropy.name
+        classifies = data.task == "classification" and settings.loss == CrossEntropy.name
         self.loss: Loss = CrossEntropy() if classifies else SquaredError(settings.output)
         self.data = data = replace(data, targets=self.loss.coded(data.targets))
         self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
