@@ -2,21 +2,11 @@
 
 from numba import float32
 
-from fairtrial.network.activations import exp, log1p, logistic
+from fairtrial.network.activations import exp, log1p, logistic, softmax_parts
 from fairtrial.network.layout import PANEL, real_rows
 from fairtrial.network.vectors import FLOATS, LANES, Value, cases, emitted, loop, variable
 
 SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
-
-
-def _softmax_parts(logits: Value, units: Value, stride: int) -> tuple[Value, Value]:
-    """The largest logit m, and Σ exp(logit − m)."""
-    largest, total = variable(logits.load()), variable(units.constant(0.0))
-    with loop(units) as unit:
-        largest.set(largest.get().at_least((logits + unit * stride).load()))
-    with loop(units) as unit:
-        total.set(total.get() + exp((logits + unit * stride).load() - largest.get()))
-    return largest.get(), total.get()
 
 
 def _is_class(target: Value, unit: Value) -> Value:
@@ -29,7 +19,7 @@ def row_losses(loss: int, outputs: Value, units: Value, stride: int, target: Val
         return (z - target) * (z - target)
     if loss == BINARY:
         return z.at_least(0.0) - z * target + log1p(exp(-abs(z)))
-    largest, total = _softmax_parts(outputs, units, stride)
+    largest, total = softmax_parts(outputs, units, stride)
     chosen = variable(z)
     with loop(units) as unit:
         chosen.set((outputs + unit * stride).load().only_where(_is_class(target, unit), chosen.get()))
@@ -53,7 +43,7 @@ def write_deltas(loss: int, outputs: Value, units: Value, stride: int, target: V
         delta = (outputs.load() - target) * 2.0 if loss == SQUARED else logistic(outputs.load()) - target
         outputs.store(delta * scale)
         return
-    largest, total = _softmax_parts(outputs, units, stride)
+    largest, total = softmax_parts(outputs, units, stride)
     with loop(units) as unit:
         place = outputs + unit * stride
         place.store(
