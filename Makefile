@@ -2,6 +2,7 @@
 PYTHON ?= python3
 CORES ?= all
 ARGS ?=
+NEWEST ?= python3.13
 
 BIN := .venv/bin
 UV := .tools/bin/uv
@@ -10,7 +11,7 @@ SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python .tools
 # Named by this folder, so that a project that has moved is set up again.
 SYNCED := .venv/.synced-$(firstword $(shell pwd | cksum))
 
-.PHONY: run setup setup-slurm test test-slow lint bench
+.PHONY: run setup setup-slurm test test-newest test-slow lint bench
 
 run: setup
 	$(BIN)/snakemake --cores $(CORES) $(ARGS)
@@ -22,6 +23,11 @@ setup-slurm: setup
 
 test: setup
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+
+# The lock gives newer Pythons newer libraries.
+test-newest: $(UV)
+	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) run --quiet --frozen --python $(NEWEST) \
+		pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 # Whole studies, fresh installs and a real SLURM. Each test skips where what it needs is absent.
 test-slow: setup
