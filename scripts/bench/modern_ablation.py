@@ -4,7 +4,6 @@ It prints the table of docs/modern-mlp.md. The real tables' test rows take no pa
 """
 
 import argparse
-import time
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,16 +32,14 @@ CHANGES: dict[str, dict[str, Any]] = {
 }
 
 
-def _run(table: Table, change: dict[str, Any], seed: int) -> tuple[float, float, float]:
-    """The score, and the logarithms of the loss and of the CPU seconds."""
+def _run(table: Table, change: dict[str, Any], seed: int) -> tuple[float, float]:
+    """The score, and the logarithm of the loss."""
     parts = {name: value for name, value in change.items() if hasattr(Recipe, name)}
     model = table.model(random_state=seed, **{name: change[name] for name in change.keys() - parts})
     model.recipe = replace(model.recipe, **parts)
-    started = time.process_time()
     predictions = table.predictions(model)
-    seconds = time.process_time() - started
     loss = (cross_entropy if table.classes else rmse)(table.test[1], predictions)
-    return table.score(predictions), np.log(loss), np.log(seconds)
+    return table.score(predictions), np.log(loss)
 
 
 def main() -> None:
@@ -54,8 +51,8 @@ def main() -> None:
     groups = [[real_table(options.mirror, name, fold) for fold in folds for name in TASKS]]
     groups += [[table for fold in folds for _, table in made_up_tables(rows, 10 + fold)] for rows in (2000, 200)]
     print(
-        "| change | score, real | loss, made-up, 2,000 rows | loss, made-up, 200 rows | time |",
-        "|---" * 5 + "|",
+        "| change | score, real | loss, made-up, 2,000 rows | loss, made-up, 200 rows |",
+        "|---" * 4 + "|",
         sep="\n",
     )
     default: list[np.ndarray] = []
@@ -68,7 +65,7 @@ def main() -> None:
             for values, form in ((real[:, 0], ".4f"), (medium[:, 1], ".1%"), (small[:, 1], ".1%"))
         ]
         if change:
-            print(f"| {name} | {' | '.join(cells)} | {np.exp(real[:, 2].mean()):.2f}× |", flush=True)
+            print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
