@@ -10,7 +10,9 @@ that it scored.
 from typing import Any
 
 import numpy as np
+from numba import types
 
+from fairtrial.network.vectors import POINTER, at
 from fairtrial.studies.optimisers.methods.built_in import (
     BuiltIn,
     State,
@@ -26,6 +28,8 @@ from fairtrial.studies.optimisers.methods.draws import exponential, new_stream, 
 _FITTEST, _BY_LOSS, _BY_RANK = range(3)
 _ALL_PAIRS, _NEIGHBOURS = range(2)
 _DRAWS = 64  # mutations that are drawn together
+# A loop would copy the last few dozen genes of each half one by one.
+_memcpy = types.ExternalFunction("memcpy", POINTER(POINTER, POINTER, types.int64))
 
 
 @rule_part
@@ -61,8 +65,7 @@ def _roulette(order: np.ndarray, shares: np.ndarray, draws: int, rng: np.random.
 
 @rule_part
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
-    for i in range(len(target)):
-        target[i] = source[i]
+    _memcpy(at(target, 0), at(source, 0), 4 * len(target))  # type: ignore[operator]
 
 
 @rule_part
