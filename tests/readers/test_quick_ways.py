@@ -52,7 +52,7 @@ def test_arrow_gives_the_cells_lines_and_errors_of_the_csv_module(monkeypatch):
 
     for _ in range(400):
         text, delimiter = random_text(rng)
-        monkeypatch.setattr(regular_text, "CHARACTERS_PER_PIECE", drawn(rng, [1, 20, 1000], 1)[0])
+        monkeypatch.setattr(regular_text, "CHARACTERS_PER_PIECE", drawn(rng, [0, 10, 1000], 1)[0])
         monkeypatch.setattr(delimited, "cut_if_regular", recorded)
         quick = outcome(text, delimiter)
         monkeypatch.setattr(delimited, "cut_if_regular", lambda *_: None)
@@ -82,8 +82,9 @@ def test_encodings_are_those_that_chardet_finds():
         assert files.detect_encoding(content) == (found["encoding"] or "utf-8")
 
 
-def test_looking_at_bytes_agrees_with_looking_at_each_cell():
+def test_looking_at_bytes_agrees_with_looking_at_each_cell(monkeypatch):
     rng = np.random.default_rng(0)
+    monkeypatch.setattr("fairtrial.data.formats.grid.BYTES_COPIED_AT_ONCE", 4)
     for _ in range(300):
         cells = drawn(rng, [*PLAIN, "?", "-999", "e\u0301", "a  b", "\x1f", "Z", "😀"], rng.integers(5))
         text = pa.array(["# ", *cells, "# "])[1:-1]

@@ -61,8 +61,8 @@ def column_summary(judged: "Judged") -> dict[str, Any]:
         facts["earliest"], facts["latest"] = judged.dates.span()
     if judged.type == "numeric":
         # Scaling by a power of two is exact, and keeps a sum of huge values finite.
-        scale = 2.0**32 if abs(known).max() > 1e290 else 1.0
-        facts["mean"] = float((known / scale).mean() * scale)
+        huge = max(-known.min(), known.max()) > 1e290
+        facts["mean"] = float((known / 2.0**32).mean() * 2.0**32 if huge else known.mean())
     return facts
 
 

@@ -13,7 +13,6 @@ from fairtrial.data.formats.arff import is_arff, read_arff
 from fairtrial.data.formats.delimited import read_delimited
 from fairtrial.data.formats.grid import Grid
 from fairtrial.data.formats.limits import MAX_BYTES, check_size, check_unpacked
-from fairtrial.data.formats.parquet import read_parquet
 from fairtrial.data.formats.workbooks import XLS_SIGNATURE, ZIP_SIGNATURE, read_workbook
 from fairtrial.errors import UserError, nearest_hint
 
@@ -40,6 +39,8 @@ def read_grid(path: Path, options: TableOptions) -> Grid:
     if content.startswith((ZIP_SIGNATURE, XLS_SIGNATURE)):
         return read_workbook(content, packed, options.sheet, options.target)
     if content.startswith(b"PAR1\x15") or (content.startswith(b"PAR1") and content.endswith(b"PAR1")):
+        from fairtrial.data.formats.parquet import read_parquet
+
         return read_parquet(content, packed)
     for name, signature in OTHER_FORMATS.items():
         if re.match(signature, content[:1024].removeprefix(b"\xef\xbb\xbf")):

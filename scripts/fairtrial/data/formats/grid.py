@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from fairtrial.data.formats.spelling import FULL_WIDTH
 # Spaces of every width, and the invisible marks that come along with pasted text.
 PADDING = " \t\r\n\v\f\xa0\u1680\u202f\u205f\u3000\ufeff\u2060" + "".join(map(chr, range(0x2000, 0x2010)))
 CELLS_PER_BATCH = 500_000
+BYTES_COPIED_AT_ONCE = 100_000
 
 
 @dataclass
@@ -50,6 +52,10 @@ class Grid:
 
     def filled(self) -> np.ndarray:
         """Rows x columns: which cells are not empty."""
+        return self._filled
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
         return np.array([~is_empty(column.text) for column in self.columns]).T
 
     def texts(self, start: int, stop: int) -> list[list[str]]:
@@ -93,7 +99,11 @@ def respelled_unless(text: pa.StringArray, pattern: str, respell: Callable[[str]
 
 def may_contain(text: pa.StringArray, *pieces: bytes) -> bool:
     """A quick look at the bytes of all cells at once. False is certain."""
-    content = bytes_of(text).tobytes()
+    codes = bytes_of(text)
+    if len(codes) > BYTES_COPIED_AT_ONCE:  # Their range is found sooner than they are copied.
+        lowest, highest = codes.min(), codes.max()
+        pieces = tuple(piece for piece in pieces if lowest <= piece[0] <= highest)
+    content = codes.tobytes() if pieces else b""
     return any(piece[0] in content and piece in content for piece in pieces)  # one byte is found far sooner
 
 
@@ -104,9 +114,13 @@ def is_empty(text: pa.StringArray) -> np.ndarray:
 
 def is_among(text: pa.StringArray, spellings: Collection[str]) -> np.ndarray:
     """For text with no nulls. Plain numbers are not searched for words, whose bytes are higher."""
-    highest = int(bytes_of(text).max(initial=0))
-    possible = [spelling for spelling in spellings if max(spelling.encode(), default=0) <= highest]
+    possible = spelled_up_to(frozenset(spellings), int(bytes_of(text).max(initial=0)))
     return is_empty(text) if possible == [""] else as_numpy(pc.is_in(text, pa.array(possible, pa.string())))
+
+
+@lru_cache
+def spelled_up_to(spellings: frozenset[str], highest_byte: int) -> list[str]:
+    return [spelling for spelling in spellings if max(spelling.encode(), default=0) <= highest_byte]
 
 
 def bytes_of(text: pa.StringArray) -> np.ndarray:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.data.formats.grid import Grid
 from fairtrial.data.formats.spelling import number_text
@@ -56,7 +57,7 @@ def block_label_notes(column: Column) -> list[str]:
 def target_copy_notes(features: list[Column], target: Column) -> list[str]:
     rows = ~np.isnan(target.values)
     known = target.known
-    distinct, codes = np.unique(known, return_inverse=True)
+    codes, distinct = pd.factorize(known)
     examples = np.empty(len(distinct), np.int64)  # a row that has each value
     examples[codes] = np.arange(len(codes))
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -68,7 +68,7 @@ class Scanned:
     words: np.ndarray  # the cells that are neither numbers nor one of the ways of writing a gap among numbers
     notes: list[str]
 
-    @property
+    @cached_property
     def all_numbers(self) -> bool:
         return bool(not self.words.any() and self.readings.is_number().any())
 
@@ -105,7 +105,8 @@ def read_columns(
         if each.all_numbers and each.name not in as_labels
         for mark in proven_marks(each.readings)
     }
-    for scanned in scans:
+    while scans:
+        scanned = scans.pop(0)  # so that its memory is freed
         try:
             if scanned.name in as_labels and scanned.readings.is_number().sum() < pc.count(scanned.text).as_py():
                 yield categories(scanned.name, scanned.text, [])
@@ -168,9 +169,9 @@ def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:
 
 def leading_zero_notes(name: str, text: pa.StringArray) -> list[str]:
     first = text[:PROBE_CELLS]
-    if not pc.all(pc.utf8_is_decimal(first)).as_py():
+    if not (first[0].as_py() or "0").isdecimal() or not pc.all(pc.utf8_is_decimal(first)).as_py():
         return []
-    if padded := [cell for cell in first.to_pylist() if cell and len(cell) > 2 and cell.startswith("0")]:
+    if padded := first.filter(pc.match_substring_regex(first, "^0..")).to_pylist():
         return [
             f"Column {quoted(name)} is read as numbers, but has leading zeros, as in {quoted(padded[0])}. If it holds "
             f"codes, give {flag('categorical', name)}."
@@ -191,7 +192,7 @@ def namibia_notes(name: str, written: pa.StringArray, text: pa.StringArray) -> l
 def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str], grid: Grid) -> Column:
     name, text, values = scanned.name, scanned.text, scanned.readings.under(mark)
     gaps = ~np.isfinite(values)
-    unread = counted_as_missing(name, text.filter(gaps).drop_null()) if gaps.sum() > text.null_count else []
+    unread = counted_as_missing(name, text.filter(gaps).drop_null()) if np.count_nonzero(gaps) > text.null_count else []
     values = values + 0.0  # This turns -0 into 0, which is all that some formats can store.
     values[gaps | np.isin(values, sentinels) if len(sentinels) else gaps] = np.nan
     return Column(name, values, None, notes + scanned.notes + unread + check_symbols(scanned, grid))

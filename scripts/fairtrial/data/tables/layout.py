@@ -117,7 +117,7 @@ def comments(grid: Grid) -> np.ndarray:
 
 def footer(grid: Grid) -> np.ndarray:
     """The last rows, if each is a summary, a line of prose, or a sparse row below an empty one."""
-    filled = grid.filled().sum(axis=1)
+    filled = grid.filled().sum(axis=1, dtype=np.int16)  # holds the most columns, and is quick
     count, usual = len(filled), np.median(filled)
     start = max(count - MOST_FOOTER_ROWS, count // 2 + 1)
     gap_above = gaps_above(grid)

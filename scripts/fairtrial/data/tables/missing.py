@@ -27,19 +27,22 @@ USUAL_SENTINELS = [
 def likely_sentinels(known: np.ndarray) -> list[float]:
     """Usual sentinels that stand apart from the rest of a column."""
     least, most = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
-    usual = np.isin(known, [value for value in USUAL_SENTINELS if least <= value <= most])
-    if not usual.any():
+    within = [value for value in USUAL_SENTINELS if least <= value <= most]
+    if not within or not (usual := np.isin(known, within)).any():
         return []
     suspects = []
     for value, count in zip(*np.unique(known[usual], return_counts=True), strict=True):
+        ordinary = abs(value) < 99  # -1, -9 are also ordinary values, so they need more to go on
+        if ordinary and count < max(3, 0.01 * len(known)):
+            continue
         rest = known[~usual | (np.abs(known) < abs(value))]
         if len(rest) == 0 or rest.min() == rest.max():
             continue
         low, high = rest.min(), rest.max()
         far_outside = max(low - value, value - high) > high - low
         only_negative = value < 0 <= low
-        if abs(value) < 99:  # -1, -9 are also ordinary values, so they need more to go on
-            suspect = only_negative and count >= max(3, 0.01 * len(known)) and len(np.unique(rest)) > 10
+        if ordinary:
+            suspect = only_negative and len(np.unique(rest)) > 10
         else:
             suspect = far_outside or only_negative or (value < 0 and is_spike(count, rest))
         if suspect:

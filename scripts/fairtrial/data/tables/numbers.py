@@ -3,8 +3,8 @@
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, partial
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -46,15 +46,21 @@ def plain_numbers(text: pa.StringArray, decimal: str) -> np.ndarray:
         validity, offsets, content = text.buffers()
         swapped = pa.py_buffer(bytes((content or b"")[: bounds_of(text)[-1]]).replace(b",", b"."))
         text = pa.Array.from_buffers(text.type, len(text), [validity, offsets, swapped], offset=text.offset)
-    return as_numpy(text.cast(pa.float64()))
+    return as_numpy(text.cast(pa.float64(), memory_pool=pa.system_memory_pool()))  # which NumPy can use again
 
 
 @dataclass
 class Readings:
     """A column's values under each decimal mark."""
 
-    under: Callable[[str], np.ndarray]  # worked out when first asked for
+    parse: Callable[[str], np.ndarray]  # called when a mark is first asked for
     settled: str | None = None  # a mark that is known to read every cell, and that some cell needs
+    parsed: dict[str, np.ndarray] = field(default_factory=dict)
+
+    def under(self, decimal: str) -> np.ndarray:
+        if decimal not in self.parsed:
+            self.parsed[decimal] = self.parse(decimal)
+        return self.parsed[decimal]
 
     @property
     def point(self) -> np.ndarray:
@@ -86,16 +92,15 @@ def read_both_ways(text: pa.StringArray, stored_as_number: np.ndarray | None, en
     if stored_as_number is not None and stored_as_number.any():
         stored = parse_numbers(pc.if_else(stored_as_number, text, None), ".")
         typed = read_both_ways(pc.if_else(stored_as_number, None, text), None)
-        return Readings(cache(lambda decimal: np.where(stored_as_number, stored, typed.under(decimal))))
-    parsed = cache(partial(parse_numbers, text, encode=encode))
-    if not may_contain(text, b".", b","):
+        return Readings(lambda decimal: np.where(stored_as_number, stored, typed.under(decimal)))
+    parsed = Readings(partial(parse_numbers, text, encode=encode)).under
+    if not (may_contain(text[:PROBE_CELLS], b".", b",") or may_contain(text, b".", b",")):
         return Readings(lambda _: parsed("."))
     # If an early cell leaves no doubt of the mark and that reads every cell, the other reading is seldom needed.
     mark = first_mark_shown(text[:PROBE_CELLS])
-    if mark is None or np.isnan(parsed(mark)).sum() > text.null_count:
+    if mark is None or np.count_nonzero(np.isnan(parsed(mark))) > text.null_count:
         return Readings(parsed)
 
-    @cache
     def under(decimal: str) -> np.ndarray:
         if decimal == mark or len(text) <= PROBE_CELLS:
             return parsed(decimal)

@@ -46,7 +46,7 @@ def ends_in_means(columns: list[Column]) -> bool:
 
 
 def row_of_sum(values: np.ndarray) -> int | None:
-    if np.count_nonzero(values > 0) <= FEWEST_ADDENDS or np.any(values < 0):
+    if np.any(values < 0) or np.count_nonzero(values > 0) <= FEWEST_ADDENDS:
         return None
     row = int(np.nanargmax(values))
     return row if abs(np.nansum(values / values[row]) - 2) <= ROUNDING else None
