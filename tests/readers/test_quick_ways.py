@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fairtrial.data.formats import delimited, files, regular_text
-from fairtrial.data.formats.grid import PADDING, is_among, may_contain, trimmed
+from fairtrial.data.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed
 from fairtrial.data.formats.spelling import FULL_WIDTH, tidy
 from fairtrial.data.tables import dates
 from fairtrial.data.tables.columns import Column, categories
@@ -94,6 +94,11 @@ def test_looking_at_bytes_agrees_with_looking_at_each_cell(monkeypatch):
         column = categories("x", text, [])
         assert column.levels == sorted(set(map(tidy, cells)))
         assert [column.levels[int(code)] for code in column.values] == list(map(tidy, cells))
+
+
+def test_no_column_is_a_slice_which_older_arrows_would_garble():
+    (column,) = delimited.read_delimited("name\na\nbc\n", ",").take(slice(1, None)).columns
+    assert (column.text.to_pylist(), bounds_of(column.text).tolist()) == (["a", "bc"], [0, 1, 3])
 
 
 def test_a_column_has_the_numbers_that_its_cells_have_alone():

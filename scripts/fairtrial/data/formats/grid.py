@@ -27,7 +27,7 @@ class Cells:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         stored = None if self.stored_as_number is None else self.stored_as_number[rows]
-        text = self.text[rows] if isinstance(rows, slice) else self.text.take(rows)
+        text = starting_at_zero(self.text[rows]) if isinstance(rows, slice) else self.text.take(rows)
         return replace(self, text=text, stored_as_number=stored)
 
 
@@ -105,6 +105,12 @@ def may_contain(text: pa.StringArray, *pieces: bytes) -> bool:
         pieces = tuple(piece for piece in pieces if lowest <= piece[0] <= highest)
     content = codes.tobytes() if pieces else b""
     return any(piece[0] in content and piece in content for piece in pieces)  # one byte is found far sooner
+
+
+def starting_at_zero(text: pa.StringArray) -> pa.StringArray:
+    """A slice with no nulls as an array of its own, on the same bytes. Older Arrows' `if_else` garbles slices."""
+    bounds = bounds_of(text)
+    return pa.StringArray.from_buffers(len(text), pa.py_buffer(bounds - bounds[0]), pa.py_buffer(bytes_of(text)))
 
 
 def is_empty(text: pa.StringArray) -> np.ndarray:
