@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fairtrial.data.formats import delimited, files, regular_text
-from fairtrial.data.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed
+from fairtrial.data.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed, with_nulls
 from fairtrial.data.formats.spelling import FULL_WIDTH, tidy
 from fairtrial.data.tables import dates
 from fairtrial.data.tables.columns import Column, categories
@@ -91,6 +91,8 @@ def test_looking_at_bytes_agrees_with_looking_at_each_cell(monkeypatch):
         assert trimmed(text).to_pylist() == [cell.translate(FULL_WIDTH).strip(PADDING) for cell in cells]
         assert is_among(text, {*ALWAYS_MISSING, "-999"}).tolist() == [c in {*ALWAYS_MISSING, "-999"} for c in cells]
         assert may_contain(text, b"#", "é".encode()) == bool({"#", "é"} & set(cells))
+        gaps = is_among(text, {"NA"})
+        assert with_nulls(text, gaps).to_pylist() == [None if cell == "NA" else cell for cell in cells]
         column = categories("x", text, [])
         assert column.levels == sorted(set(map(tidy, cells)))
         assert [column.levels[int(code)] for code in column.values] == list(map(tidy, cells))

@@ -113,6 +113,12 @@ def starting_at_zero(text: pa.StringArray) -> pa.StringArray:
     return pa.StringArray.from_buffers(len(text), pa.py_buffer(bounds - bounds[0]), pa.py_buffer(bytes_of(text)))
 
 
+def with_nulls(text: pa.StringArray, nulls: np.ndarray) -> pa.StringArray:
+    """For text that has none yet. Unlike `if_else`, this copies no cell."""
+    valid = pa.array(np.append(np.zeros(text.offset, bool), ~nulls)).buffers()[1]
+    return pa.Array.from_buffers(text.type, len(text), [valid, *text.buffers()[1:]], offset=text.offset)
+
+
 def is_empty(text: pa.StringArray) -> np.ndarray:
     bounds = bounds_of(text)
     return bounds[1:] == bounds[:-1]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from fairtrial.data.formats.grid import Cells, Grid, as_numpy, is_among, may_contain, respelled_unless
+from fairtrial.data.formats.grid import Cells, Grid, as_numpy, is_among, may_contain, respelled_unless, with_nulls
 from fairtrial.data.formats.spelling import CURRENCIES, TIDY, looks_like_number, number_text, tidy
 from fairtrial.data.tables.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
 from fairtrial.data.tables.numbers import (
@@ -27,7 +27,6 @@ from fairtrial.errors import UserError
 FEW = 10
 STRAY_SHARE = 0.05
 EXACT_INTEGERS = 2.0**53
-NO_CELL = pa.scalar(None, pa.string())
 SYMBOLS = {symbol: symbol.encode() for symbol in f"%{CURRENCIES}"}
 
 
@@ -132,7 +131,7 @@ def scan(name: str, cells: Cells, missing: set[str], not_missing: Collection[str
     # A file that declares its categories means each of them, "NA" too.
     gaps = missing | ({""} if cells.nominal else ALWAYS_MISSING)
     is_gap = is_among(written, gaps)
-    text = pc.if_else(is_gap, NO_CELL, written) if is_gap.any() else written
+    text = with_nulls(written, is_gap) if is_gap.any() else written
     encode: Encode = cache(text.dictionary_encode)
     readings = read_both_ways(text, cells.stored_as_number, encode)
     words = ~is_gap & ~readings.is_number()
