@@ -35,12 +35,6 @@ def _difference_of_mean_errors(ours: np.ndarray, theirs: np.ndarray) -> float:
     return largest_difference(ours.mean(axis=(0, 1)), theirs.mean(axis=(0, 1)))
 
 
-def _difference_of_early_errors(ours: np.ndarray, theirs: np.ndarray) -> float:
-    """For the GA. Over whole trials, chance alone gives the difference a deviation of half the tolerance."""
-    steps = ours.shape[1] // 4
-    return _difference_of_mean_errors(ours[:, :steps], theirs[:, :steps])
-
-
 def _prepare_jax(trials: Trials, together: bool) -> Run:
     return importlib.import_module("bench.trial_jax").prepare(trials, together)
 
@@ -56,8 +50,7 @@ def _case(optimiser: str, shape: str, sizes: tuple, relu: bool = False) -> Case:
         Contender("JAX", partial(_prepare_jax, trials, False), "trial by trial"),
         Contender("JAX", partial(_prepare_jax, trials, True), "vmap over trials"),
     ]
-    difference = _difference_of_early_errors if optimiser == "ga1" else _difference_of_mean_errors
-    return Case(f"{optimiser}, shaped as {shape}", contenders, TOLERANCE, difference)
+    return Case(f"{optimiser}, shaped as {shape}", contenders, TOLERANCE, _difference_of_mean_errors)
 
 
 WORK = Work(
