@@ -67,7 +67,9 @@ def test_a_score_is_the_area_under_its_profile():
     names = [list("pqr"), list("xy"), range(4), list("abc"), targets.PROFILED]
     table = pd.MultiIndex.from_product(names, names=targets.COLUMNS[:5]).to_frame(index=False)
     ratio = pd.Series(rng.uniform(1, 6, len(table))).where(rng.random(len(table)) < 0.8)
-    table = table.assign(ratio=ratio, outcome="").query("dataset != 'p' or (architecture == 'x' and trial < 2)")
+    table = table.assign(ratio=ratio, outcome="", not_ok=0).query(
+        "dataset != 'p' or (architecture == 'x' and trial < 2)"
+    )
     profiles = targets.profiles(table).set_index(["level", "method"]).sort_index()
     for row in targets.profile_scores(table).itertuples():
         own = profiles.loc[row.level, row.method]

@@ -69,11 +69,11 @@ def test_datasets_of_one_stem_are_told_apart(folder):
 
 def test_an_edited_config_is_set_aside(folder):
     path = folder / "config.yaml"
-    compare._save({"seed": 0}, path)
-    compare._save({"seed": 1}, path)
+    compare.save_config({"seed": 0}, path)
+    compare.save_config({"seed": 1}, path)
     assert not list(folder.glob("config-*"))
     edited = path.read_text().replace("seed: 1", "seed: 2")
     path.write_text(edited)
-    compare._save({"seed": 3}, path)
+    compare.save_config({"seed": 3}, path)
     assert [aside.read_text() for aside in folder.glob("config-*")] == [edited]
     assert yaml.safe_load(path.read_text()) == {"seed": 3}

@@ -28,7 +28,7 @@ def as_list(value: Any) -> Any:
 
 Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
-Trials = Annotated[int, Field(ge=1, le=10_000)]
+Trials = Annotated[int, Field(gt=0, le=10_000)]
 LONGEST_FILE_NAME = 255  # bytes
 _SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
 

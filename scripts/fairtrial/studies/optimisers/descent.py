@@ -9,7 +9,7 @@ from fairtrial.cache.run_file import Run
 from fairtrial.studies.optimisers.matching import spent_by_look
 
 POINTS = 60
-COLUMNS = ["dataset", "architecture", "method", "work", "q25", "median", "q75"]
+COLUMNS = ["dataset", "architecture", "method", "work", "q25", "median", "q75", "not_ok"]
 NO_ERROR_YET = 1e300  # worse than any error, yet finite, so that quantiles can interpolate
 
 
@@ -22,13 +22,13 @@ def lowest_so_far(trials: pd.DataFrame, runs: Mapping[str, Run]) -> list[tuple]:
     if not (spent := spent[spent > 0]).size:
         return []
     steps, rows = np.geomspace(spent.min(), spent.max(), POINTS), []
-    for cell, own in trials.groupby(COLUMNS[:3])["path"]:
+    for cell, own in trials.groupby(COLUMNS[:3]):
         errors, end = np.full((len(own), POINTS), NO_ERROR_YET), -np.inf
-        for row, run in enumerate(runs[path] for path in own if path in runs):
+        for row, run in enumerate(runs[path] for path in own["path"] if path in runs):
             lowest = np.minimum.accumulate(np.append(NO_ERROR_YET, run.arrays["validation_error"].astype(float)))
             errors[row] = lowest[np.searchsorted(spent_by_look(run), steps, side="right")]
             end = max(end, spent_by_look(run)[-1])
         quartiles = np.quantile(errors, [0.25, 0.5, 0.75], axis=0)
         points = np.vstack([steps, np.where(quartiles < NO_ERROR_YET / 10, quartiles, np.nan)]).T
-        rows += [(*cell, *point) for point in points[: np.searchsorted(steps, end) + 1]]
+        rows += [(*cell, *point, own["not_ok"].sum()) for point in points[: np.searchsorted(steps, end) + 1]]
     return rows

@@ -50,15 +50,15 @@ class OptimiserAnalysis(Analysis):
     matching_ranks: pd.DataFrame
     # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
     sanity: pd.DataFrame
-    # CELL, trial, method, level, target, outcome, work, work_epochs, ratio (to the least work), spent_epochs
+    # CELL, trial, method, level, target, outcome, work, work_epochs, ratio (to the least work), spent_epochs, not_ok
     targets: pd.DataFrame
-    # method, work_epochs, share
+    # method, work_epochs, share, not_ok
     targets_reached: pd.DataFrame
-    # level, method, ratio, share
+    # level, method, ratio, share, not_ok
     profiles: pd.DataFrame
     # level, method, score, within_2, within_4, reached, problems, stopped, not_ok; best first in each level
     profile_scores: pd.DataFrame
-    # CELL, method, work, q25, median, q75 (of the lowest validation error so far)
+    # CELL, method, work, q25, median, q75 (of the lowest validation error so far), not_ok
     lowest_by_work: pd.DataFrame
 
 

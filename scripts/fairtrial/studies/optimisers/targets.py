@@ -18,7 +18,7 @@ PROFILED = (90, 100)  # Easier targets fall at the first looks, where a ratio of
 LAST_RATIO = 4  # that counts towards the score
 ROOM = 1.1  # a factor by which a curve goes on beyond its first or last step
 PROBLEM = ["dataset", "architecture", "trial"]
-COLUMNS = [*PROBLEM, "method", "level", "target", "outcome", "work", "work_epochs", "ratio", "spent_epochs"]
+COLUMNS = [*PROBLEM, "method", "level", "target", "outcome", "work", "work_epochs", "ratio", "spent_epochs", "not_ok"]
 SCORE_COLUMNS = ["level", "method", "score", "within_2", "within_4", "reached", "problems", "stopped", "not_ok"]
 
 
@@ -39,7 +39,7 @@ def reach_targets(
     `runs` has, by path, those with a score. The others miss every target.
     """
     rows: list[tuple] = []
-    for problem, group in trials[[*PROBLEM, "method", "status", "path"]].groupby(PROBLEM):
+    for problem, group in trials[[*PROBLEM, "method", "status", "path", "not_ok"]].groupby(PROBLEM):
         own = list(group.itertuples())
         scored = {row.method: runs[row.path] for row in own if row.path in runs}
         if not scored or len(own) == 1:
@@ -58,7 +58,7 @@ def reach_targets(
                     figures = "reached", work, work / epoch, work / least if least else np.nan if work else 1.0
                 else:
                     figures = _why_missed(row.status, run, ends_run), np.nan, np.nan, np.nan
-                rows.append((*problem, row.method, level, target, *figures, spent.get(row.method, np.nan)))
+                rows.append((*problem, row.method, level, target, *figures, spent.get(row.method, np.nan), row.not_ok))
     return rows
 
 
@@ -82,8 +82,9 @@ def _steps(targets: pd.DataFrame, keys: list[str], column: str, span: tuple[floa
         values, totals = own[column].to_numpy(float), np.append(0, own["weight"].to_numpy().cumsum())
         steps = np.union1d(span, values[values > span[0]])
         shares = totals[np.searchsorted(values, steps, side="right")] / totals[-1]
-        rows += [(*names, *step) for step in zip(steps, shares, strict=True)]
-    return pd.DataFrame(rows, columns=[*keys, column, "share"])
+        not_ok = own.drop_duplicates(PROBLEM)["not_ok"].sum()
+        rows += [(*names, *step, not_ok) for step in zip(steps, shares, strict=True)]
+    return pd.DataFrame(rows, columns=[*keys, column, "share", "not_ok"])
 
 
 def share_reached(targets: pd.DataFrame) -> pd.DataFrame:

@@ -12,6 +12,7 @@ import numpy as np
 from numba import typeof, types
 
 from fairtrial.network.compiling import kernel
+from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
 from fairtrial.studies.optimisers.methods.interface import Objective
 
 
@@ -39,6 +40,11 @@ update_rule = kernel(UPDATE, _nrt=False, no_cfunc_wrapper=False)
 rule_part = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
 
 
+@kernel
+def _swap_mode(mode: int) -> int:
+    return swap_denormal_mode(mode)
+
+
 class BuiltIn:
     needs_gradient: ClassVar[bool]
 
@@ -57,7 +63,12 @@ class BuiltIn:
                 state.losses[0], state.gradient[:] = objective.loss_and_gradient(state.points[0])
             else:
                 state.losses[:] = objective.loss(state.points)
-            if self.update(state, objective.epoch, objective.rows, self.rng):
+            mode = _swap_mode(FLUSH_TO_ZERO)  # as in the compiled loop, or the two would round differently
+            try:
+                is_over = self.update(state, objective.epoch, objective.rows, self.rng)
+            finally:
+                _swap_mode(mode)
+            if is_over:
                 objective.charge(state.account[ALGEBRA])
                 return state.weights.copy()
 
