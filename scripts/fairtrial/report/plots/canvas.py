@@ -106,7 +106,7 @@ class _Renderer(RendererAgg):
         image[..., :3], image[..., 3] = np.multiply(colour, 255), cover
         corner = (round(x) + line.top, start) if angle else (start, round(self.height - y) - rows - line.top)
         if image.size:
-            self.draw_image(gc, *corner, image)
+            self.draw_image(gc, corner[0], corner[1], image)
 
 
 class QuickCanvas(FigureCanvasAgg):

@@ -65,7 +65,7 @@ def _roulette(order: np.ndarray, shares: np.ndarray, draws: int, rng: np.random.
 
 @rule_part
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
-    _memcpy(at(target, 0), at(source, 0), 4 * len(target))  # type: ignore[operator]
+    _memcpy(at(target, 0), at(source, 0), 4 * len(target))  # type: ignore[call-overload]
 
 
 @rule_part
