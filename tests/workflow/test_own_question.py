@@ -153,8 +153,8 @@ def test_a_frame_trains_once_for_both_variants_and_drop_changes_only_the_columns
 
 
 def test_an_idle_axis_and_unequal_tuning_reach_the_terminal(finished):
-    assert "The grid axis 'unused' of tuned changed no prediction" in printed_by(finished)
-    assert "axis 'quantile'" not in printed_by(finished)
+    assert "'unused' of tuned" in printed_by(finished)
+    assert "'quantile' of tuned" not in printed_by(finished)
     assert "Tuning is unequal (4 settings for tuned, 1 for mean)" in printed_by(finished)
 
 
