@@ -102,8 +102,9 @@ class Fairtrial:
         """Of a run: the guess at its memory, and what its method asks for."""
 
         def asked(name: str, wildcards: Any) -> Any:
-            task = self._trained_here(pattern, wildcards)
-            return task and task.resources.get(name, task.memory_mb if name == "mem_mb" else None)
+            if (task := self._trained_here(pattern, wildcards)) and name in task.resources:
+                return task.resources[name]
+            return self.memory(pattern)(wildcards) if name == "mem_mb" else _unasked(name)
 
         return {"mem_mb": self.memory(pattern)} | {name: partial(asked, name) for name in self._resource_names}
 
@@ -140,7 +141,9 @@ class Fairtrial:
             if name == "mem_mb":
                 return batch.memory_mb(attempt, self._caps[0], asked)
             return (
-                batch.minutes(attempt, self._caps[1], asked) if name == "runtime" else next(iter(asked.values()), None)
+                batch.minutes(attempt, self._caps[1], asked)
+                if name == "runtime"
+                else next(iter(asked.values()), _unasked(name))
             )
 
         names = {
@@ -232,6 +235,11 @@ class Fairtrial:
         under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (not under_nohup):
             signal.signal(number, stop)
+
+
+def _unasked(resource: str) -> int | None:
+    """Snakemake needs a number for a resource that has a unit."""
+    return 0 if resource == "runtime" or resource.startswith(("mem", "disk")) else None
 
 
 @contextmanager

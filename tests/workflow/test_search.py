@@ -28,7 +28,11 @@ def test_a_search_with_an_ensemble(tmp_path):
     write_table(tmp_path / "t.csv", rows=200)
     (tmp_path / "wide.py").write_text(WIDE)
     methods = {"forest": None, "xgboost": None, "modern-mlp": None}
-    methods["wide"] = {"use": "wide.py:Wide", "threads": 2, "resources": {"gpu": 1}}
+    methods["wide"] = {
+        "use": "wide.py:Wide",
+        "threads": 2,
+        "resources": {"gpu": 1, "runtime": 5, "disk_mb": 10, "mem_mb": 900},
+    }
     methods["fixed"] = {"use": "lightgbm.LGBMRegressor", "params": {"n_estimators": 5}, "input": "frame"}
     study = {"preset": "models-strong", "trials": 2, "split": {"folds": 2}, "metric": "mae", "ensemble": True}
     write_config(tmp_path, {"s": study | {"datasets": [{"path": "t.csv", "target": "y"}], "methods": methods}})
