@@ -38,12 +38,14 @@ def follow(tutorial, folder):
 @pytest.mark.slow
 @pytest.mark.extended
 def test_the_tutorial_on_data(tmp_path):
-    _, inspected, compared, extended, repeated = follow("tutorial-data.md", tmp_path)
-    assert "Task: regression" in inspected
-    assert "(260 ok); 260 trained now" in compared
-    assert "(280 ok); 20 trained now" in extended
-    assert "280 cached, 0 due" in repeated
-    assert len(pd.read_csv(tmp_path / "results" / "diabetes" / "verdicts.csv")) == 2 * 6
+    follow("tutorial-data.md", tmp_path)
+    folder, predicted = tmp_path / "results" / "diabetes", tmp_path / "predicted.csv"
+    runs = pd.read_csv(folder / "runs.csv")
+    assert runs["status"].tolist() == ["ok"] * 280
+    assert len(pd.read_csv(predicted)["prediction"].dropna()) == 5
+    trained_later = [(folder / path).stat().st_mtime > predicted.stat().st_mtime for path in runs["path"]]
+    assert runs.loc[trained_later, "method"].tolist() == ["neighbours"] * 20
+    assert len(pd.read_csv(folder / "verdicts.csv")) == 2 * 6
 
 
 @pytest.mark.slow
