@@ -75,6 +75,7 @@ class PaperTable:
     groups: list[str]  # the leading columns, which are written once for the rows that share them
     columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
     headings: dict[str, tuple[str, str]] = field(default_factory=dict)  # beside or in place of those in COLUMNS
+    interval: str = r"95\% interval"  # its heading
 
 
 def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]:
@@ -96,6 +97,7 @@ def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]
         analysis.verdicts.assign(low=analysis.verdicts["low_adjusted"], high=analysis.verdicts["high_adjusted"]),
         [*cell, "measure"],
         ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
+        interval="Adjusted interval",
     )
     yield PaperTable(
         "ranks",
@@ -128,7 +130,7 @@ def typeset(table: PaperTable, measures: Iterable[Measure]) -> str:
             continue
         if column == "interval":
             form = forms[-1]
-            cells[r"95\% interval"] = [
+            cells[table.interval] = [
                 "--" if pd.isna(low) else f"[{figure(low, form)}, {figure(high, form)}]"
                 for low, high in zip(rows["low"], rows["high"], strict=True)
             ]
