@@ -72,6 +72,18 @@ def test_the_tutorial_on_pipelines(tmp_path):
     assert set(pd.read_csv(tmp_path / "results" / "sales" / "summary.csv")["measure"]) == {"rmse"}
 
 
+@pytest.mark.slow
+def test_the_example_of_a_ranking_prints_what_the_page_shows(tmp_path):
+    (printed,) = follow("rankings.md", tmp_path)
+    (shown,) = (text for kind, _, text in BLOCK.findall(PAGES[PROJECT / "docs" / "rankings.md"]) if kind == "text")
+    assert set(shown.splitlines()) <= set(printed.splitlines())
+
+
+@pytest.mark.slow
+def test_the_example_of_an_optimiser_passes_its_check(tmp_path):
+    assert len(follow("own-optimisers.md", tmp_path)) == 1  # A failed check exits with an error.
+
+
 def test_links_lead_to_files_and_headings():
     for page, text in PAGES.items():
         for file, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", BLOCK.sub("", text)):
