@@ -49,6 +49,13 @@ def link_or_copy(source: Path, target: Path) -> None:
             scratch.write_bytes(source.read_bytes())
 
 
+def are_one_file(first: str, second: str) -> bool:
+    try:
+        return os.path.samefile(first, second)  # noqa: PTH121
+    except OSError:
+        return False
+
+
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()

@@ -174,12 +174,17 @@ class StudyResults(ABC):
 
     def _tabulate(self, dataset: str) -> pd.DataFrame:
         rows = []
+        tested: dict[int, tuple[str, np.ndarray]] = {}  # by trial, the first run's path and test rows
         draws = {
             name: {label: number for number, label in enumerate(self.study.settings(name), 1)}
             for name, method in self.study.methods.items()
             if method.ranges
         }
         for path, run in self.runs_by_path(dataset):
+            if (own := run.arrays.get("test_rows")) is not None:
+                other, theirs = tested.setdefault(run.labels["trial"], (path, own))
+                if not np.array_equal(own, theirs):
+                    raise _other_rows(dataset, self.folder / path, self.folder / other)
             origin = {"machine": run.machine, "libraries": run.recipe["libraries"]}
             self._origins[str(origin)] = origin
             common = run.labels | {"status": run.status, "path": path, "message": run.message} | run.figures
@@ -203,6 +208,14 @@ class StudyResults(ABC):
         return table.assign(
             score=table["score"].where(np.isfinite(table["score"])), selected=best_settings(table, trial)
         )
+
+
+def _other_rows(dataset: str, first: Path, second: Path) -> UserError:
+    return UserError(
+        f"Dataset '{dataset}': {first} and {second} were tested on different rows, so they cannot be compared. They "
+        "come from machines that had different data under this name. To train the dataset again here, add "
+        f"--forcerun split_rows preprocess_split set_budget train_run --config 'only_datasets=[{dataset}]'"
+    )
 
 
 def best_settings(table: pd.DataFrame, cell: list[str]) -> pd.Series:

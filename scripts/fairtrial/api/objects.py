@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.compose import make_column_selector
 
 from fairtrial.cache.fingerprint import Fingerprint
-from fairtrial.cache.pickling import dumps, sklearn_settings
+from fairtrial.cache.pickling import pack, sklearn_settings
 from fairtrial.cache.source import LOADERS
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest, write_bytes, write_text
@@ -64,7 +64,7 @@ def write_metric(metric: dict[str, Any], folder: Path) -> dict[str, Any]:
 def _write(value: Any, name: str, folder: Path, gets_frame: bool) -> str:
     try:
         fingerprint = Fingerprint(value)
-        content = dumps((value, fingerprint.late_modules))
+        content = pack(value, fingerprint.late_modules, fingerprint.has_code)
     except Exception as error:
         raise UserError(
             f"it cannot be sent to another process: {type(error).__name__}: {error}. If it uses a connection, a lock "

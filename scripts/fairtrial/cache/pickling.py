@@ -23,6 +23,7 @@ from fairtrial.errors import UserError
 CACHED_FUNCTION = type(functools.cache(len))
 # The settings of scikit-learn that change what a pipeline does.
 _SKLEARN_SETTINGS = ("transform_output", "enable_metadata_routing")
+_MADE_BY, _PYTHON = b"\nbytecode of Python ", f"{sys.version_info.major}.{sys.version_info.minor}"
 
 
 def is_own(module: str) -> bool:
@@ -118,14 +119,30 @@ def surrounded_by(modules: Mapping[str, ModuleType], settings: Mapping[str, Any]
         sys.modules.update(before)
 
 
+def pack(value: Any, modules: Mapping[str, ModuleType], has_code: bool) -> bytes:
+    """For `unpack`. Another Python would crash on this one's bytecode, so its version follows the pickle."""
+    return dumps((value, modules)) + (_MADE_BY + _PYTHON.encode()) * has_code
+
+
 def unpack(source: str, settings: Mapping[str, Any]) -> Any:
     """For the plug-ins that `fairtrial.compare` writes: the object that lies beside the file `source`."""
     from sklearn import set_config
 
     try:
-        value, modules = pickle.loads(Path(source).with_suffix(".pickle").read_bytes())
+        content = Path(source).with_suffix(".pickle").read_bytes()
+        _refuse_other_python(source, content)
+        value, modules = pickle.loads(content)
     except (OSError, EOFError, pickle.UnpicklingError) as error:
         raise UserError(f"The object of {source} is lost ({error}). Call fairtrial.compare again.") from error
     sys.modules.update(modules)
     set_config(**settings)
     return value
+
+
+def _refuse_other_python(source: str, content: bytes) -> None:
+    mark = re.search(_MADE_BY + rb"([\d.]+)\Z", content[-100:])
+    if mark and (python := mark[1].decode()) != _PYTHON:
+        raise UserError(
+            f"The object of {source} holds code for Python {python}, and this is {_PYTHON}. "
+            f"Use Python {python}, or call fairtrial.compare again."
+        )

@@ -39,7 +39,7 @@ def logic_of(source: bytes) -> Logic:
         for node in _nodes_that_run(statement):
             _drop_docstrings(node)
             imports += [replace(each, within=within) for each in _imports_of(node)]
-    # Unlike ast.dump, ast.unparse gives the same text from one Python version to the next.
+    # ast.unparse varies less between Python versions than ast.dump, but 3.12 chose other quotes for some f-strings.
     return Logic(
         bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports), _hides_imports(tree)
     )

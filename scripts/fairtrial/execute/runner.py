@@ -15,7 +15,7 @@ from fairtrial.execute.loading import checked_call
 from fairtrial.execute.pool import Pool
 from fairtrial.execute.scratch import Scratch
 from fairtrial.execute.steps import STEPS, DatasetFault
-from fairtrial.files import link_or_copy
+from fairtrial.files import are_one_file, link_or_copy
 from fairtrial.plan.tasks import (
     AnyTask,
     DownloadTask,
@@ -108,11 +108,7 @@ def _record_loss(task: TrainingTask, timed_out: bool, message: str, seconds: flo
 def keep_in_store(task: Task) -> None:
     """Steps read from the store, and Snakemake deletes an output before its job runs. So a sound file belongs there."""
     output, stored = Path(task.output), Path(task.stored)
-    if (
-        isinstance(task, DownloadTask | PublishTask)
-        or not output.exists()
-        or (stored.exists() and stored.samefile(output))
-    ):
+    if isinstance(task, DownloadTask | PublishTask) or not output.exists() or are_one_file(task.output, task.stored):
         return
     if not sound_seal(task.stored, task.key) and sound_seal(task.output, task.key):
         link_or_copy(output, stored)

@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -116,6 +117,8 @@ class Session:
             self._try_first()
         batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
         self.jobs = Jobs(Work(plan, {batch.name: batch for batch in batches}, attempts), self.scratch, workers)
+        if request.runs and not self.is_idle:
+            _undo_future_times(self.wanted)
         self._outdated = {
             task.output: os.lstat(task.output).st_mtime for task in self.due if os.path.lexists(task.output)
         }
@@ -216,3 +219,12 @@ class Session:
     def _for_cluster(self) -> list[Task]:
         runner = Runner(self.workers, self.scratch)
         return [task for task in self.due if task.output in self.found.to_make and runner.usable(task)]
+
+
+def _undo_future_times(tasks: Sequence[Task]) -> None:
+    """A zip from another time zone has them, and Snakemake fails a job whose output is older than its input."""
+    now = time.time()
+    for task in tasks:
+        with suppress(OSError):
+            if os.lstat(task.output).st_mtime > now:
+                os.utime(task.output)

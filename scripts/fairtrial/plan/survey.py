@@ -10,6 +10,7 @@ from pathlib import Path
 from statistics import fmean
 
 from fairtrial.cache.archive import Seal, sound_seal
+from fairtrial.files import are_one_file
 from fairtrial.plan.estimates import OVERHEAD_SECONDS
 from fairtrial.plan.tasks import DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
 
@@ -53,7 +54,9 @@ def survey(plan: Plan, targets: Collection[str] = (), forced: Collection[str] = 
 
 def _survey_training(task: TrainingTask, found: Survey, retrain: str | None) -> None:
     linked = sound_seal(task.output, task.key)
-    seal = found.seals[task.output] = linked or sound_seal(task.stored, task.key)
+    # They differ if another machine's store was copied over this one. Jobs link from the store, so that decides.
+    stored = linked if are_one_file(task.output, task.stored) else sound_seal(task.stored, task.key)
+    seal = found.seals[task.output] = stored or linked
     # A pilot that is run anew may find another cap, if a crash or a time limit had cut it short.
     uncertain = task.pilot is not None and task.pilot.output in found.to_train
     budget = found.seals[task.pilot.output] if task.pilot and not uncertain else None
@@ -62,14 +65,14 @@ def _survey_training(task: TrainingTask, found: Survey, retrain: str | None) -> 
         why: str | None = "the file is damaged" if damaged else NOT_TRAINED
     elif retrain in ("all", "forced") or (retrain == "failed" and seal["status"] in FAILURES):
         why = f"retrain={retrain}"
-        task.replaces = (sound_seal(task.stored, task.key) or seal)["checksum"]
+        task.replaces = seal["checksum"]
     else:
         why = task.why_outdated(seal, budget["epoch_cap"] if budget else None)
     if why:
         found.to_train[task.output] = why
     if uncertain:
         found.to_make.add(task.output)
-    if why or uncertain or not linked:
+    if why or uncertain or linked != seal:
         found.due.add(task.output)
 
 

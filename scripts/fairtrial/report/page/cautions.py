@@ -46,6 +46,11 @@ def on_study(results: StudyResults) -> Iterator[str]:
         methods = listing(sorted(set(failures["method"])), MOST_NAMES)
         yield f"Of {count(len(results.files.runs), 'run')}, {kinds} ({methods})."
     yield from results.files.absences()
+    if len(cpus := sorted({machine["cpu"] for machine in results.provenance()["machines"]})) > 1:
+        yield (
+            f"The runs come from {len(cpus)} kinds of CPU ({listing(cpus, MOST_NAMES)}), so their seconds are not "
+            "comparable. That also affects verdicts at equal time, and a method that is preferred for being quicker."
+        )
     cap = results.study.split.max_rows
     if cut := cut_datasets(analysis.audit, cap):
         yield f"Only a random {cap:,} rows of {listing(cut, MOST_NAMES)} were used, as split.max_rows says."
