@@ -42,9 +42,9 @@ def seconds_in(length: str) -> float:
 
 class Architecture(Settings):
     hidden: Annotated[list[Annotated[int, Field(ge=1, le=10_000)]], Field(max_length=100)]
-    """Units in each hidden layer; `[]` is the linear network."""
+    """The units in each hidden layer. `[]` has no hidden layer."""
     output: Literal["logistic", "elliott", "linear"] | None = None
-    """The output units, where they differ from `network.output`."""
+    """`logistic`, `elliott` or `linear`: the output units, where they differ from `network.output`."""
     trials: Trials | None = None
     """Trials, where they differ from the study's."""
 
@@ -68,7 +68,7 @@ class DatasetEntry(TableOptions):
     openml_task: PositiveInt | None = None
     """An OpenML task id."""
     openml_suite: PositiveInt | None = None
-    """An OpenML suite id; stands for all its tasks."""
+    """An OpenML suite id. It stands for all its tasks."""
     sklearn: Literal["breast_cancer", "diabetes", "digits", "iris", "wine"] | None = None
     """A dataset that scikit-learn ships."""
     gap: NonNegativeFloat | Name | None = None
@@ -77,7 +77,7 @@ class DatasetEntry(TableOptions):
     positive: bool | Name | None = None
     """Model studies only: the class of interest. By default `1`, `yes` or `true`, or else the rarer of two."""
     architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
-    """Optimiser studies only: each a list of hidden layers, or a mapping."""
+    """Optimiser studies only: the networks to train on this dataset."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -124,8 +124,9 @@ class UseByTask(Settings):
 
 class Method(Settings):
     use: Name | UseByTask | None = None
-    """A built-in's name, an import path, or `file.py:name`: a class, an estimator, or a function that returns one. By
-    default the built-in of the method's own name."""
+    """What to run: a built-in's name, an import path, or `file.py:name`. That names a class, an estimator, or a
+    function that returns one. A mapping gives one for `regression` and one for `classification`. By default the
+    built-in of the method's own name."""
     params: dict[str, JsonValue] = {}
     """Arguments of the class, the same in every setting. `step__param` reaches into a pipeline."""
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
@@ -136,7 +137,8 @@ class Method(Settings):
     threads: Annotated[int, Field(ge=1, le=1024)] = 1
     """Cores for one run."""
     resources: dict[str, NonNegativeInt | Name] = {}
-    """What one run needs, as Snakemake names it: `mem_mb`, `runtime`, `gpu`, `slurm_partition` and so on."""
+    """What one run needs on a [cluster](cluster.md#memory-and-time), as Snakemake names it: `mem_mb`,
+    `runtime`, `gpu`, `slurm_partition` and so on."""
     coding: Literal["integer", "one-hot", "native"] | None = None
     """Model studies only: [how this method sees categories](extending.md#an-array). By default the way that suits a
     built-in, or else the study's `coding`."""
@@ -146,7 +148,7 @@ class Method(Settings):
     drop: Annotated[list[Name], BeforeValidator(as_list)] = []
     """Model studies only: columns that this method does not get."""
     depends: Annotated[list[Name], BeforeValidator(as_list)] = []
-    """Further files that the method reads or imports in a way that cannot be seen from its source."""
+    """Files that the method reads, or imports by a computed name. An edit to one trains the method again."""
 
     @field_validator("grid")
     @classmethod
@@ -212,9 +214,9 @@ class EveryStudy(Settings):
 
 class Shared(Settings):
     output: Name = "results"
-    """All that is written goes here, one folder a study."""
+    """The folder for results. Each study gets a folder in it."""
     mirror: Name | None = None
-    """A folder to take Proben1 and OpenML data from. With it, nothing is downloaded."""
+    """A [folder](sources.md#mirrors-and-fairtrial-fetch) of Proben1 and OpenML data. With it, nothing is downloaded."""
     skip_missing: bool = False
     """Go on without datasets that the mirror lacks, and name them in the report."""
     seed: NonNegativeInt = 0

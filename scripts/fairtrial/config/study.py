@@ -63,36 +63,37 @@ class Study(Settings):
     preset: str | None = None
     """The preset that this study starts from."""
     trials: Trials = 10
-    """Splits of a model study; trials of an optimiser study."""
+    """How often the experiment is repeated. In each trial, all methods get the same split."""
     timeout: PositiveFloat | None = None
-    """Seconds for one run. By default there is no limit."""
+    """The most wall-clock seconds for one run. By default there is no limit."""
     datasets: Annotated[list[DatasetEntry], Field(min_length=1)]
-    """Each names one source."""
+    """A list of [datasets](#a-dataset)."""
     methods: Annotated[dict[Name, Method], Field(min_length=1)]
-    """By name. `null` removes one that the preset has."""
+    """A mapping of names to [methods](#a-method). `null` removes one that the preset has."""
     only: Names | None = None
     """Run just these methods."""
     only_datasets: Names | None = None
     """Run just these datasets."""
     retrain: Literal["failed", "all"] | None = None
-    """Train again the runs that failed or timed out, or all runs, although they are cached."""
+    """Train cached runs again: `failed` for those that failed or timed out, or `all`."""
     split: SplitSettings = SplitSettings()
-    """How rows are divided."""
+    """How rows are [divided](splits.md) into training, validation and test rows."""
     search: Search = Search()
     """How many settings [random search](search.md#random-search) draws."""
     baseline: str | None = None
     """The method that others are measured against. By default `linear` or `backprop`, else the first by name."""
     comparisons: Literal["all", "baseline"] = "all"
-    """Test every pair of methods, or each against the baseline."""
+    """`all` tests every pair of methods. `baseline` tests each against the baseline."""
     margin: NonNegativeFloat | None = None
-    """The largest difference that counts as none: in the score's own terms, or as a share of the pair's mean where
-    the score has a unit. By default the [metric's](metrics.md), or 0.05 for optimisers."""
+    """The largest difference that counts as none. For a score with a unit, such as RMSE, it is a share of the two
+    methods' mean. By default the [metric's own](metrics.md#direction-and-margin), or 0.05 for optimisers."""
     verdict_test: Literal["rows", "corrected-t"] = "rows"
-    """The [test on one dataset](statistics.md). `corrected-t` is Nadeau and Bengio's, from the trials' scores."""
+    """The [test on one dataset](statistics.md#methods). `rows` works from each test row's prediction. `corrected-t`
+    is Nadeau and Bengio's test, which works from the trials' scores."""
     figures: bool = True
     """If false, no figure but the leaderboard is drawn, which saves time on many or wide datasets."""
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
-    """Formats to write each figure in. PNG is always written."""
+    """Any of `png`, `pdf` and `svg`. PNG is always written."""
 
     def settings(self, method: str) -> dict[str, dict[str, Any]]:
         """The arguments of each of its settings, by label."""

@@ -106,19 +106,19 @@ class ModelStudy(Study):
     built_ins, usual_baseline, untunable = MODELS, "linear", {"linear"}
 
     metric: OneMetric | MetricByTask | None = None
-    """What chooses the setting, and is compared: a [name](metrics.md), one for each task, or your own. By default the
-    validation loss chooses, and R² or AUC is compared."""
+    """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, one
+    for each task, or your own function. By default the validation loss chooses, and R² or AUC is compared."""
     preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
         "off",
         "on",
     ]
-    """Run with preprocessing off, on or both."""
+    """Run with [preprocessing](preprocessing.md) off, on or both."""
     coding: Literal["integer", "one-hot"] = "integer"
-    """How methods see categories."""
+    """How methods see [categories](preprocessing.md#categories): `integer` or `one-hot`."""
     steps: StepSettings = StepSettings()
-    """The preprocessing steps."""
+    """The settings of the [preprocessing steps](preprocessing.md#preprocessing-on)."""
     smoothing: SmoothingSettings = SmoothingSettings()
-    """The choice of iteration."""
+    """How the validation curve [chooses the best iteration](models.md#choosing-the-iteration-and-the-setting)."""
     ensemble: bool = False
     """Add the method `ensemble`: in each trial, a [weighted mean](search.md#the-ensemble) of all methods' settings."""
 
