@@ -11,7 +11,8 @@ from fairtrial.cache.archive import read_meta, read_seal
 from fairtrial.plan.survey import NOT_TRAINED, Survey
 from fairtrial.plan.tasks import RunTask
 
-Recipe = Meta = dict[str, Any]
+Recipe = dict[str, Any]
+Meta = dict[str, Any]
 _PARTS = {
     "data": "the data",
     "steps": "the preprocessing settings",
