@@ -4,6 +4,7 @@ The standard library's pools break as a whole when one process dies, and none st
 """
 
 import faulthandler
+import gc
 import os
 import signal
 import socket
@@ -12,8 +13,8 @@ import sys
 import tempfile
 import time
 import traceback
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from multiprocessing.connection import Connection, Pipe
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
@@ -157,6 +158,17 @@ class Worker:
         output = _tail(self._output.fileno(), _OUTPUT_KEPT_BYTES).partition("\nExtension modules:")[0]
         killed = -(code or 0) in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
         return WorkerLost(f"{output}\nThe process {how}.".strip(), killed=killed, seconds=seconds)
+
+
+@contextmanager
+def lasting_objects() -> Iterator[None]:
+    """For importing large libraries: searching their objects for garbage takes up to a quarter of a small run."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def parents_socket() -> socket.socket:

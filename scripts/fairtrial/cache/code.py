@@ -2,14 +2,14 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import find_spec
 from pathlib import Path
 
 from fairtrial.cache.libraries import ALL_INSTALLED, distributions_of, version_of, with_requirements
-from fairtrial.cache.source import Import, bytes_digest, logic_of
+from fairtrial.cache.source import Import, bytes_digest, hides_imports, logic_of
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest
 from fairtrial.home import PACKAGE
@@ -26,6 +26,7 @@ class Code:
     files: dict[str, str]  # digest by absolute path
     libraries: dict[str, str]  # version by distribution
     roots: Sequence[str] = ()  # the folders that a plug-in imports from
+    verbatim: dict[str, str] = field(default_factory=dict)  # digests of the files' bytes, which spare parsing them
 
     @cached_property
     def digest(self) -> str:
@@ -82,11 +83,11 @@ def portable_target(target: str) -> str:
 def step_code(step: Callable[..., object]) -> Code:
     """The file of one of fairtrial's functions, and all that it imports; but not what its neighbours import."""
     path, walk = Path(step.__code__.co_filename).resolve(), _Walk([])
-    logic = logic_of(path.read_bytes())
-    for imported in logic.imports:
+    for imported in logic_of(path.read_bytes()).imports:
         if imported.within in ("", step.__name__):
             walk.follow(imported, path.parent)
-    return Code(walk.files | {str(path): logic.digest}, _versions(walk.libraries))
+    walk.note(path)
+    return Code(walk.files, _versions(walk.libraries), (), walk.verbatim)
 
 
 def own_digest(files: Sequence[Path], read: Callable[[Path], bytes]) -> str:
@@ -112,7 +113,8 @@ def method_code(target: str, depends: Sequence[str]) -> Code:
         walk.follow(Import(module), Path.cwd())
     # Behind a stranger's import, any of its requirements may do the computing.
     libraries = with_requirements(walk.libraries) if walk.search else walk.libraries
-    return Code(walk.files, _versions(libraries | ({ALL_INSTALLED} if walk.hides_imports else set())), walk.search)
+    libraries |= {ALL_INSTALLED} if walk.hides_imports else set()
+    return Code(walk.files, _versions(libraries), walk.search, walk.verbatim)
 
 
 def methods_code(targets: Iterable[str], depends: Sequence[str]) -> Code:
@@ -122,6 +124,7 @@ def methods_code(targets: Iterable[str], depends: Sequence[str]) -> Code:
         {path: digest for part in parts for path, digest in part.files.items()},
         {library: version for part in parts for library, version in part.libraries.items()},
         [root for part in parts for root in part.roots],
+        {path: digest for part in parts for path, digest in part.verbatim.items()},
     )
 
 
@@ -144,23 +147,28 @@ class _Walk:
     def __init__(self, search: list[str], read: Callable[[Path], bytes] = Path.read_bytes) -> None:
         self.search, self.read = search, read
         self.files: dict[str, str] = {}
+        self.verbatim: dict[str, str] = {}
         self.libraries: set[str] = set()
         self.hides_imports = False
 
-    def add_file(self, path: Path) -> None:
-        if str(path) in self.files or _is_bystander(path):
-            return
+    def note(self, path: Path) -> bytes:
         try:
             content = self.read(path)
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-        self.files[str(path)] = content_digest(path, content)
+        self.files[str(path)], self.verbatim[str(path)] = content_digest(path, content), bytes_digest(content)
+        return content
+
+    def add_file(self, path: Path) -> None:
+        if str(path) in self.files or _is_bystander(path):
+            return
+        content = self.note(path)
         if path.suffix == ".py":
             for outer in path.parents:
                 if not (outer / "__init__.py").is_file():
                     break
                 self.add_file(outer / "__init__.py")
-            self.hides_imports |= logic_of(content).hides_imports and not path.is_relative_to(PACKAGE)
+            self.hides_imports |= not path.is_relative_to(PACKAGE) and hides_imports(content)
             for imported in logic_of(content).imports:
                 self.follow(imported, path.parent)
 

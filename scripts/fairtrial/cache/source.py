@@ -22,7 +22,6 @@ class Import:
 class Logic:
     digest: str
     imports: tuple[Import, ...]
-    hides_imports: bool = False
 
 
 @cache
@@ -40,9 +39,7 @@ def logic_of(source: bytes) -> Logic:
             _drop_docstrings(node)
             imports += [replace(each, within=within) for each in _imports_of(node)]
     # ast.unparse varies less between Python versions than ast.dump, but 3.12 chose other quotes for some f-strings.
-    return Logic(
-        bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports), _hides_imports(tree)
-    )
+    return Logic(bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports))
 
 
 def bytes_digest(content: bytes) -> str:
@@ -72,7 +69,12 @@ def _drop_docstrings(node: ast.AST) -> None:
             ] or ([ast.Pass()] if block == "body" else [])
 
 
-def _hides_imports(tree: ast.AST) -> bool:
+@cache
+def hides_imports(source: bytes) -> bool:
+    try:
+        tree = ast.parse(source)
+    except (SyntaxError, ValueError):
+        return False
     followed = set()  # A call comes before its function's name in the walk.
     for node in ast.walk(tree):
         match node:

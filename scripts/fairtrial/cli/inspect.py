@@ -1,12 +1,12 @@
 """Show how a table is read: its columns, what is missing, what is left out, and the task."""
 
 import argparse
-import gc
 import json
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.data.wording import counted, listed, printable, quoted
+from fairtrial.processes import lasting_objects
 
 if TYPE_CHECKING:
     from fairtrial.data.tables.reading import Judged, Reading
@@ -23,11 +23,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    gc.disable()  # Searching the libraries' objects for garbage, now and on leaving, takes a quarter of a small run.
-    from fairtrial.data.tables.user_file import inspect_file
-
-    gc.freeze()
-    gc.enable()
+    with lasting_objects():
+        from fairtrial.data.tables.user_file import inspect_file
     reading = inspect_file(arguments.file, table_options_from(arguments))
     if arguments.json:
         print(json.dumps(summary(reading), indent=2, allow_nan=False))

@@ -1,6 +1,5 @@
 """Workers that are forked from one process, which has imported the large libraries once for all of them."""
 
-import gc
 import os
 import select
 import signal
@@ -11,9 +10,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from importlib import import_module
 
-from fairtrial.processes import Process, Worker, parents_socket, serve
+from fairtrial.execute.loading import watch_imports
+from fairtrial.processes import Process, Worker, lasting_objects, parents_socket, serve
 
 # Importing these starts no thread that a fork would lose, and loads no code of a user's.
+_OWN = ("fairtrial.studies.load", "fairtrial.execute.preflight", "fairtrial.execute.training")
 _SHARED = ("numpy", "pandas", "scipy.stats", "sklearn.metrics", "sklearn.model_selection", "numba")
 _status_pipes: set[int] = set()  # in the nursery
 
@@ -70,11 +71,10 @@ class _Forked:
 def _fork() -> int:
     with parents_socket() as parent:
         connection, lifeline, output, status = socket.recv_fds(parent, 1, 4)[1]
-    gc.disable()
-    for name in _SHARED:
-        import_module(name)
-    gc.freeze()  # No child's collector then walks through the libraries' objects.
-    gc.enable()
+    watch_imports()
+    with lasting_objects():
+        for name in (*_OWN, *_SHARED):  # In this order, as pydantic goes through all the modules that are loaded.
+            import_module(name)
     _status_pipes.add(status)
     if not (pid := os.fork()):
         try:

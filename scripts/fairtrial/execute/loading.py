@@ -15,6 +15,7 @@ from typing import Any
 
 from fairtrial.cache.code import Code, content_digest, import_root, search_path, split_target
 from fairtrial.cache.libraries import ALL_INSTALLED, is_installed, version_of
+from fairtrial.cache.source import bytes_digest
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.home import PACKAGE
 from fairtrial.processes import Result
@@ -23,12 +24,14 @@ _compiled: dict[str, bytes] = {}  # the source of each local module, exactly as 
 _executed: set[str] = set()  # local source files that were read in some other way, as by runpy
 _declared: set[str] = set()
 _search: list[str] = []
+_digest_of_module = cache(bytes_digest)
 
 
 class CodeChanged(UserError):
     """Never a run's result: nothing is stored."""
 
 
+@cache
 def watch_imports() -> None:
     """Compile local modules from their source, and remember it.
 
@@ -64,8 +67,8 @@ def verify(codes: Sequence[Code]) -> None:
         if ALL_INSTALLED in code.libraries:
             _watch_sources()
         _declared.update(code.files)
-        for path, digest in code.files.items():
-            if _digest_now(path) != digest:
+        for path in code.files:
+            if not _is_as_planned(path, code):
                 raise _changed(path)
         for library, version in code.libraries.items():
             if version_of(library) != version:
@@ -154,11 +157,13 @@ def _forget_plug_ins() -> None:
     invalidate_caches()
 
 
-def _digest_now(path: str) -> str | None:
+def _is_as_planned(path: str, code: Code) -> bool:
     try:
-        return content_digest(Path(path), _compiled.get(path) or Path(path).read_bytes())
+        content = _compiled.get(path) or Path(path).read_bytes()
     except OSError:
-        return None
+        return False
+    digest = _digest_of_module(content) if path in _compiled else bytes_digest(content)
+    return digest == code.verbatim.get(path) or content_digest(Path(path), content) == code.files[path]
 
 
 def _changed(what: str) -> CodeChanged:
