@@ -27,6 +27,7 @@ from sklearn.preprocessing import OneHotEncoder
 import fairtrial
 from fairtrial.api import compare as calling
 from fairtrial.cache.code import method_code
+from fairtrial.cli.main import main
 from fairtrial.config.reading import read_yaml
 from fairtrial.studies.load import validate_config
 from support import PROJECT
@@ -255,3 +256,16 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
         expected = sum(share * models[member].predict_proba(test)[:, 1] for member, share in weights.items())
         np.testing.assert_allclose(written["p_True"], expected)
     np.testing.assert_array_equal(written["prediction"], written["p_True"] >= threshold)
+
+
+@pytest.mark.parametrize("preset", ["models-fair", "models-strong"])
+def test_a_named_built_in_is_tuned_as_on_the_command_line(study_for, table, monkeypatch, preset):
+    saved = []
+    monkeypatch.setattr("fairtrial.cli.compare.launch", lambda words: saved.append(read_yaml(Path(words[-1]))))
+    monkeypatch.setattr("fairtrial.execute.preflight.try_datasets", lambda *_, **__: None)
+    monkeypatch.setattr("fairtrial.execute.pool.Pool.hand_on", lambda _: None)
+    main(["compare", "t.csv:y", "--preset", preset, "--methods", "lightgbm", "xgboost"])
+    typed, called = validate_config(saved[0]).studies["t"], study_for(preset=preset, methods=["lightgbm", "xgboost"])
+    for method in ("lightgbm", "xgboost"):
+        assert called.settings(method) == typed.settings(method)
+        assert len(called.settings(method)) == 6

@@ -26,8 +26,8 @@ from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.files import write_bytes
 from fairtrial.home import PACKAGE
 from fairtrial.studies.load import STUDY_NAME, validate_config
-from fairtrial.studies.models.built_ins import BUILT_INS
 from fairtrial.studies.models.settings import MODELS, TASKS, ModelStudy
+from fairtrial.studies.models.shorthand import entry_of_named, search_for, stem_of, study_name
 
 _ONE_COLUMN = ("target", "group", "time", "fold", "weight")
 _SOME_COLUMNS = ("drop", "keep", "categorical")
@@ -68,8 +68,8 @@ def compare(
         raise UserError(f"cores: should be a whole number from 1 (got {cores!r}).")
     entry = _with_column_names({"target": target} | {key: keys[key] for key in keys if key in _DATASET_KEYS})
     is_file = isinstance(data, str | os.PathLike)
-    title = name or (Path(os.fspath(data).removesuffix(".gz")).stem if is_file else entry.get("target", "study"))
-    name = name or re.sub(r"[^\w .+-]+", "_", title).strip(" .+-") or "study"
+    title = name or (stem_of(os.fspath(data)) if is_file else entry.get("target", "study"))
+    name = name or study_name(title)
     if not re.fullmatch(STUDY_NAME, name):
         raise UserError(f"name: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
     folder = Path(output).expanduser() / name
@@ -143,16 +143,15 @@ def _metric(metric: Any, given: Path) -> Any:
 
 def _with_methods(study: dict[str, Any], methods: Any, given: Path) -> dict[str, Any]:
     """A built-in that is given by its name alone keeps the settings that the preset has for it."""
-    theirs = with_preset({"preset": study["preset"]}, "").get("methods", {})
-    searches = "search" in study or any("space" in method for method in theirs.values())
-    own = {}
-    for name, method in _by_name(methods).items():
+    preset, methods = with_preset({"preset": study["preset"]}, ""), _by_name(methods)
+    theirs, own = preset.get("methods", {}), {}
+    for name, method in methods.items():
         with _about(f"methods.{name}"):
             if isinstance(method, str):
-                usual = {"space": "default"} if searches and method in BUILT_INS and BUILT_INS[method].space else {}
-                own[name] = theirs.get(method, usual) | ({} if name == method else {"use": method})
+                own[name] = entry_of_named(method, preset) | ({} if name == method else {"use": method})
             else:
                 own[name] = _method(dict(method) if isinstance(method, Mapping) else {"use": method}, given)
+    study = search_for((method for method in methods.values() if isinstance(method, str)), preset) | study
     study = study | {"methods": {name: None for name in theirs if name not in own} | own}
     if replaced := {name: own[name] for name in own if name in theirs and "use" in own[name]}:
         # A config would merge these into the preset's methods of the same names, so the preset is written out.

@@ -15,10 +15,8 @@ from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
 from fairtrial.stats.metrics import METRICS
-from fairtrial.studies.models.built_ins import BUILT_INS
 from fairtrial.studies.models.settings import MODELS
-
-_DRAWS_LIKE_A_GRID = 6  # The released presets' grids have six settings.
+from fairtrial.studies.models.shorthand import entry_of_named, search_for, stem_of, study_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,16 +53,15 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.studies.load import validate_config
 
     datasets = _datasets(arguments.files, table_options_from(arguments) | _given(arguments, "gap", "positive"))
-    name = arguments.name or re.sub(r"[^\w .+-]+", "_", _stem(datasets[0]["path"])).strip(" .+-") or "study"
+    name = arguments.name or study_name(stem_of(datasets[0]["path"]))
     study: dict[str, Any] = _given(arguments, "preset", "metric", "trials") | {"datasets": datasets}
     if arguments.folds is not None:
         study |= {"split": {"folds": arguments.folds}, "trials": study.get("trials", 2 * arguments.folds)}
     preset = with_preset({"preset": arguments.preset}, "--")
-    study |= _methods(arguments.methods or [], _given(arguments, "input"), preset["methods"])
+    study |= _methods(arguments.methods or [], _given(arguments, "input"), preset)
+    study |= search_for(study.get("only", []), preset)
     if arguments.draws is not None:
         study["search"] = {"draws": arguments.draws}
-    elif "search" not in preset and any("space" in method for method in study.get("methods", {}).values()):
-        study["search"] = {"draws": _DRAWS_LIKE_A_GRID}
     config = {"output": arguments.output, "seed": 0, "studies": {name: study}}
     # Bad data is refused here, before anything is written and before Snakemake says anything.
     plan = make_plan(validate_config(config))
@@ -83,7 +80,7 @@ def _given(arguments: argparse.Namespace, *keys: str) -> dict[str, Any]:
 
 def _datasets(words: list[str], options: dict[str, Any]) -> list[dict[str, Any]]:
     entries = [options | _file_and_target(word) for word in words]
-    names = [_stem(entry["path"]) for entry in entries]
+    names = [stem_of(entry["path"]) for entry in entries]
     # Files of one stem are told apart by their targets, or else by their paths.
     for longer in ("{name} {target}", "{path}", "{path} {target}"):
         counts = Counter(names)
@@ -103,11 +100,7 @@ def _file_and_target(word: str) -> dict[str, str]:
     return {"path": word[:cut]} | ({"target": word[cut + 1 :]} if word[cut + 1 :] else {})
 
 
-def _stem(path: str) -> str:
-    return Path(path.removesuffix(".gz")).stem
-
-
-def _methods(words: list[str], keys_of_own: dict[str, Any], of_preset: dict[str, Any]) -> dict[str, Any]:
+def _methods(words: list[str], keys_of_own: dict[str, Any], preset: dict[str, Any]) -> dict[str, Any]:
     only, own = [], {}
     for word in filter(None, map(str.strip, ",".join(words).split(","))):
         name, _, target = word.rpartition("=")
@@ -118,13 +111,13 @@ def _methods(words: list[str], keys_of_own: dict[str, Any], of_preset: dict[str,
             )
         name = name or re.split("[.:]", target)[-1]
         if name != target:
-            if name in own or name in of_preset or target in MODELS:
+            if name in own or name in preset["methods"] or target in MODELS:
                 raise UserError(
                     f"--methods: '{word}' would give one name two meanings. Write OTHER_NAME=file.py:Class."
                 )
             own[name] = {"use": target} | keys_of_own
-        elif name not in of_preset:  # Beside tuned methods, it must be tuned too.
-            own[name] = {"space": "default"} if BUILT_INS[name].space else {}
+        elif name not in preset["methods"]:
+            own[name] = entry_of_named(name, preset)
         only.append(name)
     return ({"methods": own} if own else {}) | ({"only": list(dict.fromkeys(only))} if only else {})
 
