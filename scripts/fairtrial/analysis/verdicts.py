@@ -97,3 +97,8 @@ def _remarks(contest: Contest, estimate: Estimate, judged: Judgement) -> Iterato
         yield "Speaks of one fixed split only."
     elif contest.rows and not contest.design.resampled:
         yield "Speaks of the models fitted to these training rows."
+
+
+def with_adjusted_interval(table: pd.DataFrame) -> pd.DataFrame:
+    """To show beside a verdict: the plain interval can leave out 0 where the verdict is undecided."""
+    return table.assign(low=table["low_adjusted"], high=table["high_adjusted"])

@@ -10,7 +10,7 @@ from fairtrial.config.table_options import TableOptions
 from fairtrial.data.wording import printable
 from fairtrial.errors import UserError
 
-FORMATS = "delimited text (also gzipped), xlsx, xls, parquet or ARFF"
+FORMATS = "delimited text (also gzipped), xlsx, xls, ods, parquet or ARFF"
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")
 
 

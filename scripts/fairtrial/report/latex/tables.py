@@ -7,6 +7,7 @@ import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.report.latex.booktabs import booktabs
 from fairtrial.report.latex.text import figure, short_names
 from fairtrial.stats.measure import Measure
@@ -94,7 +95,7 @@ def tables_of(results: StudyResults, analysis: Analysis) -> Iterator[PaperTable]
         "Verdicts",
         "The difference is A − B, and the verdict is on A. The interval is widened for the number of pairs, as p is. "
         "Undecided does not mean equal.",
-        analysis.verdicts.assign(low=analysis.verdicts["low_adjusted"], high=analysis.verdicts["high_adjusted"]),
+        with_adjusted_interval(analysis.verdicts),
         [*cell, "measure"],
         ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
         interval="Adjusted interval",

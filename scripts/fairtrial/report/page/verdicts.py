@@ -6,7 +6,7 @@ import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.study import Analysis
-from fairtrial.analysis.verdicts import OPPOSITE
+from fairtrial.analysis.verdicts import OPPOSITE, with_adjusted_interval
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 from fairtrial.report.page.cells import best_first, rows_like
@@ -73,7 +73,7 @@ def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
         "Not ok": show.faults(),
         "Note": show.words("note", "prose"),
     }
-    shown = verdicts.assign(low=verdicts["low_adjusted"], high=verdicts["high_adjusted"])
+    shown = with_adjusted_interval(verdicts)
     note = (
         "The 95% interval." if len(verdicts) == 1 else "Intervals are wider than 95%: like p, they allow for the pairs."
     )

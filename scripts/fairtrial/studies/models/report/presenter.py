@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import pandas as pd
 
+from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.config.presets import preset_chain
 from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page.blocks import Block, Section
@@ -89,9 +90,10 @@ class ModelPresenter(Presenter):
             "h1",
             "H1: does an MLP do as well as XGBoost?",
             f"Mean test {self.results.score_names}. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
-            analysis.h1.sort_values(["task", "preprocessing", "dataset"]) if len(analysis.h1) else analysis.h1,
+            with_adjusted_interval(analysis.h1).sort_values(["task", "preprocessing", "dataset"]),
             ["task", "preprocessing"],
             ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
+            interval="Adjusted interval",
         )
         yield PaperTable(
             "h2",

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 from fairtrial.studies.models.results import ModelResults
@@ -97,7 +98,7 @@ def _h1(results: ModelResults) -> Iterator[Block]:
         "mlp is": show.verdict(),
         "Not ok": show.faults(),
     }
-    shown = h1.assign(low=h1["low_adjusted"], high=h1["high_adjusted"])
+    shown = with_adjusted_interval(h1)
     yield _folded_if_long(show.table(f"Test {results.score_names}", shown, columns))
 
 

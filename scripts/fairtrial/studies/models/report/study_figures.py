@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
+from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.report.figures.overview import warning_of
 from fairtrial.report.plots import wins
 from fairtrial.report.plots.axes import spans_decades
@@ -122,7 +123,7 @@ def _published_plates(experiment: Experiment, scores: pd.DataFrame) -> Iterator[
 
 def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Iterator[Plate]:
     measure = experiment.gap
-    if len(h1 := experiment.part_of(analysis.h1)):
+    if len(h1 := experiment.part_of(with_adjusted_interval(analysis.h1))):
         panels = [
             Panel(
                 f"Preprocessing {preprocessing}",
@@ -138,7 +139,8 @@ def _hypothesis_plates(experiment: Experiment, analysis: ModelAnalysis) -> Itera
             for preprocessing, own in h1.groupby("preprocessing")
         ]
         reading = (
-            f"{capital(experiment.side)} of zero the MLP is ahead. Bars are 95% intervals. "
+            f"{capital(experiment.side)} of zero the MLP is ahead. "
+            "Bars are 95% intervals, adjusted as the verdicts are. "
             "Beside each: the MLP's result by the two-digit rule, then the verdict."
         )
         yield experiment.plate("h1", h1, panels, "difference", "does an MLP do as well as XGBoost? (H1)", reading)
