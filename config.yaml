@@ -1,4 +1,4 @@
-# The studies that `snakemake --cores N` runs: a small one of each kind, on data that scikit-learn ships.
+# The studies that `snakemake --cores N` runs: three small ones, on data that comes with scikit-learn.
 # docs/config.md lists every key.
 
 output: results # one folder a study
@@ -20,6 +20,16 @@ studies:
     preset: models-published
     trials: 10
     preprocessing: [off, on]
+    smoothing: { patience: 100 } # a run stops 100 iterations after its best
     datasets:
       - { sklearn: diabetes } # regression
       - { sklearn: breast_cancer } # classification
+
+  # Are boosted trees worth it, and does it matter which? The made-up data has rows enough to show a win and a tie.
+  trees:
+    preset: models-strong
+    only: [ridge, lightgbm, xgboost]
+    trials: 5 # one round of five folds
+    search: { draws: 2 }
+    datasets:
+      - { sklearn: friedman1 }

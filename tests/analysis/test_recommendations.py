@@ -36,6 +36,17 @@ def test_the_simpler_is_chosen_only_if_it_may_be_best_and_its_loss_is_within_the
     assert chosen({"linear": 0.698, "mlp": 0.7}, error, ["linear"]).method == method
 
 
+def test_a_rival_that_is_ruled_out_by_a_hair_is_told_apart_from_a_loser():
+    means = {"a": 0.944, "b": 0.94}
+
+    def reason(verdict):
+        choice = choose(means, lambda a, b: Estimate(means[a] - means[b], 0.0005, 100), 0.01, 1, lambda *_: verdict)
+        assert choice.may_be_best == ["a"]
+        return choice.reason
+
+    assert ["margin" in reason(verdict) for verdict in ("equivalent", "better", "undecided")] == [True, False, False]
+
+
 def test_what_cannot_be_tested_rules_nothing_out():
     choice = chosen({"a": 0.1, "b": 0.9}, np.nan, ["a"])
     assert (choice.method, choice.may_be_best, choice.most_lost) == ("b", ["b", "a"], np.inf)

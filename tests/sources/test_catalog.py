@@ -60,7 +60,7 @@ def test_bundled_sets_are_as_announced(server, tmp_path, name):
     origin = origin_of(server.shared(), tmp_path, sklearn=name)
     dataset = read(origin)
     assert (dataset.features.shape, dataset.task) == ((origin.rows, origin.features), origin.task)
-    assert len(dataset.classes) == (0 if name == "diabetes" else len(set(dataset.target)))
+    assert len(dataset.classes) == (0 if origin.task == "regression" else len(set(dataset.target)))
 
 
 def test_a_files_identity_is_its_content_and_options_not_its_place_or_time(server, tmp_path):

@@ -128,3 +128,15 @@ def test_libraries_and_local_files_compete_on_a_table_with_three_classes(tmp_pat
     runs = pd.read_csv(tmp_path / "results" / "s" / "runs.csv")
     assert set(runs["method"]) == set(methods)
     assert (runs["test_score"] > 0.6).all()
+
+
+@pytest.mark.slow
+def test_the_default_studies_show_a_win_a_tie_and_a_recommendation(tmp_path):
+    fairtrial(tmp_path, "results/trees/verdicts.csv", "--cores", 2, command=SNAKEMAKE)
+    verdicts = pd.read_csv(tmp_path / "results/trees/verdicts.csv").set_index(["a", "b"])["verdict"]
+    assert verdicts.to_dict() == {
+        ("lightgbm", "ridge"): "better",
+        ("xgboost", "ridge"): "better",
+        ("lightgbm", "xgboost"): "equivalent",
+    }
+    assert pd.read_csv(tmp_path / "results/trees/recommendations.csv")["method"].item() in ("lightgbm", "xgboost")

@@ -69,7 +69,7 @@ class DatasetEntry(TableOptions):
     """An OpenML task id."""
     openml_suite: PositiveInt | None = None
     """An OpenML suite id. It stands for all its tasks."""
-    sklearn: Literal["breast_cancer", "diabetes", "digits", "iris", "wine"] | None = None
+    sklearn: Literal["breast_cancer", "diabetes", "digits", "friedman1", "iris", "wine"] | None = None
     """A dataset that scikit-learn ships."""
     gap: NonNegativeFloat | Name | None = None
     """With `time`: how long before each test window no row is used. Such as `12h`, `7d` or `2w`; or a number, if the

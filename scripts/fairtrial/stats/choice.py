@@ -55,5 +55,8 @@ def _reasons(
         be = "is" if len(rivals) == 1 else "are"
         bound = f"at most {rounded_up(lost)} better" if lost else "no better"
         yield f"{listing(rivals, MOST_NAMES)} may be as good, and {be} {bound}."
-    if rest := [rival for rival in ruled_out if rival not in beaten]:
+    if level := [rival for rival in ruled_out if verdict_of(method, rival) == "equivalent"]:
+        be = "is" if len(level) == 1 else "are"
+        yield f"{listing(level, MOST_NAMES)} {be} a little behind the best, and within the margin of {method}."
+    if rest := [rival for rival in ruled_out if rival not in beaten + level]:
         yield f"{listing(rest, MOST_NAMES)} {'is' if len(rest) == 1 else 'are'} not the best."

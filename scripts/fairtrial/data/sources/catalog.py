@@ -30,6 +30,7 @@ BUNDLED_SHAPES = {
     "breast_cancer": (569, 30),
     "diabetes": (442, 10),
     "digits": (1797, 64),
+    "friedman1": (3000, 10),
     "iris": (150, 4),
     "wine": (178, 13),
 }
@@ -83,7 +84,7 @@ def locate(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
             read=partial(steps.read_sklearn, entry.sklearn),
             rows=rows,
             features=features,
-            task="regression" if entry.sklearn == "diabetes" else "classification",
+            task="regression" if entry.sklearn in ("diabetes", "friedman1") else "classification",
         )
     mirror = _mirror(shared)
     if entry.proben1 is not None:
