@@ -45,6 +45,20 @@ def test_json_agrees_with_scipy(rank):
     assert reverse["pairs"][1]["verdict"] == "worse"
 
 
+def test_relative_differences_do_not_depend_on_a_datasets_unit(rank):
+    rng = np.random.default_rng(0)
+    errors = pd.DataFrame(rng.uniform(1, 2, (12, 2)), columns=["a", "b"]).rename(index="d{}".format)
+    rescaled = errors.mul(10.0 ** rng.integers(-3, 4, 12), axis="index")
+
+    def pair(table, *flags):
+        text = table.rename_axis("dataset").to_csv()
+        return rank(text, "--json", "--lower-is-better", "--margin=0.1", *flags)["pairs"][0]
+
+    assert pair(rescaled, "--relative") == pair(errors, "--relative")
+    assert pair(errors, "--relative")["p"] == pytest.approx(stats.wilcoxon(np.log(errors["a"] / errors["b"])).pvalue)
+    assert pair(rescaled)["p"] != pair(errors)["p"]
+
+
 @pytest.mark.parametrize(
     "content",
     [

@@ -20,6 +20,11 @@ MOST_DIFFERENCES = 1_000_000  # about ten minutes of the Bayesian test
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", metavar="SCORES", help=FORMATS)
     parser.add_argument("--lower-is-better", action="store_true", help="the scores are errors or costs")
+    parser.add_argument(
+        "--relative",
+        action="store_true",
+        help="take differences, and the margin, as shares of the pair's mean: for errors whose scale varies by dataset",
+    )
     parser.add_argument("--baseline", metavar="METHOD", help="test each method against this one, and not every pair")
     parser.add_argument(
         "--margin",
@@ -52,7 +57,7 @@ def run(arguments: argparse.Namespace) -> int:
             f"{len(pairs):,} pairs on {len(table):,} datasets are too many to test: the limit is "
             f"{MOST_DIFFERENCES:,} pairs x datasets. Give --baseline, to test each method against one."
         )
-    measure = Measure("score", "score", higher_is_better=not arguments.lower_is_better)
+    measure = Measure("score", "score", higher_is_better=not arguments.lower_is_better, relative=arguments.relative)
     ranking = rank_methods(table, measure, margin, pairs, seed=0, baseline=baseline)
     if arguments.json:
         print(json.dumps(summary(ranking, notes), indent=2, allow_nan=False))
