@@ -26,7 +26,7 @@ test: setup
 
 # The lock gives newer Pythons newer libraries.
 test-newest: $(UV)
-	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) run --quiet --frozen --python $(NEWEST) \
+	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) run --quiet --frozen --compile-bytecode --python $(NEWEST) \
 		pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 # Whole studies, fresh installs and a real SLURM. Each test skips where what it needs is absent.

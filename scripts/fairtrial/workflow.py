@@ -4,6 +4,7 @@ Of Snakemake's `workflow` object it reads the settings, which hold the command l
 """
 
 import atexit
+import gc
 import os
 import signal
 import stat
@@ -41,6 +42,7 @@ class Fairtrial:
     study_pattern = STUDY_NAME
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        gc.set_threshold(50_000)  # Jobs live to the end, and Python's default keeps searching them for garbage.
         self._workflow = workflow
         self._session: Session | None = None
         self._in_job: Jobs | None = None
