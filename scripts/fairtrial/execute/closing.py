@@ -31,7 +31,7 @@ def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[
     current = [task.output for task in (tables, report) if task.stamp.is_in_place(task.source(seals))]
     lines += report.stamp.read()["headline"] if report.output in current else whole.files.absences()
     lines = [
-        textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ")
+        textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ", break_on_hyphens=False)
         for index, line in enumerate(lines)
     ]
     if report.output in current:
