@@ -46,11 +46,11 @@ def test_submissions_are_few_and_those_of_a_stage_never_wait_for_each_other(tmp_
 
 def test_time_follows_the_work_and_grows_up_to_the_cap(tmp_path):
     runs = planned(tmp_path, small_study(trials=4, preprocessing=["on"], timeout=3600)).of(RunTask)
-    # 10 to start, and five times the longest run plus the others shared out.
-    assert Batch("", 1, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 5 * (10 + 6)
-    assert Batch("", 3, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 5 * (10 + 2)
+    # 10 to start, and ten times the longest run plus the others shared out.
+    assert Batch("", 1, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 10 * (10 + 6)
+    assert Batch("", 3, runs, [600, 120, 120, 120]).minutes(1, NO_CAP, {}) == 10 + 10 * (10 + 2)
     one = Batch("", 3, runs[:1], [120])
-    assert [one.minutes(attempt, 200, {}) for attempt in (1, 2, 3)] == [20, 3 * 20 + 60, 200]
+    assert [one.minutes(attempt, 200, {}) for attempt in (1, 2, 3)] == [30, 3 * 30 + 60, 200]
     assert Batch("", 3, runs, [1] * 4).minutes(2, 5, {"train_run": 7}) == 2 * 7
 
 

@@ -29,7 +29,7 @@ BATCH_STAGES: dict[str, tuple[tuple[type[Task], ...], int]] = {
 }
 _SECONDS_WORTH_A_SUBMISSION = 120
 _START_UP_MINUTES = 10  # imports from a shared file system, and compiling the kernels
-_SAFETY_FACTOR = 5
+_SAFETY_FACTOR = 10
 
 
 @dataclass

@@ -126,7 +126,7 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
             "plug_in": value_digest(functions) if code else "",
             "study": whole.name,
             "inputs": {"runs": runs, "data": list(dict.fromkeys(data))},
-            "seconds": 10 + len(runs) / 50,
+            "seconds": 3 + len(runs) / 100,
             "memory_mb": max(plan.tasks[run].memory_mb for run in runs) + 500 + len(runs) // 5,
             "files": files,
         }

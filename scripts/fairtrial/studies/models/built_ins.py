@@ -52,18 +52,18 @@ def _linear_seconds(load: Load) -> float:
 
 def _forest_seconds(load: Load) -> float:
     looked_at = load.features * min(1, load.number("max_features", 0.6))
-    return load.number("n_estimators", 100) * (1e-3 + load.rows * (looked_at + 2) / 2e6)
+    return load.number("n_estimators", 100) * (1e-3 + load.rows * (looked_at + 2) / 3e6)
 
 
 def _xgboost_seconds(load: Load) -> float:
     depth = load.number("max_depth", 6)
     cells = depth * (load.rows + 20 * 2 ** min(depth, 12)) * (load.features + 10)
-    return load.rounds(1000, load.number("eta", 0.3)) * cells / 3e8
+    return load.rounds(1000, load.number("eta", 0.3)) * cells / 1.2e9
 
 
 def _lightgbm_seconds(load: Load) -> float:
     cells = (load.rows + 500 * load.number("num_leaves", 31)) * (load.features + 10)
-    return load.rounds(2000, load.number("learning_rate", 0.1)) * cells / 4e8
+    return load.rounds(2000, load.number("learning_rate", 0.1)) * cells / 1e9
 
 
 def _catboost_seconds(load: Load) -> float:
@@ -78,14 +78,14 @@ def _mlp_seconds(load: Load) -> float:
         8 * load.features,
         width * (load.features + width * (load.number("layers", 2) - 1)),
     )
-    epochs = load.number("iterations", 1000) * (0.4 if load.stops_early else 1)
-    return epochs * load.rows * (3.3 * weights + 500) / 1e10
+    epochs = load.number("iterations", 1000) * (0.2 if load.stops_early else 1)
+    return epochs * load.rows * (3.3 * weights + 500) / 4e10
 
 
 def _modern_mlp_seconds(load: Load) -> float:
     width = load.number("width", 64)
     weights = width * (4 * load.features + width * (load.number("layers", 3) - 1)) + 200 * load.features
-    return 0.03 + load.number("iterations", 64) * load.rows * weights / 7e9
+    return 0.03 + load.number("iterations", 64) * load.rows * weights / 1e10
 
 
 BUILT_INS = {

@@ -40,7 +40,7 @@ OPTIMISERS = {
     }.items()
 }
 _COMPILED = {target for name, target in OPTIMISERS.items() if name not in ("levenberg-marquardt", "cma-es")}
-_MULTIPLICATIONS_A_SECOND = 1e10
+_MULTIPLICATIONS_A_SECOND = 3e10
 _PYTHON_STEP_SECONDS = 2e-4
 
 Epochs = Annotated[int, Field(ge=1, le=1_000_000)]
