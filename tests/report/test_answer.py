@@ -12,7 +12,7 @@ import pytest
 
 from analysis_support import fit, made_up, plain_dataset
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.answer import answer
+from fairtrial.report.page.answer import CLEAR, NARROW, answer
 from fairtrial.report.page.blocks import Cards, Picks, Section, Table, Terms, Text
 from fairtrial.report.page.downloads import table_csv
 from fairtrial.report.page.terms import Glossary
@@ -58,6 +58,13 @@ def test_many_datasets_each_get_their_method_and_only_a_leaky_one_a_caution(tmp_
     assert [card.dataset for card in cards.cards if card.cautions] == ["d2"]
     (warnings,) = within(blocks, show.Bullets)
     assert any(item.startswith("d2: 'z'") for item in warnings.items)
+
+
+@pytest.mark.parametrize(("gap", "label"), [(0.005, NARROW), (0.05, CLEAR)])
+def test_a_sure_lead_within_the_margin_is_no_clear_win(tmp_path, gap, label):
+    results = made_up(tmp_path, "models", {("d", "off"): {"a": 0.7 + NOISE / 10, "b": [0.7 - gap] * 5}})
+    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
+    assert (results.analysis.recommendations["may_be_best"].item(), card.standing.text) == ("a", label)
 
 
 def test_a_rival_that_may_be_best_although_a_verdict_calls_it_worse_is_explained(tmp_path):

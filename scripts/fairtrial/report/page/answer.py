@@ -17,9 +17,10 @@ from fairtrial.wording import NO_VALUE, count, listing, rounded_up, score
 MOST_CARDS = 3  # in a row; more recommendations get a table
 ERRATIC = 5  # times as far as any other rival may be ahead
 LONGEST_SETTING = 60  # characters; a longer one is named by its draw
-CLEAR, SAFE, CLOSE = "Clear winner", "Safe choice", "Close call"
+CLEAR, NARROW, SAFE, CLOSE = "Clear winner", "Narrow winner", "Safe choice", "Close call"
 STANDINGS = {
     CLEAR: "every other method is ruled out",
+    NARROW: "it is the best, but leads another by too little to matter",
     SAFE: "others may be as good, but none is better by enough to matter",
     CLOSE: "the data cannot tell it from its rivals",
 }
@@ -86,13 +87,23 @@ def _badge(standing: Standing) -> Cell:
     if len(standing.methods) < 2 or math.isinf(lost):
         text = ["No recommendation", "Only candidate", "Not tested"][min(len(standing.methods), 2)]
         return Cell(text, "verdict undecided")
-    text = CLEAR if not _rivals(standing) else SAFE if lost <= standing.margin else CLOSE
+    if _rivals(standing):
+        text = SAFE if lost <= standing.margin else CLOSE
+    else:
+        text = NARROW if _just_behind(standing) else CLEAR
     return Cell(text, "verdict " + ("equivalent" if text == CLOSE else "better"), hint=STANDINGS[text])
 
 
 def _rivals(standing: Standing) -> list[str]:
     methods = standing.methods
     return [method for method in methods.loc[methods["may_be_best"], "method"] if method != standing.method]
+
+
+def _just_behind(standing: Standing) -> list[str]:
+    """Those that are shown to be behind the best, and also to be within the margin of it."""
+    methods = standing.methods
+    near = (methods[["low", "high"]].abs() <= standing.margin).all(axis="columns")
+    return methods.loc[near & ~methods["may_be_best"], "method"].tolist()
 
 
 def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
@@ -112,8 +123,11 @@ def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
     if math.isinf(lost):
         yield "That lead could not be tested, and may be luck."
         return
-    if ruled_out := methods.loc[~methods["may_be_best"], "method"].tolist():
+    near = _just_behind(standing)
+    if ruled_out := [name for name in methods.loc[~methods["may_be_best"], "method"] if name not in near]:
         yield f"{listing(ruled_out, MOST_NAMES)} can be ruled out."
+    if near:
+        yield f"{listing(near, MOST_NAMES)} {'is' if len(near) == 1 else 'are'} behind, but by too little to matter."
     rivals = _rivals(standing)
     erratic, lost = _erratic_rival(standing) or (None, lost)
     if steady := [rival for rival in rivals if rival != erratic]:
