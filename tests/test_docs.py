@@ -119,3 +119,13 @@ def test_every_key_is_documented():
     text = "".join(PAGES.values())
     known = {key for model in (schema.Shared, ModelStudy, OptimiserStudy) for key in keys(model)}
     assert {key for key in known if not re.search(rf"[`. {{]{key}[`:]", text)} == set()
+
+
+def test_the_readme_quotes_the_tutorials_output_and_leads_to_every_page():
+    readme = PAGES[PROJECT / "README.md"]
+    (console,) = (text for kind, _, text in BLOCK.findall(readme) if kind == "console")
+    *_, command, output = re.split(r"^\$ (.*)\n", console, flags=re.MULTILINE)
+    tutorial = PAGES[PROJECT / "docs" / "tutorial-data.md"]
+    assert command in tutorial
+    assert output in tutorial
+    assert set(re.findall(r"docs/([\w-]+\.md)", readme)) == {page.name for page in PAGES} - {"README.md"}

@@ -1,7 +1,6 @@
 """All that reaches into Snakemake. Each patch only saves time or lines on the terminal.
 
 One that does not fit the installed Snakemake is left out, and so are all if FAIRTRIAL_NO_PATCHES is set.
-docs/performance.md has what they save.
 """
 
 import functools
