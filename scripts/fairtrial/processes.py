@@ -160,6 +160,11 @@ class Worker:
         return WorkerLost(f"{output}\nThe process {how}.".strip(), killed=killed, seconds=seconds)
 
 
+def collect_garbage_seldom() -> None:
+    """For the workflow's process: its modules and jobs live to the end, and Python would keep searching them."""
+    gc.set_threshold(50_000)
+
+
 @contextmanager
 def lasting_objects() -> Iterator[None]:
     """For importing large libraries: searching their objects for garbage takes up to a quarter of a small run."""

@@ -4,7 +4,6 @@ Of Snakemake's `workflow` object it reads the settings, which hold the command l
 """
 
 import atexit
-import gc
 import os
 import signal
 import stat
@@ -28,6 +27,7 @@ from fairtrial.execute.session import Jobs, Request, Session
 from fairtrial.plan.batches import BATCH_STAGES
 from fairtrial.plan.planner import make_plan
 from fairtrial.plan.tasks import AnyTask, Task
+from fairtrial.processes import collect_garbage_seldom
 from fairtrial.studies.load import STUDY_NAME, load_config
 
 _SCRATCH_VARIABLE = "FAIRTRIAL_PLAN"
@@ -42,7 +42,7 @@ class Fairtrial:
     study_pattern = STUDY_NAME
 
     def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
-        gc.set_threshold(50_000)  # Jobs live to the end, and Python's default keeps searching them for garbage.
+        collect_garbage_seldom()
         self._workflow = workflow
         self._session: Session | None = None
         self._in_job: Jobs | None = None

@@ -5,7 +5,6 @@ import os
 import runpy
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
@@ -13,7 +12,7 @@ from fairtrial.errors import UserError
 from fairtrial.execute.scratch import SCRATCH
 from fairtrial.files import file_digest, write_bytes
 from fairtrial.home import WORKFLOW
-from fairtrial.processes import lasting_objects
+from fairtrial.processes import collect_garbage_seldom
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -61,8 +60,7 @@ def launch(words: Sequence[str]) -> NoReturn:
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     put_own_programs_on_path()
     sys.argv[1:] = [*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words]
-    with lasting_objects():
-        import_module("snakemake.cli")
+    collect_garbage_seldom()
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
     sys.exit()
 
