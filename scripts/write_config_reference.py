@@ -10,7 +10,7 @@ from pydantic.fields import FieldInfo
 from fairtrial.config import schema
 from fairtrial.config.study import Study
 from fairtrial.config.table_options import TableOptions
-from fairtrial.studies.models.settings import ModelStudy
+from fairtrial.models.study import ModelStudy
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
 # These have tables of their own.

@@ -2,16 +2,17 @@
 
 import numpy as np
 
-from fairtrial.cache.archive import write_archive
-from fairtrial.cache.store import DatasetFiles, StudyFiles
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.splitters import make_split
 from fairtrial.files import value_digest
+from fairtrial.kinds import results_of
+from fairtrial.models.prepared import prepare
+from fairtrial.models.scoring import measure_of
+from fairtrial.models.study import ModelStudy
+from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.stats.metrics import METRICS
-from fairtrial.studies.models.prepared import prepare
-from fairtrial.studies.models.scoring import measure_of
-from fairtrial.studies.models.settings import ModelStudy
-from fairtrial.studies.optimisers.settings import OptimiserStudy
+from fairtrial.store.archive import write_archive
+from fairtrial.store.layout import DatasetFiles, StudyFiles
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.splitters import make_split
 
 ROWS = 40  # split 24/8/8, so test rows / training rows is 1/3
 OVERLAP = 1 / 3
@@ -85,7 +86,7 @@ def made_up(folder, kind, cells, data=None, **settings):
     for labels, variant, outcome in runs:
         labels["preprocessing" if kind == "models" else "architecture"] = variant
         parts[labels["dataset"]].runs.append(_write_run(folder, kind, labels, outcome))
-    return study.results(StudyFiles("made-up", folder, study, 0, parts), {})
+    return results_of(StudyFiles("made-up", folder, study, 0, parts), {})
 
 
 def _write_data(folder, study, name, dataset):

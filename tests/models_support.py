@@ -4,15 +4,14 @@ import runpy
 
 import numpy as np
 
-from fairtrial.config.data_settings import SplitSettings
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.features import ModelInputs
-from fairtrial.data.splitters import make_split
-from fairtrial.data.tables.user_file import read_dataset
-from fairtrial.studies.models.fit import run_fit
-from fairtrial.studies.models.prepared import prepare
-from fairtrial.studies.models.scoring import figures_on_test
-from fairtrial.studies.models.settings import SmoothingSettings
+from fairtrial.config.data_settings import SmoothingSettings, SplitSettings
+from fairtrial.models.fit import run_fit
+from fairtrial.models.prepared import prepare
+from fairtrial.models.scoring import figures_on_test
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import ModelInputs
+from fairtrial.tables.reading.user_file import read_dataset
+from fairtrial.tables.splitters import make_split
 from support import PROJECT
 
 

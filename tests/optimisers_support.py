@@ -4,11 +4,12 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from fairtrial.studies.optimisers.methods.interface import Objective, Tally
-from fairtrial.studies.optimisers.problem import Problem
-from fairtrial.studies.optimisers.settings import OPTIMISERS, NetworkSettings, TrialSettings
-from fairtrial.studies.optimisers.trial import run_trial
-from fairtrial.studies.optimisers.trial_data import TrialData
+from fairtrial.optimisers.methods.interface import Objective, Tally
+from fairtrial.optimisers.problem import Problem
+from fairtrial.optimisers.settings import NetworkSettings, TrialSettings
+from fairtrial.optimisers.study import OPTIMISERS
+from fairtrial.optimisers.trial import run_trial
+from fairtrial.optimisers.trial_data import TrialData
 
 CURVES = ("training_error", "validation_error", "test_error")
 COMPILED = [name for name in OPTIMISERS if name not in ("levenberg-marquardt", "cma-es")]

@@ -8,8 +8,8 @@ import numpy as np
 import openpyxl
 import pytest
 
-from fairtrial.data.tables.user_file import inspect_file, read_dataset
 from fairtrial.errors import UserError
+from fairtrial.tables.reading.user_file import inspect_file, read_dataset
 
 ROWS = 40
 _rng = np.random.default_rng(0)

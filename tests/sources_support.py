@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.config.schema import DatasetEntry, Shared
-from fairtrial.data.sources.catalog import expand, locate
+from fairtrial.tables.sources.catalog import expand, locate
 
 API = "/api/v1/xml"
 

@@ -13,9 +13,9 @@ import yaml
 
 from fairtrial.config import schema
 from fairtrial.config.messages import models_in
-from fairtrial.studies.load import validate_config
-from fairtrial.studies.models.settings import ModelStudy
-from fairtrial.studies.optimisers.settings import OptimiserStudy
+from fairtrial.models.study import ModelStudy
+from fairtrial.optimisers.study import OptimiserStudy
+from fairtrial.workflow.studies import validate_config
 from support import PROJECT
 from workflow_support import fairtrial
 

@@ -13,8 +13,9 @@ import yaml
 from filelock import FileLock
 
 from fairtrial.config.reading import read_yaml
-from fairtrial.plan.planner import make_plan
-from fairtrial.studies.load import load_config
+from fairtrial.kinds import results_of
+from fairtrial.workflow.plan.planner import make_plan
+from fairtrial.workflow.studies import load_config
 
 FAIRTRIAL = [sys.executable, "-m", "fairtrial"]
 
@@ -63,7 +64,7 @@ def plan_of(folder, **overrides):
 
 def load_results(folder, study):
     files = plan_of(folder).studies[study]
-    return files.study.results(files, {})
+    return results_of(files, {})
 
 
 def runs_without_times(study_folder):

@@ -8,11 +8,11 @@ import xgboost
 
 from bench.case import OURS, Case, Contender, Run, Work
 from bench.mlp_case import made_up_data
-from fairtrial.data.features import ModelInputs
-from fairtrial.studies.models.fit import run_fit
-from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.studies.models.prepared import Prepared
-from fairtrial.studies.models.settings import SmoothingSettings
+from fairtrial.config.data_settings import SmoothingSettings
+from fairtrial.models.fit import run_fit
+from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.prepared import Prepared
+from fairtrial.tables.features import ModelInputs
 
 # Rows, features, whether there are two classes, depth and rounds. Overheads weigh most on the first.
 SHAPES = [(2506, 7, False, 3, 1000), (6346, 7, True, 6, 1000), (30000, 20, False, 6, 200)]

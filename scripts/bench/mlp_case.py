@@ -7,9 +7,9 @@ from itertools import pairwise
 import numpy as np
 
 from bench.case import Run
-from fairtrial.network.layout import layer_matrices
-from fairtrial.network.mlp_batches import shuffle
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor, initial_weights
+from fairtrial.kernels.layout import layer_matrices
+from fairtrial.kernels.mlp_batches import shuffle
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor, initial_weights
 
 BATCH_SIZE, SEED = 256, 0
 

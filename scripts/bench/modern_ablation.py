@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from bench.modern_tables import TASKS, Table, made_up_tables, real_table
-from fairtrial.network.modern_units import RELU
-from fairtrial.studies.models.losses import cross_entropy, rmse
-from fairtrial.studies.models.methods.modern_recipe import Recipe
+from fairtrial.kernels.modern_units import RELU
+from fairtrial.models.losses import cross_entropy, rmse
+from fairtrial.models.methods.modern_recipe import Recipe
 
 CHANGES: dict[str, dict[str, Any]] = {
     "nothing": {},

@@ -7,10 +7,10 @@ import numpy as np
 
 from bench.case import Run
 from bench.mlp_case import made_up_data
-from fairtrial.network.mlp_batches import shuffle
-from fairtrial.network.modern_layout import Shape
-from fairtrial.network.modern_steps import draw_keys
-from fairtrial.studies.models.methods.modern_mlp import ModernClassifier, ModernRegressor, Training
+from fairtrial.kernels.mlp_batches import shuffle
+from fairtrial.kernels.modern_layout import Shape
+from fairtrial.kernels.modern_steps import draw_keys
+from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor, Training
 
 
 def tensors(shape: Shape, vector: np.ndarray) -> list[np.ndarray]:

@@ -10,8 +10,8 @@ import numpy as np
 
 from bench.case import Run
 from bench.modern_case import Fit, tensors
-from fairtrial.network.modern_layout import TARGET
-from fairtrial.network.modern_steps import DECAY_FACTOR, RATE_FACTOR, WEIGHTS, Step
+from fairtrial.kernels.modern_layout import TARGET
+from fairtrial.kernels.modern_steps import DECAY_FACTOR, RATE_FACTOR, WEIGHTS, Step
 
 
 def prepare(case: Fit, transposed: bool, threaded: bool) -> Run:

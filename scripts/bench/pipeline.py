@@ -15,8 +15,8 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from fairtrial.cache.archive import read_meta, read_seal
 from fairtrial.home import WORKFLOW
+from fairtrial.store.archive import read_meta, read_seal
 
 CORES = 2
 REPEATS = 3

@@ -10,8 +10,8 @@ from rich import box
 from rich.table import Column, Table
 
 from bench.timing import Timing, Verdict
-from fairtrial.network.compiling import target_cpu
-from fairtrial.network.vectors import LANES
+from fairtrial.kernels.compiling import target_cpu
+from fairtrial.kernels.vectors import LANES
 
 PACKAGES = "fairtrial", "numba", "numpy", "scikit-learn", "torch", "jax", "xgboost", "xgboost-cpu", "pytabkit"
 

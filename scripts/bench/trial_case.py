@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from bench.case import Run
-from fairtrial.studies.optimisers.methods.genetic import GA1
-from fairtrial.studies.optimisers.methods.rprop import IRpropPlus
-from fairtrial.studies.optimisers.schedule import cut_batches
-from fairtrial.studies.optimisers.settings import BatchSettings, NetworkSettings, TrialSettings
-from fairtrial.studies.optimisers.trial import run_trial, starting_point
-from fairtrial.studies.optimisers.trial_data import TrialData
+from fairtrial.optimisers.methods.genetic import GA1
+from fairtrial.optimisers.methods.rprop import IRpropPlus
+from fairtrial.optimisers.schedule import cut_batches
+from fairtrial.optimisers.settings import BatchSettings, NetworkSettings, TrialSettings
+from fairtrial.optimisers.trial import run_trial, starting_point
+from fairtrial.optimisers.trial_data import TrialData
 
 OPTIMISERS = {"irprop-plus": IRpropPlus, "ga1": GA1}
 CURVES = ("training_error", "validation_error", "test_error")

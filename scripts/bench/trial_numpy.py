@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.case import Run
 from bench.trial_case import Trials
-from fairtrial.studies.optimisers.trial_data import TrialData
+from fairtrial.optimisers.trial_data import TrialData
 
 Batches = list[tuple[np.ndarray, np.ndarray]]
 

@@ -25,23 +25,23 @@ def __getattr__(name: str) -> Any:
     """Each is imported on first use, so that the command line answers at once."""
     match name:
         case "ModernMLPClassifier" | "ModernMLPRegressor":
-            from fairtrial.studies.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
+            from fairtrial.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
         case "Objective":
-            from fairtrial.studies.optimisers.methods.interface import Objective
+            from fairtrial.optimisers.methods.interface import Objective
         case "Run":
-            from fairtrial.cache.run_file import Run
+            from fairtrial.store.run_file import Run
         case "UserError":
             from fairtrial.errors import UserError
         case "check_model":
-            from fairtrial.studies.models.conformance import check_model
+            from fairtrial.models.conformance import check_model
         case "check_optimiser":
-            from fairtrial.studies.optimisers.conformance import check_optimiser
+            from fairtrial.optimisers.conformance import check_optimiser
         case "compare":
             from fairtrial.api.compare import compare
         case "load_study":
             from fairtrial.api.result import load_study
         case "load_run":
-            from fairtrial.studies.load import load_run
+            from fairtrial.kinds import load_run
         case _:
             raise AttributeError(f"module 'fairtrial' has no attribute '{name}'")
     return locals()[name]

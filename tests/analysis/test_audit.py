@@ -5,9 +5,9 @@ from analysis_support import made_up, plain_dataset
 from fairtrial.analysis.audit import audit_study, repeated_share
 from fairtrial.analysis.leaks import suspect_features
 from fairtrial.config.data_settings import SplitSettings
-from fairtrial.data.formats.dt import read_dt
-from fairtrial.data.repeats import first_equal_row
-from fairtrial.data.splitters import Split, make_split
+from fairtrial.tables.formats.dt import read_dt
+from fairtrial.tables.repeats import first_equal_row
+from fairtrial.tables.splitters import Split, make_split
 from support import REAL_DATA, needs_real_data
 
 ROWS = 200

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from analysis_support import analyse, made_up, trial
-from fairtrial.studies.optimisers.replay import RULES, replay_curves
-from fairtrial.studies.optimisers.sanity import PRECHELT
+from fairtrial.optimisers.replay import RULES, replay_curves
+from fairtrial.optimisers.sanity import PRECHELT
 from support import REAL_DATA, needs_real_data
 
 

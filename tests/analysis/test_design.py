@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from fairtrial.analysis.design import limits_of_design
+from fairtrial.models.study import ModelStudy
+from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.stats.signed_rank import wilcoxon_p
-from fairtrial.studies.models.settings import ModelStudy
-from fairtrial.studies.optimisers.settings import OptimiserStudy
 
 
 def limits(kind, methods, tasks, **settings):

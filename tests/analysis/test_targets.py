@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from analysis_support import made_up, trial
-from fairtrial.studies.optimisers import targets
+from fairtrial.optimisers import targets
 
 EPOCH = 360  # of work: 3 passes of 24 training rows through 5 weights
 

@@ -8,13 +8,13 @@ import pytest
 from scipy import stats
 
 from analysis_support import R2
+from fairtrial.optimisers.results import TEST_ERROR
 from fairtrial.stats.across import rank_methods
 from fairtrial.stats.comparisons import holm, pairs_to_compare
 from fairtrial.stats.corrected_t import corrected_t
 from fairtrial.stats.estimate import Estimate, from_corrected_t, judge, judge_as_published
 from fairtrial.stats.friedman import critical_difference, friedman
 from fairtrial.stats.signed_rank import bayesian_signed_rank, posterior_weights, wilcoxon_p
-from fairtrial.studies.optimisers.results import TEST_ERROR
 
 SEEDS = range(8)
 

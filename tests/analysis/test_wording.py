@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from analysis_support import R2
-from fairtrial.studies.optimisers.results import TEST_ERROR
+from fairtrial.optimisers.results import TEST_ERROR
 from fairtrial.wording import chance, listing, number, p_value, percent, score
 
 

@@ -26,10 +26,10 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fairtrial
 from fairtrial.api import compare as calling
-from fairtrial.cache.code import method_code
 from fairtrial.cli.main import main
 from fairtrial.config.reading import read_yaml
-from fairtrial.studies.load import validate_config
+from fairtrial.store.code import method_code
+from fairtrial.workflow.studies import validate_config
 from support import PROJECT
 from workflow_support import fairtrial as command
 from workflow_support import write_table
@@ -262,8 +262,8 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
 def test_a_named_built_in_is_tuned_as_on_the_command_line(study_for, table, monkeypatch, preset):
     saved = []
     monkeypatch.setattr("fairtrial.cli.compare.launch", lambda words: saved.append(read_yaml(Path(words[-1]))))
-    monkeypatch.setattr("fairtrial.execute.preflight.try_datasets", lambda *_, **__: None)
-    monkeypatch.setattr("fairtrial.execute.pool.Pool.hand_on", lambda _: None)
+    monkeypatch.setattr("fairtrial.workflow.execute.preflight.try_datasets", lambda *_, **__: None)
+    monkeypatch.setattr("fairtrial.workflow.execute.pool.Pool.hand_on", lambda _: None)
     main(["compare", "t.csv:y", "--preset", preset, "--methods", "lightgbm", "xgboost"])
     typed, called = validate_config(saved[0]).studies["t"], study_for(preset=preset, methods=["lightgbm", "xgboost"])
     for method in ("lightgbm", "xgboost"):

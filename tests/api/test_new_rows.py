@@ -5,13 +5,13 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 
-from fairtrial.data.formats.frames import arrow_table
-from fairtrial.data.frame_types import class_labels
-from fairtrial.data.splitters import Split
-from fairtrial.data.tables.new_rows import read_file, read_frame, rules_for
-from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.errors import UserError
-from fairtrial.studies.models.prepared import untouched
+from fairtrial.models.prepared import untouched
+from fairtrial.tables.formats.frames import arrow_table
+from fairtrial.tables.frame_types import class_labels
+from fairtrial.tables.reading.new_rows import read_file, read_frame, rules_for
+from fairtrial.tables.reading.user_file import read_dataset
+from fairtrial.tables.splitters import Split
 
 ROWS = 40
 NAN = np.nan

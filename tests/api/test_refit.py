@@ -19,11 +19,11 @@ from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.model_selection import cross_val_score
 
 import fairtrial
-from fairtrial import refitting
 from fairtrial.cli.main import main
-from fairtrial.data.splitters import Split
-from fairtrial.studies.models.refit.choices import read_choices
-from fairtrial.studies.models.refit.model import FORMAT
+from fairtrial.models.refit.choices import read_choices
+from fairtrial.models.refit.model import FORMAT
+from fairtrial.tables.splitters import Split
+from fairtrial.workflow import refitting
 from support import PROJECT
 
 PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"

@@ -6,8 +6,8 @@ import pytest
 
 from fairtrial.cli.main import main
 from fairtrial.config.reading import read_yaml
-from fairtrial.execute import locks
-from fairtrial.studies.load import load_config
+from fairtrial.workflow.execute import locks
+from fairtrial.workflow.studies import load_config
 from workflow_support import fairtrial
 
 STUDY = "studies: {s: {kind: models, datasets: [{sklearn: iris}], %s}}"

@@ -7,7 +7,7 @@ import yaml
 from fairtrial.config.presets import preset_names
 from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
-from fairtrial.studies.load import load_config, validate_config
+from fairtrial.workflow.studies import load_config, validate_config
 from support import PROJECT
 
 IRIS = [{"sklearn": "iris"}]

@@ -6,7 +6,7 @@ from scipy import stats
 from fairtrial.analysis.design import unequal_tuning
 from fairtrial.config.search import Range, Search, draw
 from fairtrial.errors import UserError
-from fairtrial.studies.load import validate_config
+from fairtrial.workflow.studies import validate_config
 
 SPACE = {"rate": Range(log=(0.001, 10)), "depth": Range(int=(2, 5)), "kind": ["a", "b"]}
 

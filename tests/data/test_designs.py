@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fairtrial.config.data_settings import SplitSettings, StepSettings
-from fairtrial.data.repeats import first_copy
-from fairtrial.data.splitters import make_split
 from fairtrial.errors import UserError
-from fairtrial.studies.models.prepared import prepare
+from fairtrial.models.prepared import prepare
+from fairtrial.tables.repeats import first_copy
+from fairtrial.tables.splitters import make_split
 from models_support import dataset_of, learnable, split_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)

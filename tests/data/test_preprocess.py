@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from fairtrial.config.data_settings import StepSettings
-from fairtrial.data.association import anova_p, chi_square_p, quantile_groups
-from fairtrial.data.preprocessing import skewness
-from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
-from fairtrial.studies.models.prepared import Prepared, prepare
+from fairtrial.models.prepared import Prepared, prepare
+from fairtrial.tables.association import anova_p, chi_square_p, quantile_groups
+from fairtrial.tables.preprocessing import skewness
+from fairtrial.tables.splitters import Split
 from models_support import dataset_of, model_inputs, split_of
 
 NAN = np.nan

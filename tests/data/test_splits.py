@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from fairtrial.config.data_settings import SplitSettings
-from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
+from fairtrial.tables.splitters import Split
 from models_support import dataset_of, learnable, split_of
 
 

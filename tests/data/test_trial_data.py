@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
-from fairtrial.studies.optimisers import trial_data
-from fairtrial.studies.optimisers.trial_data import TrialData, encode
+from fairtrial.optimisers import trial_data
+from fairtrial.optimisers.trial_data import TrialData, encode
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.splitters import Split
 
 NAN = np.nan
 SPLIT = Split(train=np.arange(4), validation=np.array([4]), test=np.array([5, 6]))

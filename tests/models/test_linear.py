@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import statsmodels.api as sm
 
-from fairtrial.studies.models.methods import linear
-from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.methods import linear
+from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from models_support import fitted, learnable
 
 

@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.datasets import load_iris
 
-from fairtrial.network.layout import layer_matrices
-from fairtrial.studies.models.methods import mlp
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor, choose_width, initial_weights
+from fairtrial.kernels.layout import layer_matrices
+from fairtrial.models.methods import mlp
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor, choose_width, initial_weights
 
 PYTORCH = json.loads((Path(__file__).parents[1] / "fixtures/mlp_pytorch.json").read_text())
 X = np.random.default_rng(0).normal(size=(200, 4))

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from fairtrial.studies.models.conformance import check_model
-from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.models.conformance import check_model
+from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from models_support import example, fitted, learnable
 
 NearestMean = example("nearest_mean.py", "NearestMean")

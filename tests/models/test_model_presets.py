@@ -4,8 +4,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from fairtrial.studies.load import validate_config
-from fairtrial.studies.models.methods.mlp import choose_width
+from fairtrial.models.methods.mlp import choose_width
+from fairtrial.workflow.studies import validate_config
 from support import REAL_DATA, needs_real_data
 from workflow_support import fairtrial, load_results, write_config, write_table
 

@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
-from fairtrial.studies.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
-from fairtrial.studies.models.methods.modern_mlp import ModernRegressor
+from fairtrial.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
+from fairtrial.models.methods.modern_mlp import ModernRegressor
 
 
 @pytest.mark.slow

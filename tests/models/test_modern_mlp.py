@@ -8,9 +8,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 
 from bench.modern_tables import MADE_UP, TEST_ROWS
-from fairtrial.studies.models.losses import cross_entropy, rmse
-from fairtrial.studies.models.methods import modern_mlp
-from fairtrial.studies.models.methods.modern_mlp import ModernClassifier, ModernRegressor
+from fairtrial.models.losses import cross_entropy, rmse
+from fairtrial.models.methods import modern_mlp
+from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
 
 
 def never(history):

@@ -6,7 +6,7 @@ from numba import njit
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize, rosen, rosen_der
 
-from fairtrial.network.vectors import FLUSH_TO_ZERO, swap_denormal_mode
+from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
 from optimisers_support import Formula, bowl, create, objective_on
 from support import PROJECT
 

@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fairtrial import check_optimiser
 from fairtrial.errors import UserError
-from fairtrial.studies.optimisers.settings import OPTIMISERS
-from network_support import plain_loss_and_gradient
+from fairtrial.optimisers.study import OPTIMISERS
+from kernels_support import plain_loss_and_gradient
 from optimisers_support import built_in, create, noisy_classes, objective_on, trial
 from support import PROJECT
 

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from network_support import plain_pass
+from kernels_support import plain_pass
 from optimisers_support import Formula, create, noisy_classes, objective_on
 
 

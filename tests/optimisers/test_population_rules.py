@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fairtrial.network.compiling import kernel
-from fairtrial.studies.optimisers.methods.draws import exponential, normal, two_uniforms
+from fairtrial.kernels.compiling import kernel
+from fairtrial.optimisers.methods.draws import exponential, normal, two_uniforms
 from optimisers_support import Formula, bowl, create
 
 UNLIKELY = 1e-4  # the p-value below which a seeded sample is not of its distribution

@@ -10,13 +10,13 @@ from scipy.stats import chisquare
 from sklearn.metrics import log_loss
 
 from fairtrial.errors import UserError
-from fairtrial.network.activations import ACTIVATIONS
-from fairtrial.network.layout import pack_rows
-from fairtrial.network.reshuffling import make_deck, reshuffle
-from fairtrial.studies.optimisers import problem
-from fairtrial.studies.optimisers.stopping import first_pq
-from fairtrial.studies.optimisers.trial import starting_point
-from network_support import plain_loss_and_gradient, plain_pass
+from fairtrial.kernels.activations import ACTIVATIONS
+from fairtrial.kernels.layout import pack_rows
+from fairtrial.kernels.reshuffling import make_deck, reshuffle
+from fairtrial.optimisers import problem
+from fairtrial.optimisers.stopping import first_pq
+from fairtrial.optimisers.trial import starting_point
+from kernels_support import plain_loss_and_gradient, plain_pass
 from optimisers_support import CURVES, MODERN, built_in, noisy_classes, objective_on, repeatable_figures, trial
 
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25}}

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from fairtrial import check_optimiser
-from fairtrial.network.layout import layer_matrices
-from fairtrial.studies.optimisers.trial import starting_point
+from fairtrial.kernels.layout import layer_matrices
+from fairtrial.optimisers.trial import starting_point
 from optimisers_support import MODERN, noisy_classes, trial
 
 pytestmark = pytest.mark.slow

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from fairtrial.studies.optimisers.settings import BudgetSettings, TrialSettings
-from fairtrial.studies.optimisers.trial import cap_after, find_epoch_cap
+from fairtrial.optimisers.settings import BudgetSettings, TrialSettings
+from fairtrial.optimisers.trial import cap_after, find_epoch_cap
 from optimisers_support import as_plug_in, built_in, noisy_classes, trial
 
 

@@ -5,11 +5,11 @@ import pytest
 from sklearn import metrics
 
 from fairtrial.config.data_settings import StepSettings
-from fairtrial.data.splitters import Split
-from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
-from fairtrial.studies.models.prepared import prepare
+from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.models.prepared import prepare
+from fairtrial.tables.splitters import Split
 from models_support import dataset_of, fitted, learnable, split_of
 
 SHORT = {"iterations": 60}

@@ -5,14 +5,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fairtrial.config.data_settings import StepSettings
+from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.errors import UserError
-from fairtrial.studies.models.fit import run_fit
-from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
-from fairtrial.studies.models.prepared import prepare
-from fairtrial.studies.models.settings import SmoothingSettings
+from fairtrial.models.fit import run_fit
+from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.models.prepared import prepare
 from models_support import dataset_of, split_of, with_scores
 
 SHORT = {"iterations": 5}

@@ -19,16 +19,15 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from fairtrial.config.data_settings import StepSettings
+from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.errors import UserError
-from fairtrial.studies.models.building import build_model, weight_argument
-from fairtrial.studies.models.fit import run_fit
-from fairtrial.studies.models.losses import cross_entropy, rmse
-from fairtrial.studies.models.methods.boosting import BoostedClassifier, BoostedRegressor
-from fairtrial.studies.models.methods.linear import LinearClassifier, LinearRegressor
-from fairtrial.studies.models.methods.mlp import MLPClassifier, MLPRegressor
-from fairtrial.studies.models.prepared import as_read
-from fairtrial.studies.models.settings import SmoothingSettings
+from fairtrial.models.building import build_model, weight_argument
+from fairtrial.models.fit import run_fit
+from fairtrial.models.losses import cross_entropy, rmse
+from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
+from fairtrial.models.prepared import as_read
 from models_support import case, dataset_of, fitted, learnable, split_of, with_scores
 
 

@@ -16,10 +16,10 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, RidgeClas
 from sklearn.svm import SVC
 from xgboost import XGBRegressor
 
-from fairtrial.studies.models.estimator import Estimator
-from fairtrial.studies.models.fit import run_fit
-from fairtrial.studies.models.prepared import prepare
-from fairtrial.studies.models.settings import SmoothingSettings
+from fairtrial.config.data_settings import SmoothingSettings
+from fairtrial.models.estimator import Estimator
+from fairtrial.models.fit import run_fit
+from fairtrial.models.prepared import prepare
 from models_support import dataset_of, fitted, learnable, split_of, with_scores
 
 FEW = {"n_estimators": 20}

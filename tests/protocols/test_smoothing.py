@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
-from fairtrial.studies.models.settings import SmoothingSettings
-from fairtrial.studies.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.config.data_settings import SmoothingSettings
+from fairtrial.models.smoothing import Stop, best_iteration, smooth
 
 PUBLISHED, NARROWING = SmoothingSettings(), SmoothingSettings(narrowing=True)
 

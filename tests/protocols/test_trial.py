@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fairtrial.studies.optimisers import trial as protocol
-from fairtrial.studies.optimisers.stopping import first_pq
-from fairtrial.studies.optimisers.trial_data import TrialData
-from network_support import plain_loss_and_gradient, plain_pass
+from fairtrial.optimisers import trial as protocol
+from fairtrial.optimisers.stopping import first_pq
+from fairtrial.optimisers.trial_data import TrialData
+from kernels_support import plain_loss_and_gradient, plain_pass
 from optimisers_support import COMPILED, CURVES, MODERN, as_plug_in, built_in, noisy_classes, repeatable_figures, trial
 
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25, "min_progress": 0.1, "ends_run": True}}

@@ -3,8 +3,10 @@ import inspect
 import pandas as pd
 import pytest
 
-from fairtrial.studies.load import load_config
-from fairtrial.studies.optimisers.settings import OPTIMISERS, TrialSettings
+from fairtrial.kinds import refuse_method
+from fairtrial.optimisers.settings import TrialSettings
+from fairtrial.optimisers.study import OPTIMISERS
+from fairtrial.workflow.studies import load_config
 from optimisers_support import MODERN, built_in, noisy_classes, repeatable_figures, trial
 from support import PROJECT, REAL_DATA, needs_real_data
 from workflow_support import fairtrial
@@ -50,7 +52,7 @@ def test_the_modern_preset_gives_every_method_as_many_valid_settings():
     for name, method in study.methods.items():
         assert (len(study.settings(name)), len(method.ranges)) == (8, 2)
         for params in study.settings(name).values():
-            study.refuse_method(method, built_in(name), params, built_in=True)
+            refuse_method(study, built_in(name), params, built_in=True)
 
 
 def test_the_manual_names_every_setting_param_and_result():

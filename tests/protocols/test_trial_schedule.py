@@ -3,8 +3,8 @@ import pytest
 from pydantic import ValidationError
 
 from fairtrial.errors import UserError
-from fairtrial.studies.optimisers.schedule import cut_batches
-from fairtrial.studies.optimisers.settings import BatchSettings, TrialSettings
+from fairtrial.optimisers.schedule import cut_batches
+from fairtrial.optimisers.settings import BatchSettings, TrialSettings
 from optimisers_support import COMPILED, noisy_classes, trial
 
 

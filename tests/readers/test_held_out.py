@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtrial.data.tables.rules import apply_rules
 from fairtrial.errors import UserError
+from fairtrial.tables.reading.rules import apply_rules
 from readers_support import KINDS, ROWS, Reader, X, Y, cycled, feature, notes_of, rows_of, text_of, workbook_of
 
 JANUARY_2, FEBRUARY_1 = 1_704_153_600, 1_706_745_600

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from fairtrial.data.formats import limits
-from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.errors import UserError
+from fairtrial.tables.formats import limits
+from fairtrial.tables.reading.user_file import read_dataset
 from readers_support import ROWS, assert_clean, bytes_of, rows_of, text_of, with_sheet_xml, workbook_of
 
 CLEAN = text_of(rows_of()).encode()

@@ -5,14 +5,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from fairtrial.data.formats import delimited, files, regular_text
-from fairtrial.data.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed, with_nulls
-from fairtrial.data.formats.spelling import FULL_WIDTH, tidy
-from fairtrial.data.tables import dates
-from fairtrial.data.tables.columns import Column, categories
-from fairtrial.data.tables.missing import ALWAYS_MISSING
-from fairtrial.data.tables.numbers import Readings, parse_numbers, proven_marks, read_both_ways
 from fairtrial.errors import UserError
+from fairtrial.tables.formats import delimited, files, regular_text
+from fairtrial.tables.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed, with_nulls
+from fairtrial.tables.formats.spelling import FULL_WIDTH, tidy
+from fairtrial.tables.reading import dates
+from fairtrial.tables.reading.columns import Column, categories
+from fairtrial.tables.reading.missing import ALWAYS_MISSING
+from fairtrial.tables.reading.numbers import Readings, parse_numbers, proven_marks, read_both_ways
 
 PLAIN = ["1", "-2.5", "a", "é", "", "b c", " 3 ", "NA", "\xa0x", "１２", "\ufeffz", "\x0b", "\u2028", '5"', "\\", "#"]
 QUOTED = ['"a"', '""', '"a,;|\tb"', '"a""b"', '" a "', '""""']
@@ -84,7 +84,7 @@ def test_encodings_are_those_that_chardet_finds():
 
 def test_looking_at_bytes_agrees_with_looking_at_each_cell(monkeypatch):
     rng = np.random.default_rng(0)
-    monkeypatch.setattr("fairtrial.data.formats.grid.BYTES_COPIED_AT_ONCE", 4)
+    monkeypatch.setattr("fairtrial.tables.formats.grid.BYTES_COPIED_AT_ONCE", 4)
     for _ in range(300):
         cells = drawn(rng, [*PLAIN, "?", "-999", "e\u0301", "a  b", "\x1f", "Z", "😀"], rng.integers(5))
         text = pa.array(["# ", *cells, "# "])[1:-1]

@@ -9,7 +9,7 @@ import pytest
 from scipy.io import arff
 
 from fairtrial.cli.inspect import summary
-from fairtrial.data.tables.user_file import inspect_file, read_dataset
+from fairtrial.tables.reading.user_file import inspect_file, read_dataset
 from readers_support import feature
 from support import REAL_DATA, needs_real_data
 

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from fairtrial.data.tables.identifiers import Sign, identifier_sign
-from fairtrial.data.tables.user_file import read_dataset
 from fairtrial.errors import UserError
+from fairtrial.tables.reading.identifiers import Sign, identifier_sign
+from fairtrial.tables.reading.user_file import read_dataset
 from readers_support import KINDS, ROWS, X, Y, assert_clean, changed, cycled, feature, notes_of, rows_of
 
 SHUFFLED = np.random.default_rng(0).permutation(3 * ROWS)[:ROWS]

@@ -9,7 +9,7 @@ import pytest
 from pydantic import ValidationError
 
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.dataset import Dataset
+from fairtrial.tables.dataset import Dataset
 from readers_support import KINDS, ROWS, X, Y, assert_clean, changed, cycled, notes_of, rows_of, text_of, workbook_of
 
 DAYS = [datetime(2023, 12, 20) + timedelta(days=row) for row in range(ROWS)]

@@ -17,7 +17,7 @@ import fairtrial
 from fairtrial.cli.main import main
 from fairtrial.config.messages import models_in
 from fairtrial.config.schema import EveryStudy, Shared
-from fairtrial.studies.load import validate_config
+from fairtrial.workflow.studies import validate_config
 from workflow_support import built_once
 from workflow_support import fairtrial as command
 

@@ -11,6 +11,8 @@ import pandas as pd
 import pytest
 
 from analysis_support import fit, made_up, plain_dataset
+from fairtrial.models.prepared import Prepared
+from fairtrial.models.report import preprocessing, terms, unlearned
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.answer import CLEAR, NARROW, answer
 from fairtrial.report.page.blocks import Cards, Picks, Section, Table, Terms, Text
@@ -19,8 +21,6 @@ from fairtrial.report.page.terms import Glossary
 from fairtrial.report.page.tuning import verdict_changes
 from fairtrial.report.standings import standings, winning_settings
 from fairtrial.stats.metrics import METRICS
-from fairtrial.studies.models.prepared import Prepared
-from fairtrial.studies.models.report import preprocessing, terms, unlearned
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
 

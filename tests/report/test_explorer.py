@@ -13,11 +13,11 @@ import pytest
 from analysis_support import made_up, trial
 from browser_support import browser, needs_chromium
 from fairtrial.analysis.verdicts import OPPOSITE
+from fairtrial.optimisers.replay import RULES, replay_curves
+from fairtrial.optimisers.report import explorer
+from fairtrial.optimisers.report.pair import pair_html
+from fairtrial.optimisers.stopping import first_gl, first_pq, first_true, training_progress
 from fairtrial.report.plots.text import cell_name
-from fairtrial.studies.optimisers.replay import RULES, replay_curves
-from fairtrial.studies.optimisers.report import explorer
-from fairtrial.studies.optimisers.report.pair import pair_html
-from fairtrial.studies.optimisers.stopping import first_gl, first_pq, first_true, training_progress
 from figures_support import altered, lost
 
 pytestmark = needs_chromium

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from analysis_support import analyse
+from fairtrial.optimisers.report.pgfplots import FIVE, block_path, write_blocks
 from fairtrial.report.latex.booktabs import ROWS_A_PAGE, booktabs
 from fairtrial.report.latex.document import write_latex
 from fairtrial.report.latex.text import escape, figure, short_names
-from fairtrial.studies.optimisers.report.pgfplots import FIVE, block_path, write_blocks
 from figures_support import HOSTILE, altered, compiled, lost, needs_pdflatex
 
 WINE = "<b>wine</b> $x$"

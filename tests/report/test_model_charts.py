@@ -11,6 +11,10 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score
 
 from analysis_support import made_up
+from fairtrial.models.advice import chosen_variants
+from fairtrial.models.report import chances
+from fairtrial.models.report.dataset_figures import model_plates
+from fairtrial.models.report.study_figures import score_plates
 from fairtrial.report.figures.comparison import comparison_plates
 from fairtrial.report.figures.search import search_plates
 from fairtrial.report.page.document import page_html, write_page
@@ -19,10 +23,6 @@ from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import draw_dataset, save_plates
 from fairtrial.report.plots.search import SYMBOLS
 from fairtrial.report.plots.sheet import house_style
-from fairtrial.studies.models.advice import chosen_variants
-from fairtrial.studies.models.report import chances
-from fairtrial.studies.models.report.dataset_figures import model_plates
-from fairtrial.studies.models.report.study_figures import score_plates
 from figures_support import altered, artists, cut_off, pick, texts
 
 PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"

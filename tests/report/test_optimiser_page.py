@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from analysis_support import made_up, plain_dataset, trial
+from fairtrial.optimisers.report import boxes, curves, pgfplots, speed
+from fairtrial.optimisers.report.shares import share_charts
+from fairtrial.optimisers.report.terms import BUILT_IN
+from fairtrial.optimisers.results import OWN_BEST
+from fairtrial.optimisers.study import OPTIMISERS
 from fairtrial.report.page.methods import methods_paragraph
 from fairtrial.report.plots.sheet import house_style
-from fairtrial.studies.optimisers.report import boxes, curves, pgfplots, speed
-from fairtrial.studies.optimisers.report.shares import share_charts
-from fairtrial.studies.optimisers.report.terms import BUILT_IN
-from fairtrial.studies.optimisers.results import OWN_BEST
-from fairtrial.studies.optimisers.settings import OPTIMISERS
 from figures_support import plates_of, words
 from workflow_support import fairtrial, load_results, write_config, write_table
 

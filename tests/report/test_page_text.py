@@ -13,7 +13,7 @@ from fairtrial.report.figure import Figure
 from fairtrial.report.page import document
 from fairtrial.report.page.headline import headline
 from fairtrial.report.page.methods import methods_paragraph
-from fairtrial.studies.load import validate_config
+from fairtrial.workflow.studies import validate_config
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
 

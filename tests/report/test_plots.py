@@ -8,13 +8,13 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_curve
 
-from fairtrial.data.dataset import Dataset
+from fairtrial.models.report import fits, predictions
+from fairtrial.models.report.dataset_figures import feature_plates
+from fairtrial.optimisers.report import boxes, curves
 from fairtrial.report.plots import axes, ranks, text
 from fairtrial.report.plots.sheet import house_style
 from fairtrial.report.style import BUILT_IN, method_styles
-from fairtrial.studies.models.report import fits, predictions
-from fairtrial.studies.models.report.dataset_figures import feature_plates
-from fairtrial.studies.optimisers.report import boxes, curves
+from fairtrial.tables.dataset import Dataset
 from figures_support import HOSTILE, artists, cut_off, texts, words
 
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from matplotlib.colors import to_rgb
 
+from fairtrial.models.built_ins import BUILT_INS
 from fairtrial.report.style import BUILT_IN, CLASS_COLOURS, method_styles
-from fairtrial.studies.models.built_ins import BUILT_INS
 
 MODELS = ["linear", "mlp", "xgboost"]
 ALL_MODELS = [*BUILT_INS, "ensemble"]

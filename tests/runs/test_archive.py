@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import fairtrial
-from fairtrial.cache import archive
 from fairtrial.errors import UserError
 from fairtrial.files import slug
+from fairtrial.store import archive
 from support import PROJECT
 
 

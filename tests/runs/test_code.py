@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
-from fairtrial.cache.code import method_code, portable_target, step_code
-from fairtrial.cache.source import logic_of
-from fairtrial.data.steps import read_sklearn, split_dataset
 from fairtrial.home import PACKAGE
-from fairtrial.studies.models.settings import MODELS
-from fairtrial.studies.models.steps import fit_model
-from fairtrial.studies.optimisers.steps import run_optimiser
+from fairtrial.models.steps import fit_model
+from fairtrial.models.study import MODELS
+from fairtrial.optimisers.steps import run_optimiser
+from fairtrial.store.code import method_code, portable_target, step_code
+from fairtrial.store.source import logic_of
+from fairtrial.tables.steps import read_sklearn, split_dataset
 
 SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'
 
@@ -92,10 +92,10 @@ def test_no_run_depends_on_statistics_plots_or_another_family():
         return {path.removeprefix(f"{PACKAGE}/").split("/")[0] for path in code.files}
 
     for step in (fit_model, run_optimiser):
-        assert not folders(step_code(step)) & {"analysis", "report", "stats", "cli", "plan", "execute"}
+        assert not folders(step_code(step)) & {"analysis", "report", "stats", "cli", "workflow"}
         assert not any("scoring" in path or "/report/" in path for path in step_code(step).files)
-    assert "network" not in folders(step_code(fit_model))
-    assert "network" in folders(method_code(MODELS["mlp"]["regression"], []))
+    assert "kernels" not in folders(step_code(fit_model))
+    assert "kernels" in folders(method_code(MODELS["mlp"]["regression"], []))
     assert not any("xgboost" in name for name in step_code(fit_model).libraries)
 
 

@@ -7,11 +7,11 @@ import pytest
 
 from analysis_support import fit, made_up
 from fairtrial import UserError
-from fairtrial.cache.archive import write_archive
-from fairtrial.plan.reasons import reasons_to_train
-from fairtrial.plan.survey import survey
-from fairtrial.plan.tasks import RunTask
 from fairtrial.report.page.cautions import on_study
+from fairtrial.store.archive import write_archive
+from fairtrial.workflow.plan.reasons import reasons_to_train
+from fairtrial.workflow.plan.survey import survey
+from fairtrial.workflow.plan.tasks import RunTask
 from workflow_support import plan_of, write_config
 
 

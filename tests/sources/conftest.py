@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from fairtrial.data.sources import attempts
-from fairtrial.data.sources.listings import Proben1File, proben1_files
 from fairtrial.processes import Worker
+from fairtrial.tables.sources import attempts
+from fairtrial.tables.sources.listings import Proben1File, proben1_files
 from sources_support import Reply, serving
 
 TINY_DT = (

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from fairtrial.config.schema import Architecture, DatasetEntry, Shared
-from fairtrial.data.sources.catalog import BUNDLED_SHAPES, NotInMirror, expand, locate
-from fairtrial.data.sources.listings import proben1_files
 from fairtrial.errors import UserError
+from fairtrial.tables.sources.catalog import BUNDLED_SHAPES, NotInMirror, expand, locate
+from fairtrial.tables.sources.listings import proben1_files
 from sources_support import origin_of, read
 from support import REAL_DATA, needs_real_data
 
@@ -139,7 +139,7 @@ def test_a_mirror_must_exist(server, tmp_path):
 
 
 def test_the_catalog_imports_nothing_heavy():
-    code = "import sys, fairtrial.data.sources.catalog; print(*sys.modules)"
+    code = "import sys, fairtrial.tables.sources.catalog; print(*sys.modules)"
     modules = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert not {"numpy", "pandas", "openml", "requests"} & set(modules)
 

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from fairtrial.data.formats.dt import read_dt
 from fairtrial.errors import UserError
+from fairtrial.tables.formats.dt import read_dt
 from support import REAL_DATA, needs_real_data
 
 GOOD = """bool_in=1

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 from fairtrial.config.schema import DatasetEntry
-from fairtrial.data.sources.catalog import expand, to_download
-from fairtrial.data.sources.openml_download import resolve_suite
 from fairtrial.errors import UserError
+from fairtrial.tables.sources.catalog import expand, to_download
+from fairtrial.tables.sources.openml_download import resolve_suite
 from sources_support import (
     API,
     BAD_GATEWAY,

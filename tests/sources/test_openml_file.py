@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.sources.openml_file import read_openml_file
 from fairtrial.errors import UserError
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.sources.openml_file import read_openml_file
 
 ROWS = 240
 

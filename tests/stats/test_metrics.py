@@ -9,8 +9,8 @@ import pytest
 from sklearn import metrics as sk
 
 from fairtrial.errors import UserError
+from fairtrial.models.losses import cross_entropy
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
-from fairtrial.studies.models.losses import cross_entropy
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -57,7 +57,7 @@ def test_what_changes_no_logic_trains_nothing(project, finished):
         path.touch()
     project.edit("shrinker.py", '"""Ridge regression."""', '"""Not quite ridge."""  # a comment')
     project.edit("helper.py", "0.10)", "0.1)  # the same number\n\n")
-    project.edit("scripts/fairtrial/studies/models/fit.py", '"""', '"""Reworded. ')
+    project.edit("scripts/fairtrial/models/fit.py", '"""', '"""Reworded. ')
     project.configure(datasets=STUDY["datasets"][::-1], methods=dict(reversed(METHODS.items())))
     assert project.run() == []
     pd.testing.assert_frame_equal(project.table(), finished.table())
@@ -250,9 +250,9 @@ def test_built_in_optimisers_and_their_kernels(finished, tmp_path):
     assert [run.labels["trial"] for run in project.run()] == [0], "trial 0 alone, although it sets the budget"
     project.configure(trials=4)
     assert count_by("trial", project.run()) == {3: 2}
-    with (project.folder / "scripts/fairtrial/studies/optimisers/methods/adagrad.py").open("a") as source:
+    with (project.folder / "scripts/fairtrial/optimisers/methods/adagrad.py").open("a") as source:
         source.write("\nEDITED = True\n")
     assert count_by("method", project.run()) == {"adagrad": 4}
-    with (project.folder / "scripts/fairtrial/network/activations.py").open("a") as source:
+    with (project.folder / "scripts/fairtrial/kernels/activations.py").open("a") as source:
         source.write("\nEDITED = True\n")
     assert "8 due" in project.plan()

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from fairtrial import load_run, load_study
-from fairtrial.cache.archive import read_archive, read_seal, write_archive
+from fairtrial.store.archive import read_archive, read_seal, write_archive
 from support import PROJECT
 from workflow_support import built_once, fairtrial, runs_without_times, write_config, write_table
 

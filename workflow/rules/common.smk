@@ -6,10 +6,10 @@ SCRIPTS = Path(workflow.basedir, "scripts")
 if (SCRIPTS / "fairtrial").is_dir():
     sys.path.insert(0, str(SCRIPTS))
 
-from fairtrial.execute import steps
-from fairtrial.execute.scratch import SCRATCH
-from fairtrial.plan.batches import BATCH_STAGES
-from fairtrial.workflow import Fairtrial
+from fairtrial.workflow.execute import publishing, steps
+from fairtrial.workflow.execute.scratch import SCRATCH
+from fairtrial.workflow.plan.batches import BATCH_STAGES
+from fairtrial.workflow.wiring import Fairtrial
 
 # Checks the config, and plans every file. There is no `configfile:`, which would mix config.yaml's studies into others.
 fairtrial = Fairtrial(workflow, config)

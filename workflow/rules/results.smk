@@ -21,7 +21,7 @@ rule write_tables:
     resources:
         mem_mb=fairtrial.memory(TABLES),
     run:
-        fairtrial.in_worker(steps.write_tables, output, log)
+        fairtrial.in_worker(publishing.write_tables, output, log)
 
 
 rule draw_figures:
@@ -44,7 +44,7 @@ rule draw_figures:
     resources:
         mem_mb=fairtrial.memory(FIGURES),
     run:
-        fairtrial.in_worker(steps.draw_figures, output, log)
+        fairtrial.in_worker(publishing.draw_figures, output, log)
 
 
 rule write_report:
@@ -64,7 +64,7 @@ rule write_report:
     resources:
         mem_mb=fairtrial.memory(PAGE),
     run:
-        fairtrial.in_worker(steps.write_report, output, log)
+        fairtrial.in_worker(publishing.write_report, output, log)
 
 
 rule tables:

@@ -5,6 +5,7 @@ RUN = f"{STUDY}/runs/{{dataset}}/{{variant}}/{{method}}/{{trial}}-{{key}}.npz"
 rule set_budget:
     """A pilot of trial 0 sets the epoch cap of its dataset, architecture and algorithm."""
     input:
+        table=fairtrial.input(PILOT, "table"),
         prepared=fairtrial.input(PILOT, "prepared"),
         triggers=fairtrial.triggers(PILOT),
     output:
@@ -22,6 +23,7 @@ rule set_budget:
 rule train_run:
     """One run, named by its key. A method's failure is a result, so this job does not fail with it."""
     input:
+        table=fairtrial.input(RUN, "table"),
         prepared=fairtrial.input(RUN, "prepared"),
         budget=fairtrial.input(RUN, "budget"),
         triggers=fairtrial.triggers(RUN),

@@ -8,10 +8,10 @@ import pandas as pd
 from fairtrial.analysis.leaks import subject_finding, suspect_features
 from fairtrial.analysis.results import StudyResults
 from fairtrial.config.study import Study
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.repeats import first_copy, first_equal_row
-from fairtrial.data.splitters import Split
-from fairtrial.data.wording import flag
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.repeats import first_copy, first_equal_row
+from fairtrial.tables.splitters import Split
+from fairtrial.tables.wording import flag
 from fairtrial.wording import count, percent
 
 MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
-from fairtrial.data.splitters import linked_rows
 from fairtrial.stats.corrected_t import corrected_t
 from fairtrial.stats.design import Design
 from fairtrial.stats.estimate import Estimate, Judgement, from_corrected_t, judge, judge_as_published
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.round_off import differences
 from fairtrial.stats.row_test import RowTest
+from fairtrial.tables.splitters import linked_rows
 
 KINDS: dict[str, Literal["splits", "folds", "fixed", "windows"]] = {
     "random": "splits",

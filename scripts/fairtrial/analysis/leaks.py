@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.features import Standardiser, standardised
-from fairtrial.data.tables.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
-from fairtrial.data.wording import flag
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import Standardiser, standardised
+from fairtrial.tables.reading.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
+from fairtrial.tables.wording import flag
 from fairtrial.wording import count, percent
 
 FEWEST_SUBJECTS = 10

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.prediction_table import Predictions
-from fairtrial.data.wording import listed
 from fairtrial.errors import UserError
 from fairtrial.stats.choice import Choice, choose
 from fairtrial.stats.comparisons import pairs_to_compare
@@ -18,6 +17,7 @@ from fairtrial.stats.estimate import Estimate, from_corrected_t, judge
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.round_off import differences
+from fairtrial.tables.wording import listed
 
 OPPOSITE = {"better": "worse", "worse": "better"}
 

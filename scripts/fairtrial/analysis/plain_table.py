@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.formats.files import read_grid
-from fairtrial.data.formats.spelling import folded, tidy
-from fairtrial.data.tables.columns import Column, declared_missing, read_columns
-from fairtrial.data.tables.header import Shape, shape_of
-from fairtrial.data.tables.layout import cut_out_table
-from fairtrial.data.wording import flag, quoted
 from fairtrial.errors import UserError
+from fairtrial.tables.formats.files import read_grid
+from fairtrial.tables.formats.spelling import folded, tidy
+from fairtrial.tables.reading.columns import Column, declared_missing, read_columns
+from fairtrial.tables.reading.header import Shape, shape_of
+from fairtrial.tables.reading.layout import cut_out_table
+from fairtrial.tables.wording import flag, quoted
 
 FOLD_WORDS = r"(cv|(cv|outer|k)?[ _-]?(fold|split)|trial|seed|run|rep|repeat|repetition|iter|iteration|resample)"
 FOLD_COLUMN = re.compile(rf"{FOLD_WORDS}([ _.-]?(id|no|nr|number|index|idx))?")

@@ -8,13 +8,13 @@ import pandas as pd
 from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
 from fairtrial.analysis.score_table import MOST_METHODS
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.formats.spelling import folded, number_text
-from fairtrial.data.tables.columns import Column
-from fairtrial.data.tables.names import column_list, find_column, find_columns
-from fairtrial.data.tables.user_file import naming
-from fairtrial.data.wording import counted, flag, listed, quoted
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import METRICS, Metric, Scored
+from fairtrial.tables.formats.spelling import folded, number_text
+from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.reading.names import column_list, find_column, find_columns
+from fairtrial.tables.reading.user_file import naming
+from fairtrial.tables.wording import counted, flag, listed, quoted
 
 MOST_NUMBERED_CLASSES = 10
 OF_ORDER_ALONE = ("auc", "average_precision")  # these take any score that rises with the positive class's chance

@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from fairtrial.cache.run_file import Run, read_run
-from fairtrial.cache.store import StudyFiles
 from fairtrial.config.study import Study
-from fairtrial.data.dataset import Dataset
-from fairtrial.data.splitters import Split
 from fairtrial.errors import UserError
 from fairtrial.stats.design import Design
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
+from fairtrial.store.layout import StudyFiles
+from fairtrial.store.run_file import Run, read_run
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.splitters import Split
 
 if TYPE_CHECKING:
     from fairtrial.analysis.differences import Referee

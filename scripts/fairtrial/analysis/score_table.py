@@ -8,10 +8,10 @@ from fairtrial.analysis.plain_table import FOLD_COLUMN, FOLD_LABEL, PlainTable
 from fairtrial.analysis.score_layouts import Roles, ScoreRows, score_rows
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.formats.spelling import folded
-from fairtrial.data.tables.user_file import naming
-from fairtrial.data.wording import counted, listed, quoted
 from fairtrial.errors import UserError
+from fairtrial.tables.formats.spelling import folded
+from fairtrial.tables.reading.user_file import naming
+from fairtrial.tables.wording import counted, listed, quoted
 
 MOST_UNITS = 2000  # The Bayesian test keeps 20,000 draws for each dataset.
 MOST_METHODS = 200

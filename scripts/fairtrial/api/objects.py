@@ -12,15 +12,15 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import make_column_selector
 
-from fairtrial.cache.fingerprint import Fingerprint
-from fairtrial.cache.pickling import pack, sklearn_settings
-from fairtrial.cache.source import LOADERS
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest, write_bytes, write_text
+from fairtrial.store.fingerprint import Fingerprint
+from fairtrial.store.pickling import pack, sklearn_settings
+from fairtrial.store.source import LOADERS
 
 _PLUG_IN = '''"""Written by fairtrial.compare. The object is in the .pickle file of this name, which is its digest."""
 
-from fairtrial.cache.pickling import unpack
+from fairtrial.store.pickling import unpack
 
 
 def _needs(name):

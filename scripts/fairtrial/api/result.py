@@ -13,7 +13,7 @@ from fairtrial.analysis.tables import FORMULA
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
-    from fairtrial.studies.models.refit.model import RefittedModel
+    from fairtrial.models.refit.model import RefittedModel
 
 _NAMES = ["dataset", "preprocessing", "architecture", "method", "a", "b", "may_be_best", "measure"]
 _SHOWN = ["dataset", "preprocessing", "architecture", "method", "measure", "mean", "sd", "trials", "not_ok", "seconds"]
@@ -50,7 +50,7 @@ class StudyResult:
 
     def refit(self, method: str | None = None, dataset: str | None = None) -> "RefittedModel":
         """Fit the recommended method, or the named one, on all rows. It predicts from a DataFrame like the study's."""
-        from fairtrial.refitting import refit
+        from fairtrial.workflow.refitting import refit
 
         return refit(self.folder, self._choices, dataset, method)
 
@@ -81,7 +81,7 @@ class StudyResult:
 
 def load_study(folder: str | os.PathLike[str]) -> StudyResult:
     """Open a study's folder, such as `results/churn`, of this release or an earlier one."""
-    from fairtrial.studies.models.refit.choices import read_choices
+    from fairtrial.models.refit.choices import read_choices
 
     path = Path(folder).expanduser().absolute()
     if not (path / "summary.csv").is_file():

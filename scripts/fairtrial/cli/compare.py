@@ -14,9 +14,9 @@ from fairtrial.cli.run import launch, put_own_programs_on_path
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
+from fairtrial.models.shorthand import entry_of_named, search_for, stem_of, study_name
+from fairtrial.models.study import MODELS
 from fairtrial.stats.metrics import METRICS
-from fairtrial.studies.models.settings import MODELS
-from fairtrial.studies.models.shorthand import entry_of_named, search_for, stem_of, study_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,11 +46,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fairtrial.config.presets import with_preset
-    from fairtrial.execute.preflight import try_datasets
-    from fairtrial.execute.runner import Workers
-    from fairtrial.plan.planner import make_plan
-    from fairtrial.plan.survey import survey
-    from fairtrial.studies.load import validate_config
+    from fairtrial.workflow.execute.preflight import try_datasets
+    from fairtrial.workflow.execute.runner import Workers
+    from fairtrial.workflow.plan.planner import make_plan
+    from fairtrial.workflow.plan.survey import survey
+    from fairtrial.workflow.studies import validate_config
 
     datasets = _datasets(arguments.files, table_options_from(arguments) | _given(arguments, "gap", "positive"))
     name = arguments.name or study_name(stem_of(datasets[0]["path"]))

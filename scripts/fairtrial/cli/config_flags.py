@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
-    from fairtrial.studies.load import Config
+    from fairtrial.workflow.studies import Config
 
 
 def add_config_flags(parser: argparse.ArgumentParser) -> None:
@@ -34,7 +34,7 @@ def config_from(arguments: argparse.Namespace) -> "Config":
     """The planner goes on from here: it expands suites and applies `only_datasets`."""
     from fairtrial.config.presets import merged
     from fairtrial.config.reading import read_yaml
-    from fairtrial.studies.load import load_config
+    from fairtrial.workflow.studies import load_config
 
     values: dict[str, Any] = {}
     for file in arguments.configfile:

@@ -11,8 +11,8 @@ from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
     from fairtrial.config.schema import DatasetEntry
-    from fairtrial.data.sources.mirror import MirrorBuilder
-    from fairtrial.studies.load import Config
+    from fairtrial.tables.sources.mirror import MirrorBuilder
+    from fairtrial.workflow.studies import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,8 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.data.sources.mirror import MirrorBuilder
     from fairtrial.processes import Worker
+    from fairtrial.tables.sources.mirror import MirrorBuilder
 
     config = config_from(arguments)
     folder = arguments.to.expanduser()
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _wanted_datasets(config: "Config", mirror: "MirrorBuilder") -> tuple[list["DatasetEntry"], list[str]]:
     """Each remote dataset once, and why any suite's are left out."""
-    from fairtrial.plan.planner import select_datasets
+    from fairtrial.workflow.plan.planner import select_datasets
 
     failed_suites: dict[int | None, str] = {}
     suites = {entry.openml_suite for study in config.studies.values() for entry in study.datasets}

@@ -5,11 +5,11 @@ import json
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
-from fairtrial.data.wording import counted, listed, printable, quoted
 from fairtrial.processes import lasting_objects
+from fairtrial.tables.wording import counted, listed, printable, quoted
 
 if TYPE_CHECKING:
-    from fairtrial.data.tables.reading import Judged, Reading
+    from fairtrial.tables.reading.table import Judged, Reading
 
 COLUMNS_SHOWN = 200
 
@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     with lasting_objects():
-        from fairtrial.data.tables.user_file import inspect_file
+        from fairtrial.tables.reading.user_file import inspect_file
     reading = inspect_file(arguments.file, table_options_from(arguments))
     if arguments.json:
         print(json.dumps(summary(reading), indent=2, allow_nan=False))

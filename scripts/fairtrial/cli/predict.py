@@ -16,7 +16,7 @@ from fairtrial.errors import UserError
 from fairtrial.files import replacing, write_text
 
 if TYPE_CHECKING:
-    from fairtrial.studies.models.refit.model import RefittedClassifier, RefittedRegressor
+    from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,8 +33,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.tables import csv_text
-    from fairtrial.data.tables.new_rows import read_file
-    from fairtrial.data.tables.user_file import naming
+    from fairtrial.tables.reading.new_rows import read_file
+    from fairtrial.tables.reading.user_file import naming
 
     options, file, to = table_options_from(arguments), arguments.file.expanduser(), arguments.to
     to = to and to.expanduser()
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _load(path: Path) -> "RefittedClassifier | RefittedRegressor":
     import joblib
 
-    from fairtrial.studies.models.refit.model import RefittedClassifier, RefittedRegressor
+    from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
 
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

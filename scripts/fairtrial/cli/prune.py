@@ -13,9 +13,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.execute import locks
-    from fairtrial.plan.planner import make_plan
-    from fairtrial.plan.unused import delete, unused_files
+    from fairtrial.workflow.execute import locks
+    from fairtrial.workflow.plan.planner import make_plan
+    from fairtrial.workflow.plan.unused import delete, unused_files
 
     plan = make_plan(config_from(arguments))
     files = unused_files(plan)

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, finite, print_table, warn
 from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.wording import printable, quoted
 from fairtrial.errors import UserError, nearest_hint
+from fairtrial.tables.wording import printable, quoted
 
 if TYPE_CHECKING:
     from fairtrial.stats.across import Ranking

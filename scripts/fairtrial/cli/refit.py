@@ -17,8 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import joblib
 
-    from fairtrial.refitting import chosen, refit
-    from fairtrial.studies.models.refit.choices import read_choices, refuse_unusable
+    from fairtrial.models.refit.choices import read_choices, refuse_unusable
+    from fairtrial.workflow.refitting import chosen, refit
 
     folder, path = arguments.folder.expanduser(), arguments.to.expanduser()
     if path.is_dir():

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.wording import printable
 from fairtrial.errors import UserError
+from fairtrial.tables.wording import printable
 
 FORMATS = "delimited text (also gzipped), xlsx, xls, ods, parquet or ARFF"
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")

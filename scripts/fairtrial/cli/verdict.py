@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, finite, print_table, warn
 from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
-from fairtrial.data.wording import printable
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.stats.metrics import METRICS
+from fairtrial.tables.wording import printable
 
 if TYPE_CHECKING:
     from fairtrial.analysis.outside_verdicts import Verdicts

@@ -1,4 +1,4 @@
-"""The settings of splits and of preprocessing."""
+"""The settings of splits, of preprocessing and of smoothing."""
 
 import math
 from typing import Annotated
@@ -67,3 +67,19 @@ class StepSettings(Settings):
     """Step 8 drops a feature whose p-value is above this."""
     association_bins: Annotated[int, Field(ge=2, le=1000)] = 10
     """Step 8 groups a continuous feature into this many quantile bins."""
+
+
+class SmoothingSettings(Settings):
+    window: PositiveInt = 41
+    """Points in the centred moving average of the validation loss. Odd; 1 is no smoothing."""
+    narrowing: bool = False
+    """Narrow the window towards both ends of the history, so that any iteration can be chosen."""
+    patience: PositiveInt | None = None
+    """Stop once the smooth has gone this many iterations without a new minimum. By default all iterations run."""
+
+    @field_validator("window")
+    @classmethod
+    def _is_odd(cls, window: int) -> int:
+        if window % 2 == 0:
+            raise ValueError(f"a centred window must be odd, such as {window + 1}")
+        return window

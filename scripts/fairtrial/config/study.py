@@ -14,11 +14,7 @@ from fairtrial.config.schema import DatasetEntry, Method, Name, Names, Trials, a
 from fairtrial.config.search import Search
 
 if TYPE_CHECKING:
-    from fairtrial.analysis.results import StudyResults
-    from fairtrial.cache.run_file import Run
-    from fairtrial.cache.store import StudyFiles
-    from fairtrial.data.dataset import Dataset
-    from fairtrial.studies.training import Training
+    from fairtrial.training import Training
 
 
 Functions = Mapping[str, Callable[..., Any]]
@@ -34,7 +30,7 @@ class Variant:
     labels: dict[str, str]  # such as {"preprocessing": "off"}
     trials: int
     prepare: "partial[Any]"  # takes a dataset and a split, and gives something that can be stored
-    train: "partial[Training]"  # takes the path of what `prepare` made
+    train: "partial[Training]"  # takes the paths of the dataset and of what `prepare` made
     seconds: Callable[[int, int, str, dict[str, Any]], float]  # a guess, from rows, features, class and params
     pilot: "partial[Training] | None" = None  # run on trial 0 first, to set the cap on epochs of all trials
     highest_cap: int | None = None  # stands in for the cap of a pilot that fails
@@ -48,7 +44,7 @@ def settings_of(step: "partial[Any]") -> dict[str, Any]:
 
 
 class Study(Settings):
-    """The keys of every study, and what each kind adds to them: what to train, and how to read its results."""
+    """The keys of every study, and what each kind adds to them: what to train, and by which steps."""
 
     noun: ClassVar[str]  # for one of its methods
     trial_noun: ClassVar[str]
@@ -115,27 +111,12 @@ class Study(Settings):
     @abstractmethod
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]: ...
 
-    @staticmethod
-    def scores_of(run: "Run") -> dict[str, float]:
-        """The figures that follow from a run's stored predictions. They are no part of training, or of its key."""
-        return {}
-
-    @abstractmethod
-    def results(self, files: "StudyFiles", functions: Functions) -> "StudyResults": ...
-
     def own_functions(self) -> list[str]:
-        """The user's functions that judge runs. They reach the methods below loaded, by these names."""
+        """The user's functions that judge runs. They are loaded by these names."""
         return []
 
     def refuse_task(self, entry: DatasetEntry, task: str) -> None:
         """Raise a UserError if the study cannot judge a dataset of this task."""
-
-    def refuse_dataset(self, entry: DatasetEntry, table: "Dataset", functions: Functions) -> None:
-        """The same, once the data is at hand."""
-
-    @abstractmethod
-    def refuse_method(self, method: Method, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
-        """Raise a UserError if what `use` names cannot be run with these params."""
 
     def cautions(self) -> Iterator[str]:
         """What in the config may not do what its author expects."""

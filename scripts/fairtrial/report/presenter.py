@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
-from fairtrial.data.dataset import Dataset
 from fairtrial.report.page.blocks import Block, Column, Section
 from fairtrial.report.plots.leaderboard import Board
 from fairtrial.report.plots.plate import Plate
+from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
 
 if TYPE_CHECKING:

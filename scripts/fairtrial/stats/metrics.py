@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     import numpy as np
 
-    from fairtrial.data.dataset import Task
+    from fairtrial.tables.dataset import Task
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,8 @@ from fairtrial.analysis.study import Analysis
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.schema import DatasetEntry, Method
 from fairtrial.config.study import Study
-from fairtrial.data.dataset import Dataset
 from fairtrial.report.page.cells import margin_words
+from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import capital, count, listing
 
 ROW_TEST = "a t-test whose variance is estimated from the test predictions, with a part due to rows and one due to fits"

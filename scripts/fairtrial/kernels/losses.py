@@ -1,0 +1,162 @@
+"""The optimiser study's kernels: the loss over one group of rows, and its gradient.
+
+The loss is half the sum of squared errors or, for softmax outputs, the sum of cross-entropies in nats. Those need
+targets that add up to 1 in each row.
+
+    network = make_network([9, 4, 2, 2], hidden="logistic", output="logistic")
+    batches = pack_rows(inputs, targets, counts=[30, 30, 12])
+    value = loss_and_gradient(network, weights, batches, 2, gradient)
+
+All can be called from Python or from another kernel. Weights are contiguous float32, and losses float64. A weight
+vector's loss is the same to the last bit from each of the three.
+
+`population_loss` is also the fast way to follow the errors on whole sets: collect the weights of 16 or more steps and
+score them in one call, which fetches each row from memory once for all of them.
+"""
+
+import numpy as np
+from numba import float32, float64, int64, void
+
+from fairtrial.kernels.activations import ACTIVATIONS, SOFTMAX, exp, log1p, slope, softmax_parts
+from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.layout import (
+    CHUNK,
+    NETWORK,
+    PANEL,
+    READ_MATRIX,
+    READ_VECTOR,
+    ROWS,
+    VECTOR,
+    Network,
+    Rows,
+    real_rows,
+)
+from fairtrial.kernels.passes import INNER, backward, forward, panels_for
+from fairtrial.kernels.vectors import (
+    FLUSH_TO_ZERO,
+    Pointer,
+    Value,
+    at,
+    cases,
+    emitted,
+    loop,
+    swap_denormal_mode,
+    variable,
+)
+
+NEAR_WEIGHTS = 16384
+
+
+@emitted(float32)
+def _sum_of_squares(outputs: Value, targets: Value, units: Value, remaining: Value) -> Value:
+    total = variable(units.constant(0.0))
+    with loop(units) as unit:
+        for offset, real in real_rows(remaining):
+            place = unit * PANEL + offset
+            error = ((outputs + place).load() - (targets + place).load()).only_where(real)
+            total.set(error.times_plus(error, total.get()))
+    return total.get().total()
+
+
+@emitted()
+def _replace_by_deltas(activation: Value, outputs: Value, targets: Value, units: Value, remaining: Value) -> None:
+    for known in cases(activation, ACTIVATIONS.values()):
+        with loop(units) as unit:
+            for offset, real in real_rows(remaining):
+                place = unit * PANEL + offset
+                y = (outputs + place).load()
+                (outputs + place).store(((y - (targets + place).load()) * slope(known, y)).only_where(real))
+
+
+@emitted(float32)
+def _cross_entropy(logits: Value, targets: Value, units: Value, remaining: Value, descend: Value) -> Value:
+    """With `descend`, the logits are replaced by their deltas."""
+    total = units.constant(0.0)
+    for offset, real in real_rows(remaining):
+        largest, powers = softmax_parts(logits + offset, units, PANEL)
+        losses = variable(log1p(powers - 1.0))
+        with loop(units) as unit:
+            place, target = logits + offset + unit * PANEL, (targets + offset + unit * PANEL).load()
+            gap = largest - place.load()
+            losses.set(target.times_plus(gap, losses.get()))
+            for _ in cases(descend, [1]):
+                place.store((exp(-gap) / powers - target).only_where(real))
+        total = total + losses.get().only_where(real)
+    return total.total()
+
+
+@inlined
+def _panel_loss(output: int, values: Pointer, targets: Pointer, units: int, remaining: int, descend: int) -> float:
+    if output == SOFTMAX:
+        return _cross_entropy(values, targets, units, remaining, descend)
+    total = _sum_of_squares(values, targets, units, remaining)
+    if descend:
+        _replace_by_deltas(output, values, targets, units, remaining)
+    return 0.5 * total
+
+
+@inlined
+def _check(network: Network, weights: int, rows: Rows, group: int) -> None:
+    if weights != network.weight_starts[-1]:
+        raise ValueError("The weight vector's length is not the network's number of weights.")
+    if rows.panels.shape[1] != network.sizes[0] + network.sizes[-1] or not 0 <= group < len(rows.counts):
+        raise ValueError("The rows do not fit the network, or have no such group.")
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR, int64), standalone=True, **INNER)
+def _sweep(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray, descend: int) -> float:
+    _check(network, len(weights), rows, group)
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
+    total = 0.0
+    for first in range(0, count, CHUNK * PANEL):
+        panels = panels_for(count - first)
+        inputs = at(rows.panels, (rows.starts[group] + first // PANEL) * step)
+        values = forward(network, at(weights, 0), 0, inputs, step, panels)
+        for panel in range(panels):
+            outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
+            total += _panel_loss(network.output, outputs, targets, units, count - first - panel * PANEL, descend)
+        if descend:
+            backward(network, at(weights, 0), inputs, step, panels, at(gradient, 0))
+    swap_denormal_mode(mode)
+    return total
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64), standalone=True, _nrt=False)
+def loss(network: Network, weights: np.ndarray, rows: Rows, group: int) -> float:
+    """The loss, summed over the rows of one group."""
+    return _sweep(network, weights, rows, group, network.values, 0)
+
+
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR), standalone=True, _nrt=False)
+def loss_and_gradient(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray) -> float:
+    """Return the loss, and overwrite `gradient` with its gradient, summed over the rows."""
+    _check(network, len(gradient), rows, group)
+    for index in range(len(gradient)):
+        gradient[index] = 0
+    return _sweep(network, weights, rows, group, gradient, 1)
+
+
+@kernel(void(NETWORK, READ_MATRIX, ROWS, int64, float64[:]), standalone=True, _nrt=False)
+def population_loss(network: Network, members: np.ndarray, rows: Rows, group: int, losses: np.ndarray) -> None:
+    """Overwrite `losses` with the loss of each row of `members`."""
+    size, length = members.shape
+    _check(network, length, rows, group)
+    if len(losses) != size:
+        raise ValueError("There must be one loss for each member.")
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
+    for member in range(size):
+        losses[member] = 0
+    # The weights of those that go together stay in the nearest cache, while all rows pass by.
+    most = max(2, min(CHUNK, NEAR_WEIGHTS // length) // 2 * 2)
+    for first in range(0, size, most):
+        together = min(most, size - first)
+        for row in range(0, count, PANEL):
+            inputs = at(rows.panels, (rows.starts[group] + row // PANEL) * step)
+            targets = at(inputs, network.sizes[0] * PANEL)
+            values = forward(network, at(members, first * length), length, inputs, 0, together)
+            for member in range(together):
+                outputs = at(values, member * units * PANEL)
+                losses[first + member] += _panel_loss(network.output, outputs, targets, units, count - row, 0)
+    swap_denormal_mode(mode)

@@ -1,0 +1,135 @@
+"""What the modern MLP does to each line between its matrix products: waves, activations and dropout."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
+
+from fairtrial.kernels.layout import PANEL
+from fairtrial.kernels.modern_layout import LINE, WAVE_OUTPUTS, WAVE_WEIGHTS
+from fairtrial.kernels.vectors import INT32, LANES, Value, cases, emitted, loop, variable
+
+RELU, SILU = ACTIVATIONS = range(2)
+ROUNDER = 1.5 * 2**23
+"""Adding this rounds a float32 to a whole number, which it leaves in the lowest bits."""
+
+
+def _fitted(function: Callable, degree: int, low: float, high: float) -> Callable[[Value], Value]:
+    """The polynomial that agrees with `function` at Chebyshev's points."""
+    *others, highest = map(float, Chebyshev.interpolate(function, degree, (low, high)).convert(kind=Polynomial).coef)
+
+    def evaluate(x: Value) -> Value:
+        total = x.like(highest)
+        for coefficient in reversed(others):
+            total = total.times_plus(x, coefficient)
+        return total
+
+    return evaluate
+
+
+# Within half a cycle of zero, these are off by under 2e-5, 5e-5 of the largest slope, and 4e-6.
+_sine_over_turn = _fitted(lambda square: 2 * np.pi * np.sinc(2 * np.sqrt(square)), 4, 0, 1 / 4)
+_sine_slope = _fitted(lambda square: 2 * np.pi * np.cos(2 * np.pi * np.sqrt(square)), 4, 0, 1 / 4)
+_power_of_two = _fitted(np.exp2, 4, -1 / 2, 1 / 2)
+
+
+def _wide(place: Value, lanes: int = PANEL) -> Value:
+    """The number at a pointer, in every lane of several vectors. Those go in step, as each is a long chain."""
+    return place.get().spread().pick([0] * lanes)
+
+
+def _turn(x: Value, wave: Value) -> Value:
+    """frequency·x + phase, less the nearest whole number."""
+    cycles = x.times_plus(_wide(wave), _wide(wave + 1))
+    return cycles - (cycles + ROUNDER - ROUNDER)
+
+
+@emitted()
+def embed_waves(column: Value, weights: Value, waves: Value, outputs: Value, panels: Value) -> None:
+    """Each output line becomes Σ share · sin 2π(frequency·x + phase), over one column's waves."""
+    with loop(panels) as panel:
+        x = (column + panel * PANEL).load(PANEL)
+        sums = [variable(x.like(0.0)) for _ in range(WAVE_OUTPUTS)]
+        with loop(waves) as index:
+            wave = weights + index * WAVE_WEIGHTS
+            turn = _turn(x, wave)
+            sine = turn * _sine_over_turn(turn * turn)
+            for output, total in enumerate(sums):
+                total.set(sine.times_plus(_wide(wave + (2 + output)), total.get()))
+        for output, total in enumerate(sums):
+            (outputs + panel * PANEL + output * LINE).store(total.get())
+
+
+@emitted()
+def add_wave_gradient(
+    column: Value, weights: Value, waves: Value, deltas: Value, panels: Value, gradient: Value
+) -> None:
+    with loop(waves) as index:
+        wave = weights + index * WAVE_WEIGHTS
+        sums = [variable(waves.constant(0.0)) for _ in range(WAVE_WEIGHTS)]
+        shares = [_wide(wave + (2 + output)) for output in range(WAVE_OUTPUTS)]
+        with loop(panels) as panel:
+            x = (column + panel * PANEL).load(PANEL)
+            errors = [(deltas + panel * PANEL + output * LINE).load(PANEL) for output in range(WAVE_OUTPUTS)]
+            turn = _turn(x, wave)
+            sine, slope = turn * _sine_over_turn(turn * turn), _sine_slope(turn * turn)
+            back = errors[0] * shares[0]
+            for error, share in zip(errors[1:], shares[1:], strict=True):
+                back = error.times_plus(share, back)
+            factors = [(back * slope, x), (back * slope, x.like(1.0)), *((sine, error) for error in errors)]
+            for total, (left, right) in zip(sums, factors, strict=True):
+                for half in (range(LANES), range(LANES, PANEL)):
+                    total.set(left.pick(half).times_plus(right.pick(half), total.get()))
+        for weight, total in enumerate(sums):
+            place = gradient + index * WAVE_WEIGHTS + weight
+            place.set(place.get() + total.get().total())
+
+
+def _exp_of_negative(x: Value) -> Value:
+    """e⁻ˣ, with x held within ±20. It is less exact than `activations.exp`, and needs no division."""
+    x = x.at_least(-20.0).at_most(20.0)
+    rounded = x.times_plus(-1 / math.log(2), ROUNDER)
+    fraction = x.times_plus(-1 / math.log(2), ROUNDER - rounded)
+    return (_power_of_two(fraction).reinterpret() + (rounded.reinterpret() << 23)).reinterpret()
+
+
+def _output_and_slope(activation: int, x: Value) -> tuple[Value, Value]:
+    if activation == RELU:
+        return x.at_least(0.0), x.like(1.0).only_where(x.compare(">", 0.0))
+    gate = x.like(1.0) / (_exp_of_negative(x) + 1.0)
+    return x * gate, (x * gate).times_plus(1.0 - gate, gate)
+
+
+@emitted()
+def activate(activation: Value, values: Value, units: Value, panels: Value) -> None:
+    """Apply the activation in place, for a prediction."""
+    for known in cases(activation, ACTIVATIONS):
+        with loop(units) as unit, loop(panels) as panel:
+            place = values + unit * LINE + panel * PANEL
+            place.store(_output_and_slope(known, place.load(PANEL))[0])
+
+
+@emitted()
+def activate_and_drop(
+    activation: Value, values: Value, slopes: Value, units: Value, panels: Value, keys: Value, first_unit: Value,
+    first_row: Value, dropout: Value,
+) -> None:  # fmt: skip
+    """Apply the activation and dropout in place, and note the slopes.
+
+    A unit is dropped for a row if the product of their keys, random odd int32s, is in the lowest `dropout` of its
+    range. That is multiply-shift hashing.
+    """
+    lanes = [0] * PANEL
+    threshold = ((dropout - 0.5) * 2.0**32).convert("fptosi", INT32).spread().pick(lanes)
+    boost = (dropout.like(1.0) / (1.0 - dropout)).spread().pick(lanes)
+    for known in cases(activation, ACTIVATIONS):
+        with loop(units) as unit:
+            key = _wide(keys + first_unit + unit)
+            with loop(panels) as panel:
+                offset = unit * LINE + panel * PANEL
+                draw = (keys + first_row + panel * PANEL).load(PANEL).reinterpret() * key
+                kept = boost.only_where(draw.compare(">=", threshold))
+                output, slope = _output_and_slope(known, (values + offset).load(PANEL))
+                (values + offset).store(output * kept)
+                (slopes + offset).store(slope * kept)

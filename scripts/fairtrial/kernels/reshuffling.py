@@ -1,0 +1,41 @@
+"""Deals rows into their groups anew, inside the panels that the kernels read."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba import int64, typeof, void
+
+from fairtrial.kernels.compiling import kernel
+from fairtrial.kernels.layout import PANEL, ROWS, Rows
+from fairtrial.kernels.mlp_batches import shuffle
+
+
+class Deck(NamedTuple):
+    table: np.ndarray  # rows × (inputs + targets); empty if the order is fixed
+    order: np.ndarray
+    seed: int
+
+
+def make_deck(inputs: np.ndarray, targets: np.ndarray, seed: int) -> Deck:
+    table = np.ascontiguousarray(np.hstack([inputs, targets]), np.float32)
+    return Deck(table, np.zeros(len(table), np.uint32), seed)
+
+
+NO_DECK = make_deck(np.zeros((0, 0)), np.zeros((0, 0)), 0)
+DECK = typeof(NO_DECK)
+
+
+@kernel(void(DECK, int64, ROWS), standalone=True, _nrt=False)
+def reshuffle(deck: Deck, epoch: int, rows: Rows) -> None:
+    """`rows` must have been packed from the deck's table."""
+    table, order = deck.table, deck.order
+    if len(table) == 0:
+        return
+    shuffle(order, len(order), deck.seed, epoch)
+    dealt = 0
+    for group in range(len(rows.counts)):
+        for row in range(rows.counts[group]):
+            source, panel, lane = table[order[dealt]], rows.panels[rows.starts[group] + row // PANEL], row % PANEL
+            for column in range(len(source)):
+                panel[column, lane] = source[column]
+            dealt += 1

@@ -1,0 +1,82 @@
+"""Whether a model study's metric and methods fit its data. Tried before any job starts, where the data is at hand."""
+
+from typing import Any
+
+import numpy as np
+
+from fairtrial.config.schema import DatasetEntry
+from fairtrial.config.study import Functions
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
+from fairtrial.models.building import build_model, weight_argument
+from fairtrial.models.prepared import columns_named, refuse_unsettled_dates
+from fairtrial.models.scoring import Judge
+from fairtrial.models.study import ModelStudy
+from fairtrial.stats.metrics import Scored
+from fairtrial.tables.dataset import Dataset
+from fairtrial.training import refuse_params
+
+
+def refuse_dataset(study: ModelStudy, entry: DatasetEntry, table: Dataset, functions: Functions) -> None:
+    study.refuse_task(entry, table.task)
+    try:
+        _refuse_metric(Judge.of(study, entry, table, functions), table)
+        for name, method in study.methods.items():
+            # Among several datasets, a column need not be in all.
+            for column in method.drop if len(study.datasets) == 1 else []:
+                if not columns_named(table, [column]):
+                    hint = nearest_hint(column, table.feature_names, NEAR_MISS)
+                    raise UserError(
+                        f"`drop` of the method '{name}' names '{column}', which is no column. {hint}".strip()
+                    )
+            if method.input == "frame":
+                refuse_unsettled_dates(table, columns_named(table, method.drop))
+    except UserError as error:
+        raise UserError(f"Dataset '{entry.name}': {error}") from None
+
+
+def _refuse_metric(judge: Judge, table: Dataset) -> None:
+    metric = judge.metric
+    if fault := metric.fault(table.target):
+        raise UserError(fault)
+    if not metric.function:
+        return
+    # A function that compares the truth with class names, or has its direction wrong, would otherwise go unnoticed.
+    truth, rows = table.target, np.arange(table.rows)
+    if table.task == "regression":
+        right, wrong = truth, np.where(truth > np.median(truth), truth.min(), truth.max())
+    else:
+        truth, sure = truth.astype(int), np.eye(len(table.classes)) * 0.98 + 0.02 / len(table.classes)
+        right, wrong = sure[truth], sure[(truth + 1) % len(table.classes)]
+    best, worst = (metric.score(judge.focused(Scored(rows, truth, each, table.weights))) for each in (right, wrong))
+    if not metric.sign * best > metric.sign * worst and not (np.isfinite(best) and np.isnan(worst)):
+        gets = (
+            ""
+            if table.task == "regression"
+            else " It gets numbers: for two classes, 1 for the positive one and else 0."
+        )
+        raise UserError(
+            f"The metric '{metric.name}' gives {best:g} for perfect predictions and {worst:g} for wrong ones, although "
+            f"{'higher' if metric.higher_is_better else 'lower'} is said to be better.{gets}"
+        )
+
+
+def refuse_model(study: ModelStudy, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
+    if isinstance(loaded, type):
+        if not (hasattr(loaded, "fit") or hasattr(loaded, "fit_history")):
+            raise UserError(f"{loaded.__name__} has no method `fit`, which a study of models needs.")
+        refuse_params(loaded, (), {name: value for name, value in params.items() if "__" not in name}, built_in)
+    elif built_in:
+        refuse_params(loaded, (), params, built_in)
+    weighted = [entry.name for entry in study.datasets if entry.weight]
+    if isinstance(loaded, type) and not weighted and not any("__" in name for name in params):
+        return
+    try:
+        model = build_model(loaded, params, seed=0)
+    except UserError:
+        raise
+    except Exception:  # What a plug-in makes of a value is its own affair, and a failed run at worst.
+        return
+    if weighted and weight_argument(model) is None:
+        raise UserError(
+            f"it takes no `sample_weight`, and the rows of '{weighted[0]}' have weights. Remove it, or `weight`."
+        )

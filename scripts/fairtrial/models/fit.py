@@ -1,0 +1,204 @@
+"""One run of a model study: fit on training rows, choose the iteration on validation rows, and predict."""
+
+import copy
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from fairtrial.config.data_settings import SmoothingSettings
+from fairtrial.errors import UserError
+from fairtrial.models.building import boosts_to_the_end
+from fairtrial.models.estimator import DivergedError, Estimator, Part
+from fairtrial.models.losses import rmse
+from fairtrial.models.prepared import Prepared, as_frame
+from fairtrial.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.tables.features import Features, ModelInputs, mean_and_deviation
+from fairtrial.tables.wording import listed
+from fairtrial.training import Outcome
+
+
+class _Response:
+    """A regression response. The model sees it standardised, unless `raw`; all that is recorded is in its own unit."""
+
+    classes = None
+
+    def __init__(self, prepared: Prepared, raw: bool) -> None:
+        self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(prepared.target[prepared.train])
+        self.class_names: list[str] = []
+
+    def for_model(self, target: np.ndarray) -> np.ndarray:
+        return (target - self.mean) / self.loss_unit
+
+    def learnable(self, target: np.ndarray) -> np.ndarray:
+        return np.ones(len(target), dtype=bool)
+
+    def restore(self, prediction: np.ndarray) -> np.ndarray:
+        return prediction * self.loss_unit + self.mean
+
+    def can_score(self, truth: np.ndarray, prediction: np.ndarray) -> bool:
+        errors = rmse(truth, prediction) / mean_and_deviation(truth)[1]
+        return math.isfinite(errors * errors)
+
+
+class _Labels:
+    """Class labels. The model sees those of the training rows, renumbered; any other class gets probability 0."""
+
+    loss_unit = 1.0
+
+    def __init__(self, prepared: Prepared) -> None:
+        self.all_classes = len(prepared.classes)
+        self.seen = np.unique(prepared.target[prepared.train]).astype(int)
+        self.classes = len(self.seen)
+        self.class_names = [prepared.classes[label] for label in self.seen]
+
+    def for_model(self, target: np.ndarray) -> np.ndarray:
+        return np.searchsorted(self.seen, target)
+
+    def learnable(self, target: np.ndarray) -> np.ndarray:
+        return np.isin(target, self.seen)
+
+    def restore(self, prediction: np.ndarray) -> np.ndarray:
+        probabilities = np.zeros((len(prediction), self.all_classes))
+        probabilities[:, self.seen] = prediction
+        return probabilities
+
+    def can_score(self, truth: np.ndarray, prediction: np.ndarray) -> bool:
+        return True
+
+
+class Fitting:
+    """A model with the coding of its inputs and of its target, as learned from training rows. A refit keeps one."""
+
+    def __init__(self, named: Any, params: Mapping[str, Any], prepared: Prepared, coding: str, seed: int) -> None:
+        labels = _Labels(prepared) if prepared.task == "classification" else None
+        self.estimator = estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
+        self.target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
+        self.seconds = 0.0
+        self._coding = coding
+        self._names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(prepared.absent)}
+        self.inputs: Callable[[Features], Any]
+        if coding == "frame":
+            self.inputs = partial(as_frame, date_names=prepared.date_names, types=prepared.frame_types)
+            self._names["feature_names"] = list(prepared.feature_names)
+        else:
+            coder = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
+            self.inputs = coder.fit(prepared.inputs.take(prepared.train)).transform
+            self._names |= {"feature_names": coder.names_, "category_counts": coder.category_counts_}
+
+    def judged(self, prepared: Prepared) -> np.ndarray:
+        """Of the validation rows. A class that training never saw costs every setting the same, so it has no say."""
+        return self.target.learnable(prepared.target[prepared.validation])
+
+    def part(self, prepared: Prepared, rows: np.ndarray | slice) -> Part:
+        weights = None if prepared.weights is None else prepared.weights[rows]
+        return Part(self.inputs(prepared.inputs.take(rows)), self.target.for_model(prepared.target[rows]), weights)
+
+    def fit(self, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
+        """Returns the validation loss after each iteration; None if the model is not iterative."""
+        if not (judged := self.judged(prepared)).any():
+            raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
+        training = self.part(prepared, prepared.train)
+        validation = self.part(prepared, prepared.validation.start + np.flatnonzero(judged))
+        start = time.process_time()
+        try:
+            return self.estimator.fit(training, validation, self._names, stop)
+        except Exception as error:
+            for hint in _hints(f"{error}", prepared, self._coding):
+                error.add_note(hint)
+            raise
+        finally:
+            self.seconds = time.process_time() - start
+
+    def predict(self, features: Features, iteration: int | None) -> np.ndarray:
+        """Values in their own unit, or the probabilities of all classes."""
+        return self.target.restore(self.estimator.predict(self.inputs(features), iteration))
+
+
+def run_fit(
+    named: Any,
+    params: Mapping[str, Any],
+    prepared: Prepared,
+    smoothing: SmoothingSettings,
+    coding: str,
+    seed: int,
+) -> Outcome:
+    """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
+    fitting, outcome = Fitting(named, params, prepared, coding, seed), Outcome()
+    estimator, target = fitting.estimator, fitting.target
+    try:
+        try:
+            history = fitting.fit(prepared, Stop(smoothing))
+        finally:
+            outcome.figures["seconds"] = fitting.seconds
+        iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
+        x, y, weights = fitting.part(prepared, prepared.validation)
+        validation_prediction = estimator.predict(x, iteration)
+        if iteration is None:
+            judged = fitting.judged(prepared)
+            weights = None if weights is None else weights[judged]
+            loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
+        else:
+            loss = float(outcome.arrays["smooth"][iteration - 1])
+        test_prediction = fitting.predict(prepared.inputs.take(prepared.test), iteration)
+        if not (math.isfinite(loss) and target.can_score(prepared.target[prepared.test], test_prediction)):
+            raise DivergedError("The predictions are too large to score.")
+    except DivergedError as error:
+        outcome.status, outcome.message = "diverged", str(error)
+        return outcome
+
+    outcome.figures |= {"best_iteration": iteration, "validation_loss": loss}
+    for name, part, prediction in (
+        ("validation", prepared.validation, target.restore(validation_prediction)),
+        ("test", prepared.test, test_prediction),
+    ):
+        truth = prepared.target[part].astype(float if target.classes is None else int)
+        outcome.arrays |= {
+            f"{name}_rows": prepared.rows[part],
+            f"{name}_truth": truth,
+            f"{name}_prediction": prediction,
+        }
+        if prepared.weights is not None:
+            outcome.arrays[f"{name}_weights"] = prepared.weights[part]
+    outcome.details = estimator.details()
+    if history is None and boosts_to_the_end(estimator.model):
+        outcome.details["no_early_stopping"] = True
+    return outcome
+
+
+def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:
+    """Where what fairtrial did to the data may be the cause of a model's error."""
+    if coding == "frame":
+        for name, reason in prepared.absent.items():
+            if f"'{name}'" in message:
+                yield f"The frame has no column '{name}', as {reason}. The dataset's `keep` brings a column back."
+        if re.search(r"datetime|timestamp", message, re.IGNORECASE) and (
+            dates := [name for name in prepared.date_names if name in prepared.feature_names]
+        ):
+            yield f"The frame has dates. If this method takes none, add {listed(dates, 10)} to its `drop`."
+    elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
+        yield (
+            "fairtrial standardises the features and a numeric target, which makes negative values. "
+            "Give this method `input: frame` to get them as they are."
+        )
+    elif re.search(
+        r"dataframe|columns using strings|'numpy.ndarray' object|only integers, slices", message, re.IGNORECASE
+    ):
+        yield "This method got an array. Give it `input: frame` to get a DataFrame with the file's column names."
+
+
+def _choose_iteration(history: np.ndarray, unit: float, smoothing: SmoothingSettings, outcome: Outcome) -> int:
+    """Also records the history, cut where the stop fires however late the model asked, and its smooth."""
+    stop = Stop(smoothing)
+    stop(history)
+    history = history[: stop.fired_at]
+    outcome.arrays = {"history": history * unit, "smooth": np.full(len(history), np.nan)}
+    if not math.isfinite(history[-1]):
+        raise DivergedError(f"The validation loss became {history[-1]} at iteration {len(history)}.")
+    averages = smooth(history, smoothing)
+    outcome.arrays["smooth"] = averages * unit
+    return best_iteration(averages)

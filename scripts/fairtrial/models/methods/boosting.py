@@ -1,0 +1,175 @@
+"""Gradient-boosted trees, by XGBoost (Chen and Guestrin, 2016)."""
+
+import json
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any, Self
+
+import numpy as np
+import xgboost
+
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.models.methods.aliases import ALIASES
+from fairtrial.models.methods.rounds import (
+    ONE_LOSS,
+    ONE_RULE,
+    ROUNDS,
+    Booster,
+    Stop,
+    as_array,
+    main_names,
+    probabilities,
+)
+
+REFUSED = {
+    "n_estimators": ROUNDS,
+    "num_boost_round": ROUNDS,
+    "early_stopping_rounds": ONE_RULE,
+    "eval_metric": ONE_LOSS,
+    "num_class": "it follows from the data",
+    **dict.fromkeys(
+        ("rate_drop", "one_drop", "skip_drop"), "dropping trees changes the earlier rounds, which are scored"
+    ),
+}
+
+# Their targets must not be negative, as standardised ones are.
+RAW_OBJECTIVES = {"count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredlogerror"}
+CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
+
+
+class _Boosted(Booster):
+    """`iterations` is the number of rounds. Every other parameter is XGBoost's own, such as `eta` and `max_depth`."""
+
+    def __init__(self, iterations: int = 1000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
+        super().__init__(iterations)
+        self.constraints = {name: value for name in CONSTRAINTS if (value := params.pop(name, None)) is not None}
+        self.params = {"nthread": n_jobs, "seed": random_state or 0} | _checked(params)
+        self.takes_raw_target = self.params.get("objective") in RAW_OBJECTIVES
+
+    def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
+        params = self._task_params(y) | self.params | self._constraints_for([], [])
+        self.booster_ = xgboost.train(params, self._matrix(x, y, sample_weight), self.iterations)
+        return self
+
+    def fit_history(
+        self,
+        x: Any,
+        y: np.ndarray,
+        x_validation: Any,
+        y_validation: np.ndarray,
+        stop: Stop,
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        feature_names: Sequence[str] = (),
+        absent_names: Sequence[str] = (),
+        category_counts: Sequence[int] = (),
+    ) -> np.ndarray:
+        recorder = _Recorder(stop)
+        self.booster_ = xgboost.train(
+            self._task_params(y) | self.params | self._constraints_for(feature_names, absent_names),
+            self._matrix(x, y, sample_weight, category_counts),
+            self.iterations,
+            evals=[(self._matrix(x_validation, y_validation, validation_weight, category_counts), "validation")],
+            verbose_eval=False,
+            callbacks=[recorder],
+        )
+        return np.array(recorder.history)
+
+    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
+        return self.booster_.inplace_predict(as_array(x)[0], iteration_range=(0, iteration)).astype(np.float64)
+
+    def _matrix(self, x: Any, y: np.ndarray, weights: np.ndarray | None, counts: Sequence[int] = ()) -> xgboost.DMatrix:
+        x, categories = as_array(x, counts)
+        kinds = ["c" if place in categories else "q" for place in range(x.shape[1])] if categories else None
+        return xgboost.DMatrix(
+            x, y, weight=weights, nthread=self.params["nthread"], feature_types=kinds, enable_categorical=True
+        )
+
+    def _constraints_for(self, columns: Sequence[str], absent: Sequence[str]) -> dict[str, Any]:
+        """As XGBoost takes them: by position. One by name follows its column, or goes with it if that was dropped."""
+
+        def places(column: int | str) -> list[int]:
+            if not isinstance(column, str):
+                return [column]
+            found = [place for place, name in enumerate(columns) if name == column or name.startswith(f"{column}=")]
+            if not found and column not in absent:
+                raise UserError(f"A constraint names '{column}', which is no column. {nearest_hint(column, columns)}")
+            return found
+
+        params = dict(self.constraints)
+        if isinstance(monotone := params.get("monotone_constraints"), dict):
+            signs = {place: sign for column, sign in monotone.items() for place in places(column)}
+            monotone = [signs.get(place, 0) for place in range(len(columns))]
+        if isinstance(monotone, list):
+            params["monotone_constraints"] = tuple(monotone)
+        if isinstance(groups := params.get("interaction_constraints"), list):
+            params["interaction_constraints"] = json.dumps(
+                [[at for column in group for at in places(column)] for group in groups]
+            )
+        return params
+
+    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
+        raise NotImplementedError
+
+
+class BoostedRegressor(_Boosted):
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.predict_at(x, self.booster_.num_boosted_rounds())
+
+    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
+        return {"objective": "reg:squarederror", "eval_metric": "rmse"}
+
+
+class BoostedClassifier(_Boosted):
+    def predict_at(self, x: np.ndarray, iteration: int) -> np.ndarray:
+        return probabilities(super().predict_at(x, iteration))
+
+    def predict_proba(self, x: np.ndarray) -> np.ndarray:
+        return self.predict_at(x, self.booster_.num_boosted_rounds())
+
+    def predict(self, x: np.ndarray) -> np.ndarray:
+        return self.predict_proba(x).argmax(axis=1)
+
+    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
+        classes = int(y.max()) + 1
+        if classes == 2:
+            return {"objective": "binary:logistic", "eval_metric": "logloss"}
+        return {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
+
+
+class _Recorder(xgboost.callback.TrainingCallback):
+    def __init__(self, stop: Stop) -> None:
+        super().__init__()
+        self.stop = stop
+        self.history: list[float] = []
+
+    def after_iteration(self, model: Any, epoch: int, evals_log: Any) -> bool:
+        (self.history,) = evals_log["validation"].values()
+        return self.stop(self.history)
+
+
+def _checked(given: dict[str, Any]) -> dict[str, Any]:
+    """The parameters under XGBoost's main names. XGBoost itself only warns of one it does not know."""
+    params = main_names("XGBoost", given, ALIASES["xgboost"], REFUSED)
+    if params.get("booster", "gbtree") != "gbtree":
+        raise ValueError("booster must be 'gbtree': the others cannot be taken back to an earlier iteration.")
+
+    with warnings.catch_warnings(record=True) as caught, xgboost.config_context(verbosity=1):
+        warnings.simplefilter("always")
+        data = xgboost.DMatrix(np.zeros((1, 1)), np.ones(1), nthread=1)
+        try:
+            probe = xgboost.Booster({"nthread": 1} | params | {"validate_parameters": True, "verbosity": 1}, [data])
+            known = set(_keys(json.loads(probe.save_config())))
+        except xgboost.core.XGBoostError as error:
+            raise ValueError(f"XGBoost refuses a parameter: {str(error).partition('Stack trace')[0].strip()}") from None
+    for warning in caught:
+        if unused := re.search(r'Parameters: \{ "(.*?)"', str(warning.message)):
+            hint = nearest_hint(unused[1], sorted(known - {unused[1]} | {"iterations"}))
+            raise ValueError(f"XGBoost has no parameter '{unused[1]}', or no use for it with these others. {hint}")
+    return params
+
+
+def _keys(config: dict[str, Any]) -> Iterator[str]:
+    for key, value in config.items():
+        yield from _keys(value) if isinstance(value, dict) else [key]

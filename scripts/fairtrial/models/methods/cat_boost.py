@@ -1,0 +1,104 @@
+"""Gradient-boosted trees, by CatBoost (Prokhorenkova et al., 2018)."""
+
+import inspect
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
+from fairtrial.models.methods.aliases import ALIASES
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Stop, as_array, main_names
+
+try:
+    import catboost
+except ModuleNotFoundError:
+    raise UserError("CatBoost is an optional extra, and is not installed. Run `pip install catboost`.") from None
+
+REFUSED = {
+    **dict.fromkeys(("n_estimators", "num_boost_round", "num_trees"), ROUNDS),
+    **dict.fromkeys(("early_stopping_rounds", "od_type", "od_wait", "od_pval", "use_best_model"), ONE_RULE),
+    **dict.fromkeys(("eval_metric", "class_weights", "auto_class_weights", "scale_pos_weight"), ONE_LOSS),
+    "cat_features": "it follows from the data",
+    "model_shrink_rate": "shrinking changes the earlier rounds, which are scored",
+}
+QUIET = {"logging_level": "Silent", "allow_writing_files": False, "use_best_model": False}
+
+
+class _Cat(Booster):
+    """`iterations` is the most rounds. Every other parameter is CatBoost's own, such as `depth`."""
+
+    def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
+        super().__init__(iterations)
+        own = main_names("CatBoost", params, ALIASES["catboost"], REFUSED)
+        known = inspect.signature(catboost.CatBoostRegressor).parameters
+        for name in own.keys() - known.keys():
+            raise ValueError(f"CatBoost has no parameter '{name}'. {nearest_hint(name, known, NEAR_MISS)}".strip())
+        sampling = {"bootstrap_type": "Bernoulli"} if "subsample" in own else {}  # as for several classes it must be
+        # CatBoost's own rate would follow from `iterations`, which is only a cap here.
+        self.params = QUIET | {"learning_rate": 0.05, "thread_count": n_jobs, "random_seed": random_state or 0}
+        self.params |= sampling | own
+        self.takes_raw_target = str(own.get("loss_function")).startswith(("Poisson", "Tweedie", "MAPE"))
+        if self.takes_raw_target and "MAPE" not in own["loss_function"]:
+            raise ValueError("with this loss CatBoost reports no RMSE in the target's unit. Use lightgbm or xgboost.")
+
+    def fit_history(
+        self,
+        x: Any,
+        y: np.ndarray,
+        x_validation: Any,
+        y_validation: np.ndarray,
+        stop: Stop,
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        category_counts: Sequence[int] = (),
+    ) -> np.ndarray:
+        _, self._categories = as_array(x, category_counts)
+        recorder = _Recorder(stop, loss := self._loss(y))
+        params = {"loss_function": loss, "eval_metric": loss, "iterations": self.iterations} | self.params
+        # Older trees would shrink under monotone constraints.
+        self.booster_ = catboost.CatBoost(params | {"model_shrink_rate": 0}).fit(
+            self._pool(x, y, sample_weight),
+            eval_set=self._pool(x_validation, y_validation, validation_weight),
+            callbacks=[recorder],
+        )
+        return np.array(recorder.history)
+
+    def _predict(self, x: Any, iteration: int, kind: str) -> np.ndarray:
+        return self.booster_.predict(self._pool(x), kind, ntree_end=iteration, thread_count=self.params["thread_count"])
+
+    def _pool(self, x: Any, y: np.ndarray | None = None, weights: np.ndarray | None = None) -> catboost.Pool:
+        frame = pd.DataFrame(as_array(x)[0])
+        frame[self._categories] = frame[self._categories].fillna(-1).astype(int)
+        return catboost.Pool(frame, y, self._categories, weight=weights, thread_count=self.params["thread_count"])
+
+    def _loss(self, y: np.ndarray) -> str:
+        raise NotImplementedError
+
+
+class CatRegressor(_Cat):
+    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
+        return self._predict(x, iteration, "RawFormulaVal")
+
+    def _loss(self, y: np.ndarray) -> str:
+        return "RMSE"
+
+
+class CatClassifier(_Cat):
+    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
+        return self._predict(x, iteration, "Probability")
+
+    def _loss(self, y: np.ndarray) -> str:
+        return "Logloss" if y.max() == 1 else "MultiClass"
+
+
+class _Recorder:
+    def __init__(self, stop: Stop, loss: str) -> None:
+        self.stop, self.loss = stop, loss
+        self.history: list[float] = []
+
+    def after_iteration(self, info: Any) -> bool:
+        """Whether to go on."""
+        self.history.append(info.metrics["validation"][self.loss][-1])
+        return not self.stop(self.history)

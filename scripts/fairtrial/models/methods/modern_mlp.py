@@ -1,0 +1,199 @@
+"""A small network with much of RealMLP's recipe (Holzmüller, Grinsztajn and Steinwart 2024): see docs/modern-mlp.md."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from fairtrial.kernels.mlp_losses import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.modern_layout import TARGET, WEIGHT, Examples, Shape, make_examples, make_workspace
+from fairtrial.kernels.modern_steps import AVERAGE, evaluate, run_epoch
+from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole
+from fairtrial.models.methods.modern_inputs import Inputs
+from fairtrial.models.methods.modern_recipe import Recipe, default_batch_size
+
+SHORTEST_EPOCH = 128
+"""A table that fits this many rows several times is repeated in each epoch, or it would get too few updates."""
+SNAPSHOT_BYTES = 128 * 2**20
+
+
+class Training(NamedTuple):
+    """All that the kernels need, before the first epoch."""
+
+    rows: Examples
+    validation: Examples
+    state: np.ndarray
+    schedule: np.ndarray
+    """epochs × batches × `Step`."""
+    seed: int
+
+
+class _Modern:
+    """`iterations` counts epochs, and the schedule of the rate spans them all, even if training stops sooner.
+
+    X holds NaN where a cell is missing. `category_counts` has a 0 for each numeric column, and for each other the
+    number of its levels, whose codes count from 0.
+    """
+
+    takes_missing = True
+    takes_raw_inputs = True
+    recipe = Recipe()
+
+    def __init__(
+        self,
+        layers: int = 3,
+        width: int = 64,
+        learning_rate: float = 0.07,
+        dropout: float = 0.15,
+        weight_decay: float = 0.015,
+        embedding_sigma: float = 0.1,
+        iterations: int = 64,
+        batch_size: int | None = None,
+        random_state: int = 0,
+    ) -> None:
+        self.layers = whole("layers", layers)
+        self.width = whole("width", width)
+        self.learning_rate = number("learning_rate", learning_rate)
+        self.dropout = number("dropout", dropout, zero=True, below=1)
+        self.weight_decay = number("weight_decay", weight_decay, zero=True)
+        self.embedding_sigma = number("embedding_sigma", embedding_sigma)
+        self.iterations = whole("iterations", iterations)
+        self.batch_size = None if batch_size is None else whole("batch_size", batch_size)
+        self.random_state = random_state
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        """The number of outputs, and the loss."""
+        raise NotImplementedError
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        raise NotImplementedError
+
+    def fit(
+        self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None, category_counts: Sequence[int] = ()
+    ) -> Self:
+        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight, None, category_counts)
+        return self
+
+    def fit_history(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        X_validation: np.ndarray,
+        y_validation: np.ndarray,
+        stop: Callable[[np.ndarray], bool],
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        category_counts: Sequence[int] = (),
+    ) -> np.ndarray:
+        """Train, and return the validation loss after each epoch: RMSE, or cross-entropy in nats."""
+        rows, validation, state, schedule, seed = self.set_up(
+            X, y, X_validation, y_validation, sample_weight, validation_weight, category_counts
+        )
+        work, keys = make_workspace(self.shape_), np.zeros(self.layers * self.width + len(rows.order), np.uint32)
+        weights, no_result = state[AVERAGE], np.empty((0, 0), np.float32)
+        # A very large network is kept, and so judged, only every few epochs. Those between repeat the one before.
+        interval = math.ceil(self.iterations * weights.nbytes / SNAPSHOT_BYTES)
+        history, self._snapshots = np.empty(self.iterations), dict[int, np.ndarray]()
+        for epoch, steps in enumerate(schedule, 1):
+            run_epoch(work, state, rows, self.loss_, keys, seed, epoch, steps)
+            if epoch == 1 or (self.iterations - epoch) % interval == 0:
+                snapshot = weights.copy()
+                mean = evaluate(work, weights, validation, self.loss_, *self.range_, no_result)
+            history[epoch - 1] = math.sqrt(mean) if self.loss_ == SQUARED else mean
+            self._snapshots[epoch], self.epochs_ = snapshot, epoch
+            if stop(history[:epoch]):
+                break
+        return history[: self.epochs_]
+
+    def set_up(
+        self,
+        X: np.ndarray,
+        y: np.ndarray,
+        X_validation: np.ndarray,
+        y_validation: np.ndarray,
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        category_counts: Sequence[int] = (),
+    ) -> Training:
+        X, y, recipe = np.asarray(X), np.asarray(y), self.recipe
+        if X.ndim != 2 or y.shape != (len(X),) or not len(X):
+            raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
+        if len(category_counts) not in (0, X.shape[1]):
+            raise ValueError(f"category_counts has {len(category_counts)} entries for {X.shape[1]} columns.")
+        weights = row_weights(sample_weight, len(X))
+        if np.isinf(X).any() or not np.isfinite(y).all():
+            raise ValueError("The MLP cannot take infinite values, or missing targets.")
+        outputs, self.loss_ = self._head(y, np.asarray(y_validation))
+        if not weights.all():
+            X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
+        self.range_ = (float(y.min()), float(y.max())) if recipe.clip else (-math.inf, math.inf)
+
+        inputs = self._inputs = Inputs(X, category_counts, recipe.robust_scaling)
+        units = (*[self.width] * self.layers, outputs)
+        self.shape_ = Shape(
+            inputs.plain, len(inputs.numeric), recipe.waves, inputs.embeddings, units, recipe.activation
+        )
+        if (repeats := SHORTEST_EPOCH // len(X)) > 1:
+            X, y, weights = (np.repeat(array, repeats, axis=0) for array in (X, y, weights))
+        rows, validation = self._examples(X), self._examples(X_validation)
+        rows.table[:, TARGET], rows.table[:, WEIGHT] = y, weights / weights.mean()
+        if len(validation.table):
+            shares = row_weights(validation_weight, len(validation.table))
+            validation.table[:, TARGET], validation.table[:, WEIGHT] = y_validation, shares / shares.sum()
+
+        batches = math.ceil(len(X) / (self.batch_size or default_batch_size(len(X))))
+        schedule = recipe.schedule(self.iterations * batches, self.learning_rate, self.weight_decay, self.dropout)
+        self.details_ = {"width": self.width, "parameters": int(self.shape_.starts[-1])}
+        rng = np.random.default_rng(self.random_state)
+        state, seed = recipe.start(self.shape_, self.embedding_sigma, rng), int(rng.integers(2**63))
+        return Training(rows, validation, state, schedule.reshape(self.iterations, batches, -1), seed)
+
+    def _examples(self, X: np.ndarray) -> Examples:
+        X = np.asarray(X)
+        if X.shape[1:] != (self._inputs.features,):
+            raise ValueError(f"The MLP has {self._inputs.features} features, but the rows have shape {X.shape}.")
+        return make_examples(self._inputs.table(X, self.shape_))
+
+    def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
+        """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
+        if iteration not in self._snapshots:
+            raise ValueError(f"iteration must be from {min(self._snapshots)} to {self.epochs_}, not {iteration}")
+        rows = self._examples(X)
+        outputs = np.empty((len(rows.table), self.shape_.units[-1]), np.float32)
+        evaluate(make_workspace(self.shape_), self._snapshots[iteration], rows, self.loss_, *self.range_, outputs)
+        return self._prediction(outputs.astype(np.float64))
+
+    def keep_only(self, iteration: int) -> None:
+        """Forget every other epoch's weights, so that the model is small to store."""
+        self._snapshots, self.epochs_ = {iteration: self._snapshots[iteration]}, iteration
+
+
+class ModernRegressor(_Modern):
+    """For a standardised target. Predictions stay within the range of the training targets."""
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        return 1, SQUARED
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0]
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+
+class ModernClassifier(_Modern):
+    """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
+
+    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
+        self.classes_ = np.arange(class_count(np.concatenate([y, y_validation])))
+        return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        return probabilities(outputs)
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)

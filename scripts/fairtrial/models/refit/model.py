@@ -1,0 +1,219 @@
+"""A refitted method as one scikit-learn estimator: the rules of reading, the preprocessing and the model."""
+
+import pickle
+import platform
+import random
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_consistent_length, check_is_fitted, column_or_1d
+
+from fairtrial import __version__
+from fairtrial.errors import UserError
+from fairtrial.models.estimator import DivergedError
+from fairtrial.models.refit.members import FittedMember, Member
+from fairtrial.store.libraries import version_of
+from fairtrial.store.pickling import dumps, surrounded_by
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.formats.frames import as_frame
+from fairtrial.tables.frame_types import class_labels
+from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.reading.new_rows import read_frame
+from fairtrial.tables.reading.rules import Rules
+
+FORMAT = 1
+_ALWAYS_NEEDED = ("cloudpickle", "numpy", "pandas", "pyarrow", "scikit-learn")
+
+
+class UnusableRows(UserError, ValueError):
+    """scikit-learn's callers expect a ValueError."""
+
+
+@dataclass(frozen=True, repr=False)
+class Recipe:
+    """All that a study settled, and nothing that is fitted."""
+
+    method: str
+    members: list[Member]  # several for an ensemble
+    rules: Rules
+    frame_types: Mapping[str, Any] = field(default_factory=dict)
+    positive: Any = None  # the class of interest, as in `classes_`
+    threshold: float | None = None  # the probability from which that class is predicted
+    libraries: tuple[str, ...] = ()
+    has_own_code: bool = False
+    late_modules: Mapping[str, ModuleType] = field(default_factory=dict)
+    sklearn_settings: Mapping[str, Any] = field(default_factory=dict)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self  # Nothing changes it, and a module cannot be copied.
+
+    def __repr__(self) -> str:
+        return f"<{self.method}>"
+
+
+class RefittedModel(BaseEstimator):
+    """Predicts from a DataFrame like the study's table. Columns are found by name, and others are ignored.
+
+    `estimators_` has the fitted models, and `libraries_` the versions that they were fitted with.
+    """
+
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe = recipe
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit the same setting, for the same length, on other rows."""
+        columns = self._read(X, self.recipe.rules, is_training=True)
+        y, weights = column_or_1d(y), None if sample_weight is None else column_or_1d(sample_weight, dtype=float)
+        check_consistent_length(X, y, weights)
+        if pd.isna(y).any():
+            raise UnusableRows("y has missing values. Leave those rows out.")
+        labels, target = np.unique(y, return_inverse=True) if isinstance(self, ClassifierMixin) else (y[:0], y)
+        dates = [rule["name"] for rule in self.recipe.rules["columns"] if rule["use"] == "date"]
+        names = [name for name in columns if name not in dates]
+        dataset = Dataset(
+            features=np.array([columns[name].values for name in names]).reshape(len(names), len(y)).T,
+            feature_names=names,
+            levels=[columns[name].levels for name in names],
+            target=target.astype(float),
+            target_name="y",
+            task="classification" if len(labels) else "regression",
+            classes=list(map(str, labels)),
+            weights=weights,
+            dates=np.column_stack([columns[name].values for name in dates]) if dates else None,
+            date_names=dates,
+            column_order=list(columns),
+            frame_types=dict(self.recipe.frame_types),
+        )
+        with _generators_kept():
+            return self._fit_dataset(dataset, labels=labels)
+
+    def _fit_dataset(self, dataset: Dataset, rows: np.ndarray | None = None, labels: np.ndarray | None = None) -> Self:
+        recipe, levels = self.recipe, dict(zip(dataset.feature_names, dataset.levels, strict=True))
+        with surrounded_by(recipe.late_modules, recipe.sklearn_settings):
+            self._members = [
+                FittedMember(member, dataset, member.rows(dataset) if rows is None else rows)
+                for member in recipe.members
+            ]
+        columns = [rule | {"levels": levels.get(rule["name"])} for rule in recipe.rules["columns"]]
+        self._rules = recipe.rules | {"columns": columns}
+        self.feature_names_in_ = np.array([rule["name"] for rule in columns], object)
+        self.n_features_in_ = len(columns)
+        self.estimators_ = [member.fitting.estimator.model for member in self._members]
+        self.libraries_ = _versions_now([*_ALWAYS_NEEDED, *recipe.libraries])
+        if dataset.classes:
+            labels = class_labels(dataset) if labels is None else labels
+            self._order = np.argsort(labels, kind="stable")  # scikit-learn's metrics take the classes to be sorted.
+            self.classes_ = labels[self._order]
+            spelled = [dataset.class_spellings.get(name, name) for name in dataset.classes]
+            self._class_names = np.array(labels.astype(str) if dataset.frame_types else spelled)[self._order].tolist()
+        return self
+
+    def _read(self, X: Any, rules: Rules, is_training: bool = False) -> dict[str, Column]:
+        frame, names = as_frame(X), [rule["name"] for rule in rules["columns"]]
+        if frame is None and np.ndim(X) == 2 and np.shape(X)[1] == len(names):
+            frame = pd.DataFrame(X if isinstance(X, np.ndarray) else list(X), columns=names).infer_objects()
+        if frame is None:
+            raise UnusableRows(
+                f"X should be a DataFrame, or an array of the {len(names)} columns of feature_names_in_."
+            )
+        try:
+            columns, notes = read_frame(frame, rules)
+        except UserError as error:
+            raise UnusableRows(str(error)) from None
+        for note in [] if is_training else notes:
+            warnings.warn(note, stacklevel=4)
+        return columns
+
+    def _answers(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._answers_for(self._read(X, self._rules))
+
+    def _answers_for(self, columns: Mapping[str, Column]) -> np.ndarray:
+        with surrounded_by(self.recipe.late_modules, self.recipe.sklearn_settings):
+            try:
+                answers = np.sum([each.member.weight * each.predict(columns) for each in self._members], axis=0)
+            except DivergedError as error:
+                raise UnusableRows(f"{error} Look for huge values among the rows.") from None
+        return answers if answers.ndim == 1 else answers[:, self._order]
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = replace(tags.input_tags, allow_nan=True, string=True, categorical=True)
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What says whether the rest can be opened stands outside it."""
+        libraries = getattr(self, "libraries_", None) or _versions_now(self.recipe.libraries)
+        libraries = libraries | {"python": platform.python_version()} if self.recipe.has_own_code else libraries
+        header = {"format": FORMAT, "libraries": libraries, "has_own_code": self.recipe.has_own_code}
+        return header | {"content": dumps(vars(self))}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        then = state["libraries"]
+        if state["format"] > FORMAT:
+            raise UserError(f"The model has format {state['format']}; this fairtrial reads up to {FORMAT}. Upgrade it.")
+        now = _versions_now(list(then))
+        if state["has_own_code"] and then["python"].split(".")[:2] != now["python"].split(".")[:2]:
+            raise UserError(f"The model holds code that Python {then['python']} compiled. Use that, or refit it.")
+        changed = ", ".join(f"{name} {then[name]} (now {now[name]})" for name in then if then[name] != now[name])
+        try:
+            self.__dict__.update(pickle.loads(state["content"]))
+        except Exception as error:
+            cause = f" It was fitted with {changed}." if changed else ""
+            raise UserError(f"The model does not load: {type(error).__name__}: {error}.{cause}") from error
+        if changed:
+            warnings.warn(f"The model was fitted with {changed}. Its predictions may differ: refit it.", stacklevel=2)
+
+
+class RefittedRegressor(RegressorMixin, RefittedModel):
+    def predict(self, X: Any) -> np.ndarray:
+        return self._answers(X)
+
+    def _table(self, columns: Mapping[str, Column]) -> pd.DataFrame:
+        return pd.DataFrame({"prediction": self._answers_for(columns)})
+
+
+class RefittedClassifier(ClassifierMixin, RefittedModel):
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return self._answers(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class, unless the study's metric set a threshold for the positive one."""
+        called = self._called(self._answers(X))
+        return self.classes_[called]
+
+    def _table(self, columns: Mapping[str, Column]) -> pd.DataFrame:
+        probabilities, names = self._answers_for(columns), self._class_names
+        table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in names])
+        table.insert(0, "prediction", np.array(names, object)[self._called(probabilities)])
+        return table
+
+    def _called(self, probabilities: np.ndarray) -> np.ndarray:
+        is_positive = np.array([label == self.recipe.positive for label in self.classes_.tolist()])
+        if self.recipe.threshold is None or not is_positive.any():
+            return probabilities.argmax(axis=1)
+        others = np.where(is_positive, -1, probabilities).argmax(axis=1)
+        return np.where(probabilities[:, is_positive.argmax()] >= self.recipe.threshold, is_positive.argmax(), others)
+
+
+def _versions_now(libraries: Any) -> dict[str, str]:
+    own = {"fairtrial": __version__, "python": platform.python_version()}
+    return own | {name: version_of(name) for name in sorted(libraries) if name not in own}
+
+
+@contextmanager
+def _generators_kept() -> Iterator[None]:
+    """A fit seeds the global generators, which here are the caller's."""
+    of_python, of_numpy = random.getstate(), np.random.get_state()
+    try:
+        yield
+    finally:
+        random.setstate(of_python)
+        np.random.set_state(of_numpy)

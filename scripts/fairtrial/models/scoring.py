@@ -1,0 +1,129 @@
+"""Scores from a run's stored predictions. Nothing here is in a run's key, so a new metric trains nothing."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from fairtrial.config.schema import DatasetEntry
+from fairtrial.config.study import Functions
+from fairtrial.errors import UserError
+from fairtrial.models.study import ModelStudy
+from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import METRICS, Metric, Scored, own_metric
+from fairtrial.store.source import bytes_digest
+from fairtrial.tables.wording import listed
+
+if TYPE_CHECKING:
+    from fairtrial.tables.dataset import Dataset, Task
+
+YES, NO = {"1", "yes", "y", "true", "t", "on"}, {"0", "-1", "no", "n", "false", "f", "off"}
+# The metric behind each figure that every run has.
+FIGURES = {
+    "regression": {"test_score": "r2", "test_rmse": "rmse", "test_mae": "mae"},
+    "classification": {
+        "test_score": "auc",
+        "test_cross_entropy": "log_loss",
+        "test_brier": "brier",
+        "test_accuracy": "accuracy",
+    },
+}
+_scored_before: dict[str, dict[str, float]] = {}  # A worker scores the same runs for tables, figures and report.
+
+
+def scored(arrays: Mapping[str, np.ndarray], part: str) -> Scored:
+    """`part` is "validation" or "test"."""
+    return Scored(
+        arrays[f"{part}_rows"], arrays[f"{part}_truth"], arrays[f"{part}_prediction"], arrays.get(f"{part}_weights")
+    )
+
+
+def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
+    if "test_truth" not in arrays:  # It left no predictions, or is of format 1 and has its scores with it.
+        return {}
+    test = scored(arrays, "test")
+    task = "regression" if test.prediction.ndim == 1 else "classification"
+    digest = bytes_digest(b"".join(values.tobytes() for name, values in arrays.items() if name.startswith("test_")))
+    if digest not in _scored_before:
+        _scored_before[digest] = {figure: METRICS[name].score(test) for figure, name in FIGURES[task].items()}
+    return dict(_scored_before[digest])
+
+
+def measure_of(metric: Metric) -> Measure:
+    return Measure(metric.name, f"test {metric.label}", metric.higher_is_better, metric.relative, metric.default_margin)
+
+
+def metric_of(study: ModelStudy, task: "Task", functions: Functions) -> Metric:
+    named = study.metric_for(task) or FIGURES[task]["test_score"]
+    if isinstance(named, str):
+        return METRICS[named]
+    name = named.use.replace(":", ".").rpartition(".")[2]
+    return own_metric(functions[named.use], name, task, named.better == "higher", named.prediction == "class")
+
+
+@dataclass(frozen=True)
+class Judge:
+    """How the runs on one dataset are scored."""
+
+    metric: Metric
+    chooses: bool  # False where the study names no metric, and the validation loss chooses the setting
+    positive: int | None  # None for regression, and for several classes of which none is singled out
+
+    @classmethod
+    def of(cls, study: ModelStudy, entry: DatasetEntry, table: "Dataset", functions: Functions) -> Self:
+        return cls(
+            metric_of(study, table.task, functions),
+            study.metric_for(table.task) is not None,
+            _positive(entry.positive, table),
+        )
+
+    def focused(self, scored: Scored) -> Scored:
+        """On the positive class. Where there are several others, they count as one."""
+        if self.positive is None or scored.prediction.shape[1] == 2:
+            return replace(scored, positive=self.positive or 0)
+        p = scored.prediction[:, self.positive]
+        return replace(
+            scored, truth=(scored.truth == self.positive) * 1, prediction=np.column_stack([1 - p, p]), positive=1
+        )
+
+    def part(self, arrays: Mapping[str, np.ndarray], part: str, threshold: float | None) -> Scored:
+        return replace(self.focused(scored(arrays, part)), threshold=threshold)
+
+    def figures(self, arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
+        """The metric's columns of runs.csv."""
+        metric, validation = self.metric, self.part(arrays, "validation", None)
+        threshold = metric.threshold(validation)
+        test = self.part(arrays, "test", threshold)
+        figures = {
+            "validation_metric": metric.score(replace(validation, threshold=threshold)),
+            "test_metric": metric.score(test),
+        }
+        if threshold is not None:
+            figures["threshold"] = threshold
+        if metric.domain in ("positive", "not negative"):
+            figures["clipped"] = metric.clipped(test)
+        return figures
+
+
+def _positive(named: bool | str | None, table: "Dataset") -> int | None:
+    folded = [name.casefold() for name in table.classes]
+    if named is None:
+        if len(folded) != 2:
+            return None
+        if (folded[0] in NO and folded[1] in YES) or (folded[1] in NO and folded[0] in YES):
+            return int(folded[1] in YES)
+        own = table.target[: table.rows - table.held_out]
+        return int(own.mean() <= 0.5)
+    if named in table.classes:
+        return table.classes.index(str(named))
+    spellings = (YES if named else NO) if isinstance(named, bool) else {named.casefold(), named.removesuffix(".0")}
+    if len(found := [index for index, name in enumerate(folded) if name in spellings]) != 1:
+        raise UserError(f"`positive` should be one of the classes: {listed(table.classes, 10)} (got {named!r}).")
+    return found[0]
+
+
+def threshold_of(row: Any) -> float | None:
+    """Of a row of the runs' table."""
+    threshold = getattr(row, "threshold", np.nan)
+    return None if np.isnan(threshold) else threshold

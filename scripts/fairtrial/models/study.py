@@ -1,0 +1,192 @@
+"""A model study: its keys, its built-in methods, and the variants that it runs."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator
+
+from fairtrial.config.base import Settings
+from fairtrial.config.data_settings import SmoothingSettings, StepSettings
+from fairtrial.config.schema import DatasetEntry, Method, Name, as_list
+from fairtrial.config.study import Study, Variant
+from fairtrial.errors import UserError
+from fairtrial.models import steps
+from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
+from fairtrial.models.methods.aliases import ALIASES
+from fairtrial.stats.metrics import METRICS
+
+MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
+ENSEMBLE = "ensemble"
+TASKS: tuple[Literal["regression", "classification"], ...] = ("regression", "classification")
+_NAMES_COLUMNS = re.compile(
+    r"categorical|cat_features|text_features|monoton|interaction_c|feature_weights|ignored_features"
+)
+
+
+def _as_words(switches: Any) -> Any:
+    """YAML reads a bare `off` or `on` as a boolean."""
+    return [("on" if switch else "off") if isinstance(switch, bool) else switch for switch in as_list(switches)]
+
+
+def _names_columns(param: str, value: Any, understands_names: bool) -> bool:
+    if not (_NAMES_COLUMNS.search(param) and isinstance(value, list | dict | str)):
+        return False
+    names = [name for part in value for name in as_list(part)]
+    return not (understands_names and not isinstance(value, str) and all(isinstance(name, str) for name in names))
+
+
+def _built_in(name: str, method: Method) -> BuiltIn | None:
+    return BUILT_INS.get(str(method.use or name))
+
+
+def _completed(name: str, method: Method) -> Method:
+    """What `params` fixes is left out of a default space."""
+    if (model := _built_in(name, method)) is None:
+        return method
+    changes: dict[str, Any] = {} if method.input == "frame" else {"coding": method.coding or model.coding}
+    if method.space == "default" and model.space:
+        fixed = {ALIASES.get(str(method.use or name), {}).get(param, param) for param in method.params}
+        changes["space"] = {param: axis for param, axis in model.space.items() if param not in fixed}
+    return method.model_copy(update=changes)
+
+
+class OwnMetric(Settings):
+    use: Name
+    """`file.py:function` or an import path: a function of (truth, prediction) that returns a number."""
+    better: Literal["higher", "lower"]
+    """Which way is good."""
+    prediction: Literal["class", "probability"] = "class"
+    """What the function gets of a classifier."""
+
+
+def _known_metric(metric: Any) -> Any:
+    if isinstance(metric, str) and metric not in METRICS:
+        raise ValueError(
+            f"should be one of {', '.join(METRICS)}, or your own as {{use: file.py:function, better: lower}}"
+        )
+    return metric
+
+
+OneMetric = Annotated[str | OwnMetric, BeforeValidator(_known_metric)]
+
+
+class MetricByTask(Settings):
+    regression: OneMetric | None = None
+    """The metric for regression datasets."""
+    classification: OneMetric | None = None
+    """The metric for classification datasets."""
+
+
+class ModelStudy(Study):
+    noun, trial_noun, variant_columns = "model", "split", ["task", "preprocessing"]
+    built_ins, usual_baseline, untunable = MODELS, "linear", {"linear"}
+
+    metric: OneMetric | MetricByTask | None = None
+    """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, one
+    for each task, or your own function. By default the validation loss chooses, and R² or AUC is compared."""
+    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
+        "off",
+        "on",
+    ]
+    """Run with [preprocessing](preprocessing.md) off, on or both."""
+    coding: Literal["integer", "one-hot"] = "integer"
+    """How methods see [categories](preprocessing.md#categories): `integer` or `one-hot`."""
+    steps: StepSettings = StepSettings()
+    """The settings of the [preprocessing steps](preprocessing.md#preprocessing-on)."""
+    smoothing: SmoothingSettings = SmoothingSettings()
+    """How the validation curve [chooses the best iteration](models.md#choosing-the-iteration-and-the-setting)."""
+    ensemble: bool = False
+    """Add the method `ensemble`: in each trial, a [weighted mean](search.md#the-ensemble) of all methods' settings."""
+
+    @field_validator("preprocessing")
+    @classmethod
+    def _in_order(cls, variants: list[str]) -> list[str]:
+        return sorted(set(variants))
+
+    @property
+    def trained(self) -> dict[str, Method]:
+        return {name: method for name, method in self.methods.items() if not (self.ensemble and name == ENSEMBLE)}
+
+    def completed(self) -> Self:
+        methods = {name: _completed(name, method) for name, method in self.methods.items()}
+        return self.model_copy(update={"methods": methods | ({ENSEMBLE: Method()} if self.ensemble else {})})
+
+    def metric_for(self, task: str) -> str | OwnMetric | None:
+        return getattr(self.metric, task) if isinstance(self.metric, MetricByTask) else self.metric
+
+    def own_functions(self) -> list[str]:
+        return list(dict.fromkeys(own.use for task in TASKS if isinstance(own := self.metric_for(task), OwnMetric)))
+
+    def refuse_task(self, entry: DatasetEntry, task: str) -> None:
+        metric = self.metric_for(task)
+        if isinstance(metric, str) and METRICS[metric].task != task:
+            raise UserError(
+                f"Dataset '{entry.name}' is one of {task}, but the metric {metric} is for {METRICS[metric].task}. "
+                "Give one for each task, as `metric: {regression: mae, classification: log_loss}`, or set its `task`."
+            )
+        if entry.positive is not None and task == "regression":
+            raise UserError(f"Dataset '{entry.name}': `positive` names a class, but the task is regression.")
+
+    def cautions(self) -> Iterator[str]:
+        for name, method in self.methods.items():
+            by_name = (method.use or name) == "xgboost"
+            for param in sorted(
+                {
+                    param
+                    for params in self.settings(name).values()
+                    for param, value in params.items()
+                    if _names_columns(param, value, by_name)
+                }
+            ):
+                if method.input != "frame":
+                    yield (
+                        f"The param '{param}' of {name} names columns, but it gets an array without names. In that, "
+                        "categories are standardised and preprocessing may have moved columns. Give it `input: frame`."
+                    )
+
+    def refuse_misfits(self, where: str) -> None:
+        if self.ensemble and self.methods.get(ENSEMBLE, Method()) != Method():
+            raise UserError(f"{where}methods.{ENSEMBLE}: `ensemble: true` takes this name. Give the method another.")
+        for name, method in self.methods.items():
+            if method.input == "frame" and (model := _built_in(name, method)) and not model.takes_frame:
+                raise UserError(f"{where}methods.{name}.input: the built-in {method.use or name} takes no frame.")
+            if method.input == "frame" and "coding" in method.model_fields_set and method.coding:
+                raise UserError(
+                    f"{where}methods.{name}: a frame has its categories as they are, so leave out `coding`."
+                )
+        for index, entry in enumerate(self.datasets):
+            if "architectures" in entry.model_fields_set:
+                raise UserError(f"{where}datasets[{index}].architectures: belongs to optimiser studies.")
+
+    def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
+        train = partial(steps.fit_model, smoothing=self.smoothing, coding=method.coding or self.coding)
+        drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
+        if method.input == "frame":  # It trains once, and its runs stand in the tables of each variant.
+            prepare = partial(steps.prepare_frame, **drop)
+            return [
+                Variant(
+                    {"preprocessing": "off"},
+                    self.trials,
+                    prepare,
+                    partial(train, coding="frame"),
+                    self._seconds,
+                    is_usual=False,
+                )
+            ]
+        return [
+            Variant(
+                {"preprocessing": switch},
+                self.trials,
+                partial(steps.prepare_rows, steps=self.steps if switch == "on" else None, **drop),
+                train,
+                self._seconds,
+                is_usual=not drop,
+            )
+            for switch in self.preprocessing
+        ]
+
+    def _seconds(self, rows: int, features: int, target: str, params: dict[str, Any]) -> float:
+        load = Load(rows * self.split.fractions[0], features, params, self.smoothing.patience is not None)
+        return seconds_of(target, load)

@@ -1,0 +1,214 @@
+"""The two ways to run an optimiser: a plug-in from Python, a built-in in one compiled loop.
+
+An engine only trains. It keeps the weights at each measurement, and the errors of many are then found together, which
+is faster and keeps the monitoring out of the algorithm's seconds.
+"""
+
+import functools
+import time
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba.experimental.function_type  # noqa: F401  # or a process that compiles nothing cannot pass an address
+import numpy as np
+from numba import boolean, float64, int64, types
+from numba.core.types.function_type import CompileResultWAP
+
+from fairtrial.errors import UserError
+from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.layout import MATRIX, NETWORK, ROWS, Network, Rows
+from fairtrial.kernels.losses import loss_and_gradient, population_loss
+from fairtrial.kernels.reshuffling import DECK, Deck, reshuffle
+from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
+from fairtrial.optimisers.methods.built_in import ALGEBRA, GENERATOR, PROGRESS, STATE, UPDATE, BuiltIn, State
+from fairtrial.optimisers.methods.interface import GRADIENT_PASSES, Objective, Optimiser, Tally, as_weights
+from fairtrial.optimisers.problem import Problem
+from fairtrial.optimisers.schedule import Schedule, next_due
+
+MAX_IDLE_STEPS = 1000
+
+
+class Measurements(NamedTuple):
+    """Each has an entry for each measurement. Counts and seconds are totals since the run began."""
+
+    weights: np.ndarray
+    ticks: np.ndarray
+    steps: np.ndarray
+    work: np.ndarray
+    algebra: np.ndarray  # the part of the work that the optimiser charged
+    seconds: np.ndarray
+
+
+class Engine:
+    name: str
+
+    def __init__(self, problem: Problem, schedule: Schedule) -> None:
+        self.problem, self.schedule = problem, schedule
+        self.tally = Tally()
+        self.seconds = 0.0
+
+    @property
+    def work(self) -> int:
+        return self.tally.passes * self.problem.size + self.tally.algebra
+
+    @property
+    def ticks(self) -> int:
+        return self.work // self.problem.size if self.schedule.by_work else self.tally.steps
+
+    def advance(self, measurements: int) -> Measurements:
+        """Train on for at least one measurement and at most so many."""
+        raise NotImplementedError
+
+
+def make_engine(optimiser: Optimiser, start: np.ndarray, problem: Problem, schedule: Schedule) -> Engine:
+    # A subclass with a `step` or a rule of its own is a plug-in like any other.
+    if (
+        isinstance(optimiser, BuiltIn)
+        and getattr(optimiser.step, "__func__", None) is BuiltIn.step
+        and hasattr(optimiser.update, "overloads")
+    ):
+        return CompiledEngine(optimiser, problem, schedule)
+    return PythonEngine(optimiser, start, problem, schedule)
+
+
+class PythonEngine(Engine):
+    name = "python"
+
+    def __init__(self, optimiser: Optimiser, start: np.ndarray, problem: Problem, schedule: Schedule) -> None:
+        super().__init__(problem, schedule)
+        self.optimiser, self.weights = optimiser, start.astype(np.float32)
+        self.objective = Objective(problem, self.tally, lambda: self.ticks / schedule.end)
+        self.idle_steps = 0
+
+    def advance(self, measurements: int) -> Measurements:
+        taken = []  # type: list[tuple]
+        tally, finite = self.tally, True
+        while len(taken) < measurements and self.ticks < self.schedule.end and finite:
+            due = next_due(self.ticks, self.schedule.interval, self.schedule.end)
+            while self.ticks < due and finite:
+                self._step()
+                finite = bool(np.isfinite(self.weights).all())
+            taken.append((self.weights, self.ticks, tally.steps, self.work, tally.algebra, self.seconds))
+        return Measurements(*map(np.array, zip(*taken, strict=True)))
+
+    def _step(self) -> None:
+        tally, ticks, algebra, started = self.tally, self.ticks, self.tally.algebra, time.process_time()
+        if tally.steps % len(self.schedule.batches) == 0:
+            self.problem.begin_epoch(self.objective.epoch)
+        weights = self.optimiser.step(self.objective)
+        self.seconds += time.process_time() - started
+        tally.steps += 1
+        self.idle_steps = self.idle_steps + 1 if self.ticks == ticks else 0
+        if self.idle_steps == MAX_IDLE_STEPS:
+            raise UserError(
+                f"{MAX_IDLE_STEPS} steps in a row asked the objective for nothing, so a budget of work would never "
+                "run out. Call objective.loss or objective.loss_and_gradient in step."
+            )
+        weights = as_weights(weights, self.problem.size, "step returned")
+        # One solve can cost several budgets. Such a step is paid for, but what it reaches past the end is not judged.
+        is_long = tally.algebra - algebra > self.schedule.interval * self.problem.size
+        if not (is_long and self.ticks > self.schedule.end):
+            self.weights = weights.copy()
+
+
+class CompiledEngine(Engine):
+    name = "compiled"
+
+    def __init__(self, optimiser: BuiltIn, problem: Problem, schedule: Schedule) -> None:
+        super().__init__(problem, schedule)
+        self.optimiser = optimiser
+        optimiser.meet(problem.shapes)
+
+    def advance(self, measurements: int) -> Measurements:
+        optimiser, problem, schedule, tally = self.optimiser, self.problem, self.schedule, self.tally
+        weights = np.empty((measurements, problem.size), np.float32)
+        counts = np.empty((measurements + 1, 3), np.int64)
+        counts[0] = tally.steps, tally.passes, tally.algebra
+        rule = _by_address(optimiser.update), optimiser.state, optimiser.rng, optimiser.needs_gradient
+        clock = schedule.by_work, schedule.interval, schedule.end
+
+        taken, spent = _train(*rule, problem.network, problem.batches, problem.deck, *clock, weights, counts)
+
+        steps, passes, algebra = counts[1 : taken + 1].T
+        work = passes * problem.size + algebra
+        # Reading the clock can take as long as a step, so the time is shared out by work.
+        seconds = self.seconds + spent * (work - self.work) / (work[-1] - self.work)
+        (tally.steps, tally.passes, tally.algebra), self.seconds = counts[taken].tolist(), float(seconds[-1])
+        ticks = work // problem.size if schedule.by_work else steps
+        return Measurements(weights[:taken], ticks, steps, work, algebra, seconds)
+
+
+@functools.cache
+def _by_address(update: Any) -> CompileResultWAP:
+    """Given the kernel itself, numba looks its address up at every call."""
+    return CompileResultWAP(update.get_compile_result(UPDATE))
+
+
+_next_due = inlined(next_due)
+# C's CPU clock. It is read inside the loop's kernel, because calling that from Python can cost more than a small run.
+_cpu_microseconds = types.ExternalFunction("clock", int64())
+
+
+@kernel(
+    types.Tuple([int64, float64])(
+        types.FunctionType(UPDATE),
+        STATE,
+        GENERATOR,
+        boolean,
+        NETWORK,
+        ROWS,
+        DECK,
+        boolean,
+        int64,
+        int64,
+        MATRIX,
+        int64[:, ::1],
+    )
+)
+def _train(
+    update: Callable[..., bool],
+    state: State,
+    rng: np.random.Generator,
+    needs_gradient: bool,
+    network: Network,
+    batches: Rows,
+    deck: Deck,
+    by_work: bool,
+    interval: int,
+    end: int,
+    weights: np.ndarray,
+    counts: np.ndarray,
+) -> tuple[int, float]:
+    """Go on from the tally in `counts[0]`, filling `weights` and `counts`. Return rows and seconds."""
+    started = _cpu_microseconds()
+    mode = swap_denormal_mode(FLUSH_TO_ZERO)
+    steps, passes, algebra = counts[0, 0], counts[0, 1], counts[0, 2]
+    point = state.points[0]
+    ticks = passes + algebra // len(point) if by_work else steps
+    taken = 0
+    while taken < len(weights) and ticks < end:
+        due = _next_due(ticks, interval, end)
+        while ticks < due:
+            finished_epochs, batch = divmod(steps, len(batches.counts))
+            rows = batches.counts[batch]
+            if batch == 0:
+                reshuffle(deck, finished_epochs + 1, batches)
+            state.account[PROGRESS], state.account[ALGEBRA] = ticks / end, 0
+            is_over = False
+            while not is_over:
+                if needs_gradient:
+                    state.losses[0] = loss_and_gradient(network, point, batches, batch, state.gradient)
+                    passes += GRADIENT_PASSES * rows
+                else:
+                    population_loss(network, state.points, batches, batch, state.losses)
+                    passes += len(state.points) * rows
+                is_over = update(state, finished_epochs + 1, rows, rng)
+            steps += 1
+            algebra += int(state.account[ALGEBRA])
+            ticks = passes + algebra // len(point) if by_work else steps
+        for i in range(len(point)):
+            weights[taken, i] = state.weights[i]
+        taken += 1
+        counts[taken, 0], counts[taken, 1], counts[taken, 2] = steps, passes, algebra
+    swap_denormal_mode(mode)
+    return taken, (_cpu_microseconds() - started) / 1e6  # type: ignore[operator]

@@ -1,0 +1,134 @@
+"""What the built-in optimisers share, so that one source of each rule serves both engines.
+
+A rule is a compiled function `update(state, epoch, rows, rng) -> bool`. Its caller scores `state.points` on the
+batch, and calls it until it answers that the step is over. That caller is `BuiltIn.step`, or the compiled loop.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numba import typeof, types
+
+from fairtrial.kernels.compiling import kernel
+from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
+from fairtrial.optimisers.methods.interface import Objective
+
+
+class State(NamedTuple):
+    weights: np.ndarray  # those to be judged
+    points: np.ndarray  # points x weights: what to score next; one point for a gradient rule
+    losses: np.ndarray  # of each point
+    gradient: np.ndarray  # at the first point; a population has none
+    vectors: np.ndarray  # the rule's memory, with a value for each weight in each row
+    scalars: np.ndarray  # the rest of its memory
+    params: np.ndarray
+    account: np.ndarray  # at PROGRESS and ALGEBRA
+
+
+PROGRESS, ALGEBRA = range(2)
+"""The caller writes the share of the budget spent before the step. The rule adds the multiply-adds to charge."""
+
+_VECTOR, _MATRIX, _NUMBERS = types.float32[::1], types.float32[:, ::1], types.float64[::1]
+STATE = types.NamedTuple([_VECTOR, _MATRIX, _NUMBERS, _VECTOR, _MATRIX, _NUMBERS, _NUMBERS, _NUMBERS], State)
+GENERATOR = typeof(np.random.default_rng(0))
+UPDATE = types.boolean(STATE, types.int64, types.int64, GENERATOR)
+
+# A rule allocates nothing, so it need not count references. The C wrapper lets it be passed to the loop as a value.
+update_rule = kernel(UPDATE, _nrt=False, no_cfunc_wrapper=False)
+rule_part = kernel(_nrt=False, no_cpython_wrapper=True, forceinline=True)
+
+
+@kernel
+def _swap_mode(mode: int) -> int:
+    return swap_denormal_mode(mode)
+
+
+class BuiltIn:
+    needs_gradient: ClassVar[bool]
+
+    def __init__(self, update: Callable[..., bool], state: State, rng: np.random.Generator) -> None:
+        self.update, self.state, self.rng = update, state, rng
+
+    def meet(self, shapes: list[tuple[int, ...]]) -> None:
+        """Called before a step, for a rule that must know the layers."""
+
+    def step(self, objective: Objective) -> np.ndarray:
+        self.meet(objective.shapes)
+        state = self.state
+        state.account[:] = objective.progress, 0
+        while True:
+            if self.needs_gradient:
+                state.losses[0], state.gradient[:] = objective.loss_and_gradient(state.points[0])
+            else:
+                state.losses[:] = objective.loss(state.points)
+            mode = _swap_mode(FLUSH_TO_ZERO)  # as in the compiled loop, or the two would round differently
+            try:
+                is_over = self.update(state, objective.epoch, objective.rows, self.rng)
+            finally:
+                _swap_mode(mode)
+            if is_over:
+                objective.charge(state.account[ALGEBRA])
+                return state.weights.copy()
+
+
+def gradient_state(weights: np.ndarray, params: list[float], vectors: int, scalars: int = 0) -> State:
+    """The one point is the weights themselves. Memory starts at 0."""
+    points = np.array([weights], dtype=np.float32)
+    return _state(points[0], points, params, vectors, scalars)
+
+
+def population_state(members: np.ndarray, params: list[float], vectors: int, scalars: int = 0) -> State:
+    points = members.astype(np.float32)
+    return _state(points[0].copy(), points, params, vectors, scalars)
+
+
+def _state(weights: np.ndarray, points: np.ndarray, params: list[float], vectors: int, scalars: int) -> State:
+    return State(
+        weights=weights,
+        points=points,
+        losses=np.zeros(len(points)),
+        gradient=np.zeros_like(weights),
+        vectors=np.zeros((vectors, len(weights)), dtype=np.float32),
+        scalars=np.zeros(scalars),
+        params=np.array(params, dtype=np.float64),
+        account=np.zeros(2),
+    )
+
+
+def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:
+    """A param that must be finite and from `low` to `high`."""
+    if not _is_number(value) or not low <= value <= high:
+        bounds = f"of at least {low:g}" if high == math.inf else f"from {low:g} to {high:g}"
+        raise ValueError(f"{name} must be a number {bounds}, not {value!r}")
+    return float(value)
+
+
+def positive(name: str, value: Any) -> float:
+    if not _is_number(value) or value <= 0:
+        raise ValueError(f"{name} must be a number above 0, not {value!r}")
+    return float(value)
+
+
+def fraction(name: str, value: Any) -> float:
+    if not _is_number(value) or not 0 <= value < 1:
+        raise ValueError(f"{name} must be at least 0 and below 1, not {value!r}")
+    return float(value)
+
+
+def count(name: str, value: Any, low: int, high: int) -> int:
+    if not _is_number(value) or value != int(value) or not low <= value <= high:
+        raise ValueError(f"{name} must be a whole number from {low} to {high}, not {value!r}")
+    return int(value)
+
+
+def choice(name: str, value: Any, choices: list[Any]) -> int:
+    """Its place among `choices`."""
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+    return choices.index(value)
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | np.number) and not isinstance(value, bool) and math.isfinite(value)

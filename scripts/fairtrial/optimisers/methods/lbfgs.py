@@ -1,0 +1,147 @@
+"""Limited-memory BFGS with a line search. A call of the rule judges one point of the search."""
+
+import numpy as np
+
+from fairtrial.optimisers.methods.built_in import (
+    ALGEBRA,
+    BuiltIn,
+    State,
+    count,
+    gradient_state,
+    number,
+    rule_part,
+    update_rule,
+)
+
+# Rows of `vectors`. The pairs (s, y) follow, in a ring.
+_START_GRADIENT, _DIRECTION, _FIRST_PAIR = range(3)
+# Entries of `scalars`. The α of the two-loop recursion follow.
+_STEPS, _PAIRS, _TRIES, _START_LOSS, _START_SLOPE, _LENGTH, _TOO_SHORT, _TOO_LONG, _FIRST_ALPHA = range(9)
+_MIN_CURVATURE = 1e-10
+
+
+@rule_part
+def _dot(a: np.ndarray, b: np.ndarray) -> float:
+    total = 0.0
+    for i in range(len(a)):
+        total += np.float64(a[i]) * b[i]
+    return total
+
+
+@rule_part
+def _add(a: np.ndarray, factor: float, b: np.ndarray) -> None:
+    for i in range(len(a)):
+        a[i] += np.float32(factor) * b[i]
+
+
+@rule_part
+def _row_of_pair(state: State, index: int) -> int:
+    return _FIRST_PAIR + 2 * (index % int(state.params[0]))
+
+
+@rule_part
+def _begin_search(state: State) -> None:
+    """From the point just scored, head along −Hg, by the two-loop recursion."""
+    search, g, d = state.scalars, state.gradient, state.vectors[_DIRECTION]
+    for i in range(len(g)):
+        state.vectors[_START_GRADIENT, i] = g[i]
+        d[i] = -g[i]
+    newest = int(search[_PAIRS]) - 1
+    kept = min(newest + 1, int(state.params[0]))
+    state.account[ALGEBRA] += 4 * kept * len(g)
+    scale = 1 / max(1.0, np.sqrt(_dot(g, g)))
+    for age in range(kept):
+        row = _row_of_pair(state, newest - age)
+        s, y = state.vectors[row], state.vectors[row + 1]
+        curvature = _dot(s, y)
+        search[_FIRST_ALPHA + age] = _dot(s, d) / curvature
+        _add(d, -search[_FIRST_ALPHA + age], y)
+        if age == 0:
+            scale = curvature / _dot(y, y)
+    for i in range(len(d)):
+        d[i] *= np.float32(scale)
+    for age in range(kept - 1, -1, -1):
+        row = _row_of_pair(state, newest - age)
+        s, y = state.vectors[row], state.vectors[row + 1]
+        _add(d, search[_FIRST_ALPHA + age] - _dot(y, d) / _dot(s, y), s)
+    search[_START_LOSS], search[_START_SLOPE] = state.losses[0], _dot(g, d)
+    search[_TRIES], search[_LENGTH], search[_TOO_SHORT], search[_TOO_LONG] = 1.0, 1.0, 0.0, 0.0
+
+
+@rule_part
+def _move(state: State, slope: float) -> None:
+    """Take the point just scored, and remember the curvature on the way there."""
+    search, point = state.scalars, state.points[0]
+    if search[_LENGTH] * (slope - search[_START_SLOPE]) > _MIN_CURVATURE:
+        row = _row_of_pair(state, int(search[_PAIRS]))
+        s, y = state.vectors[row], state.vectors[row + 1]
+        for i in range(len(point)):
+            s[i] = np.float32(search[_LENGTH]) * state.vectors[_DIRECTION, i]
+            y[i] = state.gradient[i] - state.vectors[_START_GRADIENT, i]
+        search[_PAIRS] += 1
+    for i in range(len(point)):
+        state.weights[i] = point[i]
+
+
+@update_rule
+def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bool:
+    search, direction = state.scalars, state.vectors[_DIRECTION]
+    _, max_tries, sufficient_decrease, sufficient_curvature = state.params
+    step_is_over, can_begin = False, search[_TRIES] == 0
+
+    if not can_begin:
+        length, slope = search[_LENGTH], _dot(state.gradient, direction)
+        promised = sufficient_decrease * length * min(search[_START_SLOPE], 0.0)
+        low_enough = state.losses[0] <= search[_START_LOSS] + promised
+        flat_enough = slope >= sufficient_curvature * search[_START_SLOPE]
+        step_is_over = (low_enough and flat_enough) or search[_TRIES] >= max_tries
+        if step_is_over:
+            search[_STEPS] += 1
+            search[_TRIES] = 0
+            if low_enough:
+                _move(state, slope)
+                # Where every step is an epoch, the next batch is this one, and its gradient is already known.
+                can_begin = search[_STEPS] == epoch and epoch > 1
+            else:
+                search[_PAIRS] = 0
+        else:
+            search[_TOO_SHORT if low_enough else _TOO_LONG] = length
+            search[_LENGTH] = (search[_TOO_SHORT] + search[_TOO_LONG]) / 2 if search[_TOO_LONG] else 2 * length
+            search[_TRIES] += 1
+
+    if can_begin:
+        _begin_search(state)
+    for i in range(len(direction)):
+        offset = np.float32(search[_LENGTH]) * direction[i] if search[_TRIES] else np.float32(0)
+        state.points[0, i] = state.weights[i] + offset
+    return step_is_over
+
+
+class LBFGS(BuiltIn):
+    """A quasi-Newton step from the last `memory` pairs of changes in weights and gradient (Liu and Nocedal 1989).
+
+    Along d = −Hg, the length t starts at 1 and is doubled or bisected until the weak Wolfe conditions hold:
+
+        f(w + td) ≤ f(w) + c₁ t g·d      and      ∇f(w + td)·d ≥ c₂ g·d
+
+    If the last of `max_tries` lengths fails the first, the weights stay and the pairs are forgotten. Both gradients of
+    a pair come from one batch, so the rule is also defined for small batches.
+
+    Finding d is charged as 4 multiply-adds for each weight and pair.
+    """
+
+    needs_gradient = True
+
+    def __init__(
+        self,
+        weights: np.ndarray,
+        rng: np.random.Generator,
+        memory: int = 10,
+        max_tries: int = 20,
+        c1: float = 1e-4,
+        c2: float = 0.9,
+    ) -> None:
+        memory = count("memory", memory, 1, 1000)
+        params = [memory, count("max_tries", max_tries, 1, 1000), number("c1", c1, 0, 1), number("c2", c2, c1, 1)]
+        state = gradient_state(weights, params, vectors=_FIRST_PAIR + 2 * memory, scalars=_FIRST_ALPHA + memory)
+        super().__init__(_update, state._replace(weights=state.weights.copy()), rng)

@@ -1,0 +1,143 @@
+"""The section on how soon each optimiser gets how far, and its tables for papers."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import pandas as pd
+
+from fairtrial.optimisers.report.shares import LUCK, UNEQUAL
+from fairtrial.optimisers.report.units import counts_work
+from fairtrial.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults
+from fairtrial.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED, ROOM
+from fairtrial.report.latex.tables import PaperTable
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Section, Table, Text
+from fairtrial.report.presenter import Drawn
+from fairtrial.wording import count, listing, number, percent
+
+SCORE = (
+    f"The score is 1 for a method that is always the quickest, and 0 for one that always misses the target or needs "
+    f"{LAST_RATIO} times the work or more."
+)
+
+
+def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
+    analysis = results.analysis
+    problems = analysis.scores.groupby(PROBLEM).ngroups
+    left_out = problems - analysis.targets.groupby(PROBLEM).ngroups
+    if len(analysis.targets_reached):
+        yield Text(
+            "Which optimiser gets to a good network with the least work? Each trial of each network is one problem, "
+            "with the same targets for all optimisers. The start is the validation error of the mean predictor. "
+            f"The goal is {100 * results.margin(TEST_ERROR):g}% above the lowest validation error that any optimiser "
+            f"found. The targets lie {listing(f'{level}%' for level in LEVELS)} of the way from start to goal. "
+            "Work is given in epochs: one is what gradient descent spends on one pass through the training rows."
+        )
+    if left_out and len(results.methods) > 1:
+        yield Text(
+            f"{left_out:,} of {count(problems, 'problem')} {'has' if left_out == 1 else 'have'} no targets, "
+            "as no optimiser did clearly better there than the mean predictor."
+        )
+    if len(analysis.targets_reached):
+        yield from drawn("targets")
+        yield _reached_table(results)
+        yield Text(
+            "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
+            "the same problem. A run that never gets there stays in the count, as a miss."
+        )
+        yield from drawn("profile")
+        main, *others = (_scores_table(analysis, level) for level in PROFILED)
+        yield main
+        yield Section("Scores for the hardest target", [Text(LUCK), *others], folded=True)
+        yield Text(
+            "These figures describe this study, and are no verdict. They move when an optimiser is added, as the best "
+            "one sets the targets. Only each trial's chosen setting counts, so the work of tuning is left out.",
+            "note",
+        )
+    if len(results.slow_plug_ins):
+        yield _slow_table(results.slow_plug_ins)
+
+
+def reached_by(analysis: OptimiserAnalysis) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A row a method, with its share at each power of ten of the work and in the end; and those columns' titles."""
+    shares = analysis.targets_reached.pivot(index="method", columns="work_epochs", values="share").ffill(axis=1)
+    first, last = shares.columns[[0, -1]]
+    marks = [10**power for power in range(7) if first < 10**power < last / ROOM]
+    by_then = {f"by_{epochs}": shares.loc[:, : float(epochs)].iloc[:, -1] for epochs in marks}
+    table = pd.DataFrame(by_then | {"in_the_end": shares.iloc[:, -1]})
+    titles = dict(zip(table, [*(count(epochs, "epoch") for epochs in marks), "In the end"], strict=True))
+    return table.loc[table.mean(axis=1).sort_values(ascending=False, kind="stable").index].reset_index(), titles
+
+
+def _reached_note(results: OptimiserResults) -> str:
+    return LUCK if counts_work(results.study) else f"{UNEQUAL} {LUCK}"
+
+
+def _reached_table(results: OptimiserResults) -> Table:
+    table, titles = reached_by(results.analysis)
+    columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
+    return show.table("Targets reached, by the epochs of work spent", table, columns, _reached_note(results))
+
+
+def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
+    scores = analysis.profile_scores[analysis.profile_scores["level"] == level]
+    columns = {
+        "Method": show.method(),
+        "Score": show.figure("score", "{:.2f}".format),
+        "Within 2×": show.figure("within_2", percent),
+        "Within 4×": show.figure("within_4", percent),
+        "Reached at all": show.figure("reached", percent),
+        "Missed: stopped": show.faults("stopped"),
+        "Missed: not ok": show.faults(),
+    }
+    note = f"{SCORE} Within 2×: the problems on which it needed at most twice the work of the quickest."
+    note += " Stopped: runs that the stopping rule ended short of the target." * bool(scores["stopped"].any())
+    return show.table(
+        f"The {level}% target, over {count(scores['problems'].iloc[0], 'problem')}", scores, columns, note
+    )
+
+
+def _slow_table(slow: pd.DataFrame) -> Table:
+    two_digits = partial(number, digits=2)
+    columns = {
+        "Method": show.method(),
+        "Dataset": show.words("dataset", "name"),
+        "Network": show.words("architecture"),
+        "Seconds": show.figure("seconds", two_digits),
+        "Explained": show.figure("explained", two_digits),
+        "Times": show.figure("times", two_digits),
+    }
+    note = (
+        "Medians over whole runs. Explained: the counted work at the pace of compiled code, and an allowance for "
+        "Python in each step. The rest is slow code, or algebra that objective.charge should count as work."
+    )
+    return show.table("Plug-ins whose seconds are far beyond their counted work", slow, columns, note)
+
+
+def speed_paper_tables(results: OptimiserResults) -> Iterator[PaperTable]:
+    analysis = results.analysis
+    if analysis.targets_reached.empty:
+        return
+    table, titles = reached_by(analysis)
+    yield PaperTable(
+        "targets_reached",
+        "Targets reached",
+        "The share of all targets that were reached within so many epochs of work, each dataset weighing the same. "
+        + _reached_note(results),
+        table,
+        [],
+        ["method", *titles],
+        {column: (title, ".2f") for column, title in titles.items()},
+    )
+    shares = {"score": "Score", "within_2": r"Within $2\times$", "within_4": r"Within $4\times$", "reached": "Reached"}
+    counts = {"level": r"Target (\%)", "problems": "Problems", "stopped": "Stopped"}
+    yield PaperTable(
+        "profile_scores",
+        "Performance profiles",
+        f"{SCORE} Stopped and not ok count the runs that missed the target for that reason. {LUCK}",
+        analysis.profile_scores,
+        ["level"],
+        ["method", *shares, "problems", *["stopped"] * bool(analysis.profile_scores["stopped"].any()), "not_ok"],
+        {name: (title, ".2f") for name, title in shares.items()}
+        | {name: (title, ".0f") for name, title in counts.items()},
+    )

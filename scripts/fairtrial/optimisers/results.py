@@ -1,0 +1,190 @@
+"""How an optimiser study's runs are judged, and the tables that only it has."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.differences import Referee
+from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
+from fairtrial.analysis.results import RankedBy, StudyResults
+from fairtrial.analysis.scores import whole_mean
+from fairtrial.analysis.study import Analysis, shared_tables
+from fairtrial.optimisers import descent, matching, replay, sanity, targets
+from fairtrial.optimisers.matching import WORK
+from fairtrial.optimisers.methods.interface import GRADIENT_PASSES
+from fairtrial.optimisers.study import OptimiserStudy
+from fairtrial.optimisers.uncounted import slow_plug_ins
+from fairtrial.stats.design import Design
+from fairtrial.stats.evidence import from_losses
+from fairtrial.stats.measure import Measure
+from fairtrial.stats.row_test import RowTest
+from fairtrial.store.layout import StudyFiles
+from fairtrial.store.run_file import Run
+from fairtrial.wording import capital
+
+if TYPE_CHECKING:
+    from fairtrial.optimisers.report.presenter import OptimiserPresenter
+
+TEST_ERROR = Measure("test_error", "test error", higher_is_better=False, relative=True, margin=WORK.margin, unit="%")
+TEST_CROSS_ENTROPY = replace(TEST_ERROR, name="test_cross_entropy", label="test cross-entropy", unit="nats")
+OWN_BEST = replace(WORK, label="work to own best")
+KEPT_BYTES = 300_000_000
+RUN_BYTES = 10_000  # roughly, beside its arrays
+
+
+@dataclass(frozen=True, kw_only=True)
+class OptimiserAnalysis(Analysis):
+    # CELL, method, rule ("PQ0.5"), family (GL, PQ, UP), threshold, epochs, epochs_share (of the whole run's),
+    # test_error, error_lost (against the whole run's), error_lost_share, runs, never_fired, unscored, not_ok
+    stopping_by_method: pd.DataFrame
+    # A row a rule: rule, family, threshold, epochs, epochs_share, error_lost, error_lost_share,
+    # runs, never_fired, unscored, not_ok, left_out
+    stopping_rules: pd.DataFrame
+    # CELL, method, work (to match the baseline; NaN if it mostly does not), times_baseline, reached, trials, not_ok
+    matching_work: pd.DataFrame
+    # method, mean_rank, low, high, datasets, unmatched, not_ok; best first
+    matching_ranks: pd.DataFrame
+    # CELL, method, test_error, not_ok, mean_predictor, prechelt_linear, prechelt_architecture, prechelt_multilayer
+    sanity: pd.DataFrame
+    # CELL, trial, method, level, target, outcome, work, work_epochs, ratio (to the least work), spent_epochs, not_ok
+    targets: pd.DataFrame
+    # method, work_epochs, share, not_ok
+    targets_reached: pd.DataFrame
+    # level, method, ratio, share, not_ok
+    profiles: pd.DataFrame
+    # level, method, score, within_2, within_4, reached, problems, stopped, not_ok; best first in each level
+    profile_scores: pd.DataFrame
+    # CELL, method, work, q25, median, q75 (of the lowest validation error so far), not_ok
+    lowest_by_work: pd.DataFrame
+
+
+class OptimiserResults(StudyResults):
+    figure_columns = ("validation_error", "test_error", "best_epoch", "stop_epoch", "epoch_cap", "work", "engine")
+    length, pooling = "best_epoch", "with architectures averaged"
+    study: OptimiserStudy
+
+    def __init__(self, study: OptimiserStudy, files: StudyFiles) -> None:
+        super().__init__(study, files)
+        self._kept: dict[str, Run] = {}
+        self._room = KEPT_BYTES
+
+    def run(self, path: str) -> Run:
+        """Tables and figures each ask for a run several times, so as many as fit are kept."""
+        if path in self._kept:
+            return self._kept[path]
+        run = super().run(path)
+        self._room -= RUN_BYTES + sum(array.nbytes for array in run.arrays.values())
+        if self._room >= 0:
+            self._kept[path] = run
+        return run
+
+    @property
+    def measures(self) -> dict[str, Measure]:
+        return {measure.name: measure for measure in (TEST_ERROR, TEST_CROSS_ENTROPY)}
+
+    def measure_on(self, dataset: str) -> Measure:
+        """All runs of a dataset have one loss, whether or not they got as far as to record it."""
+        loss = self.study.network.loss_of(self.dataset(dataset).task)
+        return TEST_CROSS_ENTROPY if loss == "cross-entropy" else TEST_ERROR
+
+    def judge(self, run: Run) -> list[dict[str, Any]]:
+        errors = {"score": run.figures.get("test_error"), "validation": run.figures.get("validation_error")}
+        measure = self.measure_on(run.labels["dataset"]).name
+        return [errors | {"measure": measure, "cost": errors["validation"], "engine": run.figures.get("engine", "")}]
+
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
+        stored = {name: [self.run(path).arrays for path in runs["path"]] for name, runs in series.items()}
+        if not all("test_truth" in arrays for runs in stored.values() for arrays in runs):  # as in format 1
+            return None
+        losses = {name: [_row_errors(arrays) for arrays in runs] for name, runs in stored.items()}
+        return from_losses(losses, [arrays["test_rows"] for arrays in next(iter(stored.values()))], design)
+
+    def recommend(self, scores: pd.DataFrame, referee: Referee) -> list[dict[str, Any]]:
+        rows = []
+        for names, own in scores.groupby(self.cell):
+            # A run that diverged has spent little, which must not count in its favour.
+            work = own["work"].where(own["status"] == "ok", np.inf).groupby(own["method"]).mean()
+            row = recommendation(self, referee.contest(own), partial(clearly_cheaper, work))
+            rows.append(dict(zip(self.cell, names, strict=True)) | row)
+        return rows
+
+    def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+        groups = scores.groupby([*self.cell, "method"])
+        return summary.assign(
+            work=np.where(summary["unscored"] == 0, groups["work"].agg(whole_mean), np.nan),
+            engine=groups["engine"].agg(lambda engines: " and ".join(sorted(set(engines) - {""}))).to_numpy(),
+            never_fired=(groups.size() - groups["stop_epoch"].count()).to_numpy() - summary["unscored"],
+            diverged=groups["status"].agg(lambda statuses: int((statuses == "diverged").sum())).to_numpy(int),
+        )
+
+    def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
+        """Seconds are not ranked: they depend on the machine, and on whether an optimiser is compiled."""
+        # A run that diverges early has spent little, which must not count in its favour.
+        work = summary.assign(value=summary["work"].where(summary["diverged"] == 0))
+        caveat = (
+            "The work up to each run's own lowest validation error, however poor that is. Beware: a method that learns "
+            "little gets there early. A trial that diverged counts as having no score. ranks.csv calls this “work”."
+        )
+        # Ranks and relative differences have no unit, so datasets with different losses are ranked together.
+        error = self.measure_of(summary) if summary["measure"].nunique() == 1 else replace(TEST_ERROR, unit="")
+        return [
+            RankedBy(TEST_ERROR.label, capital(error.label), error, summary.assign(value=summary["mean"])),
+            RankedBy(WORK.name, capital(OWN_BEST.label), OWN_BEST, work, per_trial="work", caveat=caveat),
+        ]
+
+    def variant_title(self, row: pd.Series) -> str:
+        return "linear network" if row["architecture"] == "linear" else f"network {row['architecture']}"
+
+    @cached_property
+    def analysis(self) -> OptimiserAnalysis:
+        shared, study = shared_tables(self), self.study
+        files = {entry.name: entry.proben1 for entry in study.datasets}
+        replayed, matched, checked, reached, lowest = [], [], [], [], []
+        margin = self.margin(TEST_ERROR)
+        for (dataset, _), trials in shared.scores.groupby(self.cell):  # Each run's file is opened once for all.
+            runs = {path: self.run(path) for path in trials.loc[trials["score"].notna(), "path"]}
+            replayed += replay.replay_rules(trials, runs, study.stopping.strip)
+            matched += matching.matching_work(trials, runs, study.baseline, margin)
+            checked += sanity.reference_errors(trials, runs, files[dataset])
+            passes = {trial: GRADIENT_PASSES * len(self.split(dataset, trial).train) for trial in set(trials["trial"])}
+            reached += targets.reach_targets(trials, runs, passes, margin, study.stopping.ends_run)
+            lowest += descent.lowest_so_far(trials, runs)
+        by_method = pd.DataFrame(replayed, columns=replay.COLUMNS)
+        work = pd.DataFrame(matched, columns=matching.COLUMNS)
+        goals = pd.DataFrame(reached, columns=targets.COLUMNS)
+        return OptimiserAnalysis(
+            **vars(shared),
+            stopping_by_method=by_method,
+            stopping_rules=replay.summarise_replay(by_method),
+            matching_work=work,
+            matching_ranks=matching.matching_ranks(work, self.seed),
+            sanity=pd.DataFrame(checked, columns=sanity.COLUMNS),
+            targets=goals,
+            targets_reached=targets.share_reached(goals),
+            profiles=targets.profiles(goals),
+            profile_scores=targets.profile_scores(goals),
+            lowest_by_work=pd.DataFrame(lowest, columns=descent.COLUMNS),
+        )
+
+    @cached_property
+    def slow_plug_ins(self) -> pd.DataFrame:
+        """No table of the analysis, as it depends on the machine."""
+        study = self.study
+        plug_ins = [name for name, method in study.methods.items() if (method.use or name) not in study.built_ins]
+        return slow_plug_ins(self.analysis.scores, plug_ins, self.run)
+
+    def presenter(self) -> "OptimiserPresenter":
+        from fairtrial.optimisers.report.presenter import OptimiserPresenter
+
+        return OptimiserPresenter(self)
+
+
+def _row_errors(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Their mean is the test error."""
+    if "test_row_error" in arrays:
+        return arrays["test_row_error"].astype(np.float64)
+    return 100 * np.mean((arrays["test_prediction"].astype(np.float64) - arrays["test_truth"]) ** 2, axis=1)

@@ -1,0 +1,45 @@
+"""An optimiser study's work, as tasks name it. Each imports what it needs, so that planning stays quick."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from fairtrial.optimisers.settings import TrialSettings
+    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.tables.dataset import Dataset
+    from fairtrial.tables.splitters import Split
+    from fairtrial.training import Training
+
+
+def encode_rows(dataset: "Dataset", split: "Split") -> "TrialData":
+    from fairtrial.optimisers.trial_data import encode
+
+    return encode(dataset, split)
+
+
+def run_optimiser(
+    table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None
+) -> "Training":
+    from fairtrial.optimisers.trial import run_trial
+    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.training import Training
+
+    data = TrialData.load(path)
+    return Training(
+        data.task,
+        lambda method, params, seed, cap: run_trial(method, params, data, hidden, output, settings, seed, cap),
+    )
+
+
+def run_pilot(table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None) -> "Training":
+    from fairtrial.optimisers.trial import find_epoch_cap
+    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.training import Outcome, Training
+
+    data = TrialData.load(path)
+    return Training(
+        data.task,
+        lambda method, params, seed, _: Outcome(
+            figures={"epoch_cap": find_epoch_cap(method, params, data, hidden, output, settings, seed)}
+        ),
+    )

@@ -1,0 +1,83 @@
+"""An optimiser study: its built-in methods, and the variants that it runs."""
+
+from functools import partial
+from itertools import pairwise
+from typing import Any
+
+from fairtrial.config.schema import DatasetEntry, Method, UseByTask
+from fairtrial.config.study import Study, Variant
+from fairtrial.errors import UserError
+from fairtrial.optimisers import steps
+from fairtrial.optimisers.settings import TrialSettings
+
+OPTIMISERS = {
+    name: f"fairtrial.optimisers.methods.{place}"
+    for name, place in {
+        "backprop": "gradient_descent:Backprop",
+        "momentum": "gradient_descent:Momentum",
+        "rprop-plus": "rprop:RpropPlus",
+        "rprop-minus": "rprop:RpropMinus",
+        "irprop-plus": "rprop:IRpropPlus",
+        "irprop-minus": "rprop:IRpropMinus",
+        "quickprop": "quickprop:QuickProp",
+        "adagrad": "adagrad:AdaGrad",
+        "adam": "adam:Adam",
+        "adamw": "adam:AdamW",
+        "muon": "muon:Muon",
+        "lbfgs": "lbfgs:LBFGS",
+        "levenberg-marquardt": "levenberg_marquardt:LevenbergMarquardt",
+        "ga1": "genetic:GA1",
+        "ga2": "genetic:GA2",
+        "ga3": "genetic:GA3",
+        "pso": "pso:PSO",
+        "cma-es": "cma_es:CMAES",
+    }.items()
+}
+_COMPILED = {target for name, target in OPTIMISERS.items() if name not in ("levenberg-marquardt", "cma-es")}
+_MULTIPLICATIONS_A_SECOND = 3e10
+_PYTHON_STEP_SECONDS = 2e-4
+
+
+class OptimiserStudy(Study, TrialSettings):
+    noun, trial_noun, variant_columns = "optimiser", "trial", ["architecture"]
+    built_ins, usual_baseline = {name: {"any": target} for name, target in OPTIMISERS.items()}, "backprop"
+    defaults = {"split": {"fractions": [0.5, 0.25, 0.25], "stratify": False, "file_counts": True, "max_rows": None}}
+
+    def refuse_misfits(self, where: str) -> None:
+        for name, method in self.methods.items():
+            if method.coding or method.drop or method.input != "array" or isinstance(method.use, UseByTask):
+                raise UserError(
+                    f"{where}methods.{name}: `coding`, `input`, `drop` and a `use` by task belong to model studies."
+                )
+        for index, entry in enumerate(self.datasets):
+            if entry.weight or entry.positive is not None:
+                raise UserError(f"{where}datasets[{index}]: `weight` and `positive` belong to model studies.")
+
+    def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
+        settings = TrialSettings(network=self.network, batch=self.batch, stopping=self.stopping, budget=self.budget)
+        variants = []
+        for each in entry.architectures:
+            network: dict[str, Any] = {"settings": settings, "hidden": each.hidden, "output": each.output}
+            variants.append(
+                Variant(
+                    {"architecture": each.label},
+                    each.trials or self.trials,
+                    partial(steps.encode_rows),
+                    partial(steps.run_optimiser, **network),
+                    partial(self._seconds, each.hidden),
+                    partial(steps.run_pilot, **network) if self.budget.rule == "pilot" else None,
+                    self.budget.max_epochs,
+                )
+            )
+        return variants
+
+    def _seconds(self, hidden: list[int], rows: int, features: int, target: str, _: dict[str, Any]) -> float:
+        weights = sum((inputs + 1) * units for inputs, units in pairwise([features, *hidden, 2]))
+        size = self.batch.size
+        batches = 1 if size == "full" else max(self.batch.min_batches, rows * self.split.fractions[0] / size)
+        ends_early = self.stopping.ends_run or self.budget.rule == "pilot"
+        epochs = min(self.budget.max_epochs, 1000) / 2 if ends_early else self.budget.max_epochs
+        looks = (1 / self.stopping.interval if self.stopping.interval else batches) / self.stopping.look_every
+        passes = 2 if self.budget.rule == "work" else 10  # over all rows; a population takes more for an epoch of steps
+        python = 0 if target in _COMPILED else batches * _PYTHON_STEP_SECONDS
+        return epochs * ((looks + passes) * rows * (weights + 100) / _MULTIPLICATIONS_A_SECOND + python)

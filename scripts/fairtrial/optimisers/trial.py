@@ -1,0 +1,162 @@
+"""One trial: one optimiser trains one network on one split."""
+
+import math
+import time
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from fairtrial.optimisers.engines import Engine, make_engine
+from fairtrial.optimisers.monitor import Monitor
+from fairtrial.optimisers.problem import TEST, VALIDATION, Problem
+from fairtrial.optimisers.pytorch import adapted
+from fairtrial.optimisers.schedule import make_schedule
+from fairtrial.optimisers.settings import BudgetSettings, TrialSettings
+from fairtrial.optimisers.trial_data import TrialData
+from fairtrial.training import Outcome
+
+# These bound how far an engine trains ahead of the monitor. They change speed only, never a result.
+MAX_MEASUREMENTS_AHEAD = 1024
+MAX_WEIGHTS_AHEAD = 2**19
+WORK_AHEAD = 10_000_000
+
+
+def run_trial(
+    optimiser_class: type,
+    params: dict[str, Any],
+    data: TrialData,
+    hidden: list[int],
+    output: str | None,
+    settings: TrialSettings,
+    seed: int,
+    epoch_cap: int | None,
+) -> Outcome:
+    """`seed` is that of the dataset and trial, so that all optimisers start from the same weights."""
+    epoch_cap = epoch_cap or settings.budget.max_epochs
+    params = dict(params)
+    schedule = make_schedule(data.counts[0], params.pop("batch_size", None), settings, epoch_cap)
+    network = settings.network.model_copy(update={"output": output}) if output else settings.network
+    shuffle_seed = int(_own_seeds(seed, 2).generate_state(1)[0]) if settings.batch.reshuffle else None
+    problem = Problem(data, hidden, network, schedule.batches, shuffle_seed)
+    start, rng = starting_point(problem.sizes, network.initial_range, seed)
+    create = adapted(optimiser_class)
+
+    started = time.process_time()
+    optimiser = create(start.copy(), rng, **params)
+    spent = time.process_time() - started
+    engine = make_engine(optimiser, start, problem, schedule)
+    engine.seconds = spent
+
+    monitor = Monitor(problem, schedule, settings.stopping)
+    while not monitor.is_over:
+        monitor.observe(engine.advance(_measurements_ahead(engine, monitor, data)))
+    return _outcome(engine, monitor, data, epoch_cap)
+
+
+def starting_point(sizes: list[int], limit: float | str | None, seed: int) -> tuple[np.ndarray, np.random.Generator]:
+    """The initial weights, which float32 holds exactly, and the optimiser's own random numbers."""
+    rng, layers = np.random.default_rng(_own_seeds(seed, 0)), []
+    for fan_in, units in pairwise(sizes):
+        own = 1 / math.sqrt(fan_in) if limit == "fan-in" else float(limit or 1 / math.sqrt(sizes[0]))
+        layers.append(rng.uniform(-own, own, (fan_in + 1) * units))
+    return np.concatenate(layers).astype(np.float32).astype(np.float64), np.random.default_rng(_own_seeds(seed, 1))
+
+
+def _own_seeds(seed: int, purpose: int) -> np.random.SeedSequence:
+    return np.random.SeedSequence(seed, spawn_key=(purpose,))
+
+
+def _measurements_ahead(engine: Engine, monitor: Monitor, data: TrialData) -> int:
+    most = min(MAX_MEASUREMENTS_AHEAD, max(1, MAX_WEIGHTS_AHEAD // engine.problem.size))
+    if not monitor.stopping.ends_run:
+        return most
+    if engine.name == "python":
+        return 1  # A plug-in must not fail the run by a step that comes after its end.
+    epochs = engine.schedule.interval / engine.schedule.ticks_per_epoch
+    work = engine.problem.size * (3 * epochs * data.counts[0] + len(data.inputs))
+    return min(most, max(1, int(WORK_AHEAD / work), monitor.measured // 8))
+
+
+def _outcome(engine: Engine, monitor: Monitor, data: TrialData, epoch_cap: int) -> Outcome:
+    problem, schedule, looks = engine.problem, engine.schedule, monitor.looks()
+    looks["epoch"] = looks.pop("ticks") / schedule.ticks_per_epoch
+    stop, best = monitor.stop, monitor.best_weights
+    tested = {} if best is None else problem.test_arrays(best)
+    at_stop = _at_lowest_validation_error(looks, 0 if stop is None else stop + 1)
+    figures = {
+        **_at_lowest_validation_error(looks, len(looks["epoch"])),
+        "test_classification_error": _classification_error(tested) if data.task == "classification" else None,
+        "stop_epoch": None if stop is None else float(looks["epoch"][stop]),
+        "epoch_cap": epoch_cap,
+        "engine": engine.name,
+        "loss": problem.loss.name,
+        "total_seconds": monitor.last["seconds"],
+        "total_work": monitor.last["work"],
+        "total_steps": monitor.last["steps"],
+        **{f"stop_{name}": value for name, value in at_stop.items()},
+    }
+    details = {
+        "looks_per_epoch": schedule.ticks_per_epoch / (schedule.interval * monitor.stopping.look_every),
+        "mean_predictor_error": problem.mean_predictor_error(TEST),
+        "mean_predictor_validation_error": problem.mean_predictor_error(VALIDATION),
+        "weights": problem.size,
+        "algebra_work": monitor.last["algebra"],
+    }
+    del looks["seconds"]  # so that the arrays are the same whenever the run is repeated
+    outcome = Outcome(figures=figures, details=details, arrays=looks)
+    if tested and data.test_rows is not None:
+        outcome.arrays |= {"test_rows": data.test_rows} | tested
+    if monitor.diverged:
+        epoch = monitor.last["ticks"] / schedule.ticks_per_epoch
+        outcome.status, outcome.message = (
+            "diverged",
+            f"The weights or errors stopped being finite by epoch {epoch:.4g}.",
+        )
+    return outcome
+
+
+def _at_lowest_validation_error(looks: dict[str, np.ndarray], among_first: int) -> dict[str, Any]:
+    """The earliest on ties. Every figure is None if there is no look to choose from, as is one that is not finite."""
+    names = {"seconds": "seconds", "work": "work", "validation_error": "validation_error", "test_error": "test_error"}
+    names["best_epoch"] = "epoch"
+    if among_first == 0:
+        return dict.fromkeys(names)
+    best = looks["validation_error"][:among_first].argmin()
+    values = {figure: looks[curve][best].item() for figure, curve in names.items()}
+    return {figure: value if math.isfinite(value) else None for figure, value in values.items()}
+
+
+def _classification_error(tested: dict[str, np.ndarray]) -> float | None:
+    """The percentage of test rows whose largest output is not their class's. A lone output is cut at one half."""
+    if not tested:
+        return None
+    answers, targets = tested["test_prediction"], tested["test_truth"]
+    if targets.shape[1] == 1:
+        return 100 * float(np.mean((answers > 0.5) != (targets > 0.5)))
+    return 100 * float(np.mean(answers.argmax(axis=1) != targets.argmax(axis=1)))
+
+
+def find_epoch_cap(
+    optimiser_class: type,
+    params: dict[str, Any],
+    data: TrialData,
+    hidden: list[int],
+    output: str | None,
+    settings: TrialSettings,
+    seed: int,
+) -> int:
+    """The pilot rule: run trial 0 until its stopping rule fires, for at most `max_epochs`."""
+    until_stop = settings.model_copy(update={"stopping": settings.stopping.model_copy(update={"ends_run": True})})
+    pilot = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None)
+    stop_epoch = pilot.figures["stop_epoch"]
+    return cap_after(None if stop_epoch is None else float(stop_epoch), settings.budget)
+
+
+def cap_after(stop_epoch: float | None, budget: BudgetSettings) -> int:
+    """⌈pilot_factor · stop_epoch⌉, held within the budget's bounds; the upper one if the rule never fired."""
+    if stop_epoch is None:
+        return budget.max_epochs
+    # Rounding first keeps a product that is whole but for its last bit from being raised by one.
+    cap = math.ceil(round(budget.pilot_factor * stop_epoch, 9))
+    return min(max(cap, budget.min_epochs), budget.max_epochs)

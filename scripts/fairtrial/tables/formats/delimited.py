@@ -1,0 +1,187 @@
+"""Delimited text: CSV and its relatives."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from fairtrial.errors import UserError
+from fairtrial.tables.formats.grid import Cells, Grid, columns_of
+from fairtrial.tables.formats.limits import MAX_BYTES, check_shape
+from fairtrial.tables.formats.regular_text import cut_if_regular, pieces_of
+from fairtrial.tables.formats.spelling import looks_like_number
+from fairtrial.tables.wording import quoted
+
+EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
+LEADING_COMMENTS = re.compile(r"(?:#.*\n|[ \t]*\n)*+")
+SPACES = " "
+NAMES = {"\t": "tabs", ";": "semicolons", "|": "bars", ",": "commas", SPACES: "spaces"}  # ties go to the first
+SAMPLE_LINES = 200
+SAMPLE_CHARACTERS = 500_000
+CELLS_JUDGED = 50
+QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*(?:""[^"]*)*"')
+MASK = "\ufffc"
+OTHER_SPACES = re.compile(r"[\t\xa0](?!(?<=\d\xa0)\d{3}\b)")  # but not the one that groups the digits of 1 000
+# What is left in a cell when a line is cut at the wrong character.
+UNCUT = re.compile(rf"[,;|\t]|^{MASK}.|^[-+\d.][-+\d.e'\xa0]* (.* )?[-+\d.'\xa0]+$")
+
+
+class BrokenQuote(UserError):
+    pass
+
+
+def read_delimited(text: str, delimiter: str | None) -> Grid:
+    if hint := EXCEL_HINT.match(text):
+        delimiter, text = delimiter or hint[1], text[hint.end() :]
+    check_shape(text.count("\n") - 1, 1)
+    sample = sample_lines(text)
+    if not sample:
+        raise UserError("The file is empty.")
+    delimiter = delimiter or detect_delimiter(sample)
+    widths = sorted(len(cut(line, delimiter)) for line in sample)
+    check_shape(1, widths[-1])
+    width = widths[len(widths) // 2]
+    text = without_leading_comments(text, delimiter, width)
+    quote = "'" if has_single_quotes(sample, delimiter) and '"' not in text else '"'
+    if delimiter in NAMES and delimiter != SPACES and (regular := cut_if_regular(text, delimiter, quote, width)):
+        columns, lines = regular
+        return grid_of(columns, lines, np.full(len(lines), width), delimiter, [])
+    try:
+        return parse(text, delimiter, quotechar=quote)
+    except BrokenQuote:
+        if f"\\{quote}" in text:
+            return parse(text, delimiter, quotechar=quote, escapechar="\\")
+        if delimiter == SPACES:
+            raise
+        spaces_after_quote = rf"{quote} +(?={re.escape(delimiter)}|$)"
+        return parse(re.sub(spaces_after_quote, quote, text, flags=re.MULTILINE), delimiter, quotechar=quote)
+
+
+def without_leading_comments(text: str, delimiter: str, width: int) -> str:
+    """Blank the `#` lines at the top, but for those as wide as the table: NumPy's header, or rows such as #1,…."""
+    block = LEADING_COMMENTS.match(text)
+    if block is None or "#" not in block[0]:
+        return text
+    lines = block[0].split("\n")
+    kept = [""] * len(lines)
+    written = [index for index, line in enumerate(lines) if line.strip()]
+    for index in reversed(written):
+        line = lines[index]
+        if index != written[-1] and line.startswith("# ") and lines[written[-1]].startswith("# "):
+            break
+        fitting = [form for form in (line.removeprefix("# "), line) if len(cut(masked(form), delimiter)) == width]
+        if not fitting:
+            break
+        kept[index] = fitting[0] if delimiter == SPACES else line
+    return "\n".join(kept) + text[block.end() :]
+
+
+def has_single_quotes(sample: list[str], delimiter: str) -> bool:
+    edge = re.escape(delimiter)
+    cell = re.compile(rf"(^|{edge}) *'[^']*' *({edge}|$)")
+    return bool(cell.search(sample[0])) or sum(bool(cell.search(line)) for line in sample) > len(sample) / 2
+
+
+def parse(text: str, delimiter: str, **quoting: Any) -> Grid:
+    lines = (f"{line}\n" for piece in pieces_of(text) for line in piece.split("\n"))
+    if delimiter == SPACES:
+        lines = (with_plain_spaces(line).strip() + "\n" for line in lines)
+    csv.field_size_limit(MAX_BYTES)
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True, **quoting)
+    starts: list[int] = []
+    notes: list[str] = []
+
+    def rows() -> Iterator[list[str]]:
+        line = 1
+        try:
+            for row in reader:
+                if row:
+                    starts.append(line)
+                    if reader.line_num > line and not notes and swallows_rows(row, delimiter):
+                        notes.append(
+                            f"A quoted cell runs from line {line} to line {reader.line_num} and seems to hold whole "
+                            "rows. Check for a stray quotation mark."
+                        )
+                    yield row
+                line = reader.line_num + 1
+        except csv.Error as error:
+            shown = quoted(text.split("\n", line)[line - 1])
+            raise BrokenQuote(
+                f"Line {line} ({shown}) has a quotation mark that is not closed at the end of its cell. "
+                "Close it, or double any quotation mark inside a quoted cell."
+            ) from error
+
+    columns, widths = columns_of(rows())
+    return grid_of(columns, np.array(starts), widths, delimiter, notes)
+
+
+def grid_of(
+    columns: list[pa.StringArray], lines: np.ndarray, widths: np.ndarray, delimiter: str, notes: list[str]
+) -> Grid:
+    return Grid(
+        [Cells(column) for column in columns],
+        lines,
+        widths=widths,
+        delimiter=delimiter,
+        form=f"text separated by {NAMES.get(delimiter, quoted(delimiter))}",
+        notes=notes,
+    )
+
+
+def swallows_rows(row: list[str], delimiter: str) -> bool:
+    return delimiter != SPACES and any(
+        "\n" in cell and cell.count(delimiter) == cell.count("\n") * (len(row) - 1) > 1 for cell in row
+    )
+
+
+def masked(text: str) -> str:
+    """With each quoted cell as one character."""
+    return QUOTED.sub(MASK, text)
+
+
+def sample_lines(text: str) -> list[str]:
+    """The first lines that are neither blank nor comments, masked."""
+    lines = [line for line in masked(text[:SAMPLE_CHARACTERS]).split("\n") if line.strip()]
+    return ([line for line in lines if not line.startswith("#")] or lines)[:SAMPLE_LINES]
+
+
+def with_plain_spaces(line: str) -> str:
+    return OTHER_SPACES.sub(" ", line) if "\t" in line or "\xa0" in line else line
+
+
+def cut(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return [cell for cell in with_plain_spaces(line).split(SPACES) if cell]
+    return [cell.strip() for cell in line.split(delimiter)]
+
+
+def detect_delimiter(lines: list[str]) -> str:
+    fittest = max(NAMES, key=lambda delimiter: fitness(lines, delimiter))
+    return SPACES if fittest == "\t" and is_aligned_by_tabs(lines) else fittest
+
+
+def is_aligned_by_tabs(lines: list[str]) -> bool:
+    """Whether the lines have one width only if a run of tabs counts as one."""
+    rows = [cut(line, "\t") for line in lines]
+    filled = {sum(map(bool, row)) for row in rows} | {len(cut(line, SPACES)) for line in lines}
+    return len(filled) == 1 and len(set(map(len, rows))) > 1
+
+
+def fitness(lines: list[str], delimiter: str) -> float:
+    """High if the delimiter cuts the lines to one width and leaves no other delimiter inside the cells."""
+    rows = [cut(line, delimiter) for line in lines]
+    widths = Counter(len(row) for row in rows if len(row) > 1)
+    if not widths:
+        return -1
+    width, count = widths.most_common(1)[0]
+    cells = [cell for row in rows if len(row) > 1 for cell in row[:CELLS_JUDGED]]
+    uncut = sum(bool(UNCUT.search(cell[:200])) and not looks_like_number(cell) for cell in cells) / len(cells)
+    first_line_fits = len(rows[0]) == width
+    # Spaces also occur inside cells and titles, so they must win by a margin, above all against tabs.
+    has_tabs = sum("\t" in line for line in lines) > len(lines) / 2
+    margin = (0.25 if has_tabs else 0.1) if delimiter == SPACES else 0
+    return count / len(rows) - uncut + 0.15 * first_line_fits - margin

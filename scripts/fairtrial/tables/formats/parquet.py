@@ -1,0 +1,98 @@
+"""Parquet files."""
+
+import json
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fairtrial.errors import UserError
+from fairtrial.tables.formats.grid import Cells, Grid, trimmed
+from fairtrial.tables.formats.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
+from fairtrial.tables.wording import quoted
+
+PANDAS_ROW_LABELS = "__index_level_"
+FRAME_TYPE = b"fairtrial_frame_type"  # in the metadata of a column that came from `fairtrial.compare`
+DELTA_CODED_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
+
+
+def read_parquet(content: bytes, packed: int) -> Grid:
+    try:
+        return read_columns(pa.py_buffer(content), packed)
+    except (pa.ArrowException, OSError, ValueError) as error:
+        raise UserError(f"The parquet file is damaged or cut short ({quoted(str(error))}). Copy it again.") from error
+
+
+def read_columns(content: pa.Buffer, packed: int) -> Grid:
+    declared = pq.ParquetFile(content, page_checksum_verification=True)
+    check_declared_size(declared.metadata, packed)
+    delta_coded = check_delta_coded_text(declared, packed)
+    # Text stays a dictionary until its size is known: one long value can stand in every row.
+    paths = [column.path for column in declared.schema if column.path not in delta_coded]
+    file = pq.ParquetFile(content, read_dictionary=paths, page_checksum_verification=True)
+    table = file.read(use_threads=False)
+    check_unpacked(sum(text_size(chunk) for column in table.columns for chunk in column.chunks), packed)
+    return arrow_grid(table, declared.schema_arrow)
+
+
+def arrow_grid(table: pa.Table, schema: pa.Schema) -> Grid:
+    categories = pandas_categories(schema)
+    names, columns, notes = [], [], []
+    for field, column in zip(schema, table.columns, strict=True):
+        if field.name.startswith(PANDAS_ROW_LABELS):
+            continue
+        try:
+            text = trimmed(column.cast(pa.string()).combine_chunks())
+        except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+            notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not single numbers or text.")
+            continue
+        is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
+        stored = np.ones(len(text), dtype=bool) if is_number or pa.types.is_decimal(field.type) else None
+        frame_type = json.loads((field.metadata or {}).get(FRAME_TYPE, b"{}"))
+        nominal = pa.types.is_dictionary(field.type) or field.name in categories or "ordered" in frame_type
+        names.append(field.name)
+        columns.append(
+            Cells(pc.if_else(pc.equal(text, "?"), "", text) if nominal else text, stored, nominal, frame_type)
+        )
+    return Grid(columns, np.arange(1, table.num_rows + 1), unit="row", names=names, form="parquet", notes=notes)
+
+
+def check_declared_size(metadata: pq.FileMetaData, packed: int) -> None:
+    check_shape(metadata.num_rows, metadata.num_columns)
+    widths = [max(BYTES_PER_CELL, column.length or 0) for column in metadata.schema] * metadata.num_row_groups
+    sizes = [
+        max(chunk.total_uncompressed_size, chunk.num_values * width)
+        for chunk, width in zip(chunks_of(metadata), widths, strict=True)
+    ]
+    check_unpacked(sum(sizes), packed)
+
+
+def chunks_of(metadata: pq.FileMetaData) -> list[pq.ColumnChunkMetaData]:
+    groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
+    return [group.column(index) for group in groups for index in range(metadata.num_columns)]
+
+
+def check_delta_coded_text(file: pq.ParquetFile, packed: int) -> set[str]:
+    """The columns that Arrow cannot read as dictionaries. Their size is measured a few rows at a time."""
+    chunks = [chunk for chunk in chunks_of(file.metadata) if DELTA_CODED_TEXT & set(chunk.encodings)]
+    paths = {chunk.path_in_schema for chunk in chunks}
+    longest_value = max((chunk.total_uncompressed_size for chunk in chunks), default=1)
+    size = 0
+    for path in paths:
+        for batch in file.iter_batches(max(1, MAX_BYTES // 2 // longest_value), columns=[path], use_threads=False):
+            size += batch.nbytes
+            check_unpacked(size, packed)
+    return paths
+
+
+def text_size(chunk: pa.Array) -> int:
+    if not pa.types.is_dictionary(chunk.type):
+        return 0
+    return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
+
+
+def pandas_categories(schema: pa.Schema) -> set[str]:
+    """Parquet itself forgets that a column of numbers was categorical; pandas leaves a note."""
+    described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", [])
+    return {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}

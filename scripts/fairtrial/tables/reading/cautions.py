@@ -1,0 +1,75 @@
+"""Warnings about columns that are read as written, but may not mean what they say."""
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.tables.formats.grid import Grid
+from fairtrial.tables.formats.spelling import number_text
+from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.reading.missing import likely_sentinels
+from fairtrial.tables.wording import flag, listed, quoted
+
+LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+
+
+def huge_value_notes(columns: list[Column]) -> list[str]:
+    names = [column.name for column in columns if np.any(np.abs(column.values) > LARGEST_FLOAT32)]
+    return [
+        f"There are values beyond {LARGEST_FLOAT32:.1e} in {listed(names, 20)}. Methods that work in float32, such as "
+        "XGBoost, may fail on them. Rescale them, or give --missing if they stand for missing data."
+    ] * bool(names)
+
+
+def class_named_na_notes(target: Column, grid: Grid) -> list[str]:
+    """Among codes such as EU and APAC, NA may be North America."""
+    if not target.levels or not all(re.fullmatch("[A-Z]{2,5}", level) for level in target.levels):
+        return []
+    if not any(grid.cell(target.name, row) == "NA" for row in np.flatnonzero(np.isnan(target.values)).tolist()):
+        return []
+    return [f"The target {quoted(target.name)} has 'NA', counted as missing. If it is a class, give --not-missing=NA."]
+
+
+def sentinel_notes(columns: list[Column]) -> list[str]:
+    found: dict[str, list[str]] = {}
+    for column in columns:
+        for value in likely_sentinels(column.known) if column.levels is None else []:
+            found.setdefault(number_text(value), []).append(column.name)
+    return [
+        f"The value {value} stands apart in {listed(names)}, and may be a sentinel for missing data. It is used as a "
+        f"number unless you give {flag('missing', value)}."
+        for value, names in found.items()
+    ]
+
+
+def block_label_notes(column: Column) -> list[str]:
+    """Merged cells saved as text, and pivot tables, write a label on the first row of its block alone."""
+    written = ~np.isnan(column.values)
+    if column.levels and written[0] and 2 <= len(column.levels) == written.sum() <= len(written) / 2:
+        return [
+            f"Column {quoted(column.name)} has each value once, with empty cells below. These count as missing: "
+            "if they mean 'as above', fill them in."
+        ]
+    return []
+
+
+def target_copy_notes(features: list[Column], target: Column) -> list[str]:
+    rows = ~np.isnan(target.values)
+    known = target.known
+    codes, distinct = pd.factorize(known)
+    examples = np.empty(len(distinct), np.int64)  # a row that has each value
+    examples[codes] = np.arange(len(codes))
+
+    def is_copy(values: np.ndarray) -> bool:
+        recoding = values[examples]
+        few_values = len(examples) <= len(known) / 5  # among many, any two columns pair up
+        recoded = few_values and len(np.unique(recoding)) == len(recoding) and np.array_equal(recoding[codes], values)
+        return len(recoding) > 1 and (recoded or (target.levels is None and np.array_equal(values, known)))
+
+    return [
+        f"Column {quoted(feature.name)} is the target under another name, so methods will look perfect. "
+        f"To leave it out, give {flag('drop', feature.name)}."
+        for feature in features
+        if is_copy(feature.values if len(known) == len(rows) else feature.values[rows])
+    ]

@@ -1,0 +1,116 @@
+"""The columns that options name, and the checks of those that hold times, folds and weights."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from fairtrial.config.table_options import TableOptions
+from fairtrial.errors import UserError
+from fairtrial.tables.formats.grid import Grid
+from fairtrial.tables.formats.spelling import looks_like_number
+from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.reading.dates import SECONDS_A_DAY, SHORT_YEAR, Dates, compact_days, iso_text, read_dates
+from fairtrial.tables.reading.kinds import counts_time
+from fairtrial.tables.reading.names import find_column, find_columns
+from fairtrial.tables.wording import quoted
+
+Role = Literal["feature", "target", "group", "time", "fold", "weight", "left out"]
+NAMED_ROLES: tuple[Role, ...] = ("target", "group", "time", "fold", "weight")
+
+
+@dataclass
+class Choices:
+    """The options that name columns, with each name as the table has it."""
+
+    roles: dict[str, Role]
+    drop: set[str]
+    keep: set[str]
+    categorical: set[str]
+
+    def having(self, *roles: Role) -> set[str]:
+        return {name for name, role in self.roles.items() if role in roles}
+
+
+def resolve(options: TableOptions, names: list[str]) -> Choices:
+    roles: dict[str, Role] = {}
+    for role in NAMED_ROLES:
+        if wanted := getattr(options, role):
+            name = find_column(wanted, names, role)
+            if name in roles:
+                raise two_uses(name, roles[name], role)
+            roles[name] = role
+    drop, keep, categorical = (
+        find_columns(getattr(options, key), names, key) for key in ("drop", "keep", "categorical")
+    )
+    chosen = Choices(roles, drop, keep, categorical)
+    if both := chosen.having("target") & drop:
+        raise two_uses(min(both), "target", "drop")
+    if both := chosen.having("time", "fold", "weight") & keep:
+        raise two_uses(min(both), roles[min(both)], "keep")
+    if both := drop & keep:
+        raise UserError(f"Column {quoted(min(both))} is given as both --drop and --keep.")
+    return chosen
+
+
+def two_uses(name: str, role: Role, option: str) -> UserError:
+    return UserError(f"Column {quoted(name)} is the {role}, so it cannot also be given as --{option}.")
+
+
+def refuse_first(faulty: np.ndarray, role: Role, column: Column, grid: Grid, need: str) -> None:
+    if faulty.any():
+        row = int(faulty.argmax())
+        cell = grid.cell(column.name, row)
+        raise UserError(
+            f"The {role} column {quoted(column.name)} {f'has {quoted(cell)}' if cell else 'is empty'} on "
+            f"{grid.place(row)}, but each row needs {need}. Correct it, or delete the row."
+        )
+
+
+def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | None) -> Dates | None:
+    """None if the times are plain numbers, such as years. Only `rows`, those with a target, need a time."""
+    need = "a date such as 2024-01-31, or a number"
+    refuse_first(rows & np.isnan(column.values), "time", column, grid, need)
+    numbers = column.values[rows]
+    if numbers.min() == numbers.max():
+        raise UserError(f"The time column {quoted(column.name)} has one value only, so no row is later than another.")
+    if column.levels is None and not counts_time(column.name, numbers) and compact_days(numbers).mean() < 0.8:
+        if end_in_a_year(numbers):
+            refuse_first(rows, "time", column, grid, "its year first, as in 2024-01-31, to be put in order")
+        return None
+    dates = read_dates(column, rows, grid, day_first)
+    if dates.fault:
+        raise UserError(dates.fault)
+    refuse_first(rows & np.isnan(dates.seconds), "time", column, grid, need)
+    if np.all(dates.seconds[rows] // SECONDS_A_DAY == 0):
+        refuse_first(rows, "time", column, grid, "a date as well as a time of day")
+    first = int(rows.argmax())
+    if SHORT_YEAR.search(cell := grid.cell(column.name, first)):
+        read_as = iso_text(dates.seconds[first])
+        column.notes.append(f"Column {quoted(column.name)} has years of two digits: {quoted(cell)} is {read_as}.")
+    return dates
+
+
+def end_in_a_year(numbers: np.ndarray) -> bool:
+    """31012024 and 01.2024 pass for numbers, and would be put in the wrong order."""
+    digits = np.round(numbers * 10_000) if numbers.max() < 13 else numbers
+    years = digits % 10_000
+    return bool(np.all((years >= 1900) & (years <= 2100)) and np.ptp(digits) >= 10_000)
+
+
+def check_folds(column: Column, rows: np.ndarray, grid: Grid) -> None:
+    refuse_first(rows & np.isnan(column.values), "fold", column, grid, "a fold")
+    if len(np.unique(column.values[rows])) < 2:
+        raise UserError(f"The fold column {quoted(column.name)} has one value only. At least two folds are needed.")
+
+
+def check_weights(column: Column, rows: np.ndarray, grid: Grid) -> None:
+    need = "a number that is 0 or more"
+    if column.levels is not None:
+        words = [code for code, level in enumerate(column.levels) if not looks_like_number(level)]
+        refuse_first(np.isin(column.values, words), "weight", column, grid, need)
+    refuse_first(rows & ~(column.values >= 0), "weight", column, grid, need)
+    if not column.values[rows].any():
+        raise UserError(
+            f"The weight column {quoted(column.name)} is 0 in every row, from {grid.place(int(rows.argmax()))} on."
+        )

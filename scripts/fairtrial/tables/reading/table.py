@@ -1,0 +1,176 @@
+"""A table as read and judged: every column with its values, its kind and its role."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairtrial.config.table_options import TableOptions
+from fairtrial.tables.dataset import Task
+from fairtrial.tables.formats.files import read_grid
+from fairtrial.tables.formats.grid import Grid
+from fairtrial.tables.formats.workbooks import check_calculated
+from fairtrial.tables.reading.cautions import (
+    block_label_notes,
+    class_named_na_notes,
+    huge_value_notes,
+    sentinel_notes,
+    target_copy_notes,
+)
+from fairtrial.tables.reading.columns import Column, declared_missing, numbers_as_categories, read_columns, restricted
+from fairtrial.tables.reading.dates import Dates, read_dates
+from fairtrial.tables.reading.kinds import Kind, kind_of
+from fairtrial.tables.reading.layout import cut_out_table, keep_rows
+from fairtrial.tables.reading.names import are_numbered
+from fairtrial.tables.reading.roles import Choices, Role, check_folds, check_weights, read_times, resolve
+from fairtrial.tables.reading.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
+from fairtrial.tables.reading.totals import data_rows, subtotal_notes
+from fairtrial.tables.wording import flag, quoted
+
+
+@dataclass
+class Judged:
+    column: Column
+    type: str
+    role: Role
+    reason: str | None = None  # why it is neither a feature nor the target
+    dates: Dates | None = None  # if it holds dates, and is the time column or was left out for that reason
+    offers_dates: bool = False  # whether methods that take dates get them
+
+
+@dataclass
+class Reading:
+    form: str
+    columns: list[Judged]
+    notes: list[str] = field(default_factory=list)
+    task: Task | None = None
+    fault: str | None = None  # why no study can be run on it
+    test_rows: int | None = None  # in the separate test file, if one was read
+    frame_types: dict[str, Any] = field(default_factory=dict)  # by column, if the table was a DataFrame
+    class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
+
+    def having(self, role: Role) -> list[Column]:
+        return [judged.column for judged in self.columns if judged.role == role]
+
+
+def read_table(path: Path, options: TableOptions) -> Reading:
+    missing = declared_missing(options.missing)
+    grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
+    names = grid.names or []
+    chosen = resolve(options, names)
+    labels = (chosen.categorical - chosen.having("time", "weight")) | chosen.having("group", "fold")
+    amounts = chosen.having("time", "weight") | (chosen.having("target") if options.task == "regression" else set())
+    for name, cells in zip(names, grid.columns, strict=True):
+        cells.nominal &= name not in amounts
+    ignored = chosen.drop - chosen.having("time", "fold", "weight")
+    check_calculated(grid, ignored)
+    columns = list(read_columns(grid, names, missing, options.decimal, labels, ignored, options.not_missing))
+    rows, notes = data_rows(columns, grid)
+    columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
+    has_header = not are_numbered(names)
+    judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
+    reading = Reading(grid.form, judged, grid.notes + notes)
+    reading.frame_types = {
+        name: each.frame_type for name, each in zip(names, grid.columns, strict=True) if each.frame_type
+    }
+    keep_the_only_feature(reading)
+    read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
+    for column in columns:
+        if column.name not in ignored:
+            reading.notes += column.notes + subtotal_notes(column) + block_label_notes(column)
+    used = reading.having("feature") + reading.having("target")
+    reading.notes += sentinel_notes(used + reading.having("time") + reading.having("weight")) + huge_value_notes(used)
+    for target in reading.having("target"):
+        reading.notes += class_named_na_notes(target, grid)
+        settle_target(reading, options.task)
+        if reading.task == "classification" and not reading.fault:
+            values, firsts = np.unique(target.values, return_index=True)
+            reading.class_spellings = [grid.cell(target.name, row) for row in firsts[~np.isnan(values)].tolist()]
+    return reading
+
+
+def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_first: bool | None) -> None:
+    """Rows with no target are dropped later, so they need no time, fold or weight."""
+    targets = [target for target in reading.having("target") if len(target.known)]
+    rows = ~np.isnan(targets[0].values) if targets else np.ones(len(grid.lines), dtype=bool)
+    for judged in reading.columns:
+        column = judged.column
+        if judged.role == "fold":
+            check_folds(column, rows, grid)
+        elif judged.role == "weight":
+            check_weights(column, rows, grid)
+        elif judged.role == "time":
+            judged.dates = read_times(column, rows, grid, day_first)
+            judged.type = "date" if judged.dates else judged.type
+        elif judged.type == "date" and column.name not in dropped:
+            judged.dates = read_dates(column, rows, grid, day_first)
+        judged.offers_dates = judged.dates is not None and column.name not in dropped
+
+
+def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
+    name = column.name
+    plain = "numeric" if column.levels is None else "categorical"
+    role = chosen.roles.get(name)
+    if role == "target":
+        return Judged(column, "empty" if kind.type == "empty" else plain, "target")
+    if role:
+        return Judged(column, plain, role, f"it holds the {role}s")
+    if name in chosen.drop:
+        return Judged(column, kind.type, "left out", "it was dropped on request")
+    if name in chosen.keep | chosen.categorical and kind.type != "empty":
+        kind = Kind(plain)
+    if kind.objection:
+        remedy = "" if kind.type == "empty" else f" To use it, give {flag('keep', name)}."
+        column.notes.append(f"Column {quoted(name)} is left out: {kind.objection}.{remedy}")
+        return Judged(column, kind.type, "left out", kind.objection)
+    if kind.doubt:
+        column.notes.append(
+            f"Column {quoted(name)} is used as a feature, but {kind.doubt}. To leave it out, give {flag('drop', name)}."
+        )
+    return Judged(column, kind.type, "feature")
+
+
+def keep_the_only_feature(reading: Reading) -> None:
+    """In a table of x and y, x = 1, 2, 3, … is the feature and not a row number."""
+    first = reading.columns[0]
+    if len(reading.columns) == 2 and first.reason and "numbers the rows" in first.reason:
+        first.column.notes.pop()
+        reading.columns[0] = Judged(first.column, "numeric", "feature")
+
+
+def settle_target(reading: Reading, task: Task | None) -> None:
+    judged = next(each for each in reading.columns if each.role == "target")
+    target = judged.column
+    if task is None:
+        task, notes = infer_task(target)
+        reading.notes += notes
+    known = ~np.isnan(target.values)
+    reading.notes += target_copy_notes(reading.having("feature"), target)
+    if task == "classification" and target.levels is None:
+        target = numbers_as_categories(target)
+    reading.task = task
+    reading.fault = target_fault(target, task) or table_fault(reading, known)
+    if not reading.fault or len(target.known) < len(known):
+        reading.notes += target_notes(target)
+
+
+def table_fault(reading: Reading, known: np.ndarray) -> str | None:
+    if not reading.having("feature"):
+        others = [f"{quoted(each.column.name)}: {each.reason}" for each in reading.columns if each.reason]
+        if not others:
+            return f"The table has only the target column. It was read as {reading.form}; if wrongly, give --delimiter."
+        return f"No column is left to predict from ({'; '.join(others[:5])}). Name one with --keep."
+    for group in reading.having("group"):
+        values = group.values[known]
+        if unknown := int(np.isnan(values).sum()):
+            return (
+                f"The group column {quoted(group.name)} is missing in {unknown:,} of the rows, so their side of a "
+                "split cannot be told. Fill it in, or delete those rows."
+            )
+        if (count := len(np.unique(values))) < FEWEST_GROUPS:
+            return (
+                f"Too few groups: {quoted(group.name)} has {count}, and training, validation and test rows need "
+                "one each."
+            )
+    return None

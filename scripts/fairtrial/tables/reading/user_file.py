@@ -1,0 +1,146 @@
+"""A user's file as a Dataset."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from fairtrial.config.table_options import TableOptions
+from fairtrial.errors import UserError
+from fairtrial.tables.dataset import Dataset, Task
+from fairtrial.tables.formats.dt import read_dt
+from fairtrial.tables.formats.files import check_file
+from fairtrial.tables.reading.columns import Column, numbers_as_categories, restricted
+from fairtrial.tables.reading.held_out import joined, read_test_file
+from fairtrial.tables.reading.names import column_list
+from fairtrial.tables.reading.roles import NAMED_ROLES, Role
+from fairtrial.tables.reading.rules import Applied, Rules, learn_rules
+from fairtrial.tables.reading.table import Judged, Reading, read_table
+
+
+def read_dataset(path: str, options: dict[str, Any]) -> Dataset:
+    """`options` are those of `TableOptions`."""
+    settings = TableOptions(**options)
+    if is_dt(path):
+        return read_proben1(path, settings)
+    with naming(path):
+        reading = read_table(Path(path), settings)
+        if reading.task is None:
+            names = [judged.column.name for judged in reading.columns]
+            raise UserError(f"Name the column to predict with --target (in a config, `target`). {column_list(names)}")
+        if reading.fault:
+            raise UserError(reading.fault)
+        rules = learn_rules(reading, settings)
+    return as_dataset(reading, reading.task, rules, add_test_file(path, settings.test, reading, rules))
+
+
+def inspect_file(path: str, options: dict[str, Any]) -> Reading:
+    """How the file is read. It needs no target, and a table unfit for a study is described, not refused."""
+    settings = TableOptions(**options)
+    if is_dt(path):
+        return as_reading(read_proben1(path, settings))
+    with naming(path):
+        reading = read_table(Path(path), settings)
+    if settings.test and reading.task is None:
+        reading.notes.append("The test file is not read until --target is given.")
+    elif settings.test:
+        add_test_file(path, settings.test, reading, learn_rules(reading, settings))
+    return reading
+
+
+def add_test_file(path: str, test_path: str | None, reading: Reading, rules: Rules) -> Applied | None:
+    if test_path is None:
+        return None
+    file = Path(test_path).expanduser()
+    with naming(test_path):
+        if file.resolve() == Path(path).resolve():
+            raise UserError("The test file is the training file. Give one with other rows.")
+        test = read_test_file(file, rules, reading)
+    reading.notes += [f"In the test file: {note}" for note in test.notes]
+    reading.test_rows = len(test.grid.lines)
+    return test
+
+
+@contextmanager
+def naming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise UserError(f"{path}: The table does not fit in memory. Use a sample of its rows.") from error
+
+
+def is_dt(path: str) -> bool:
+    return Path(path).suffix.lower() == ".dt"
+
+
+def read_proben1(path: str, options: TableOptions) -> Dataset:
+    with naming(path):
+        check_file(Path(path))
+    dataset = read_dt(path)
+    given = options.model_dump(exclude_defaults=True)
+    own = {"target": dataset.target_name, "task": dataset.task}
+    if unused := [f"--{key.replace('_', '-')}" for key, value in given.items() if value != own.get(key)]:
+        raise UserError(f"{path}: A .dt file declares its own inputs and outputs. Leave out {' and '.join(unused)}.")
+    return dataset
+
+
+def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None) -> Dataset:
+    def whole(judged: Judged) -> Column:
+        column = Column(judged.column.name, judged.dates.seconds) if judged.dates else judged.column
+        return joined(column, test.columns[column.name]) if test else column
+
+    def having(role: Role) -> list[Column]:
+        return [restricted(whole(judged), rows) for judged in reading.columns if judged.role == role]
+
+    rows = ~np.isnan(next(whole(judged) for judged in reading.columns if judged.role == "target").values)
+    (target,), features = having("target"), having("feature")
+    if task == "classification" and target.levels is None:
+        target = numbers_as_categories(target)
+    group, time, fold, weight = (next(iter(having(role)), None) for role in NAMED_ROLES[1:])
+    dated = [judged for judged in reading.columns if judged.offers_dates]
+    date_faults = {each.column.name: each.dates.fault for each in dated if each.dates and each.dates.fault}
+    (own_target,) = reading.having("target")
+    own_classes = (own_target.levels or numbers_as_categories(own_target).levels or []) if target.levels else []
+    training_rows = len(reading.columns[0].column.values)
+    places = np.concatenate([np.arange(training_rows), np.arange(len(rows) - training_rows)], dtype=np.int64)
+    return Dataset(
+        features=np.column_stack([column.values for column in features]),
+        feature_names=[column.name for column in features],
+        levels=[column.levels for column in features],
+        target=target.values,
+        target_name=target.name,
+        task=task,
+        classes=target.levels or [],
+        groups=group.values.astype(np.int64) if group else None,
+        left_out={judged.column.name: judged.reason for judged in reading.columns if judged.reason},
+        notes=reading.notes,
+        source_rows=places[rows] if test or not rows.all() else None,
+        times=time.values if time else None,
+        times_are_dates=any(judged.role == "time" and judged.dates for judged in reading.columns),
+        time_name=time.name if time else "",
+        folds=fold.values.astype(np.int64) if fold else None,
+        fold_names=(fold.levels or []) if fold else [],
+        weights=weight.values if weight else None,
+        held_out=int(rows[training_rows:].sum()),
+        dates=np.column_stack([whole(judged).values[rows] for judged in dated]) if dated else None,
+        date_names=[judged.column.name for judged in dated],
+        date_faults=(test.date_faults if test else {}) | date_faults,
+        column_order=[each.column.name for each in reading.columns if each.role == "feature" or each.offers_dates],
+        reading_rules=dict(rules),
+        frame_types=reading.frame_types,
+        class_spellings=dict(zip(own_classes, reading.class_spellings, strict=False)),
+    )
+
+
+def as_reading(dataset: Dataset) -> Reading:
+    columns = [
+        Judged(Column(name, values, levels), "numeric" if levels is None else "categorical", "feature")
+        for name, values, levels in zip(dataset.feature_names, dataset.features.T, dataset.levels, strict=True)
+    ]
+    target = Column(dataset.target_name, dataset.target, dataset.classes or None)
+    columns.append(Judged(target, "categorical" if dataset.classes else "numeric", "target"))
+    return Reading("a Proben1 file", columns, dataset.notes, dataset.task)

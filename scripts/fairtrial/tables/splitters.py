@@ -1,0 +1,261 @@
+"""Ways to divide a dataset's rows into training, validation and test rows, for both kinds of study."""
+
+import warnings
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Protocol
+
+import numpy as np
+
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.errors import UserError
+from fairtrial.seeds import derive_seed
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.dealing import TEST, TRAIN, VALIDATION, apportion, cut_in_order, deal
+from fairtrial.tables.repeats import first_copy
+from fairtrial.tables.stored import Stored
+
+_MOST_GROUPS_WEIGHED = 2000  # Weighing each is slow, and so many even out by themselves.
+_FEW_ROWS = 50
+
+
+@dataclass(kw_only=True)
+class Split(Stored):
+    """Row numbers of the dataset, with the training rows shuffled unless their order matters."""
+
+    train: np.ndarray
+    validation: np.ndarray
+    test: np.ndarray
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return np.concatenate([self.train, self.validation, self.test])
+
+
+class Splitter(Protocol):
+    def split(self, dataset: Dataset, trial: int) -> Split: ...
+
+
+def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int, **time: Any) -> Split:
+    """`seed` is the dataset's, the same for all trials. `time` has the arguments of `TimeWindows`."""
+    splitter: Splitter
+    if dataset.times is not None:
+        splitter = TimeWindows(settings, seed, **time)
+    elif dataset.held_out or dataset.folds is not None:
+        splitter = GivenTestRows(settings, seed)
+    else:
+        splitter = Folds(settings, seed) if settings.folds else RandomSplit(settings, seed)
+    return splitter.split(dataset, trial)
+
+
+@dataclass(frozen=True)
+class RandomSplit:
+    """Each trial deals the rows out afresh; or, with shuffling off, cuts them in the file's order."""
+
+    settings: SplitSettings
+    seed: int
+
+    def split(self, dataset: Dataset, trial: int) -> Split:
+        settings = self.settings
+        rows = _capped_rows(dataset.rows, settings.max_rows, self.seed)
+        shares = dataset.counts if settings.file_counts and dataset.counts else settings.fractions
+        sizes = apportion(len(rows), np.array(shares, dtype=float))
+        rng = np.random.default_rng(derive_seed(self.seed, "split", trial))
+        if settings.shuffle:
+            rows = rng.permutation(rows)
+        blocks = _blocks(dataset, rows, settings)
+        parts = (
+            deal(blocks, _strata(dataset, rows, settings), sizes, rng)
+            if settings.shuffle
+            else cut_in_order(blocks, sizes)
+        )
+        split = Split(train=rows[parts == TRAIN], validation=rows[parts == VALIDATION], test=rows[parts == TEST])
+        return _usable(split, dataset, len(np.unique(blocks)), settings)
+
+
+@dataclass(frozen=True)
+class Folds:
+    """Rounds of cross-validation. Each trial tests one fold, and validates on a quarter of the other rows."""
+
+    settings: SplitSettings
+    seed: int
+
+    def split(self, dataset: Dataset, trial: int) -> Split:
+        settings, folds = self.settings, self.settings.folds or 0
+        rows = _capped_rows(dataset.rows, settings.max_rows, self.seed)
+        if (blocks := len(np.unique(_blocks(dataset, rows, settings)))) < folds:
+            things = "groups" if dataset.groups is not None else "different rows"
+            raise UserError(f"{folds} folds need as many {things}, and there are {blocks}. Lower `split.folds`.")
+        round_, fold = divmod(trial, folds)
+        tested = _fold_numbers(dataset, rows, folds, settings, derive_seed(self.seed, "folds", round_)) == fold
+        return _with_validation(
+            dataset, rows[~tested], rows[tested], 4, settings, derive_seed(self.seed, "split", trial)
+        )
+
+
+@dataclass(frozen=True)
+class GivenTestRows:
+    """The user has chosen them: by a column of folds, a trial each, or as a separate file that serves every trial."""
+
+    settings: SplitSettings
+    seed: int
+
+    def split(self, dataset: Dataset, trial: int) -> Split:
+        own = dataset.rows - dataset.held_out
+        rows = _capped_rows(own, self.settings.max_rows, self.seed)
+        if dataset.folds is None:
+            rest, test, parts, where = rows, np.arange(own, dataset.rows), 5, "both files"
+        else:
+            tested = dataset.folds[rows] == trial
+            rest, test, parts, where = rows[~tested], rows[tested], 4, f"fold '{dataset.fold_names[trial]}' and another"
+        if dataset.groups is not None and (shared := len(np.intersect1d(dataset.groups[rest], dataset.groups[test]))):
+            raise UserError(
+                f"`group` must keep each group on one side, but {shared:,} of the groups have rows in {where}. "
+                "Correct the data, or leave out `group`."
+            )
+        return _with_validation(dataset, rest, test, parts, self.settings, derive_seed(self.seed, "split", trial))
+
+
+@dataclass(frozen=True)
+class TimeWindows:
+    """Equal windows cover the later half of the rows. Each trial tests one; the latest fifth of its past validates."""
+
+    settings: SplitSettings
+    seed: int
+    windows: int
+    gap: float = 0
+    gap_in_seconds: bool = False
+
+    def split(self, dataset: Dataset, trial: int) -> Split:
+        assert dataset.times is not None
+        if self.gap and self.gap_in_seconds != dataset.times_are_dates:
+            kind, advice = ("dates", "a unit, such as 7d") if dataset.times_are_dates else ("numbers", "no unit")
+            raise UserError(f"'{dataset.time_name}' holds {kind}, so `gap` takes {advice}.")
+        rows = _capped_rows(dataset.rows, self.settings.max_rows, self.seed)
+        rows = rows[np.argsort(dataset.times[rows], kind="stable")]
+        times = dataset.times[rows]
+        changes = np.r_[0, np.flatnonzero(np.diff(times)) + 1, len(rows)]  # Equal times stay together.
+        start, end = (_nearest(changes, len(rows) * (1 + edge / self.windows) / 2) for edge in (trial, trial + 1))
+        if start == end:
+            raise UserError(
+                f"'{dataset.time_name}' has too few different times for {self.windows} windows: "
+                f"{np.sum(changes >= len(rows) / 2) - 1} in the later half of its rows. Lower `trials`."
+            )
+        past = int(np.searchsorted(times, times[start] - self.gap))
+        if not len(inner := changes[(changes > 0) & (changes < past)]):
+            fix = "Lower `gap`." if self.gap else "Use data of more different times."
+            raise UserError(f"Window {trial} has too little past to train and to validate on. {fix}")
+        cut = _nearest(inner, 0.8 * past)
+        return Split(train=rows[:cut], validation=rows[cut:past], test=rows[start:end])
+
+
+def _nearest(choices: np.ndarray, place: float) -> int:
+    return int(choices[np.abs(choices - place).argmin()])
+
+
+def _with_validation(
+    dataset: Dataset, rest: np.ndarray, test: np.ndarray, parts: int, settings: SplitSettings, seed: int
+) -> Split:
+    """One of so many parts of `rest` validates; with shuffling off, the last."""
+    if settings.shuffle:
+        rest = np.random.default_rng(seed).permutation(rest)
+    blocks = len(np.unique(_blocks(dataset, rest, settings)))
+    parts = min(parts, blocks)
+    held = _fold_numbers(dataset, rest, parts, settings, seed) == parts - 1 if parts > 1 else np.zeros(len(rest), bool)
+    return _usable(Split(train=rest[~held], validation=rest[held], test=test), dataset, blocks + len(test), settings)
+
+
+def _fold_numbers(dataset: Dataset, rows: np.ndarray, folds: int, settings: SplitSettings, seed: int) -> np.ndarray:
+    """For each of `rows`. Blocks stay whole, and strata are spread evenly."""
+    from sklearn.model_selection import KFold, StratifiedGroupKFold, StratifiedKFold  # A slow import.
+
+    firsts, blocks = np.unique(_blocks(dataset, rows, settings), return_inverse=True)
+    strata = _strata(dataset, rows, settings)
+    order = {"shuffle": True, "random_state": seed} if settings.shuffle else {}
+    numbers = np.empty(len(firsts), int)
+    with warnings.catch_warnings(action="ignore"):  # of a class with fewer rows than folds
+        if not strata.any() or np.bincount(strata[firsts]).max() < folds:
+            tests = [test for _, test in KFold(folds, **order).split(firsts)]
+        elif dataset.groups is not None and len(firsts) <= _MOST_GROUPS_WEIGHED:
+            tests = [blocks[test] for _, test in StratifiedGroupKFold(folds, **order).split(rows, strata, blocks)]
+        else:
+            tests = [test for _, test in StratifiedKFold(folds, **order).split(firsts, strata[firsts])]
+    for number, test in enumerate(tests):
+        numbers[test] = number
+    return numbers[blocks]
+
+
+def _strata(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.ndarray:
+    """What is spread evenly over the parts: the classes, or the few rows that differ from a target's usual value."""
+    if not (settings.shuffle and settings.stratify):
+        return np.zeros_like(rows)
+    _, values, counts = np.unique(dataset.target[rows], return_inverse=True, return_counts=True)
+    if dataset.task == "classification":
+        return values
+    others = len(rows) - counts.max()
+    are_rare = others < min(len(rows) / 2, _FEW_ROWS) or others <= len(rows) / 10
+    return (values != counts.argmax()) * are_rare * 1
+
+
+def _capped_rows(rows: int, max_rows: int | None, seed: int) -> np.ndarray:
+    if max_rows is None or rows <= max_rows:
+        return np.arange(rows)
+    return np.sort(np.random.default_rng(derive_seed(seed, "row cap")).choice(rows, max_rows, replace=False))
+
+
+def _blocks(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.ndarray:
+    """For each of `rows`, the position of the first row of its block."""
+    # Without shuffling, copies kept together would pull later rows into training.
+    return linked_rows(dataset, rows, copies=settings.keep_duplicates_together and settings.shuffle)
+
+
+def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
+    """For each of `rows`, the position of the first that shares its group or, with `copies`, that it copies."""
+    links = []
+    if dataset.groups is not None:
+        links.append(_first_with_same(dataset.groups[rows]))
+    if copies:
+        links.append(first_copy(dataset.features[rows], dataset.target[rows]))
+    if len(links) < 2:
+        return links[0] if links else np.arange(len(rows))
+
+    # Equal rows in two groups join those groups, and so on in chains. Few studies need this slow import.
+    from scipy.sparse import coo_array, csgraph
+
+    starts = np.tile(np.arange(len(rows)), 2)
+    graph = coo_array((np.ones(len(starts)), (starts, np.concatenate(links))), shape=(len(rows), len(rows)))
+    return _first_with_same(csgraph.connected_components(graph, directed=False)[1])
+
+
+def _first_with_same(values: np.ndarray) -> np.ndarray:
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return first[inverse]
+
+
+def _usable(split: Split, dataset: Dataset, blocks: int, settings: SplitSettings) -> Split:
+    stratified = settings.shuffle and settings.stratify and dataset.task == "classification"
+    parts = {"training": split.train, "validation": split.validation, "test": split.test}
+    total = sum(map(len, parts.values()))
+    faults = [f"no {name} rows" for name, rows in parts.items() if len(rows) == 0]
+    if stratified:
+        faults += [
+            f"only one class among the {name} rows"
+            for name in ("training", "test")
+            if len(np.unique(dataset.target[parts[name]])) == 1
+        ]
+    if not faults:
+        return split
+    fixes = ["Use more rows, of each class" if stratified else "Use more rows"]
+    cause = ""
+    if blocks < total:
+        cause = f" They form {blocks} {'set' if blocks == 1 else 'sets'} of rows that must stay on one side."
+        fixes += ["leave out `group`"] * (dataset.groups is not None)
+        fixes += ["set `split.keep_duplicates_together` to false"] * settings.keep_duplicates_together
+    if settings.folds:
+        fixes.append("lower `split.folds`")
+    if total < dataset.rows:
+        fixes.append("raise `split.max_rows`")
+    raise UserError(
+        f"Too few rows to split the data for '{dataset.target_name}': its {total} rows leave {faults[0]}.{cause} "
+        f"{', or '.join(fixes)}."
+    )

@@ -1,0 +1,38 @@
+"""The ways into this package, as tasks name them. Each imports what it needs, so that planning stays quick."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from fairtrial.config.data_settings import SplitSettings
+    from fairtrial.tables.dataset import Dataset
+    from fairtrial.tables.splitters import Split
+
+
+def read_table(path: str, options: dict[str, Any]) -> "Dataset":
+    from fairtrial.tables.reading.user_file import read_dataset
+
+    return read_dataset(path, options)
+
+
+def read_proben1(path: str) -> "Dataset":
+    from fairtrial.tables.formats.dt import read_dt
+
+    return read_dt(path)
+
+
+def read_openml(path: str, task: Any) -> "Dataset":
+    from fairtrial.tables.sources.openml_file import read_openml_file
+
+    return read_openml_file(path, task)
+
+
+def read_sklearn(name: str) -> "Dataset":
+    from fairtrial.tables.sources.bundled import read_bundled
+
+    return read_bundled(name)
+
+
+def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, trial: int, **time: Any) -> "Split":
+    from fairtrial.tables.splitters import make_split
+
+    return make_split(dataset, settings, seed, trial, **time)

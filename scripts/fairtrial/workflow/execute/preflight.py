@@ -1,0 +1,123 @@
+"""Tries users' files and methods before any job starts, so that a mistake costs seconds and one clear message.
+
+Only what has work due is tried, and nothing is trained.
+"""
+
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from fairtrial.config.schema import DatasetEntry
+from fairtrial.config.study import Study
+from fairtrial.errors import UserError
+from fairtrial.kinds import refuse_dataset, refuse_method
+from fairtrial.processes import WorkerLost
+from fairtrial.store.code import is_built_in
+from fairtrial.tables.wording import counted
+from fairtrial.workflow.execute.loading import (
+    import_method,
+    importing_for,
+    loaded_functions,
+    refuse_hidden_imports,
+    verify,
+)
+from fairtrial.workflow.execute.runner import Workers
+from fairtrial.workflow.execute.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
+from fairtrial.workflow.plan.survey import Survey
+from fairtrial.workflow.plan.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
+
+_MOST_WORKERS = 4
+
+
+@dataclass(frozen=True)
+class Tried:
+    """What was learned of a user's file."""
+
+    task: ReadTask
+    facts: dict[str, Any]
+    fault: str | None = None
+    is_new: bool = True  # False if only its tables are due
+
+    def __str__(self) -> str:
+        if self.fault:
+            return f"fairtrial: {self.fault}"
+        facts = self.facts
+        size = f"{counted(facts['rows'], 'row')}, {counted(facts['features'], 'feature')}"
+        lines = [f"{self.task.dataset}: {facts['task']} of '{facts['target']}' ({size}).", *facts["notes"]]
+        return "\n  ".join(lines)
+
+
+def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
+    """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
+    splits = defaultdict(list)
+    judges = {task.study: task for task in plan.of(TablesTask) if task.output in found.to_make}
+    for split in plan.of(SplitTask):
+        if split.output in found.to_make:
+            splits[split.inputs["table"][0]].append(split)
+    own = {
+        (name, entry.name)
+        for name, files in plan.studies.items()
+        for entry in files.study.datasets
+        if _is_tried(files.study, entry)
+    }
+    tables, tried = plan.of(ReadTask), []
+    for task in tables:
+        if (task.study, task.dataset) in own and (judge := judges.get(task.study)):
+            try:
+                facts = workers.call(judge, partial(_try_dataset, task, splits[task.output], judge, keep))
+                tried.append(Tried(task, facts, is_new=bool(splits[task.output])))
+            except (DatasetFault, WorkerLost) as fault:
+                named = str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
+                tried.append(Tried(task, {}, named))
+    if len(faults := [each.fault for each in tried if each.fault]) == len(tables):
+        raise UserError("\n".join(faults))
+    return tried
+
+
+def try_methods(workers: Workers, plan: Plan, found: Survey, cores: int) -> None:
+    def try_method(task: RunTask) -> None:
+        try:
+            workers.call(task, partial(_try_method, task, plan.studies[task.study].study))
+        except UserError as error:
+            raise UserError(f"studies.{task.study}.methods.{task.labels['method']}: {error}") from None
+
+    due = {(task.study, task.labels["method"]): task for task in plan.of(RunTask) if task.output in found.to_train}
+    # No `with`: that would wait for the other threads, and only stopping the pool ends those at once.
+    threads = ThreadPoolExecutor(min(cores, _MOST_WORKERS))
+    try:
+        list(threads.map(try_method, due.values()))
+    finally:
+        threads.shutdown(wait=False)
+
+
+def _is_tried(study: Study, entry: DatasetEntry) -> bool:
+    """Public datasets are known to be sound, and may need a download, so their jobs find any misfit."""
+    return bool(entry.path) or (bool(entry.sklearn) and bool(study.own_functions() or entry.positive is not None))
+
+
+def _try_dataset(task: ReadTask, splits: list[SplitTask], judge: TablesTask, keep: bool) -> dict[str, Any]:
+    stored = task.is_stored()
+    table = load_table(task.stored) if stored else read_table_of(task)
+    with blamed_on(task):
+        for split in splits:
+            split.split(table)
+    study = judge.files.study
+    with loaded_functions(study.own_functions()) as functions:
+        refuse_dataset(study, next(entry for entry in study.datasets if entry.name == task.dataset), table, functions)
+    if keep and not stored:
+        store_table(task, table)
+    return facts_of(table) | {"target": table.target_name, "notes": table.notes}
+
+
+def _try_method(task: RunTask, study: Study) -> None:
+    """Does it import, have the interface, and take its params?"""
+    for target in task.use.values():
+        with importing_for(target, task.depends):
+            loaded = import_method(target)
+            for params in study.settings(task.labels["method"]).values():
+                refuse_method(study, loaded, params, is_built_in(target))
+        verify(task.code)
+        if not is_built_in(target):
+            refuse_hidden_imports(task.labels["method"])

@@ -1,0 +1,65 @@
+"""The steps that write a study's tables, figures and report."""
+
+import json
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtrial.files import write_text
+from fairtrial.store.archive import FORMAT_VERSION
+from fairtrial.workflow.execute.loading import loaded_functions, verify
+from fairtrial.workflow.plan.tasks import (
+    FiguresTask,
+    PublishTask,
+    ReportTask,
+    TablesTask,
+)
+
+if TYPE_CHECKING:
+    from fairtrial.analysis.results import StudyResults
+
+
+from fairtrial.kinds import results_of
+
+
+def write_tables(task: TablesTask) -> None:
+    from fairtrial.analysis.tables import write_csv_files
+
+    with _stamping(task) as (results, files, _):
+        files += write_csv_files(results) + results.write_own_files()
+
+
+def draw_figures(task: FiguresTask) -> None:
+    from fairtrial.report.plots.plate import draw_dataset
+
+    with _stamping(task) as (results, files, _):
+        figures, drawn = draw_dataset(results, task.dataset)
+        listing = {"format": FORMAT_VERSION, "figures": list(map(asdict, figures))}
+        files += [*drawn, write_text(Path(task.output), json.dumps(listing, indent=1))]
+
+
+def write_report(task: ReportTask) -> None:
+    from fairtrial.report.figure import Figure
+    from fairtrial.report.page.document import write_page
+
+    with _stamping(task) as (results, files, notes):
+        listings = [json.loads(Path(task.figures[name].output).read_text()) for name in task.files.datasets]
+        figures = [Figure(**figure) for listing in listings for figure in listing["figures"]]
+        written, notes["headline"] = write_page(results, figures)
+        files += written
+    task.stamp.retire_others([each.stamp.path for each in (task, task.tables, *task.figures.values())])
+
+
+@contextmanager
+def _stamping(task: PublishTask) -> Iterator[tuple["StudyResults", list[Path], dict[str, Any]]]:
+    """Yields the results, a list for the files that are made, and a mapping for notes."""
+    source, started = task.source(), time.perf_counter()
+    files: list[Path] = []
+    notes: dict[str, Any] = {}
+    with loaded_functions(task.files.study.own_functions()) as functions:
+        yield results_of(task.files, functions), files, notes
+    verify(task.code)
+    task.stamp.write(source, files, notes | {"seconds": time.perf_counter() - started})

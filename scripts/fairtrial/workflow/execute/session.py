@@ -1,0 +1,230 @@
+"""One call of the workflow, from what is asked for to the closing summary. workflow.py joins it to Snakemake."""
+
+import os
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from fairtrial.errors import UserError
+from fairtrial.files import write_text
+from fairtrial.processes import Worker
+from fairtrial.store.archive import read_meta, sound_seal
+from fairtrial.workflow.execute import closing, locks, slurm
+from fairtrial.workflow.execute.preflight import try_datasets, try_methods
+from fairtrial.workflow.execute.progress import Progress
+from fairtrial.workflow.execute.runner import Runner, Workers, keep_in_store, run_batch
+from fairtrial.workflow.execute.scratch import SCRATCH, Scratch
+from fairtrial.workflow.plan.batches import Batch, pack
+from fairtrial.workflow.plan.survey import survey
+from fairtrial.workflow.plan.tasks import STAGES, AnyTask, DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
+
+
+@dataclass(frozen=True)
+class Request:
+    """What the command line and the profiles ask for."""
+
+    targets: Collection[str]  # stages and files
+    forced: Collection[str]  # rules and files, to be made again
+    forces_all: bool = False
+    tries: bool = False  # a real run or a dry run, and no mere look at the graph
+    runs: bool = False
+    on_cluster: bool = False
+    cores: int = 1  # on a cluster, of one submission
+
+
+@dataclass
+class Work:
+    """All that a job needs. A job never plans again, as config and code may have changed while it waited."""
+
+    plan: Plan
+    batches: dict[str, Batch]  # by name
+    attempts: int = 1
+
+    @cached_property
+    def batch_of(self) -> dict[str, str]:
+        return {task.output: name for name, batch in self.batches.items() for task in batch.tasks}
+
+
+class Jobs:
+    """What the rules do, in whichever process Snakemake runs them."""
+
+    def __init__(self, work: Work, scratch: Scratch, workers: Workers) -> None:
+        self.work, self.scratch = work, scratch
+        self.runner = Runner(workers, scratch)
+        self.progress: Progress | None = None
+
+    def make(self, step: Callable[[AnyTask], None], outputs: Sequence[str], log: Path) -> None:
+        """Have a worker do the step, unless a batch has done it or the store has its result. Then link the result."""
+        task: Any = self.work.plan.tasks.get(outputs[0])
+        if task is None:
+            raise UserError(f"{outputs[0]} is not one of this config's files. Its runs.csv lists the current runs.")
+        lines, status = [], None
+        if task.output in self.work.batch_of:
+            lines.append(f"Sent to the cluster in {self.work.batch_of[task.output]}.")
+        else:
+            lines.append("Made." if self.runner.make(step, task) else "Nothing was computed.")
+        self.runner.deliver(task, outputs)
+        if faults := self.scratch.faults(task.study, [task.dataset]):
+            lines += faults.values()
+        elif isinstance(task, TrainingTask):
+            meta = read_meta(Path(task.output))
+            lines += [f"Status: {(status := meta['status'])}.", meta["message"], meta["details"].get("printed")]
+        with suppress(OSError):  # A full disk must not cost a finished run its link.
+            log.write_text("".join(f"{line}\n" for line in lines if line), "utf-8", "backslashreplace")
+        if self.progress:
+            self.progress.finished(task.output, status)
+
+    def run_batch(self, name: str, attempt: int, log: Path) -> None:
+        # In a process of its own, which a signal ends at once: Snakemake would let the batch finish first.
+        with Worker() as worker:
+            lines = worker.call(partial(run_batch, self.scratch.folder, name, attempt >= self.work.attempts))
+        write_text(log, "".join(f"{line}\n" for line in lines))
+
+
+class Session:
+    """In the process that the user started."""
+
+    def __init__(self, plan: Plan, request: Request, workers: Workers, attempts: int) -> None:
+        self.plan, self.request, self.workers = plan, request, workers
+        Path(SCRATCH).mkdir(parents=True, exist_ok=True)
+        self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
+        self.scratch = Scratch(Path(self._folder.name).absolute())
+        if request.runs:
+            if locks.is_locked():
+                print(f"fairtrial: Another workflow has locked files in this folder. {locks.ADVICE}", file=sys.stderr)
+            self._alive = locks.sign_of_life(self.scratch.folder)
+        forced = {task.output for task in plan.tasks.values() if task.rule in request.forced} | self._files(
+            request.forced
+        )
+        stages = [name for name in request.targets if name in STAGES] + ["report"] * ("all" in request.targets)
+        targets = {output for name in stages for output in plan.stage(name)} | self._files(request.targets)
+        for task in plan.tasks.values():  # as Snakemake scales them down
+            task.threads = min(task.threads, request.cores)
+        wanted = plan.with_upstream(targets)
+        self.wanted = [task for task in plan.tasks.values() if task.output in wanted]
+        self.found = survey(
+            plan, {path for path in targets if not isinstance(plan.tasks[path], RunTask | PublishTask)}, forced
+        )
+        self.due = [task for task in self.wanted if task.output in self.found.due]
+        self.is_idle = not (self.due or request.forced or request.forces_all)
+        if request.tries:
+            self._try_first()
+        batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
+        self.jobs = Jobs(Work(plan, {batch.name: batch for batch in batches}, attempts), self.scratch, workers)
+        if request.runs and not self.is_idle:
+            _undo_future_times(self.wanted)
+        self._outdated = {
+            task.output: os.lstat(task.output).st_mtime for task in self.due if os.path.lexists(task.output)
+        }
+        self._ticket = write_text(self.scratch.folder / "out-of-date", self._folder.name)
+        os.utime(self._ticket, (newest := max(self._outdated.values(), default=0) + 1, newest))
+        for task in self.wanted if request.runs and not self.is_idle else []:
+            keep_in_store(task)
+
+    def triggers(self, output: str) -> list[str]:
+        """Further inputs of a task's job: its batch's receipt, and a file that is newer than an output that must go."""
+        batch = self.jobs.work.batch_of.get(output)
+        return ([self.receipt(batch)] if batch else []) + [str(self._ticket)] * (output in self._outdated)
+
+    def batch_inputs(self, name: str) -> list[str]:
+        """Tables and figures read a study's links. Other steps read the store, after their inputs' batches."""
+        work, paths = self.jobs.work, []
+        for task in work.batches[name].tasks:
+            for path in task.upstream:
+                if isinstance(task, PublishTask) or isinstance(self.plan.tasks[path], DownloadTask):
+                    paths.append(path)
+                elif work.batch_of.get(path, name) != name:
+                    paths.append(self.receipt(work.batch_of[path]))
+        return list(dict.fromkeys(paths))
+
+    def receipt(self, name: str) -> str:
+        return f"{SCRATCH}/{self.scratch.folder.name}/{name}.done"
+
+    def hand_over(self) -> None:
+        """For jobs that run in other processes than this one."""
+        self.scratch.save("work", self.jobs.work)
+        for name, batch in self.jobs.work.batches.items():
+            self.scratch.save(name, (self.plan.output, batch))
+        if self.request.on_cluster:
+            slurm.wrap_commands(self.scratch.folder / "bin")
+
+    def start(self) -> None:
+        os.utime(self._ticket, (0, 0))  # It has done its work, and no new output may be older.
+        if self.due and not self.request.on_cluster:
+            self.jobs.progress = Progress(self.due, self.found, self.request.cores)
+
+    def stop(self) -> None:
+        self.workers.pool.stop()
+        slurm.stop_waiting(self.scratch.folder / "bin")
+
+    def finish(self, succeeded: bool) -> list[str]:
+        """Print each study's summary. Returns the reasons to end with an error."""
+        self.workers.pool.close()
+        if self.jobs.progress:
+            self.jobs.progress.close()
+        self.scratch.clear_places()
+        before, seals = self.found.seals, dict(self.found.seals)
+        for task in self.wanted if not self.is_idle else []:
+            if isinstance(task, TrainingTask) and not Path(task.output).exists() and task.is_stored():
+                task.link()  # Its batch did not end well, but this run did.
+        for output in self.found.due & set(seals):
+            seals[output] = sound_seal(output, self.plan.tasks[output].key)
+        troubles = [] if succeeded else self.scratch.errors()
+        for name, files in self.plan.studies.items():
+            trained = sum(seals[run] not in (None, before[run]) for run in files.runs if run in self.found.to_make)
+            faults = self.scratch.faults(name, files.datasets)
+            print(f"\n{closing.summary(self.plan, name, seals, trained, faults)}", flush=True)
+            troubles += faults.values()
+        self._folder.cleanup()
+        return [*dict.fromkeys(troubles), *closing.dead_methods(self.plan, seals)]
+
+    def _files(self, names: Collection[str]) -> set[str]:
+        """The tasks that make those of `names` that are files."""
+        asked = {os.path.abspath(name) for name in names if os.sep in name}  # noqa: PTH100
+        return {
+            task.output
+            for task in (self.plan.tasks.values() if asked else [])
+            for path in [task.output, *(task.other_outputs if isinstance(task, PublishTask) else [])]
+            if os.path.abspath(path) in asked  # noqa: PTH100
+        }
+
+    def _try_first(self) -> None:
+        """Also tells the user how each of their files was read."""
+        try:
+            try_methods(self.workers, self.plan, self.found, self.request.cores)
+            tried = try_datasets(self.workers, self.plan, self.found, keep=self.request.runs)
+        except BaseException:
+            self.workers.pool.stop()
+            raise
+        for each in (each for each in tried if each.is_new):
+            print(each, file=sys.stderr, flush=True)
+            if each.fault:
+                self.scratch.record_fault(each.task, each.fault)
+        for name in {task.study for task in self.due if task.output in self.found.to_train}:
+            study, cores = self.plan.studies[name].study, self.request.cores
+            cautions = [
+                f"{method} asks for {own.threads} threads, and gets {cores}, as --cores allows no more."
+                for method, own in study.methods.items()
+                if own.threads > cores
+            ]
+            for caution in [*study.cautions(), *cautions]:
+                print(f"Warning: {caution}", file=sys.stderr, flush=True)
+
+    def _for_cluster(self) -> list[Task]:
+        runner = Runner(self.workers, self.scratch)
+        return [task for task in self.due if task.output in self.found.to_make and runner.usable(task)]
+
+
+def _undo_future_times(tasks: Sequence[Task]) -> None:
+    """A zip from another time zone has them, and Snakemake fails a job whose output is older than its input."""
+    now = time.time()
+    for task in tasks:
+        with suppress(OSError):
+            if os.lstat(task.output).st_mtime > now:
+                os.utime(task.output)

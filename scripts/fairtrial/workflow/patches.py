@@ -1,0 +1,106 @@
+"""All that reaches into Snakemake. Each patch only saves time or lines on the terminal.
+
+One that does not fit the installed Snakemake is left out, and so are all if FAIRTRIAL_NO_PATCHES is set.
+"""
+
+import functools
+import inspect
+import logging
+import os
+import sys
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from fairtrial.workflow.plan.tasks import Task
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_HIDDEN_EVENTS = {"workflow_started", "job_info", "job_started", "job_finished"}
+_CHATTER = ("Select jobs to execute", "Using shell", "Rules claiming more threads")
+
+
+def _if_it_fits(patch: Callable[..., None]) -> Callable[..., None]:
+    """A patch looks at all that it relies on before it changes anything."""
+
+    @functools.wraps(patch)
+    def attempt(*arguments: Any) -> None:
+        if not os.environ.get("FAIRTRIAL_NO_PATCHES"):
+            with suppress(AttributeError, ImportError):
+                patch(*arguments)
+
+    return attempt
+
+
+def with_signature(function: Function) -> Function:
+    """Snakemake asks for an input function's signature several times a job."""
+    vars(function)["__signature__"] = inspect.signature(function)
+    return function
+
+
+@_if_it_fits
+def skip_search_for_pipes() -> None:
+    """No rule makes a pipe. Snakemake's search for one costs the square of a job's inputs."""
+    from snakemake.jobs import Job
+
+    if callable(Job.is_pipe_or_service_input):
+        setattr(Job, "is_pipe_or_service_input", lambda job, path: False)  # noqa: B010
+
+
+@_if_it_fits
+def schedule_in_order(workflow: Any, tasks: Sequence[Task]) -> None:
+    """After each job, the scheduler goes through all jobs that are left, so a study costs the square of its runs.
+
+    Show it just the next few ready jobs, and list the remaining ones only when none is ready: the greedy solver ignores
+    them. A plug-in's runs come together, so that its workers start once.
+    """
+    scheduler, cores, dag = workflow.scheduler, workflow.cores, workflow.dag
+    replaced = type(scheduler).open_jobs, type(scheduler).remaining_jobs
+    fits = all(isinstance(part, property) for part in replaced) and isinstance(dag.ready_jobs, Collection)
+    if not fits or workflow.scheduling_settings.scheduler != "greedy":
+        return
+    places = {task.output: (task.plug_in, place) for place, task in enumerate(tasks)}
+    queue: list[Any] = []  # the next job last
+
+    def place_of(job: Any) -> tuple[str, int]:
+        return places.get(str(job.output[0]), ("", 0)) if job.output else ("", 0)
+
+    class ShortSighted(type(scheduler)):  # type: ignore[misc]
+        @property
+        def open_jobs(self) -> list[Any]:
+            ready = dag.ready_jobs
+            queue[-cores:] = [job for job in queue[-cores:] if job in ready]
+            if len(queue) < cores or not all(job in ready for job in queue[-cores:]):
+                queue[:] = sorted(ready, key=place_of, reverse=True)
+            return queue[-cores:]
+
+        @property
+        def remaining_jobs(self) -> list[Any]:
+            return self.open_jobs or super().remaining_jobs
+
+    scheduler.__class__ = ShortSighted
+    scheduler.job_rate_limiter = None  # It starts a timer thread for every job.
+
+
+@_if_it_fits
+def shorten_messages(workflow: Any, explained: str) -> None:
+    """The log file in .snakemake/ gets every message all the same, as does the terminal with --verbose or --dry-run."""
+    from snakemake.logging import logger
+
+    def shows(record: logging.LogRecord) -> bool:
+        if getattr(workflow, "dryrun", True) or workflow.output_settings.verbose:
+            return True
+        event, message = str(getattr(record, "event", "")), str(record.msg)
+        if event == "job_error" and (cause := getattr(record, "rule_msg", None)):
+            # Snakemake's own message lists every input, and the whole call of sbatch.
+            logs = "".join(f" Log: {log}" for log in getattr(record, "log", []) if "slurm_logs" in str(log))
+            print(
+                f"{getattr(record, 'rule_name', 'A job')}: {cause.partition('    sbatch call:')[0].strip()}{logs}",
+                file=sys.stderr,
+            )
+        hidden = event in _HIDDEN_EVENTS | {"progress", "job_error"} or message.startswith("Exception in run_job")
+        return not (hidden or message.startswith(_CHATTER) or explained in message)
+
+    for handler in logger.handlers:
+        if handler.name == "DefaultStreamHandler":
+            handler.addFilter(shows)

@@ -1,0 +1,160 @@
+"""From a config to the plan of every file, with no method imported."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from fairtrial.config.schema import Shared
+from fairtrial.config.study import Study
+from fairtrial.errors import UserError
+from fairtrial.files import slug, value_digest
+from fairtrial.home import PACKAGE
+from fairtrial.store.code import method_code
+from fairtrial.store.layout import Layout, StudyFiles
+from fairtrial.store.libraries import version_of
+from fairtrial.store.source import bytes_digest
+from fairtrial.tables.sources.catalog import NotInMirror, Origin, expand, locate
+from fairtrial.workflow.plan.data import DataPlanner
+from fairtrial.workflow.plan.runs import find_contenders, plan_runs
+from fairtrial.workflow.plan.tasks import FiguresTask, Plan, ReportTask, TablesTask
+from fairtrial.workflow.studies import Config, refuse_unknown
+
+MOST_RUNS = 500_000  # of one call
+_PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
+# A dataset's figures do not depend on these, and are slow to draw.
+_VERDICT_SETTINGS = {"margin", "comparisons", "verdict_test", "timeout", "datasets"}
+
+
+def make_plan(config: Config) -> Plan:
+    plan = Plan(config.shared.output)
+    layout = Layout(plan.output)
+    for folder in [*layout.output.parents, layout.output, *(layout.output / name for name in config.studies)]:
+        if folder.is_file():
+            raise UserError(f"output: {folder} is a file, where a folder is needed.")
+    studies = select_datasets(config, layout.downloads).studies
+    if (runs := sum(map(_most_runs, studies.values()))) > MOST_RUNS:
+        raise UserError(
+            f"The config asks for {runs:,} runs, and the limit is {MOST_RUNS:,}. Use fewer trials or settings, or run "
+            "it in parts, with `only_datasets`."
+        )
+    for name, study in studies.items():
+        origins, skipped = _locate_datasets(study, config.shared, layout)
+        study = study.model_copy(update={"datasets": [entry for entry in study.datasets if entry.name in origins]})
+        files = plan.studies[name] = StudyFiles(name, layout.output / name, study, config.shared.seed, {}, skipped)
+        contenders = list(find_contenders(name, study))
+        for entry in study.datasets:
+            if task := origins[str(entry.name)].task:
+                study.refuse_task(entry, task)
+            data = DataPlanner(plan, files, entry, origins[str(entry.name)])
+            for contender in contenders:
+                plan_runs(data, contender)
+        _plan_publishing(plan, files)
+    return plan
+
+
+def _most_runs(study: Study) -> int:
+    return sum(
+        variant.trials * method.most_settings(study.search)
+        for entry in study.datasets
+        for method in study.trained.values()
+        for variant in study.variants(entry, method)
+    )
+
+
+def select_datasets(config: Config, downloads: Path) -> Config:
+    """Expand suites, and apply `only_datasets`."""
+    studies, known = {}, set()
+    for name, study in config.studies.items():
+        entries = expand(study.datasets, config.shared, downloads)
+        names = Counter(str(entry.name) for entry in entries)
+        if repeated := [dataset for dataset, count in names.items() if count > 1]:
+            raise UserError(f"studies.{name}.datasets: two are named '{repeated[0]}'. Give each a `name` of its own.")
+        refuse_unknown(f"studies.{name}.only_datasets", study.only_datasets or [], set(names))
+        known |= set(names)
+        wanted = config.only_datasets or study.only_datasets or names
+        entries = sorted((entry for entry in entries if entry.name in wanted), key=lambda entry: str(entry.name))
+        if entries:
+            studies[name] = study.model_copy(update={"datasets": entries, "only_datasets": None})
+    refuse_unknown("only_datasets", config.only_datasets or [], known)
+    if not studies:
+        raise UserError("No study has both a method of `only` and a dataset of `only_datasets`.")
+    return replace(config, studies=studies, only_datasets=None)
+
+
+def _locate_datasets(study: Study, shared: Shared, layout: Layout) -> tuple[dict[str, Origin], list[str]]:
+    """Those that were found, and those that the mirror lacks."""
+    origins, lacking = {}, {}
+    for entry in study.datasets:
+        try:
+            origins[str(entry.name)] = locate(entry, shared, layout.downloads)
+        except NotInMirror as error:
+            lacking[str(entry.name)] = error
+    if lacking and not (shared.skip_missing and origins):
+        first, *others = lacking
+        raise UserError(str(lacking[first]) + (f" It also lacks {', '.join(others)}." if others else ""))
+    return origins, list(lacking)
+
+
+def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
+    settings = whole.study.model_dump(mode="json", exclude={"retrain"})
+    run_keys = {name: value_digest([plan.tasks[run].key for run in own.runs]) for name, own in whole.datasets.items()}
+
+    try:
+        code = tuple(method_code(target, []) for target in whole.study.own_functions())
+    except UserError as error:
+        raise UserError(f"studies.{whole.name}.metric: {error}") from None
+    functions = [[each.digest, each.libraries] for each in code]
+
+    def common(stamp: str, files: StudyFiles, keyed: Any, output: str, *others: str) -> dict[str, Any]:
+        runs = files.runs
+        data = [
+            path
+            for own in files.datasets.values()
+            for path in (own.table, *own.splits, *chain.from_iterable(own.prepared.values()))
+        ]
+        return {
+            "output": str(whole.folder / output),
+            "other_outputs": [str(whole.folder / other) for other in others],
+            "stored": str(whole.folder / ".stamps" / f"{stamp}.json"),
+            "key": value_digest(
+                [keyed, {name: run_keys[name] for name in files.datasets}, _presenting_code(), functions]
+            ),
+            "code": code,
+            "plug_in": value_digest(functions) if code else "",
+            "study": whole.name,
+            "inputs": {"runs": runs, "data": list(dict.fromkeys(data))},
+            "seconds": 3 + len(runs) / 100,
+            "memory_mb": max(plan.tasks[run].memory_mb for run in runs) + 500 + len(runs) // 5,
+            "files": files,
+        }
+
+    figures = {}
+    for (name, own), entry in zip(whole.datasets.items(), settings["datasets"], strict=True):
+        drawing = {key: value for key, value in settings.items() if key not in _VERDICT_SETTINGS} | {"dataset": entry}
+        outputs = f"figures/{slug(name)}.json", f"figures/{slug(name)}"
+        fields = common(f"figures-{slug(name)}", replace(whole, datasets={name: own}), drawing, *outputs)
+        figures[name] = plan.add(FiguresTask(dataset=name, **fields))
+    keyed = [settings, whole.seed, whole.skipped]
+    tables = plan.add(
+        TablesTask(
+            **common(
+                "tables", whole, keyed, "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv", "recommendations.csv"
+            )
+        )
+    )
+    fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")
+    fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}
+    plan.add(ReportTask(figures=figures, tables=tables, **fields))
+
+
+@cache
+def _presenting_code() -> str:
+    """Tables and figures are cheap, so any change to the package, its templates included, makes them again."""
+    files = sorted(
+        path for path in PACKAGE.rglob("*.*") if not {"__pycache__", "bundled"} & set(path.relative_to(PACKAGE).parts)
+    )
+    contents = [bytes_digest(path.read_bytes()) for path in files if path.is_file()]
+    return value_digest([contents, [version_of(library) for library in _PRESENTING_LIBRARIES]])

@@ -1,0 +1,209 @@
+"""The plan: a task for every file that a config asks for. Each class of task belongs to one rule of the workflow."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+from fairtrial.files import file_digest, link_or_copy, value_digest, write_text
+from fairtrial.store.archive import Seal, read_seal, sound_seal
+from fairtrial.store.code import Code
+from fairtrial.store.layout import StudyFiles
+from fairtrial.store.stamps import Stamp
+from fairtrial.tables.sources.catalog import Origin
+
+if TYPE_CHECKING:
+    from fairtrial.tables.splitters import Split
+    from fairtrial.tables.stored import Stored
+    from fairtrial.training import Training
+
+
+@dataclass(kw_only=True)
+class Task:
+    """Its step writes `stored`, from the stored files of its inputs. Its `output` is then a link to that."""
+
+    rule: ClassVar[str]
+
+    output: str
+    stored: str
+    key: str
+    study: str
+    dataset: str = ""
+    inputs: dict[str, list[str]] = field(default_factory=dict)  # other tasks' outputs, by the name that the rule gives
+    code: tuple[Code, ...] = ()  # the worker refuses to run any other
+    seconds: float = 1.0  # an estimate
+    memory_mb: int = 1000  # an estimate
+    threads: int = 1
+    resources: Mapping[str, int | str] = field(default_factory=dict)  # what its method asks for
+    plug_in: str = ""  # a digest of the user's code that it runs, if any
+    timeout: float | None = None
+    replaces: str | None = None  # the checksum of a stored result that must not be used again
+
+    @property
+    def upstream(self) -> Iterator[str]:
+        return (path for paths in self.inputs.values() for path in paths)
+
+    def is_stored(self) -> bool:
+        seal = sound_seal(self.stored, self.key)
+        return seal is not None and seal["checksum"] != self.replaces
+
+    def link(self) -> None:
+        link_or_copy(Path(self.stored), Path(self.output))
+
+
+@dataclass(kw_only=True)
+class DownloadTask(Task):
+    """Its key is the file's SHA-256, and its output only says where the file is."""
+
+    rule = "download_dataset"
+    download: Callable[[None], None]
+
+    def is_stored(self) -> bool:
+        return Path(self.stored).is_file() and file_digest(Path(self.stored)) == self.key
+
+    def link(self) -> None:
+        write_text(Path(self.output), f"{self.stored}\n")
+
+
+@dataclass(kw_only=True)
+class ReadTask(Task):
+    rule = "read_dataset"
+    origin: Origin
+
+
+@dataclass(kw_only=True)
+class SplitTask(Task):
+    rule = "split_rows"
+    table: str
+    split: "partial[Split]"
+
+
+@dataclass(kw_only=True)
+class PrepareTask(Task):
+    rule = "preprocess_split"
+    table: str
+    split: str
+    prepare: "partial[Stored]"
+
+
+@dataclass(kw_only=True)
+class TrainingTask(Task):
+    recipe: dict[str, Any]  # all that the key covers
+    table: str
+    prepared: str
+    train: "partial[Training]"
+    use: Mapping[str, str]  # the class by task; "any" serves both
+    depends: list[str]
+    pilot: "PilotTask | None" = None  # whose stored result holds this trial's epoch cap
+
+    @property
+    def labels(self) -> dict[str, Any]:
+        return self.recipe["labels"]
+
+    def epoch_cap(self) -> int | None:
+        seal = read_seal(Path(self.pilot.stored)) if self.pilot else None
+        return seal["epoch_cap"] if seal else None
+
+    def why_outdated(self, seal: Seal, epoch_cap: int | None) -> str | None:
+        """The key covers neither the time limit nor what the pilot found."""
+        if seal["status"] == "timeout" and (self.timeout is None or self.timeout > seal["timeout"]):
+            return "timed out, and the limit is now higher"
+        return "the budget changed" if epoch_cap not in (None, seal["epoch_cap"]) else None
+
+    def is_stored(self) -> bool:
+        seal = sound_seal(self.stored, self.key)
+        return seal is not None and seal["checksum"] != self.replaces and not self.why_outdated(seal, self.epoch_cap())
+
+
+@dataclass(kw_only=True)
+class PilotTask(TrainingTask):
+    rule = "set_budget"
+    highest_cap: int | None
+
+
+class RunTask(TrainingTask):
+    rule = "train_run"
+
+
+@dataclass(kw_only=True)
+class PublishTask(Task):
+    """Writes files of fixed names into the study's folder, from the links there. `stored` is their stamp."""
+
+    files: StudyFiles
+    other_outputs: list[str]
+
+    @property
+    def stamp(self) -> Stamp:
+        return Stamp(Path(self.stored))
+
+    def source(self, seals: Mapping[str, Seal | None] | None = None) -> str:
+        """A digest of what it is made from. That takes in the runs' content, as a retrained run keeps its key."""
+        found = (seals[run] if seals else read_seal(Path(run)) for run in self.files.runs)
+        return value_digest([self.key, self.files.faults, [seal and seal["checksum"] for seal in found]])
+
+    def without(self, faults: Mapping[str, str]) -> Self:
+        """For the datasets that could be used."""
+        own = {name: fault for name, fault in faults.items() if name in self.files.datasets}
+        usable = {name: files for name, files in self.files.datasets.items() if name not in own}
+        entries = [entry for entry in self.files.study.datasets if entry.name not in own]
+        study = self.files.study.model_copy(update={"datasets": entries})
+        return replace(self, files=replace(self.files, study=study, datasets=usable, faults=own))
+
+    def is_stored(self) -> bool:
+        return self.stamp.is_kept(self.source()) and self.stamp.read()["id"] != self.replaces
+
+    def link(self) -> None:
+        self.stamp.restore()
+
+
+class TablesTask(PublishTask):
+    rule = "write_tables"
+
+
+class FiguresTask(PublishTask):
+    rule = "draw_figures"
+
+
+@dataclass(kw_only=True)
+class ReportTask(PublishTask):
+    rule = "write_report"
+    figures: dict[str, FiguresTask]  # by dataset
+    tables: TablesTask
+
+
+AnyTask = TypeVar("AnyTask", bound=Task)
+
+# The targets that users name, and the tasks that each stands for.
+STAGES: dict[str, tuple[type[Task], ...]] = {
+    "data": (ReadTask,),
+    "splits": (SplitTask,),
+    "preprocess": (PrepareTask,),
+    "train": (RunTask,),
+    "tables": (RunTask, TablesTask),
+    "report": (RunTask, ReportTask),
+}
+
+
+@dataclass
+class Plan:
+    output: str
+    studies: dict[str, StudyFiles] = field(default_factory=dict)
+    tasks: dict[str, Task] = field(default_factory=dict)  # by output, each after its inputs
+
+    def add(self, task: AnyTask) -> AnyTask:
+        self.tasks[task.output] = task
+        return task
+
+    def of(self, kind: type[AnyTask], study: str | None = None) -> list[AnyTask]:
+        return [task for task in self.tasks.values() if isinstance(task, kind) and study in (None, task.study)]
+
+    def stage(self, name: str) -> list[str]:
+        return [output for output, task in self.tasks.items() if isinstance(task, STAGES[name])]
+
+    def with_upstream(self, outputs: Iterable[str]) -> set[str]:
+        found = set(outputs)
+        for task in reversed(self.tasks.values()):
+            if task.output in found:
+                found.update(task.upstream)
+        return found

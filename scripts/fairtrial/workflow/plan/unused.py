@@ -1,0 +1,38 @@
+"""Files under `output` that nothing needs. Downloads and stored pilots are never among them."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from fairtrial.files import PARTIAL_SUFFIX
+from fairtrial.store.layout import Layout
+from fairtrial.workflow.plan.tasks import Plan
+
+_KEYED_NAME = re.compile(r"(?:\d+-|table-)?([0-9a-f]{20})\.(?:npz|log)")
+
+
+def unused_files(plan: Plan) -> list[Path]:
+    """Other configs may share the output folder, so every run of their studies stays."""
+    layout = Layout(plan.output)
+    in_use = {task.key for task in plan.tasks.values()}
+    for runs in layout.output.glob("*/runs"):
+        table = runs.with_suffix(".csv")
+        if runs.parent.name not in plan.studies:
+            in_use.update(key for path in runs.parent.rglob("*.npz") for key in _KEYED_NAME.findall(path.name))
+        if table.is_file():
+            in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
+    shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
+    links = [folder for name in ("data", "pilots", "runs", "logs") for folder in layout.output.glob(f"*/{name}")]
+    files = [path for folder in [*shelves, *links] for path in folder.rglob("*.*")]
+    unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]
+    scratch = [*layout.compiled.rglob("*"), *layout.output.rglob(f".*{PARTIAL_SUFFIX}")]
+    return [*unused, *filter(Path.is_file, dict.fromkeys(scratch))]
+
+
+def delete(files: Sequence[Path], output: Path) -> None:
+    """Also the folders that this empties."""
+    for path in files:
+        path.unlink()
+    for folder in sorted({folder for path in files for folder in path.parents}, reverse=True):
+        if folder != output and folder.is_relative_to(output) and not any(folder.iterdir()):
+            folder.rmdir()

@@ -1,0 +1,132 @@
+"""Fits a finished study's method on all rows. A worker does it, so that a plug-in is loaded just as for its runs."""
+
+import os
+import pickle
+import traceback
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtrial.errors import UserError
+from fairtrial.models.refit.choices import refuse_unusable
+from fairtrial.store.code import is_built_in, methods_code, split_target
+from fairtrial.store.libraries import ALL_INSTALLED
+from fairtrial.store.run_file import Run, read_run
+from fairtrial.workflow.execute.loading import import_method, importing_for
+from fairtrial.workflow.execute.pool import Pool
+
+if TYPE_CHECKING:
+    from fairtrial.models.refit.model import RefittedModel
+    from fairtrial.tables.dataset import Dataset
+
+Choices = dict[str, Any]
+
+
+def refit(folder: Path, choices: Choices | None, dataset: str | None, method: str | None) -> "RefittedModel":
+    choices = refuse_unusable(choices, folder)
+    dataset, method = chosen(choices, dataset, method)
+    pool = Pool()
+    try:
+        content = pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
+    finally:
+        pool.close()
+    return pickle.loads(content)
+
+
+def chosen(choices: Choices, dataset: str | None, method: str | None) -> tuple[str, str]:
+    datasets = choices["datasets"]
+    dataset = next(iter(datasets)) if dataset is None and len(datasets) == 1 else dataset
+    if dataset is None or dataset not in datasets:
+        fault = "has several datasets" if dataset is None else f"has no dataset '{dataset}'"
+        raise UserError(f"The study {fault}. Name one of {', '.join(datasets)}.")
+    usable = datasets[dataset]["methods"]
+    name = datasets[dataset]["recommended"] if method is None else method
+    if name not in usable:
+        fault = f"The study has no method '{name}'" if name else f"No method is recommended for {dataset}"
+        fault = f"No setting of '{name}' is ok in every trial" if name in choices["methods"] else fault
+        raise UserError(f"{fault}. {'These can be refitted: ' + ', '.join(usable) + '.' if usable else ''}".strip())
+    return dataset, name
+
+
+def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) -> bytes:
+    from fairtrial.tables.dataset import Dataset
+
+    table = Dataset.load(folder / choices["datasets"][dataset]["table"])
+    os.chdir(next((place for each in choices["ran_in"] if _has_plug_ins(place := folder / each, choices, folder)), "."))
+    with ExitStack() as imports:
+        model = _unfitted(folder, choices, dataset, method, table, imports)
+        try:
+            model._fit_dataset(table)
+        except UserError:
+            raise
+        except Exception:
+            raise UserError(f"'{method}' failed on all rows:\n{traceback.format_exc().strip()}") from None
+        try:
+            return pickle.dumps(model)
+        except Exception as error:
+            raise UserError(f"'{method}' was fitted, but cannot be saved: {type(error).__name__}: {error}") from None
+
+
+def _unfitted(
+    folder: Path, choices: Choices, dataset: str, method: str, table: "Dataset", imports: ExitStack
+) -> "RefittedModel":
+    from fairtrial.models.refit.members import Member
+    from fairtrial.models.refit.model import Recipe, RefittedClassifier, RefittedRegressor
+    from fairtrial.store.fingerprint import Fingerprint
+    from fairtrial.store.pickling import sklearn_settings
+    from fairtrial.tables.frame_types import class_labels
+    from fairtrial.tables.reading.new_rows import rules_for
+    from fairtrial.training import prepare_libraries
+
+    choice, positive = choices["datasets"][dataset]["methods"][method], choices["datasets"][dataset]["positive"]
+    members, libraries, has_own_code = [], set(), False
+    late_modules: dict[str, Any] = {}
+    for member in choice["members"]:
+        run = read_run(folder / member["run"])
+        target, depends = _unchanged_target(folder, choices, run, table.task)
+        prepare_libraries(run.recipe["libraries"])
+        imports.enter_context(importing_for(target, depends))
+        named = import_method(target)
+        members.append(Member.like(run, named, **{key: member[key] for key in ("length", "score_factor", "weight")}))
+        libraries |= set(run.recipe["libraries"]) - {ALL_INSTALLED}
+        if not is_built_in(target):
+            try:
+                fingerprint = Fingerprint(named)
+            except Exception as error:
+                raise UserError(f"'{member['method']}' cannot be saved: {type(error).__name__}: {error}") from None
+            late_modules |= fingerprint.late_modules
+            has_own_code |= fingerprint.has_code
+    rules = rules_for(table, {name for member in members for name in member.columns(table)})
+    recipe = Recipe(method, members, rules, table.frame_types, libraries=tuple(sorted(libraries)))
+    recipe = replace(recipe, has_own_code=has_own_code, late_modules=late_modules, sklearn_settings=sklearn_settings())
+    if positive is not None:
+        recipe = replace(recipe, positive=class_labels(table).tolist()[positive], threshold=choice["threshold"])
+    return RefittedClassifier(recipe) if table.classes else RefittedRegressor(recipe)
+
+
+def _unchanged_target(folder: Path, choices: Choices, run: Run, task: str) -> tuple[str, list[str]]:
+    """Other code than the study compared would be another method."""
+    name = run.labels["method"]
+    depends = choices["methods"][name]["depends"]
+    use = {key: _as_moved(target, choices, folder) for key, target in choices["methods"][name]["use"].items()}
+    target = use.get(task) or use["any"]
+    try:
+        if not is_built_in(target) and methods_code(use.values(), depends).digest != run.recipe["code"]["method"]:
+            raise UserError("its code has changed since the study ran. Run the study again, and then refit.")
+    except UserError as error:
+        raise UserError(f"'{name}' cannot be refitted: {error}") from None
+    return target, depends
+
+
+def _as_moved(target: str, choices: Choices, folder: Path) -> str:
+    """The objects of `fairtrial.compare` lie in the study's folder, and move with it."""
+    inside = target.removeprefix(choices["folder"] + os.sep)
+    return target if inside == target else str(folder / inside)
+
+
+def _has_plug_ins(place: Path, choices: Choices, folder: Path) -> bool:
+    targets = [_as_moved(each, choices, folder) for own in choices["methods"].values() for each in own["use"].values()]
+    files = [Path(file).expanduser() for target in targets if (file := split_target(target)[0]).endswith(".py")]
+    return place.is_dir() and (not files or any((place / file).exists() for file in files))
