@@ -47,21 +47,7 @@ def _is_outside_distributions(top: str, path: str) -> bool:
     return top != "fairtrial" and not is_installed(Path(path)) and not any(metadata.distributions(name=top))
 
 
-def dumps(value: Any) -> bytes:
-    registered = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
-    modules = {each.__name__: each for each in list(sys.modules.values()) if type(each) is ModuleType}
-    own = [sys.modules[name] for name in modules.keys() & sys.modules.keys() - registered if is_own(name)]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        _Pickler(stream := io.BytesIO()).dump(value)
-    finally:
-        for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
-    return stream.getvalue()
-
-
-class _Pickler(cloudpickle.Pickler):
+class Pickler(cloudpickle.Pickler):
     def reducer_override(self, thing: Any) -> Any:
         reduced = special_reduction(thing) or super().reducer_override(thing)
         if not isinstance(thing, type) or reduced is NotImplemented:
@@ -70,6 +56,21 @@ class _Pickler(cloudpickle.Pickler):
         # that comes back. They would no longer see the notebook's globals.
         fresh = [uuid.uuid4().hex if _is_id(argument) else argument for argument in reduced[1]]
         return reduced[0], tuple(fresh), *reduced[2:]
+
+
+def dumps(value: Any, pickler: type[Pickler] = Pickler) -> bytes:
+    """A pickle that holds the user's own modules by value."""
+    registered = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
+    modules = {each.__name__: each for each in list(sys.modules.values()) if type(each) is ModuleType}
+    own = [sys.modules[name] for name in modules.keys() & sys.modules.keys() - registered if is_own(name)]
+    for module in own:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        pickler(stream := io.BytesIO()).dump(value)
+    finally:
+        for module in own:
+            cloudpickle.unregister_pickle_by_value(module)
+    return stream.getvalue()
 
 
 def special_reduction(thing: Any) -> tuple[Any, ...] | None:
