@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fairtrial.home import PACKAGE
 
-LAYERS = ["home", "errors", "files", "seeds", "processes", "training", "config", "store", "stats", "wording"]
+LAYERS = ["home", "errors", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
 LAYERS += ["tables", "kernels", "analysis", "report", "models", "optimisers", "published", "kinds", "workflow"]
 LAYERS += ["api", "cli", "__main__"]
 SOURCES = {

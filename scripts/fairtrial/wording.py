@@ -1,13 +1,12 @@
-"""Numbers and lists as they read in a sentence."""
+"""Numbers, lists and users' text as they read in a sentence. Training imports this, so it is in every run's key."""
 
 import math
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Sequence
 from decimal import ROUND_UP, Context
 
-from fairtrial.stats.comparisons import LEVEL
-from fairtrial.stats.measure import Measure
-
 NO_VALUE = "–"
+LONGEST_QUOTE = 60
 
 
 def count(number: float, noun: str, plural: str = "") -> str:
@@ -37,13 +36,6 @@ def number(value: float | None, digits: int = 3, signed: bool = False) -> str:
     return (("-" if value < 0 else "+" * signed) + text).replace("-", "−")
 
 
-def score(value: float, measure: Measure, signed: bool = False) -> str:
-    """R² and AUC to three decimals; errors and work, which have any size, to three digits."""
-    if measure.relative or not abs(value) < 100:
-        return number(value, signed=signed)
-    return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")
-
-
 def rounded_up(bound: float) -> str:
     """To two digits, so that it is still a bound."""
     rounded = float(Context(prec=2, rounding=ROUND_UP).create_decimal(repr(float(bound))))
@@ -56,12 +48,6 @@ def millions(value: float) -> str:
 
 def capital(text: str) -> str:
     return text[0].upper() + text[1:]
-
-
-def p_value(p: float | None) -> str:
-    if p is not None and p < 1e-4:
-        return "<0.0001"
-    return number(p, 3 if number(p, 2) == number(LEVEL, 2) else 2)
 
 
 def percent(share: float) -> str:
@@ -78,12 +64,21 @@ def chance(probability: float) -> str:
     return percent(min(max(probability, 0.001), 0.999))
 
 
-def friedman_sentence(tests: Mapping[str, float]) -> str:
-    """`tests` are those of a ranking with at least two datasets and two methods."""
-    differ = tests["iman_davenport_p"] < LEVEL
-    p, f_p = (f"p = {p_value(tests[key])}".replace("= <", "< ") for key in ("friedman_p", "iman_davenport_p"))
-    return (
-        f"The ranks differ {'by more' if differ else 'no more'} than chance would explain "
-        f"(Friedman χ² = {number(tests['friedman_chi2'])}, {p}; Iman–Davenport {f_p}). "
-        f"Nemenyi's critical difference is {tests['critical_difference']:.2f} ranks."
-    )
+def quoted(value: str) -> str:
+    """A user's text on one line, with control characters spelled out."""
+    shown = value if len(value) <= LONGEST_QUOTE else value[:LONGEST_QUOTE] + "…"
+    return f"'{printable(shown)}'"
+
+
+def printable(value: str) -> str:
+    return "".join(character if character.isprintable() else repr(character)[1:-1] for character in value)
+
+
+def listed(values: Sequence[str], most: int = 5) -> str:
+    rest = f" and {len(values) - most:,} more" if len(values) > most else ""
+    return ", ".join(map(quoted, values[:most])) + rest
+
+
+def flag(key: str, value: str) -> str:
+    """An option as it can be pasted into a shell."""
+    return f"--{key}={shlex.quote(printable(value[: 4 * LONGEST_QUOTE]))}"

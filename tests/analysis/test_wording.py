@@ -3,7 +3,8 @@ import pytest
 
 from analysis_support import R2
 from fairtrial.optimisers.results import TEST_ERROR
-from fairtrial.wording import chance, listing, number, p_value, percent, score
+from fairtrial.stats.comparisons import p_value
+from fairtrial.wording import chance, listing, number, percent
 
 
 def test_numbers():
@@ -12,8 +13,8 @@ def test_numbers():
 
 
 def test_scores():
-    assert [score(value, R2, signed=True) for value in (0.0126, -0.0001, -4e7)] == ["+0.013", "0.000", "−4.00e7"]
-    assert score(0.00123, TEST_ERROR) == "0.00123"
+    assert [R2.text(value, signed=True) for value in (0.0126, -0.0001, -4e7)] == ["+0.013", "0.000", "−4.00e7"]
+    assert TEST_ERROR.text(0.00123) == "0.00123"
 
 
 def test_nothing_is_rounded_to_certainty():

@@ -11,8 +11,7 @@ from fairtrial.config.study import Study
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.repeats import first_copy, first_equal_row
 from fairtrial.tables.splitters import Split
-from fairtrial.tables.wording import flag
-from fairtrial.wording import count, percent
+from fairtrial.wording import count, flag, percent
 
 MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning
 

@@ -10,8 +10,7 @@ from scipy.stats import rankdata
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Standardiser, standardised
 from fairtrial.tables.reading.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
-from fairtrial.tables.wording import flag
-from fairtrial.wording import count, percent
+from fairtrial.wording import count, flag, percent
 
 FEWEST_SUBJECTS = 10
 MOST_ROWS_SEARCHED = 5000

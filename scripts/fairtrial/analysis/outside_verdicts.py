@@ -17,7 +17,7 @@ from fairtrial.stats.estimate import Estimate, from_corrected_t, judge
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.round_off import differences
-from fairtrial.tables.wording import listed
+from fairtrial.wording import listed
 
 OPPOSITE = {"better": "worse", "worse": "better"}
 

@@ -13,7 +13,7 @@ from fairtrial.tables.formats.spelling import folded, tidy
 from fairtrial.tables.reading.columns import Column, declared_missing, read_columns
 from fairtrial.tables.reading.header import Shape, shape_of
 from fairtrial.tables.reading.layout import cut_out_table
-from fairtrial.tables.wording import flag, quoted
+from fairtrial.wording import flag, quoted
 
 FOLD_WORDS = r"(cv|(cv|outer|k)?[ _-]?(fold|split)|trial|seed|run|rep|repeat|repetition|iter|iteration|resample)"
 FOLD_COLUMN = re.compile(rf"{FOLD_WORDS}([ _.-]?(id|no|nr|number|index|idx))?")

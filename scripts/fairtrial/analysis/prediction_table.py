@@ -14,7 +14,7 @@ from fairtrial.tables.formats.spelling import folded, number_text
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.names import column_list, find_column, find_columns
 from fairtrial.tables.reading.user_file import naming
-from fairtrial.tables.wording import counted, flag, listed, quoted
+from fairtrial.wording import count, flag, listed, quoted
 
 MOST_NUMBERED_CLASSES = 10
 OF_ORDER_ALONE = ("auc", "average_precision")  # these take any score that rises with the positive class's chance
@@ -43,7 +43,7 @@ def read_predictions(
         if len(np.unique(truth.known)) < 2:
             raise UserError(f"Column {quoted(truth_name)} needs at least two different true values.")
         if not known.all():
-            table.notes.append(f"Left out {counted(int((~known).sum()), 'row')} with no true value.")
+            table.notes.append(f"Left out {count(int((~known).sum()), 'row')} with no true value.")
         rows, metric = np.flatnonzero(known), METRICS[metric_name] if metric_name else _usual_metric(truth, columns)
         if metric.task == "regression":
             if positive is not None:
@@ -158,7 +158,7 @@ def _chances(column: Column, classes: list[str], metric: Metric) -> np.ndarray:
 
 def _remarks(metric: Metric, methods: dict[str, Scored]) -> list[str]:
     notes = [
-        f"{counted(clipped, 'prediction')} of {quoted(name)} had to be clipped for {metric.label}."
+        f"{count(clipped, 'prediction')} of {quoted(name)} had to be clipped for {metric.label}."
         for name, scored in methods.items()
         if (clipped := metric.clipped(scored))
     ]

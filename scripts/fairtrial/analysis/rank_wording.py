@@ -6,8 +6,19 @@ import pandas as pd
 
 from fairtrial.stats import elo
 from fairtrial.stats.across import datasets_to_rule_out
-from fairtrial.stats.comparisons import LEVEL
-from fairtrial.wording import friedman_sentence, listing
+from fairtrial.stats.comparisons import LEVEL, p_value
+from fairtrial.wording import listing, number
+
+
+def friedman_sentence(tests: Mapping[str, float]) -> str:
+    """`tests` are those of a ranking with at least two datasets and two methods."""
+    differ = tests["iman_davenport_p"] < LEVEL
+    p, f_p = (f"p = {p_value(tests[key])}".replace("= <", "< ") for key in ("friedman_p", "iman_davenport_p"))
+    return (
+        f"The ranks differ {'by more' if differ else 'no more'} than chance would explain "
+        f"(Friedman χ² = {number(tests['friedman_chi2'])}, {p}; Iman–Davenport {f_p}). "
+        f"Nemenyi's critical difference is {tests['critical_difference']:.2f} ranks."
+    )
 
 
 def ranks_differ_sentence(tests: Mapping[str, float]) -> str:

@@ -11,7 +11,7 @@ from fairtrial.analysis.results import StudyResults
 from fairtrial.analysis.verdicts import OPPOSITE
 from fairtrial.stats.choice import MOST_NAMES, choose
 from fairtrial.stats.comparisons import pairs_to_compare
-from fairtrial.wording import listing, score
+from fairtrial.wording import listing
 
 CHEAPER = 0.5  # of the leader's cost
 FLATTERING = ["leak", "subject", "dates", "repeated rows"]  # kinds of finding
@@ -46,7 +46,7 @@ def recommendation(
     margin, simplest = contest.margin_of(leader), preferred(leader)
     choice = choose(means, contest.difference, margin, measure.sign, lambda a, b: verdicts.get((a, b)), simplest)
     method = choice.method
-    sentences = [f"Use {method}{manner(method)} ({measure.short} {score(means[method], measure)}).", choice.reason]
+    sentences = [f"Use {method}{manner(method)} ({measure.short} {measure.text(means[method])}).", choice.reason]
     if left_out := sorted(set(contest.scores) - set(means)):
         sentences.append(f"Left out, for want of a score in every trial: {listing(left_out, MOST_NAMES)}.")
     return row | {

@@ -10,7 +10,7 @@ from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.spelling import folded
 from fairtrial.tables.reading.names import column_list, find_column
-from fairtrial.tables.wording import listed, quoted
+from fairtrial.wording import listed, quoted
 
 METHOD_COLUMN = re.compile(r"(method|model|algorithm|framework|classifier|learner|estimator|optimi[sz]er)s?")
 SUMMARY = re.compile(

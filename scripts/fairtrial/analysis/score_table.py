@@ -11,7 +11,7 @@ from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.spelling import folded
 from fairtrial.tables.reading.user_file import naming
-from fairtrial.tables.wording import counted, listed, quoted
+from fairtrial.wording import count, listed, quoted
 
 MOST_UNITS = 2000  # The Bayesian test keeps 20,000 draws for each dataset.
 MOST_METHODS = 200
@@ -103,11 +103,11 @@ def _is_fold(name: str) -> bool:
 def _by_unit_and_method(rows: pd.DataFrame, noun: str, notes: list[str]) -> pd.DataFrame:
     for column, word, most in (("unit", noun, MOST_UNITS), ("method", "method", MOST_METHODS)):
         if (size := rows[column].nunique()) > most:
-            raise UserError(f"The table has {counted(size, word)}, and at most {most:,} can be compared.")
+            raise UserError(f"The table has {count(size, word)}, and at most {most:,} can be compared.")
     sizes = pd.crosstab(rows["unit"], rows["method"]).stack()
     if absent := sizes.index[sizes == 0].tolist():
         unit, method = absent[0]
-        others = f" (and {counted(len(absent) - 1, 'more pair')} of the two)" if len(absent) > 1 else ""
+        others = f" (and {count(len(absent) - 1, 'more pair')} of the two)" if len(absent) > 1 else ""
         raise UserError(
             f"There is no row for the method {quoted(method)} on the {noun} {quoted(unit)}{others}. Check their "
             "spelling. If it failed there, add the row with an empty score."

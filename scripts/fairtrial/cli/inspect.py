@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.processes import lasting_objects
-from fairtrial.tables.wording import counted, listed, printable, quoted
+from fairtrial.wording import count, listed, printable, quoted
 
 if TYPE_CHECKING:
     from fairtrial.tables.reading.table import Judged, Reading
@@ -80,7 +80,7 @@ def task_line(reading: "Reading") -> str:
         return "No target is named. Give --target COLUMN to see the task."
     (target,) = reading.having("target")
     classes = f" ({len(set(target.known)):,} classes)" if reading.task == "classification" else ""
-    features = counted(len(reading.having("feature")), "feature")
+    features = count(len(reading.having("feature")), "feature")
     return f"Task: {reading.task} of {quoted(target.name)}{classes}, from {features}."
 
 
@@ -94,7 +94,7 @@ def show(file: str, reading: "Reading") -> None:
         console.width = 200
     sizes = [(facts["rows"], "row"), (len(reading.columns), "column"), (facts["missing_cells"], "missing cell")]
     console.print(f"{printable(file)}: {reading.form}", soft_wrap=True)
-    console.print(", ".join(counted(*size) for size in sizes), end="\n\n")
+    console.print(", ".join(count(*size) for size in sizes), end="\n\n")
     headings = [Column("#", justify="right"), Column("column", overflow="fold"), Column("type", no_wrap=True)]
     headings += [Column("missing", justify="right"), Column("use", no_wrap=True), Column("values", overflow="fold")]
     table = Table(*headings, box=None, pad_edge=False)
@@ -105,9 +105,9 @@ def show(file: str, reading: "Reading") -> None:
             table.add_row(str(number), *cells, values_in_brief(judged, column), style=style)
     console.print(table)
     if hidden := len(reading.columns) - table.row_count:
-        console.print(f"… and {counted(hidden, 'more column')}; --json lists them all.")
+        console.print(f"… and {count(hidden, 'more column')}; --json lists them all.")
     console.print(f"\n{task_line(reading)}", soft_wrap=True)
     if reading.test_rows is not None:
-        console.print(f"The test file has {counted(reading.test_rows, 'row')}.")
+        console.print(f"The test file has {count(reading.test_rows, 'row')}.")
     for warning in facts["warnings"]:
         console.print(f"Warning: {warning}", soft_wrap=True)

@@ -9,7 +9,7 @@ from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, f
 from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.tables.wording import printable, quoted
+from fairtrial.wording import printable, quoted
 
 if TYPE_CHECKING:
     from fairtrial.stats.across import Ranking
@@ -87,8 +87,8 @@ def summary(ranking: "Ranking", notes: list[str]) -> dict[str, Any]:
 
 def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
     from fairtrial.analysis.rank_wording import elo_sentence, may_be_best_sentence, ranks_differ_sentence
-    from fairtrial.stats.comparisons import datasets_needed
-    from fairtrial.wording import NO_VALUE, chance, count, p_value, percent
+    from fairtrial.stats.comparisons import datasets_needed, p_value
+    from fairtrial.wording import NO_VALUE, chance, count, percent
 
     ranks, pairs = ranking.ranks, ranking.pairs
     datasets, direction = ranks["datasets"].iloc[0], "higher" if higher_is_better else "lower"

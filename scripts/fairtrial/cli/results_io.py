@@ -8,7 +8,7 @@ from typing import Any
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
-from fairtrial.tables.wording import printable
+from fairtrial.wording import printable
 
 FORMATS = "delimited text (also gzipped), xlsx, xls, ods, parquet or ARFF"
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")

@@ -10,7 +10,7 @@ from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.stats.metrics import METRICS
-from fairtrial.tables.wording import printable
+from fairtrial.wording import printable
 
 if TYPE_CHECKING:
     from fairtrial.analysis.outside_verdicts import Verdicts
@@ -118,7 +118,8 @@ def summary(found: "Verdicts") -> dict[str, Any]:
 
 
 def show(found: "Verdicts", opening: str, claim: str) -> None:
-    from fairtrial.wording import NO_VALUE, number, p_value
+    from fairtrial.stats.comparisons import p_value
+    from fairtrial.wording import NO_VALUE, number
 
     measure, choice = found.measure, found.choice
     print(f"{opening} {'Higher' if measure.higher_is_better else 'Lower'} is better.\n")

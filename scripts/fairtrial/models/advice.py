@@ -13,8 +13,7 @@ from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
 from fairtrial.analysis.results import by_preference
 from fairtrial.models.prepared import Prepared
 from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.tables.wording import quoted
-from fairtrial.wording import listing, score
+from fairtrial.wording import listing, quoted
 
 if TYPE_CHECKING:
     from fairtrial.models.results import ModelResults
@@ -77,7 +76,7 @@ def _harm(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> It
         if judgement.verdict == "worse" and abs(gap.mean) > contest.margin_of(f"{method} on", f"{method} off")
     }
     if lost:
-        size = f"by {'up to ' * (len(lost) > 1)}{score(max(lost.values()), contest.measure)}"
+        size = f"by {'up to ' * (len(lost) > 1)}{contest.measure.text(max(lost.values()))}"
         steps = "; ".join(_steps_taken(results, scores["dataset"].iloc[0]))
         yield f"Preprocessing hurt {listing(lost, MOST_NAMES)}, {size}{': ' * bool(steps)}{steps}."
 

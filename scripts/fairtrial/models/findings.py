@@ -7,8 +7,7 @@ from fairtrial.analysis.audit import MANY_REPEATS
 from fairtrial.analysis.leaks import columns_behind
 from fairtrial.analysis.study import Analysis
 from fairtrial.models.prepared import columns_named
-from fairtrial.tables.wording import quoted
-from fairtrial.wording import listing
+from fairtrial.wording import listing, quoted
 
 if TYPE_CHECKING:
     from fairtrial.models.results import ModelResults

@@ -18,8 +18,8 @@ from fairtrial.models.losses import rmse
 from fairtrial.models.prepared import Prepared, as_frame
 from fairtrial.models.smoothing import Stop, best_iteration, smooth
 from fairtrial.tables.features import Features, ModelInputs, mean_and_deviation
-from fairtrial.tables.wording import listed
 from fairtrial.training import Outcome
+from fairtrial.wording import listed
 
 
 class _Response:

@@ -13,7 +13,7 @@ from fairtrial.models.study import ModelStudy
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.metrics import METRICS, Metric, Scored, own_metric
 from fairtrial.store.source import bytes_digest
-from fairtrial.tables.wording import listed
+from fairtrial.wording import listed
 
 if TYPE_CHECKING:
     from fairtrial.tables.dataset import Dataset, Task

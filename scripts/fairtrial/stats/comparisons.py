@@ -6,6 +6,8 @@ from itertools import combinations
 
 import numpy as np
 
+from fairtrial.wording import number
+
 LEVEL = 0.05
 
 
@@ -34,3 +36,9 @@ def holm(p: np.ndarray) -> np.ndarray:
 def datasets_needed(comparisons: int) -> int:
     """The fewest for a Wilcoxon–Holm result: a clean sweep of n datasets has p = 2/2ⁿ, which Holm multiplies."""
     return math.floor(math.log2(2 * comparisons / LEVEL)) + 1
+
+
+def p_value(p: float | None) -> str:
+    if p is not None and p < 1e-4:
+        return "<0.0001"
+    return number(p, 3 if number(p, 2) == number(LEVEL, 2) else 2)

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from fairtrial.wording import number
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -23,3 +25,9 @@ class Measure:
     @property
     def axis(self) -> str:
         return self.label[0].upper() + self.label[1:] + f" ({self.unit})" * bool(self.unit)
+
+    def text(self, value: float, signed: bool = False) -> str:
+        """R² and AUC to three decimals; errors and work, which have any size, to three digits."""
+        if self.relative or not abs(value) < 100:
+            return number(value, signed=signed)
+        return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")

@@ -15,8 +15,8 @@ from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Features
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.splitters import Split
-from fairtrial.tables.wording import quoted
 from fairtrial.training import with_whole_keys
+from fairtrial.wording import quoted
 
 WATCHED_ROWS = 200
 

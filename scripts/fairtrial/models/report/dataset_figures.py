@@ -15,7 +15,7 @@ from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import CLASS_COLOURS, method_styles
 from fairtrial.store.run_file import Run
 from fairtrial.tables.dataset import Dataset
-from fairtrial.wording import count, score
+from fairtrial.wording import count
 
 FEATURES_A_PAGE = features.COLUMNS * features.ROWS
 WIDE = 120  # features; of a table with more, only the strongest are drawn
@@ -99,9 +99,7 @@ def _prediction_plate(subject: Subject, runs: pd.DataFrame) -> Plate:
         if data.task == "regression":
             reading += " Darker cells hold more rows." * (len(truth) > predictions.MOST_DOTS)
             measure = results.measure_of(shown)
-            scores = {
-                row.method: f"{label(measure.short, 12)} {score(row.score, measure)}" for row in shown.itertuples()
-            }
+            scores = {row.method: f"{label(measure.short, 12)} {measure.text(row.score)}" for row in shown.itertuples()}
             sheet = predictions.residuals_sheet(
                 fitted, truth, data.target_name, styles, title, reading, warning, scores=scores
             )

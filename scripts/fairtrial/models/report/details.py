@@ -12,7 +12,8 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section
 from fairtrial.report.page.cells import best_first, rows_like
 from fairtrial.report.page.datasets import settings_section
-from fairtrial.wording import number, p_value, percent
+from fairtrial.stats.comparisons import p_value
+from fairtrial.wording import number, percent
 
 MOST_COEFFICIENTS = 500
 

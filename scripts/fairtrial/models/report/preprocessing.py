@@ -13,7 +13,7 @@ from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, T
 from fairtrial.report.standings import once_a_study
 from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.store.archive import read_meta
-from fairtrial.wording import count, listing, score
+from fairtrial.wording import count, listing
 
 EFFECTS = {"better": "helped", "worse": "hurt", "equivalent": "did not matter", "undecided": "undecided"}
 # The steps that only preprocessing takes, those that lose a column first.
@@ -83,7 +83,7 @@ def _summary(table: pd.DataFrame) -> Iterator[Block]:
 
 def _verdicts(table: pd.DataFrame) -> Table:
     def figure(field: str, signed: bool = False) -> show.Column:
-        return lambda row: show.figure(field, lambda value: score(value, row.measure, signed))(row)
+        return lambda row: show.figure(field, lambda value: row.measure.text(value, signed))(row)
 
     columns = {
         "Dataset": show.words("dataset", "name"),
@@ -93,7 +93,7 @@ def _verdicts(table: pd.DataFrame) -> Table:
         "Without": figure("off"),
         "With": figure("on"),
         "Change": figure("difference", signed=True),
-        "Interval": lambda row: show.interval(lambda end: score(end, row.measure, signed=True))(row),
+        "Interval": lambda row: show.interval(lambda end: row.measure.text(end, signed=True))(row),
     }
     note = "“Did not matter” means that any change is within the margin. Intervals allow for the number of methods."
     return show.table("Test scores without and with preprocessing", table, columns, note)

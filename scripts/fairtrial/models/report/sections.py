@@ -7,7 +7,8 @@ from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.models.results import ModelResults
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
-from fairtrial.wording import count, number, p_value, score
+from fairtrial.stats.comparisons import p_value
+from fairtrial.wording import count, number
 
 as_seconds = partial(number, digits=2)
 MOST_ROWS = 8  # a longer table is folded away
@@ -16,7 +17,7 @@ MOST_ROWS = 8  # a longer table is folded away
 def _formats(results: ModelResults) -> tuple[Callable[[float], str], Callable[[float], str]]:
     """Of a score and of a difference. A table may hold both tasks, so it takes the one that suits any size."""
     measure = max(results.in_use, key=lambda measure: measure.relative)
-    return partial(score, measure=measure), partial(score, measure=measure, signed=True)
+    return measure.text, partial(measure.text, signed=True)
 
 
 def hypotheses(results: ModelResults, h1_figures: list[Block], h2_figures: list[Block]) -> list[Section]:

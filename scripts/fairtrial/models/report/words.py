@@ -13,7 +13,7 @@ from fairtrial.models.study import ModelStudy
 from fairtrial.report.page.cells import MOST_CELLS, rows_like
 from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.stats.metrics import METRICS
-from fairtrial.wording import count, listing, percent, score
+from fairtrial.wording import count, listing, percent
 
 WILD_R2 = -1
 UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
@@ -44,7 +44,7 @@ def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
     counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
     sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
     if len(helped) > MOST_CELLS and pd.notna(across.low):
-        mean, low, high = (score(gap, UNIT_FREE, signed=True) for gap in (across.interaction, across.low, across.high))
+        mean, low, high = (UNIT_FREE.text(gap, signed=True) for gap in (across.interaction, across.low, across.high))
         sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
     return f"{sentence}."
 
@@ -55,7 +55,7 @@ def wild_scores(scores: pd.DataFrame) -> Iterator[str]:
     if len(wild):
         worst = wild.iloc[0]
         yield (
-            f"Test R² falls as low as {score(worst['score'], UNIT_FREE)} in single trials on "
+            f"Test R² falls as low as {UNIT_FREE.text(worst['score'])} in single trials on "
             f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
             "which can swamp a mean. Look at the medians, and for far outliers in the data."
         )

@@ -17,8 +17,8 @@ from fairtrial.report.plots.ranks import critical_difference_sheet
 from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import label
 from fairtrial.report.style import method_styles
-from fairtrial.stats.comparisons import LEVEL
-from fairtrial.wording import capital, count, p_value
+from fairtrial.stats.comparisons import LEVEL, p_value
+from fairtrial.wording import capital, count
 
 
 def overview_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:

@@ -12,7 +12,7 @@ from fairtrial.report.page.cells import setting_words
 from fairtrial.report.page.terms import Glossary
 from fairtrial.report.standings import Standing, standings, winning_settings
 from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.wording import NO_VALUE, count, listing, rounded_up, score
+from fairtrial.wording import NO_VALUE, count, listing, rounded_up
 
 MOST_CARDS = 3  # in a row; more recommendations get a table
 ERRATIC = 5  # times as far as any other rival may be ahead
@@ -109,7 +109,7 @@ def _just_behind(standing: Standing) -> list[str]:
 def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
     method, measure, methods, lost = standing.method, standing.measure, standing.methods, standing.advice["most_lost"]
     leader, own = methods.iloc[0], standing.advice["score"]
-    opening = f"Its {measure.label} is {score(own, measure)}"
+    opening = f"Its {measure.label} is {measure.text(own)}"
     opening += f", averaged over {standing.trials} trials" if standing.trials > 1 else " in the one trial"
     if len(methods) == 1:
         yield f"{opening}. There is no other method to choose."
@@ -118,7 +118,7 @@ def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
         shared = (methods["score"] == own).sum() > 1
         yield f"{opening}: {'joint' if shared else 'the'} best of {count(len(methods), results.study.noun)}."
     else:
-        best = score(leader["score"], measure)
+        best = measure.text(leader["score"])
         yield f"{opening}. {leader['method']} has {best}, but {method} is simpler or cheaper."
     if math.isinf(lost):
         yield "That lead could not be tested, and may be luck."
@@ -193,7 +193,7 @@ def _table(results: StudyResults, every: list[Standing], cards: list[Card]) -> T
                 "How sure": card.standing,
                 "How": Cell(card.manner),
                 "Measure": Cell(measure.short),
-                "Score": Cell(score(advice["score"], measure), "number", value=advice["score"]),
+                "Score": Cell(measure.text(advice["score"]), "number", value=advice["score"]),
                 "Most you lose": Cell(lost, "number", value=advice["most_lost"]),
                 "May be as good": Cell(", ".join(rivals), "prose"),
             }

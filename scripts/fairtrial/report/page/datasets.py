@@ -1,7 +1,6 @@
 """The page's section on each dataset."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from fairtrial.report.page.cells import is_small, rows_like, setting_words
 from fairtrial.report.page.verdicts import cell_blocks
 from fairtrial.report.standings import winning_settings
 from fairtrial.stats.measure import Measure
-from fairtrial.wording import capital, count, listing, score
+from fairtrial.wording import capital, count, listing
 
 MOST_SIZES = 10  # columns of the table of what tuning buys
 
@@ -81,7 +80,7 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
         "Best": lambda row: Cell("★" * wins(row), "best"),
     }
     columns |= {"Chosen": lambda row: Cell(f"{row.selected} of {row.trials}", "number")} | own
-    columns |= {capital(measure.label): show.figure("score", partial(score, measure=measure)), "Not ok": show.faults()}
+    columns |= {capital(measure.label): show.figure("score", measure.text), "Not ok": show.faults()}
     star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
     note = f"Each trial chooses on validation data alone.{star} {note}"
     table = show.table("Each setting's means over trials", settings, columns, note.strip())
@@ -94,7 +93,7 @@ def _tuning(tuning: pd.DataFrame, measure: Measure) -> Iterator[Block]:
     tried = sorted({round(size) for size in np.linspace(1, tuning["settings_tried"].max(), MOST_SIZES)})
     rows = []
     for method, own in tuning[tuning["settings_tried"].isin(tried)].groupby("method"):
-        cells = [Cell(score(value, measure), "number", value=value) for value in own["score"]]
+        cells = [Cell(measure.text(value), "number", value=value) for value in own["score"]]
         rows.append([show.method_cell(method), *cells, *[Cell("")] * (len(tried) - len(cells))])
     caption = f"Expected {measure.label}, by the number of settings tried"
     note = "Validation data picks among that many settings, drawn at random from the grid."

@@ -13,7 +13,7 @@ from fairtrial.report.page import cautions
 from fairtrial.report.page.cells import best_first, is_small, rows_like
 from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.stats.comparisons import datasets_needed
-from fairtrial.wording import count, listing, score
+from fairtrial.wording import count, listing
 
 MOST_IN_FULL = 6
 RELATIONS = {
@@ -80,14 +80,14 @@ def _in_one_cell(results: StudyResults, summary: pd.DataFrame, verdicts: pd.Data
     if pd.isna(first["mean"]):
         return f"{title}: no method has a score in every trial."
     if len(summary) == 1:
-        return f"{title}: {leader} has a mean {measure.label} of {score(first['mean'], measure)}."
+        return f"{title}: {leader} has a mean {measure.label} of {measure.text(first['mean'])}."
     level = sorted(means.index[means == first["mean"]])
     extreme = f"the {'highest' if measure.higher_is_better else 'lowest'} {measure.label}"
     opening = f"{title}: {listing(level, MOST_NAMES)} {'has' if len(level) == 1 else 'share'} {extreme}"
-    opening += f" ({score(first['mean'], measure)})"
+    opening += f" ({measure.text(first['mean'])})"
     if first["trials"] == 1 and verdicts["p"].isna().all():
         return f"{opening}."
-    shown = {name: name + f" ({score(mean, measure)})" * (len(means) <= MOST_NAMES) for name, mean in means.items()}
+    shown = {name: name + f" ({measure.text(mean)})" * (len(means) <= MOST_NAMES) for name, mean in means.items()}
     own = verdicts_of(leader, verdicts).set_index("rival")["verdict"]
     unscored = means.index[means.isna()].tolist()
     tested = own.drop(unscored, errors="ignore")

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 import pandas as pd
 
@@ -15,9 +14,9 @@ from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, T
 from fairtrial.report.page.cells import is_small, margin_words
 from fairtrial.report.page.headline import leaders
 from fairtrial.report.page.verdicts import MOST_PAIRS, cell_blocks
-from fairtrial.stats.comparisons import datasets_needed
+from fairtrial.stats.comparisons import datasets_needed, p_value
 from fairtrial.stats.measure import Measure
-from fairtrial.wording import NO_VALUE, chance, count, p_value, percent, score
+from fairtrial.wording import NO_VALUE, chance, count, percent
 
 
 def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
@@ -134,9 +133,7 @@ def _grid(results: StudyResults, ranked: RankedBy, methods: list[str]) -> Table:
     if rows["value"].isna().any():
         note += f" {NO_VALUE}: a trial has no score, so there is no mean."
     keys = [column for column in results.cell if column not in ranked.labels]
-    return grid_table(
-        f"Mean {measure.label}", rows, keys, methods, measure.sign, partial(score, measure=measure), note.strip()
-    )
+    return grid_table(f"Mean {measure.label}", rows, keys, methods, measure.sign, measure.text, note.strip())
 
 
 def grid_table(

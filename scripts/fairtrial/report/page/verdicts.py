@@ -11,12 +11,11 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
 from fairtrial.report.page.cells import best_first, rows_like
 from fairtrial.report.plots.search import SYMBOLS
+from fairtrial.stats.comparisons import p_value
 from fairtrial.wording import (
     capital,
     count,
     number,
-    p_value,
-    score,
 )
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
@@ -43,7 +42,7 @@ def cell_blocks(results: StudyResults, analysis: Analysis, summary: pd.DataFrame
 
 def _scores(results: StudyResults, summary: pd.DataFrame) -> Table:
     measure = results.measure_of(summary)
-    as_score = partial(score, measure=measure)
+    as_score = measure.text
     columns = {
         "Method": show.method(),
         "Mean": show.figure("mean", as_score),
@@ -62,7 +61,7 @@ def _scores(results: StudyResults, summary: pd.DataFrame) -> Table:
 
 
 def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
-    as_gap = partial(score, measure=results.measure_of(verdicts), signed=True)
+    as_gap = partial(results.measure_of(verdicts).text, signed=True)
     columns = {
         "A": show.method("a"),
         "is": show.verdict(),

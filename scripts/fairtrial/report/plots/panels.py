@@ -11,7 +11,6 @@ from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, label, labels
 from fairtrial.report.standings import Standing
 from fairtrial.report.style import GRID, INK, MUTED, MethodStyle
-from fairtrial.wording import score
 
 HEADING, ROW, LOWEST, TALLEST = 0.36, 0.22, 1.25, 15  # inches
 SHARE_OF_WIDEST = 4  # An interval may reach this many times as far as the typical one before it is cut.
@@ -45,10 +44,7 @@ def laid_out(
 def differences_sheet(standings: list[Standing], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
     names = labels(styles, 22)
     notes = [
-        [
-            score(row.score, each.measure) + "  use this" * (row.method == each.method)
-            for row in each.methods.itertuples()
-        ]
+        [each.measure.text(row.score) + "  use this" * (row.method == each.method) for row in each.methods.itertuples()]
         for each in standings
     ]
     left, right = left_margin(list(names.values())), inches((note for own in notes for note in own), 8) + 0.25
@@ -83,7 +79,7 @@ def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodSt
         fill = style.colour if own.may_be_best else "white"
         axes.plot([shown], [row], marker=marker, color=style.colour, mfc=fill, markersize=6.5, gid="difference")
         if shown != own.difference:
-            text = f"    {score(own.difference, standing.measure, signed=True)}, off the scale    "
+            text = f"    {standing.measure.text(own.difference, signed=True)}, off the scale    "
             axes.text(shown, row - 0.3, text, ha="left" if shown < 0 else "right", va="center", size=7.5, color=MUTED)
 
 
@@ -98,7 +94,7 @@ def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: 
         limit = worst_shown(scores, each.measure.sign, 3 * each.margin)
         beyond = each.measure.sign * (scores - limit) < 0
         texts = [
-            names[method] + f": {score(own, each.measure)}, off the scale" * bool(far)
+            names[method] + f": {each.measure.text(own)}, off the scale" * bool(far)
             for method, own, far in zip(table["method"], scores, beyond, strict=True)
         ]
         scores = np.where(beyond, limit, scores)

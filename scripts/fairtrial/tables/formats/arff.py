@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Cells, Grid, as_numpy, columns_of
 from fairtrial.tables.formats.limits import BYTES_PER_CELL, check_shape, check_unpacked
-from fairtrial.tables.wording import counted, quoted
+from fairtrial.wording import count, quoted
 
 START = re.compile(r"(?:\s|%.*\n)*+@(relation|attribute)\s", re.IGNORECASE)
 QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
@@ -106,7 +106,7 @@ def dense_row(number: int, line: str, width: int) -> list[str]:
         return values
     if len(spaced := SPACED_VALUE.findall(line)) == width and (len(values) == 1 or line.endswith(",")):
         return [unquoted(value) for value in spaced]
-    raise UserError(f"Line {number} has {counted(len(values), 'value')}, but {width} attributes are declared.")
+    raise UserError(f"Line {number} has {count(len(values), 'value')}, but {width} attributes are declared.")
 
 
 def sparse_row(number: int, line: str, zeros: list[str]) -> list[str]:

@@ -14,7 +14,7 @@ from fairtrial.tables.formats.grid import Cells, Grid, columns_of
 from fairtrial.tables.formats.limits import MAX_BYTES, check_shape
 from fairtrial.tables.formats.regular_text import cut_if_regular, pieces_of
 from fairtrial.tables.formats.spelling import looks_like_number
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\t]*(?=\n)', re.IGNORECASE)
 LEADING_COMMENTS = re.compile(r"(?:#.*\n|[ \t]*\n)*+")

@@ -11,7 +11,7 @@ import pyarrow as pa
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.parquet import FRAME_TYPE
 from fairtrial.tables.formats.spelling import folded
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 MOST_VALUES_KEPT = 1000
 

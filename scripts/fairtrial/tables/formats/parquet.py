@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Cells, Grid, trimmed
 from fairtrial.tables.formats.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 PANDAS_ROW_LABELS = "__index_level_"
 FRAME_TYPE = b"fairtrial_frame_type"  # in the metadata of a column that came from `fairtrial.compare`

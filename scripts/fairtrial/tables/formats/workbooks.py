@@ -18,7 +18,7 @@ from fairtrial.tables.formats.grid import Cells, Grid, may_contain, trimmed
 from fairtrial.tables.formats.limits import BYTES_PER_CELL, check_shape, check_unpacked
 from fairtrial.tables.formats.sheet_xml import UNCALCULATED, Unseen, Xlsx, look_over_ods
 from fairtrial.tables.formats.spelling import folded, number_text
-from fairtrial.tables.wording import flag, listed, quoted
+from fairtrial.wording import flag, listed, quoted
 
 ZIP_SIGNATURE = b"PK\x03\x04"
 XLS_SIGNATURE = b"\xd0\xcf\x11\xe0"

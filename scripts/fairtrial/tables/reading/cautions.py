@@ -9,7 +9,7 @@ from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.spelling import number_text
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.missing import likely_sentinels
-from fairtrial.tables.wording import flag, listed, quoted
+from fairtrial.wording import flag, listed, quoted
 
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 

@@ -22,7 +22,7 @@ from fairtrial.tables.reading.numbers import (
     proven_marks,
     read_both_ways,
 )
-from fairtrial.tables.wording import counted, flag, listed, quoted
+from fairtrial.wording import count, flag, listed, quoted
 
 FEW = 10
 STRAY_SHARE = 0.05
@@ -163,7 +163,7 @@ def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:
     if len(cells) == 0:
         return []
     spellings = listed(cells.unique().to_pylist())
-    return [f"Column {quoted(name)} has {spellings} in {counted(len(cells), 'cell')}, counted as missing."]
+    return [f"Column {quoted(name)} has {spellings} in {count(len(cells), 'cell')}, counted as missing."]
 
 
 def leading_zero_notes(name: str, text: pa.StringArray) -> list[str]:

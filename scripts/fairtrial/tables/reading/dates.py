@@ -12,7 +12,7 @@ from pandas.tseries.api import guess_datetime_format
 
 from fairtrial.tables.formats.grid import Grid, as_numpy
 from fairtrial.tables.reading.columns import Column
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 MONTH_CODE = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])"
 MONTH = rf"{MONTH_CODE}[a-z]{{0,6}}\.?"

@@ -10,7 +10,7 @@ from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.roles import check_weights, refuse_first
 from fairtrial.tables.reading.rules import Applied, Rules, apply_rules
 from fairtrial.tables.reading.table import Reading
-from fairtrial.tables.wording import counted, listed, quoted
+from fairtrial.wording import count, listed, quoted
 
 
 def read_test_file(path: Path, rules: Rules, training: Reading) -> Applied:
@@ -20,14 +20,14 @@ def read_test_file(path: Path, rules: Rules, training: Reading) -> Applied:
     if not rows.any():
         raise UserError(f"No row has a value of the target {quoted(target.name)}, so nothing can be scored.")
     if not rows.all():
-        test.notes.append(f"Dropped {counted(int((~rows).sum()), 'row')} with no value of the target.")
+        test.notes.append(f"Dropped {count(int((~rows).sum()), 'row')} with no value of the target.")
     for weight in training.having("weight"):
         check_weights(test.columns[weight.name], rows, test.grid)
     for group in training.having("group"):
         groups = test.columns[group.name]
         refuse_first(rows & np.isnan(groups.values), "group", groups, test.grid, "a group")
         if shared := int(np.isin(groups.values[rows], group.known).sum()):
-            test.notes.append(f"The training file also has the groups of {counted(shared, 'row')}: scores may flatter.")
+            test.notes.append(f"The training file also has the groups of {count(shared, 'row')}: scores may flatter.")
     for column in [*training.having("feature"), target]:
         if column.levels and (new := (test.columns[column.name].levels or [])[len(column.levels) :]):
             test.notes.append(f"Column {quoted(column.name)} has {listed(new)}, which the training file lacks.")

@@ -12,7 +12,7 @@ from fairtrial.tables.formats.grid import Grid, as_numpy
 from fairtrial.tables.formats.spelling import looks_like_number
 from fairtrial.tables.reading.header import find_layout
 from fairtrial.tables.reading.names import unique_names
-from fairtrial.tables.wording import counted, listed, quoted
+from fairtrial.wording import count, listed, quoted
 
 MOST_FOOTER_ROWS = 20
 SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average)( ?:)?", re.IGNORECASE)
@@ -118,14 +118,14 @@ def comments(grid: Grid) -> np.ndarray:
 def footer(grid: Grid) -> np.ndarray:
     """The last rows, if each is a summary, a line of prose, or a sparse row below an empty one."""
     filled = grid.filled().sum(axis=1, dtype=np.int16)  # holds the most columns, and is quick
-    count, usual = len(filled), np.median(filled)
-    start = max(count - MOST_FOOTER_ROWS, count // 2 + 1)
+    height, usual = len(filled), np.median(filled)
+    start = max(height - MOST_FOOTER_ROWS, height // 2 + 1)
     gap_above = gaps_above(grid)
-    last_rows = grid.texts(start, count)
+    last_rows = grid.texts(start, height)
     labels = [next((index, cell) for index, cell in enumerate(cells) if cell) for cells in last_rows]
     statistics = sum(bool(SUMMARY_LABEL.fullmatch(label) or STATISTIC_LABEL.fullmatch(label)) for _, label in labels)
-    first = count
-    for row, cells, (column, label) in reversed(list(zip(range(start, count), last_rows, labels, strict=True))):
+    first = height
+    for row, cells, (column, label) in reversed(list(zip(range(start, height), last_rows, labels, strict=True))):
         alone = pc.sum(pc.equal(grid.columns[column].text, label)).as_py() == 1 and not looks_like_number(label)
         short = grid.widths is not None and grid.widths[row] < np.median(grid.widths)
         sparse = filled[row] < 0.6 * usual
@@ -138,7 +138,7 @@ def footer(grid: Grid) -> np.ndarray:
             break
         if gap_above[row] or (first == row + 1 and (prose or summary)):
             first = row
-    return np.arange(count) >= first
+    return np.arange(height) >= first
 
 
 def gaps_above(grid: Grid) -> np.ndarray:
@@ -179,7 +179,7 @@ def check_widths(grid: Grid, header_width: int | None) -> Grid:
     # Some programs omit the empty cells that end a line. Then no line ends in one.
     if grid.delimiter == SPACES or not filled[grid.widths >= needed, needed - 1].all():
         raise UserError(
-            f"{grid.place(short[0]).capitalize()} has {counted(grid.widths[short[0]], 'field')}, but {reference}. It "
+            f"{grid.place(short[0]).capitalize()} has {count(grid.widths[short[0]], 'field')}, but {reference}. It "
             f"was read as {grid.form}. Write NA in each empty cell, or give --delimiter or --header."
         )
     note = f"Too few fields on {grid.places(short)}. The absent cells were taken to be the last ones, and missing."

@@ -4,7 +4,7 @@ from collections import Counter
 
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.tables.formats.spelling import folded, tidy
-from fairtrial.tables.wording import listed, quoted
+from fairtrial.wording import listed, quoted
 
 NAMES_LISTED = 60
 

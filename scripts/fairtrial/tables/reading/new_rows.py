@@ -20,7 +20,7 @@ from fairtrial.tables.reading.columns import Column, declared_missing
 from fairtrial.tables.reading.layout import cut_out_table
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.rules import ColumnRule, Rules, apply_to_grid, matching_columns
-from fairtrial.tables.wording import counted, listed, quoted
+from fairtrial.wording import count, listed, quoted
 
 # How the training file happened to be saved. A new file may differ in these.
 FILE_OPTIONS = ("sheet", "delimiter", "encoding", "header")
@@ -103,15 +103,15 @@ def _cut_out(path: Path, rules: Rules, values: Mapping[str, Any]) -> tuple[Grid,
     return raw, matching_columns(grid, rules["columns"], None)
 
 
-def _numbered(count: int, rules: Rules) -> list[str]:
+def _numbered(width: int, rules: Rules) -> list[str]:
     """The names of columns that can be matched by their places alone."""
     names = [str(place + 1) for place in range(rules["unnamed_columns"] or 0)]
-    if count not in (len(names), len(names) - 1):
+    if width not in (len(names), len(names) - 1):
         raise UserError(
-            f"The table has {counted(count, 'column')} and the training file {len(names)}. With no header there to "
+            f"The table has {count(width, 'column')} and the training file {len(names)}. With no header there to "
             "match them by, they must be the same, with or without the target."
         )
-    return names if count == len(names) else [name for name in names if name != rules["options"]["target"]]
+    return names if width == len(names) else [name for name in names if name != rules["options"]["target"]]
 
 
 def _empty_records(raw: Grid, data: Grid) -> np.ndarray:
@@ -133,6 +133,6 @@ def _read(grid: Grid, rules: Rules) -> Read:
     for rule in rules["columns"]:
         column = applied.columns[rule["name"]]
         if new := (column.levels or [])[len(rule["levels"] or []) :]:
-            rows = counted(int(np.sum(column.values >= len(rule["levels"] or []))), "row")
+            rows = count(int(np.sum(column.values >= len(rule["levels"] or []))), "row")
             notes.append(f"Column {quoted(column.name)} has {listed(new)}, which the training table lacks ({rows}).")
     return applied.columns, notes

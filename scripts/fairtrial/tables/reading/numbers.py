@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Grid, as_numpy, bounds_of, may_contain
 from fairtrial.tables.formats.spelling import CURRENCIES, GROUPING, PATTERNS, number_text
-from fairtrial.tables.wording import flag, quoted
+from fairtrial.wording import flag, quoted
 
 RESPELLINGS = [(f"[{GROUPING}{CURRENCIES}+)]", ""), ("[−–(]", "-"), ("%", "e-2"), ("--", ""), ("^(.*)-$", r"-\1")]
 PROBE_CELLS = 200

@@ -13,7 +13,7 @@ from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.dates import SECONDS_A_DAY, SHORT_YEAR, Dates, compact_days, iso_text, read_dates
 from fairtrial.tables.reading.kinds import counts_time
 from fairtrial.tables.reading.names import find_column, find_columns
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 Role = Literal["feature", "target", "group", "time", "fold", "weight", "left out"]
 NAMED_ROLES: tuple[Role, ...] = ("target", "group", "time", "fold", "weight")

@@ -34,7 +34,7 @@ from fairtrial.tables.reading.names import are_numbered, column_list
 from fairtrial.tables.reading.numbers import PROBE_CELLS, choose_mark, proven_marks, read_both_ways
 from fairtrial.tables.reading.table import Reading
 from fairtrial.tables.reading.totals import data_rows
-from fairtrial.tables.wording import flag, listed, quoted
+from fairtrial.wording import flag, listed, quoted
 
 Use = Literal["feature", "date", "target", "group", "weight"]
 USES: tuple[Use, ...] = ("feature", "date", "target", "group", "weight")

@@ -26,7 +26,7 @@ from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.roles import Choices, Role, check_folds, check_weights, read_times, resolve
 from fairtrial.tables.reading.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
 from fairtrial.tables.reading.totals import data_rows, subtotal_notes
-from fairtrial.tables.wording import flag, quoted
+from fairtrial.wording import flag, quoted
 
 
 @dataclass

@@ -6,7 +6,7 @@ from fairtrial.tables.dataset import Task
 from fairtrial.tables.formats.spelling import looks_like_number, number_text
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.dates import are_dates
-from fairtrial.tables.wording import counted, listed, quoted
+from fairtrial.wording import count, listed, quoted
 
 FEWEST_ROWS = 20
 FEWEST_GROUPS = 3
@@ -64,7 +64,7 @@ def target_fault(target: Column, task: Task) -> str | None:
 def target_notes(target: Column) -> list[str]:
     notes = []
     if unknown := len(target.values) - len(target.known):
-        notes.append(f"Dropped {counted(unknown, 'row')} with no value of the target {quoted(target.name)}.")
+        notes.append(f"Dropped {count(unknown, 'row')} with no value of the target {quoted(target.name)}.")
     if target.levels is not None:
         counts = np.bincount(target.known.astype(int), minlength=len(target.levels))
         if rare := [level for level, count in zip(target.levels, counts, strict=True) if count < RARE_CLASS_ROWS]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.reading.columns import Column
-from fairtrial.tables.wording import quoted
+from fairtrial.wording import quoted
 
 FEWEST_ADDENDS = 8
 ROUNDING = 1e-3

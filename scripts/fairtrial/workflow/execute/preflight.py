@@ -15,7 +15,7 @@ from fairtrial.errors import UserError
 from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
 from fairtrial.store.code import is_built_in
-from fairtrial.tables.wording import counted
+from fairtrial.wording import count
 from fairtrial.workflow.execute.loading import (
     import_method,
     importing_for,
@@ -44,7 +44,7 @@ class Tried:
         if self.fault:
             return f"fairtrial: {self.fault}"
         facts = self.facts
-        size = f"{counted(facts['rows'], 'row')}, {counted(facts['features'], 'feature')}"
+        size = f"{count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
         lines = [f"{self.task.dataset}: {facts['task']} of '{facts['target']}' ({size}).", *facts["notes"]]
         return "\n  ".join(lines)
 
