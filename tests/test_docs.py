@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from fairtrial.config import schema
-from fairtrial.config.messages import models_in
+from fairtrial.config.base import models_in
 from fairtrial.models.study import ModelStudy
 from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.workflow.studies import validate_config

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from scipy.sparse.csgraph import connected_components
 
-from fairtrial.home import PACKAGE
+from fairtrial.files import PACKAGE
 
-LAYERS = ["home", "errors", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
+LAYERS = ["errors", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
 LAYERS += ["tables", "kernels", "analysis", "report", "models", "optimisers", "published", "kinds", "workflow"]
 LAYERS += ["api", "cli", "__main__"]
 SOURCES = {

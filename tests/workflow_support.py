@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from fairtrial.config.reading import read_yaml
 from fairtrial.kinds import results_of
-from fairtrial.workflow.plan.planner import make_plan
+from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.studies import load_config
 
 FAIRTRIAL = [sys.executable, "-m", "fairtrial"]

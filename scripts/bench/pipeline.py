@@ -15,7 +15,7 @@ from statistics import median
 import numpy as np
 import pandas as pd
 
-from fairtrial.home import WORKFLOW
+from fairtrial.files import WORKFLOW
 from fairtrial.store.archive import read_meta, read_seal
 
 CORES = 2

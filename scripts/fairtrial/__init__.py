@@ -29,7 +29,7 @@ def __getattr__(name: str) -> Any:
         case "Objective":
             from fairtrial.optimisers.methods.interface import Objective
         case "Run":
-            from fairtrial.store.run_file import Run
+            from fairtrial.store.layout import Run
         case "UserError":
             from fairtrial.errors import UserError
         case "check_model":

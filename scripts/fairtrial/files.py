@@ -1,4 +1,4 @@
-"""Atomic writes, digests, and file names that are safe whatever the user called a thing."""
+"""The package's own folders, atomic writes, digests, and names that are safe whatever the user called a thing."""
 
 import hashlib
 import json
@@ -11,6 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import UserError
+
+PACKAGE = Path(__file__).resolve().parent
+WORKFLOW = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.parents[1]
+
 
 PARTIAL_SUFFIX = ".partial"
 
@@ -59,6 +63,10 @@ def are_one_file(first: str, second: str) -> bool:
 def file_digest(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def bytes_digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:20]
 
 
 def value_digest(value: Any) -> str:

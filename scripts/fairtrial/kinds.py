@@ -13,7 +13,7 @@ from fairtrial.store.layout import StudyFiles
 
 if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
-    from fairtrial.store.run_file import Run
+    from fairtrial.store.layout import Run
     from fairtrial.tables.dataset import Dataset
 
 KINDS: dict[str, type[Study]] = {"models": ModelStudy, "optimisers": OptimiserStudy}
@@ -52,7 +52,7 @@ def results_of(files: StudyFiles, functions: Functions) -> "StudyResults":
 def load_run(path: str | os.PathLike[str]) -> "Run":
     """Open a file from a study's `runs/` folder."""
     from fairtrial.models.scoring import figures_on_test
-    from fairtrial.store.run_file import read_run
+    from fairtrial.store.layout import read_run
 
     run = read_run(Path(path))
     # A model's scores follow from its stored predictions. A run of format 1 names no kind, and holds its scores.

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
 from fairtrial.errors import UserError
-from fairtrial.home import PACKAGE
+from fairtrial.files import PACKAGE
 
 Result = TypeVar("Result")
 

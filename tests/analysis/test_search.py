@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from analysis_support import fit, made_up
-from fairtrial.config.schema import Method
-from fairtrial.config.search import Search
+from fairtrial.config.schema import Method, Search
 from fairtrial.models.ensemble import greedy_shares
 from fairtrial.models.losses import rmse
 

@@ -262,8 +262,8 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
 def test_a_named_built_in_is_tuned_as_on_the_command_line(study_for, table, monkeypatch, preset):
     saved = []
     monkeypatch.setattr("fairtrial.cli.compare.launch", lambda words: saved.append(read_yaml(Path(words[-1]))))
-    monkeypatch.setattr("fairtrial.workflow.execute.preflight.try_datasets", lambda *_, **__: None)
-    monkeypatch.setattr("fairtrial.workflow.execute.pool.Pool.hand_on", lambda _: None)
+    monkeypatch.setattr("fairtrial.workflow.preflight.try_datasets", lambda *_, **__: None)
+    monkeypatch.setattr("fairtrial.workflow.pool.Pool.hand_on", lambda _: None)
     main(["compare", "t.csv:y", "--preset", preset, "--methods", "lightgbm", "xgboost"])
     typed, called = validate_config(saved[0]).studies["t"], study_for(preset=preset, methods=["lightgbm", "xgboost"])
     for method in ("lightgbm", "xgboost"):

@@ -8,8 +8,7 @@ from types import ModuleType
 
 import pytest
 
-from fairtrial.store.fingerprint import Fingerprint
-from fairtrial.store.pickling import dumps
+from fairtrial.store.pickling import Fingerprint, dumps
 
 CELLS = """
 import abc, dataclasses, enum, functools, re, typing
@@ -142,7 +141,7 @@ def test_what_it_does_not_reach_is_not(run_cells):
 
 def test_another_process_gives_the_same_digest_and_opens_the_pickle_without_the_files(run_cells, tmp_path):
     names = run_cells()
-    program = CELLS + "from fairtrial.store.fingerprint import Fingerprint\nprint(Fingerprint((model, late)).digest)"
+    program = CELLS + "from fairtrial.store.pickling import Fingerprint\nprint(Fingerprint((model, late)).digest)"
     options = {"capture_output": True, "check": True, "env": os.environ | {"PYTHONHASHSEED": "7"}}
     assert subprocess.run(
         [sys.executable, "-c", program], cwd=tmp_path, **options

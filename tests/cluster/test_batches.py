@@ -6,10 +6,10 @@ from collections import Counter
 
 import pytest
 
-from fairtrial.workflow.execute import slurm
-from fairtrial.workflow.plan.batches import Batch, pack
-from fairtrial.workflow.plan.survey import survey
-from fairtrial.workflow.plan.tasks import ReadTask, RunTask
+from fairtrial.workflow import slurm
+from fairtrial.workflow.batches import Batch, pack
+from fairtrial.workflow.survey import survey
+from fairtrial.workflow.tasks import ReadTask, RunTask
 from workflow_support import plan_of, write_config
 
 NO_CAP = 10**9

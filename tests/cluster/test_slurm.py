@@ -305,7 +305,7 @@ def test_two_nodes_share_a_study_and_a_bad_dataset_holds_up_no_other(slurm, tmp_
     study = {"kind": "models", "trials": 2, "preprocessing": "off", "methods": {"probe": {"use": "probe.py:Probe"}}}
     datasets = [{"name": "bad", "openml_task": 1}, {"name": "good", "openml_task": 2}]
     write_config(tmp_path, {"s": study | {"datasets": datasets}}, mirror="mirror")
-    smaller = "import fairtrial.workflow.plan.batches as batches, snakemake.cli\n"
+    smaller = "import fairtrial.workflow.batches as batches, snakemake.cli\n"
     smaller += "batches._SECONDS_WORTH_A_SUBMISSION = 0; snakemake.cli.main()"
     words = [
         "tables",

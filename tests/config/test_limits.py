@@ -6,7 +6,7 @@ import pytest
 
 from fairtrial.cli.main import main
 from fairtrial.config.reading import read_yaml
-from fairtrial.workflow.execute import locks
+from fairtrial.workflow import runner
 from fairtrial.workflow.studies import load_config
 from workflow_support import fairtrial
 
@@ -73,12 +73,12 @@ def test_only_the_lock_of_a_call_known_to_be_dead_is_cleared(tmp_path, monkeypat
     for folder in ("locks", "fairtrial/call1"):
         (tmp_path / ".snakemake" / folder).mkdir(parents=True)
     (tmp_path / ".snakemake/locks/0.output.lock").touch()
-    assert locks.is_locked(), "it may be another workflow's"
-    sign = locks.sign_of_life(call := tmp_path / ".snakemake/fairtrial/call1")
-    assert locks.is_locked()
+    assert runner.is_locked(), "it may be another workflow's"
+    sign = runner.sign_of_life(call := tmp_path / ".snakemake/fairtrial/call1")
+    assert runner.is_locked()
     sign.release()
     (call / sign.lock_file).touch()
     (call / "elsewhere.alive").touch()
-    assert locks.is_locked()
+    assert runner.is_locked()
     (call / "elsewhere.alive").unlink()
-    assert not locks.is_locked()
+    assert not runner.is_locked()

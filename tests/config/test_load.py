@@ -4,8 +4,7 @@ import re
 import pytest
 import yaml
 
-from fairtrial.config.presets import preset_names
-from fairtrial.config.reading import read_yaml
+from fairtrial.config.reading import preset_names, read_yaml
 from fairtrial.errors import UserError
 from fairtrial.workflow.studies import load_config, validate_config
 from support import PROJECT

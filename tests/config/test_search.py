@@ -4,7 +4,7 @@ import yaml
 from scipy import stats
 
 from fairtrial.analysis.design import unequal_tuning
-from fairtrial.config.search import Range, Search, draw
+from fairtrial.config.schema import Range, Search, draw
 from fairtrial.errors import UserError
 from fairtrial.workflow.studies import validate_config
 

@@ -10,11 +10,11 @@ from sklearn.pipeline import make_pipeline
 
 from fairtrial import check_model
 from fairtrial.config.data_settings import SmoothingSettings
-from fairtrial.config.search import Search, draw
+from fairtrial.config.schema import Search, draw
 from fairtrial.models.built_ins import BUILT_INS
 from fairtrial.models.fit import run_fit
 from fairtrial.models.prepared import as_read, prepare
-from fairtrial.workflow.execute.loading import load_class
+from fairtrial.workflow.loading import load_class
 from models_support import dataset_of, fitted, learnable, model_inputs, split_of, with_scores
 
 BOOSTERS = ["xgboost", "lightgbm", "catboost"]

@@ -15,7 +15,7 @@ import pytest
 
 import fairtrial
 from fairtrial.cli.main import main
-from fairtrial.config.messages import models_in
+from fairtrial.config.base import models_in
 from fairtrial.config.schema import EveryStudy, Shared
 from fairtrial.workflow.studies import validate_config
 from workflow_support import built_once

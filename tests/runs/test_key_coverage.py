@@ -6,11 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from fairtrial.home import PACKAGE
-from fairtrial.store.code import method_code
-from fairtrial.store.libraries import ALL_INSTALLED
-from fairtrial.workflow.execute.steps import STEPS
-from fairtrial.workflow.plan.tasks import PublishTask
+from fairtrial.files import PACKAGE
+from fairtrial.store.code import ALL_INSTALLED, method_code
+from fairtrial.workflow.steps import STEPS
+from fairtrial.workflow.tasks import PublishTask
 from workflow_support import fairtrial, plan_of, write_config, write_table
 
 # The functions that run for a task and are in no key, by file or folder. None stands for all of its functions.
@@ -20,16 +19,12 @@ OUTSIDE_THE_KEY = {
     "files.py": (None, "atomic writes and digests"),
     "processes.py": ({"start_clock", "printed", "_tail"}, "the time limit, and what a method printed"),
     "tables/sources/catalog.py": ({"digests"}, "the checksums of the source, which are in the key"),
-    "workflow/plan/tasks.py": ({"epoch_cap", "labels"}, "reads the recipe, and the cap that a keyed pilot stored"),
-    "workflow/execute/loading.py": (None, "imports what `use` names, and checks it against the key"),
-    "workflow/execute/steps.py": (
+    "workflow/tasks.py": ({"epoch_cap", "labels"}, "reads the recipe, and the cap that a keyed pilot stored"),
+    "workflow/loading.py": (None, "imports what `use` names, and checks it against the key"),
+    "workflow/steps.py": (
         {"read_dataset", "read_table_of", "split_rows", "preprocess_split", "train_method", "load_table"}
-        | {"store_table", "facts_of", "blamed_on", "_store"},
-        "hands stored files to a keyed step, and stores what it returns",
-    ),
-    "workflow/execute/training.py": (
-        {"train", "_store", "_machine"},
-        "hands the recipe's params and seed on as they are",
+        | {"store_table", "facts_of", "blamed_on", "_store", "_store_run", "_machine"},
+        "hands stored files, params and seed to a keyed step, and stores what it returns",
     ),
 }
 
@@ -60,7 +55,7 @@ def test_all_code_between_a_task_and_its_result_is_in_its_key_or_is_excused(tmp_
     methods = {"linear": {}, "tree": {"use": "sklearn.dummy.DummyRegressor", "input": "frame"}}
     optimisers = {"preset": "optimisers-published", "only": ["backprop"], "budget": {"max_epochs": 10}}
     write_config(tmp_path, {"m": common | {"kind": "models", "methods": methods}, "o": common | optimisers})
-    monkeypatch.setattr("fairtrial.workflow.execute.training.printed", lambda _: "")  # It reads a worker's own output.
+    monkeypatch.setattr("fairtrial.workflow.steps.printed", lambda _: "")  # It reads a worker's own output.
     plan, rules = plan_of(tmp_path), set()
     with chdir(tmp_path):
         for task in (task for task in plan.tasks.values() if not isinstance(task, PublishTask)):

@@ -1,6 +1,6 @@
 import pytest
 
-from fairtrial.workflow.plan.tasks import RunTask
+from fairtrial.workflow.tasks import RunTask
 from workflow_support import plan_of, write_config
 
 

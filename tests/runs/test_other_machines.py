@@ -9,9 +9,8 @@ from analysis_support import fit, made_up
 from fairtrial import UserError
 from fairtrial.report.page.cautions import on_study
 from fairtrial.store.archive import write_archive
-from fairtrial.workflow.plan.reasons import reasons_to_train
-from fairtrial.workflow.plan.survey import survey
-from fairtrial.workflow.plan.tasks import RunTask
+from fairtrial.workflow.survey import reasons_to_train, survey
+from fairtrial.workflow.tasks import RunTask
 from workflow_support import plan_of, write_config
 
 

@@ -6,9 +6,9 @@ SCRIPTS = Path(workflow.basedir, "scripts")
 if (SCRIPTS / "fairtrial").is_dir():
     sys.path.insert(0, str(SCRIPTS))
 
-from fairtrial.workflow.execute import publishing, steps
-from fairtrial.workflow.execute.scratch import SCRATCH
-from fairtrial.workflow.plan.batches import BATCH_STAGES
+from fairtrial.workflow import publishing, steps
+from fairtrial.workflow.runner import SCRATCH
+from fairtrial.workflow.batches import BATCH_STAGES
 from fairtrial.workflow.wiring import Fairtrial
 
 # Checks the config, and plans every file. There is no `configfile:`, which would mix config.yaml's studies into others.

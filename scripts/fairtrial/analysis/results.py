@@ -15,8 +15,7 @@ from fairtrial.errors import UserError
 from fairtrial.stats.design import Design
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
-from fairtrial.store.layout import StudyFiles
-from fairtrial.store.run_file import Run, read_run
+from fairtrial.store.layout import Run, StudyFiles, read_run
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.splitters import Split
 

@@ -7,8 +7,7 @@ import pandas as pd
 from scipy import stats
 
 from fairtrial.analysis.results import StudyResults
-from fairtrial.config.schema import Method
-from fairtrial.config.search import Range
+from fairtrial.config.schema import Method, Range
 from fairtrial.wording import listing
 
 CROWDED = 0.8  # of the trials

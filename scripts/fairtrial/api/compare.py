@@ -17,15 +17,13 @@ import pyarrow.parquet as pq
 from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
 from fairtrial.cli.compare import save_config
-from fairtrial.config.presets import with_preset
+from fairtrial.config.reading import with_preset
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
-from fairtrial.files import write_bytes
-from fairtrial.home import PACKAGE
+from fairtrial.files import PACKAGE, bytes_digest, write_bytes
 from fairtrial.models.shorthand import entry_of_named, search_for, stem_of, study_name
 from fairtrial.models.study import MODELS, TASKS, ModelStudy
-from fairtrial.store.libraries import is_installed
-from fairtrial.store.source import bytes_digest
+from fairtrial.store.code import is_installed
 from fairtrial.tables.formats.frames import arrow_table, as_frame, name_of, with_index
 from fairtrial.workflow.studies import STUDY_NAME, validate_config
 

@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     import fairtrial
-    from fairtrial.cli.config_flags import parse_assignments
-    from fairtrial.config.presets import typed
+    from fairtrial.cli.flags import parse_assignments
+    from fairtrial.config.reading import typed
     from fairtrial.models.building import build_model
     from fairtrial.store.code import method_code
-    from fairtrial.workflow.execute.loading import import_method, importing_for, watch_imports
+    from fairtrial.workflow.loading import import_method, importing_for, watch_imports
 
     params = typed({"params": parse_assignments(arguments.params)})["params"]
     method_code(arguments.method, [])  # Refuses a missing file, or a target that names no class.

@@ -9,9 +9,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from fairtrial.cli.config_flags import add_cores_flag
+from fairtrial.cli.flags import add_cores_flag, add_table_flags, table_options_from
 from fairtrial.cli.run import launch, put_own_programs_on_path
-from fairtrial.cli.table_flags import add_table_flags, table_options_from
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import value_digest, write_text
 from fairtrial.models.shorthand import entry_of_named, search_for, stem_of, study_name
@@ -45,12 +44,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.config.presets import with_preset
-    from fairtrial.workflow.execute.preflight import try_datasets
-    from fairtrial.workflow.execute.runner import Workers
-    from fairtrial.workflow.plan.planner import make_plan
-    from fairtrial.workflow.plan.survey import survey
+    from fairtrial.config.reading import with_preset
+    from fairtrial.workflow.planner import make_plan
+    from fairtrial.workflow.preflight import try_datasets
+    from fairtrial.workflow.runner import Workers
     from fairtrial.workflow.studies import validate_config
+    from fairtrial.workflow.survey import survey
 
     datasets = _datasets(arguments.files, table_options_from(arguments) | _given(arguments, "gap", "positive"))
     name = arguments.name or study_name(stem_of(datasets[0]["path"]))

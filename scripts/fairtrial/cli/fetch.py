@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from fairtrial.cli.config_flags import add_config_flags, config_from
+from fairtrial.cli.flags import add_config_flags, config_from
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _wanted_datasets(config: "Config", mirror: "MirrorBuilder") -> tuple[list["DatasetEntry"], list[str]]:
     """Each remote dataset once, and why any suite's are left out."""
-    from fairtrial.workflow.plan.planner import select_datasets
+    from fairtrial.workflow.planner import select_datasets
 
     failed_suites: dict[int | None, str] = {}
     suites = {entry.openml_suite for study in config.studies.values() for entry in study.datasets}

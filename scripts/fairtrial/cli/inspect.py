@@ -4,7 +4,7 @@ import argparse
 import json
 from typing import TYPE_CHECKING, Any
 
-from fairtrial.cli.table_flags import add_table_flags, table_options_from
+from fairtrial.cli.flags import add_table_flags, table_options_from
 from fairtrial.processes import lasting_objects
 from fairtrial.wording import count, listed, printable, quoted
 

@@ -7,17 +7,15 @@ from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
-from fairtrial.cli.config_flags import add_config_flags, add_cores_flag, config_from
+from fairtrial.cli.flags import add_config_flags, add_cores_flag, config_from
 from fairtrial.errors import UserError
 from fairtrial.store.archive import read_seal
-from fairtrial.workflow.execute.closing import failed_pilots
-from fairtrial.workflow.execute.preflight import try_datasets, try_methods
-from fairtrial.workflow.execute.progress import time_for
-from fairtrial.workflow.execute.runner import Workers
-from fairtrial.workflow.plan.planner import make_plan
-from fairtrial.workflow.plan.reasons import reasons_to_train
-from fairtrial.workflow.plan.survey import Survey, survey
-from fairtrial.workflow.plan.tasks import Plan, ReadTask, RunTask, Task
+from fairtrial.workflow.planner import make_plan
+from fairtrial.workflow.preflight import try_datasets, try_methods
+from fairtrial.workflow.runner import Workers
+from fairtrial.workflow.survey import Survey, reasons_to_train, survey
+from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, Task
+from fairtrial.workflow.terminal import failed_pilots, time_for
 
 _METHODS_NAMED = 4
 

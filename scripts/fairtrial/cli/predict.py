@@ -9,8 +9,8 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from fairtrial.cli.flags import table_options_from
 from fairtrial.cli.results_io import FORMATS, READING_FLAGS, warn
-from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.files import replacing, write_text

@@ -1,10 +1,19 @@
 """Free disk space: delete the runs of this config's studies that neither it nor their runs.csv uses."""
 
 import argparse
+import re
+from collections.abc import Sequence
 from pathlib import Path
 
-from fairtrial.cli.config_flags import add_config_flags, config_from
+from fairtrial.cli.flags import add_config_flags, config_from
 from fairtrial.errors import UserError
+from fairtrial.files import PARTIAL_SUFFIX
+from fairtrial.store.layout import Layout
+from fairtrial.workflow.planner import make_plan
+from fairtrial.workflow.runner import LOCK_ADVICE, is_locked
+from fairtrial.workflow.tasks import Plan
+
+_KEYED_NAME = re.compile(r"(?:\d+-|table-)?([0-9a-f]{20})\.(?:npz|log)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,10 +22,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.workflow.execute import locks
-    from fairtrial.workflow.plan.planner import make_plan
-    from fairtrial.workflow.plan.unused import delete, unused_files
-
     plan = make_plan(config_from(arguments))
     files = unused_files(plan)
     # A run has two names, in the store and in its study, and takes its space once.
@@ -25,8 +30,35 @@ def run(arguments: argparse.Namespace) -> int:
     if not arguments.delete:
         print(f"{amount} in {plan.output}." + " Add --delete to delete them." * bool(files))
         return 0
-    if locks.is_locked():
-        raise UserError(f"A workflow is running in this folder. {locks.ADVICE}")
+    if is_locked():
+        raise UserError(f"A workflow is running in this folder. {LOCK_ADVICE}")
     delete(files, Path(plan.output).expanduser())
     print(f"Deleted {amount}.")
     return 0
+
+
+def unused_files(plan: Plan) -> list[Path]:
+    """Other configs may share the output folder, so every run of their studies stays."""
+    layout = Layout(plan.output)
+    in_use = {task.key for task in plan.tasks.values()}
+    for runs in layout.output.glob("*/runs"):
+        table = runs.with_suffix(".csv")
+        if runs.parent.name not in plan.studies:
+            in_use.update(key for path in runs.parent.rglob("*.npz") for key in _KEYED_NAME.findall(path.name))
+        if table.is_file():
+            in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
+    shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
+    links = [folder for name in ("data", "pilots", "runs", "logs") for folder in layout.output.glob(f"*/{name}")]
+    files = [path for folder in [*shelves, *links] for path in folder.rglob("*.*")]
+    unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]
+    scratch = [*layout.compiled.rglob("*"), *layout.output.rglob(f".*{PARTIAL_SUFFIX}")]
+    return [*unused, *filter(Path.is_file, dict.fromkeys(scratch))]
+
+
+def delete(files: Sequence[Path], output: Path) -> None:
+    """Also the folders that this empties."""
+    for path in files:
+        path.unlink()
+    for folder in sorted({folder for path in files for folder in path.parents}, reverse=True):
+        if folder != output and folder.is_relative_to(output) and not any(folder.iterdir()):
+            folder.rmdir()

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import NoReturn
 
 from fairtrial.errors import UserError
-from fairtrial.files import file_digest, write_bytes
-from fairtrial.home import WORKFLOW
+from fairtrial.files import WORKFLOW, file_digest, write_bytes
 from fairtrial.processes import collect_garbage_seldom
-from fairtrial.workflow.execute.scratch import SCRATCH
+from fairtrial.workflow.runner import SCRATCH
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -38,7 +37,7 @@ def _copy_of(file: Path) -> Path:
 def _config_files(words: Sequence[str]) -> list[str]:
     """Snakemake opens them before the workflow can, and answers a bad one with a traceback."""
     from fairtrial.config.reading import read_yaml
-    from fairtrial.workflow.plan.tasks import STAGES
+    from fairtrial.workflow.tasks import STAGES
 
     parser = argparse.ArgumentParser(prog="fairtrial run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])

@@ -5,8 +5,8 @@ import json
 import math
 from typing import TYPE_CHECKING, Any
 
+from fairtrial.cli.flags import table_options_from
 from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, finite, print_table, warn
-from fairtrial.cli.table_flags import table_options_from
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.stats.metrics import METRICS

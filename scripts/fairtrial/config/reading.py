@@ -1,4 +1,4 @@
-"""A config's YAML, within limits that are checked before anything is built from it."""
+"""A config's YAML, read within limits, and the rules by which a study's own settings merge into its preset."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -7,7 +7,8 @@ from typing import Any
 
 import yaml
 
-from fairtrial.errors import UserError
+from fairtrial.errors import UserError, nearest_hint
+from fairtrial.files import WORKFLOW
 
 MOST_BYTES = 1_000_000
 MOST_VALUES = 200_000
@@ -92,3 +93,113 @@ def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
                 raise UserError(f"{path}, line {key.start_mark.line + 1}: the key '{key.value}' is there twice.")
             seen.add(str(key.value))
             _refuse_repeated_keys(value, path)
+
+
+_PRESETS = WORKFLOW / "workflow" / "presets"
+_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_LONGEST_NUMBER = 400
+_WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "False": False}
+# Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
+_TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
+_TEXT_KEYS |= {"keep", "encoding", "not_missing", "time", "fold", "weight", "test", "positive"}
+_TEXT_KEYS |= {"only", "only_datasets", "baseline", "output", "mirror"}
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in _PRESETS.glob("*.yaml"))
+
+
+def preset_chain(name: str | None) -> list[str]:
+    """A preset, and those that it builds on."""
+    return [name, *preset_chain(_preset(name).get("preset"))] if name else []
+
+
+def _preset(name: str) -> dict[str, Any]:
+    return typed(yaml.safe_load((_PRESETS / f"{name}.yaml").read_text(encoding="utf-8")))
+
+
+def with_preset(study: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The study on top of its preset, which may in turn have one."""
+    name = study.get("preset")
+    if name is None:
+        return _merge_study({}, study, where)
+    if name not in preset_names():
+        hint = nearest_hint(str(name), preset_names())
+        raise UserError(f"{where}preset: there is no preset '{name}'. {hint} Presets: {', '.join(preset_names())}.")
+    preset = with_preset(_preset(name), f"{name}: ")
+    if study.get("kind", preset["kind"]) != preset["kind"]:
+        raise UserError(f"{where}kind: the preset '{name}' is of the kind '{preset['kind']}', not '{study['kind']}'.")
+    return _merge_study(preset, study, where)
+
+
+def merged(base: Any, override: Any) -> Any:
+    """Mappings merge key by key; anything else replaces."""
+    if not (isinstance(base, Mapping) and isinstance(override, Mapping)):
+        return override
+    return {**base, **{key: merged(base.get(key), value) for key, value in override.items()}}
+
+
+def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
+    """Plain containers, with numbers, switches and nulls that arrived as text (`1e-8`, `--config` values) restored."""
+    if isinstance(value, Mapping):
+        return {
+            str(key): item
+            if key in text_keys and not isinstance(item, Mapping)
+            else typed(item, _within(key, text_keys))
+            for key, item in value.items()
+        }
+    if isinstance(value, list | tuple):
+        return [typed(item, text_keys) for item in value]
+    if isinstance(value, Quoted) and not text_keys:  # in a method's params
+        return value
+    if isinstance(value, str) and _NUMBER.fullmatch(value) and len(value) < _LONGEST_NUMBER:
+        return int(value) if value.lstrip("+-").isdigit() else float(value)
+    return _WORDS.get(value, value) if isinstance(value, str) else value
+
+
+def _within(key: str, text_keys: set[str]) -> set[str]:
+    return set() if key in ("params", "grid", "space") else text_keys
+
+
+def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str) -> dict[str, Any]:
+    result = merged(preset, study)
+    if not isinstance(study.get("methods"), Mapping):
+        return result
+    inherited = preset.get("methods", {})
+    methods = dict(inherited)
+    for name, method in study["methods"].items():
+        if method is not None:
+            methods[name] = _merge_method(inherited.get(name, {}), method, f"{where}methods.{name}")
+        elif name in inherited:
+            del methods[name]
+            if preset.get("baseline") == name and "baseline" not in study:
+                del result["baseline"]
+        else:
+            raise UserError(
+                f"{where}methods.{name}: null removes a preset's method, but there is none of this name. "
+                f"{nearest_hint(name, inherited)} To add it with its defaults, write `{name}: {{}}`."
+            )
+    return result | {"methods": methods}
+
+
+def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
+    """A param is fixed, on a grid or in a space, and the later word on it holds. A grid and a space oust each other."""
+    if not isinstance(method, Mapping):
+        return method
+    params, grid, space = method.get("params", {}), method.get("grid", {}), method.get("space")
+    if grid and space:
+        raise UserError(f"{where}: has both a `grid` and a `space`. Keep one; a space takes lists of choices too.")
+    ousted = "grid" if space else "space" if grid else None
+    result = merged({key: value for key, value in inherited.items() if key != ousted}, method)
+    if not (isinstance(params, Mapping) and isinstance(grid, Mapping)):
+        return result
+    ranges = space if isinstance(space, Mapping) else {}
+    if twice := sorted(set(params) & {*grid, *ranges}):
+        raise UserError(f"{where}: '{twice[0]}' is in both `params` and `{'grid' if grid else 'space'}`. Keep one.")
+    if isinstance(result.get("space"), Mapping):
+        result["space"] = {key: axis for key, axis in (result["space"] | ranges).items() if key not in params}
+    axes = {key: values for key, values in result.get("grid", {}).items() if key not in params}
+    return result | {
+        "params": {key: value for key, value in result.get("params", {}).items() if key not in {*grid, *ranges}},
+        "grid": {key: values if isinstance(values, list) else [values] for key, values in axes.items()},
+    }

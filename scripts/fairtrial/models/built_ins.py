@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from fairtrial.config.search import Range
+from fairtrial.config.schema import Range
 
 _METHODS = "fairtrial.models.methods"
 

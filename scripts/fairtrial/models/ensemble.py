@@ -10,7 +10,7 @@ from fairtrial.files import value_digest
 from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.scoring import Judge, scored
 from fairtrial.models.study import ENSEMBLE
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 ROUNDS = 40
 PARTS = ("validation", "test")

@@ -14,7 +14,7 @@ from fairtrial.analysis.differences import Referee
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis, shared_tables
 from fairtrial.config.study import Functions
-from fairtrial.files import slug
+from fairtrial.files import bytes_digest, slug
 from fairtrial.models import hypotheses, two_digits
 from fairtrial.models.advice import recommend_model
 from fairtrial.models.checks import refuse_dataset
@@ -29,9 +29,7 @@ from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
 from fairtrial.store.archive import write_archive
-from fairtrial.store.layout import StudyFiles
-from fairtrial.store.run_file import Run
-from fairtrial.store.source import bytes_digest
+from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital
 
 if TYPE_CHECKING:

@@ -9,10 +9,10 @@ import numpy as np
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.errors import UserError
+from fairtrial.files import bytes_digest
 from fairtrial.models.study import ModelStudy
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.metrics import METRICS, Metric, Scored, own_metric
-from fairtrial.store.source import bytes_digest
 from fairtrial.wording import listed
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.optimisers.matching import spent_by_look
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 POINTS = 60
 COLUMNS = ["dataset", "architecture", "method", "work", "q25", "median", "q75", "not_ok"]

@@ -11,7 +11,7 @@ from fairtrial.optimisers.stopping import (
     pq_fires,
     training_progress,
 )
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 RULES = [
     *(("GL", alpha) for alpha in (1, 2, 3, 5)),

@@ -22,8 +22,7 @@ from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.measure import Measure
 from fairtrial.stats.row_test import RowTest
-from fairtrial.store.layout import StudyFiles
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.scores import whole_mean
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 # Mean test errors on each file's own split, from L. Prechelt, "Proben1", Technical Report 21/94, Universität Karlsruhe,
 # 1994, tables 3, 4, 10 and 11: the linear network's, then a multilayer network and its error.

@@ -11,7 +11,7 @@ import pandas as pd
 
 from fairtrial.optimisers.matching import spent_by_look, work_to_reach
 from fairtrial.optimisers.replay import NEGLIGIBLE_SHARE
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 LEVELS = (50, 75, 90, 95, 100)  # per cent of the way
 PROFILED = (90, 100)  # Easier targets fall at the first looks, where a ratio of work means little.

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 
 import pandas as pd
 
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 FAR_BEYOND = 10  # times the seconds that are explained
 STEP_SECONDS = 5e-5  # what plain Python spends on a step, whatever its work

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from fairtrial.workflow.plan.tasks import Task
+from fairtrial.workflow.tasks import Task
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

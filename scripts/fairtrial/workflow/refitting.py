@@ -11,11 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.errors import UserError
 from fairtrial.models.refit.choices import refuse_unusable
-from fairtrial.store.code import is_built_in, methods_code, split_target
-from fairtrial.store.libraries import ALL_INSTALLED
-from fairtrial.store.run_file import Run, read_run
-from fairtrial.workflow.execute.loading import import_method, importing_for
-from fairtrial.workflow.execute.pool import Pool
+from fairtrial.store.code import ALL_INSTALLED, is_built_in, methods_code, split_target
+from fairtrial.store.layout import Run, read_run
+from fairtrial.workflow.loading import import_method, importing_for
+from fairtrial.workflow.pool import Pool
 
 if TYPE_CHECKING:
     from fairtrial.models.refit.model import RefittedModel
@@ -74,8 +73,7 @@ def _unfitted(
 ) -> "RefittedModel":
     from fairtrial.models.refit.members import Member
     from fairtrial.models.refit.model import Recipe, RefittedClassifier, RefittedRegressor
-    from fairtrial.store.fingerprint import Fingerprint
-    from fairtrial.store.pickling import sklearn_settings
+    from fairtrial.store.pickling import Fingerprint, sklearn_settings
     from fairtrial.tables.frame_types import class_labels
     from fairtrial.tables.reading.new_rows import rules_for
     from fairtrial.training import prepare_libraries

@@ -7,13 +7,12 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from fairtrial.config.messages import validated
-from fairtrial.config.presets import merged, preset_names, typed, with_preset
-from fairtrial.config.reading import read_yaml, refuse_oversize
+from fairtrial.config.base import validated
+from fairtrial.config.reading import merged, preset_names, read_yaml, refuse_oversize, typed, with_preset
 from fairtrial.config.schema import LONGEST_FILE_NAME, EveryStudy, Method, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
-from fairtrial.home import WORKFLOW
+from fairtrial.files import WORKFLOW
 from fairtrial.kinds import KINDS
 
 STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"

@@ -21,14 +21,13 @@ from fairtrial.errors import UserError
 from fairtrial.processes import collect_garbage_seldom
 from fairtrial.store.layout import Layout
 from fairtrial.workflow import patches
-from fairtrial.workflow.execute.pool import STOPPED, Stopped
-from fairtrial.workflow.execute.runner import Workers
-from fairtrial.workflow.execute.scratch import Scratch
-from fairtrial.workflow.execute.session import Jobs, Request, Session
-from fairtrial.workflow.plan.batches import BATCH_STAGES
-from fairtrial.workflow.plan.planner import make_plan
-from fairtrial.workflow.plan.tasks import AnyTask, Task
+from fairtrial.workflow.batches import BATCH_STAGES
+from fairtrial.workflow.planner import make_plan
+from fairtrial.workflow.pool import STOPPED, Stopped
+from fairtrial.workflow.runner import Scratch, Workers
+from fairtrial.workflow.session import Jobs, Request, Session
 from fairtrial.workflow.studies import STUDY_NAME, load_config
+from fairtrial.workflow.tasks import AnyTask, Task
 
 _SCRATCH_VARIABLE = "FAIRTRIAL_PLAN"
 Files = Callable[[Any], list[str]]

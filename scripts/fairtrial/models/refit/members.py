@@ -10,7 +10,7 @@ from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.fit import Fitting
 from fairtrial.models.prepared import columns_named, preprocessed, untouched
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Features
 from fairtrial.tables.reading.columns import Column

@@ -19,7 +19,7 @@ from fairtrial import __version__
 from fairtrial.errors import UserError
 from fairtrial.models.estimator import DivergedError
 from fairtrial.models.refit.members import FittedMember, Member
-from fairtrial.store.libraries import version_of
+from fairtrial.store.code import version_of
 from fairtrial.store.pickling import dumps, surrounded_by
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.formats.frames import as_frame

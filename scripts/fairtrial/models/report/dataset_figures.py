@@ -13,7 +13,7 @@ from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import CLASS_COLOURS, method_styles
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
 

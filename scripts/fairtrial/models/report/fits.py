@@ -9,7 +9,7 @@ from fairtrial.report.plots.rows import BELOW, left_margin, name_rows, note_rows
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import INK, LINES, MARKERS, MUTED, MethodStyle
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 MOST_TERMS = 30
 Z_95 = 1.959964

@@ -10,7 +10,7 @@ from fairtrial.report.plots.rows import draw_key, key_height
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import decimals, inches, label, labels
 from fairtrial.report.style import CLASS_COLOURS, MUTED, WARNING, MethodStyle
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 COLUMNS = 3
 PANEL, PITCH_X, PITCH_Y = 2.2, 2.85, 3.0

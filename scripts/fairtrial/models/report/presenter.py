@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import pandas as pd
 
 from fairtrial.analysis.verdicts import with_adjusted_interval
-from fairtrial.config.presets import preset_chain
+from fairtrial.config.reading import preset_chain
 from fairtrial.models.advice import chosen_variants
 from fairtrial.models.report import details, preprocessing, sections, unlearned, words
 from fairtrial.models.report.dataset_figures import model_plates

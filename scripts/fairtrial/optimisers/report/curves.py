@@ -21,7 +21,7 @@ from fairtrial.report.plots.axes import (
 from fairtrial.report.plots.sheet import Sheet
 from fairtrial.report.plots.text import labels, number
 from fairtrial.report.style import MethodStyle
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 Clock = Literal["epoch", "work"]
 Average = Literal["mean", "median"]

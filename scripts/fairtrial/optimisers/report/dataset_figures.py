@@ -22,7 +22,7 @@ from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
 from fairtrial.report.plots.text import cell_name, label, number
 from fairtrial.report.style import method_styles
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 from fairtrial.wording import count
 
 AVERAGES: dict[Average, str] = {"mean": "Mean and standard deviation", "median": "Median and quartiles"}

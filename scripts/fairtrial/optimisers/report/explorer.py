@@ -9,7 +9,7 @@ from fairtrial.optimisers.report.units import epoch_axis, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.optimisers.settings import StoppingSettings
 from fairtrial.report.plots.text import cell_name
-from fairtrial.store.run_file import Run
+from fairtrial.store.layout import Run
 
 # Curves are embedded unthinned, or the rule would stop elsewhere. So only some trials fit, and a long one is cut short.
 MOST_CHARACTERS = 2_000_000

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.files import write_text
 from fairtrial.store.archive import FORMAT_VERSION
-from fairtrial.workflow.execute.loading import loaded_functions, verify
-from fairtrial.workflow.plan.tasks import (
+from fairtrial.workflow.loading import loaded_functions, verify
+from fairtrial.workflow.tasks import (
     FiguresTask,
     PublishTask,
     ReportTask,

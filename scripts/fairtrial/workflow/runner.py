@@ -1,23 +1,28 @@
-"""Has workers do tasks, and puts their results in place. Called from many threads at once."""
+"""What jobs do: they have workers do tasks, put the results in place, and leave word in a scratch folder."""
 
+import pickle
+import shutil
+import socket
 import threading
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+from filelock import BaseFileLock, FileLock, Timeout
 
 from fairtrial.errors import UserError
-from fairtrial.files import are_one_file, link_or_copy
+from fairtrial.files import are_one_file, link_or_copy, value_digest, write_bytes, write_text
 from fairtrial.processes import Result, WorkerLost
 from fairtrial.store.archive import sound_seal
 from fairtrial.store.layout import Layout
-from fairtrial.workflow.execute.loading import checked_call
-from fairtrial.workflow.execute.pool import Pool
-from fairtrial.workflow.execute.scratch import Scratch
-from fairtrial.workflow.execute.steps import STEPS, DatasetFault
-from fairtrial.workflow.plan.tasks import (
+from fairtrial.workflow.loading import checked_call
+from fairtrial.workflow.pool import Pool
+from fairtrial.workflow.steps import STEPS, DatasetFault, record_loss
+from fairtrial.workflow.tasks import (
     AnyTask,
     DownloadTask,
     PrepareTask,
@@ -28,7 +33,83 @@ from fairtrial.workflow.plan.tasks import (
     TrainingTask,
 )
 
+SCRATCH = ".snakemake/fairtrial"
+_LOCKS = Path(".snakemake", "locks")
+LOCK_ADVICE = "If none is running, `fairtrial run --unlock` clears the lock."
 _GRACE_SECONDS = 0.5
+
+
+class Scratch:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+
+    def record_fault(self, task: Task, message: str) -> None:
+        """The task's dataset cannot be used. No further step is done for it, and the tables leave it out."""
+        write_text(self._fault_file(task.study, task.dataset), message)
+
+    def faults(self, study: str, datasets: Iterable[str]) -> dict[str, str]:
+        files = {dataset: self._fault_file(study, dataset) for dataset in datasets}
+        return {dataset: file.read_text("utf-8") for dataset, file in files.items() if file.exists()}
+
+    def hold_places(self, outputs: Iterable[str]) -> None:
+        """Snakemake goes on to the tables only if every job has left its outputs, so these get empty ones."""
+        with (self.folder / "placeholders").open("a", encoding="utf-8") as listing:
+            for path in map(Path, outputs):
+                path.touch() if path.suffix else path.mkdir(exist_ok=True)
+                listing.write(f"{path}\n")
+
+    def clear_places(self) -> None:
+        if (listing := self.folder / "placeholders").exists():
+            for path in map(Path, listing.read_text("utf-8").splitlines()):
+                path.unlink(missing_ok=True) if path.suffix else shutil.rmtree(path, ignore_errors=True)
+
+    def record_error(self, message: str) -> None:
+        """For the terminal on the submit host."""
+        with suppress(UserError):  # A full disk may be the very cause, and the job's log has it too.
+            write_text(self.folder / "errors" / value_digest(message), message)
+
+    def errors(self) -> list[str]:
+        return sorted(path.read_text("utf-8") for path in self.folder.glob("errors/[!.]*"))
+
+    def save(self, name: str, value: object) -> None:
+        write_bytes(self.folder / f"{name}.pickle", pickle.dumps(value))
+
+    def load(self, name: str) -> Any:
+        try:
+            return pickle.loads((self.folder / f"{name}.pickle").read_bytes())
+        except OSError as error:
+            raise UserError(
+                f"Cannot read this job's plan in {self.folder}: {error.strerror}. Either the command that submitted "
+                "it has ended, or the working folder is not on a shared file system."
+            ) from error
+
+    def _fault_file(self, study: str, dataset: str) -> Path:
+        return self.folder / "faults" / value_digest([study, dataset])
+
+
+def sign_of_life(call_folder: Path) -> BaseFileLock:
+    """Held for as long as the returned object lives."""
+    sign = FileLock(call_folder / f"{socket.gethostname()}.alive", thread_local=False)
+    sign.acquire()
+    return sign
+
+
+def is_locked() -> bool:
+    """Clears a lock whose owner is known to have died. Of a call on another host, nothing is known."""
+    signs = list(Path(SCRATCH).glob("call*/*.alive"))
+    dead = [sign for sign in signs if sign.stem == socket.gethostname() and not _is_held(sign)]
+    if signs and dead == signs:
+        for file in [*_LOCKS.glob("*"), *dead]:
+            file.unlink(missing_ok=True)
+    return any(_LOCKS.glob("*"))
+
+
+def _is_held(sign: Path) -> bool:
+    try:
+        with FileLock(sign, timeout=0):
+            return False
+    except Timeout:
+        return True
 
 
 class Workers:
@@ -95,14 +176,9 @@ class Runner:
                 raise DatasetFault(f"Dataset '{task.dataset}': {lost}") from None
             if lost.seconds is None or not isinstance(task, TrainingTask):
                 raise
-            self._workers.call(task, partial(_record_loss, task, lost.timed_out, str(lost), lost.seconds))
+            status: Any = "timeout" if lost.timed_out else "failed"
+            self._workers.call(task, partial(record_loss, task, status, str(lost), lost.seconds))
         return None
-
-
-def _record_loss(task: TrainingTask, timed_out: bool, message: str, seconds: float) -> None:
-    from fairtrial.workflow.execute.training import record_loss
-
-    record_loss(task, "timeout" if timed_out else "failed", message, seconds)
 
 
 def keep_in_store(task: Task) -> None:

@@ -10,17 +10,13 @@ from typing import Any
 from fairtrial.config.schema import Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
-from fairtrial.files import slug, value_digest
-from fairtrial.home import PACKAGE
-from fairtrial.store.code import method_code
+from fairtrial.files import PACKAGE, bytes_digest, slug, value_digest
+from fairtrial.store.code import method_code, version_of
 from fairtrial.store.layout import Layout, StudyFiles
-from fairtrial.store.libraries import version_of
-from fairtrial.store.source import bytes_digest
 from fairtrial.tables.sources.catalog import NotInMirror, Origin, expand, locate
-from fairtrial.workflow.plan.data import DataPlanner
-from fairtrial.workflow.plan.runs import find_contenders, plan_runs
-from fairtrial.workflow.plan.tasks import FiguresTask, Plan, ReportTask, TablesTask
+from fairtrial.workflow.recipes import DataPlanner, find_contenders, plan_runs
 from fairtrial.workflow.studies import Config, refuse_unknown
+from fairtrial.workflow.tasks import FiguresTask, Plan, ReportTask, TablesTask
 
 MOST_RUNS = 500_000  # of one call
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from fairtrial.workflow.plan.survey import Survey
-from fairtrial.workflow.plan.tasks import (
+from fairtrial.workflow.survey import Survey
+from fairtrial.workflow.tasks import (
     FiguresTask,
     PilotTask,
     PrepareTask,

@@ -16,17 +16,17 @@ from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
 from fairtrial.store.code import is_built_in
 from fairtrial.wording import count
-from fairtrial.workflow.execute.loading import (
+from fairtrial.workflow.loading import (
     import_method,
     importing_for,
     loaded_functions,
     refuse_hidden_imports,
     verify,
 )
-from fairtrial.workflow.execute.runner import Workers
-from fairtrial.workflow.execute.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
-from fairtrial.workflow.plan.survey import Survey
-from fairtrial.workflow.plan.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
+from fairtrial.workflow.runner import Workers
+from fairtrial.workflow.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
+from fairtrial.workflow.survey import Survey
+from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
 
 _MOST_WORKERS = 4
 

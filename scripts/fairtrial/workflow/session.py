@@ -1,4 +1,4 @@
-"""One call of the workflow, from what is asked for to the closing summary. workflow.py joins it to Snakemake."""
+"""One call of the workflow, from what is asked for to the closing summary. wiring.py joins it to Snakemake."""
 
 import os
 import sys
@@ -15,14 +15,23 @@ from fairtrial.errors import UserError
 from fairtrial.files import write_text
 from fairtrial.processes import Worker
 from fairtrial.store.archive import read_meta, sound_seal
-from fairtrial.workflow.execute import closing, locks, slurm
-from fairtrial.workflow.execute.preflight import try_datasets, try_methods
-from fairtrial.workflow.execute.progress import Progress
-from fairtrial.workflow.execute.runner import Runner, Workers, keep_in_store, run_batch
-from fairtrial.workflow.execute.scratch import SCRATCH, Scratch
-from fairtrial.workflow.plan.batches import Batch, pack
-from fairtrial.workflow.plan.survey import survey
-from fairtrial.workflow.plan.tasks import STAGES, AnyTask, DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
+from fairtrial.workflow import slurm
+from fairtrial.workflow.batches import Batch, pack
+from fairtrial.workflow.preflight import try_datasets, try_methods
+from fairtrial.workflow.runner import (
+    LOCK_ADVICE,
+    SCRATCH,
+    Runner,
+    Scratch,
+    Workers,
+    is_locked,
+    keep_in_store,
+    run_batch,
+    sign_of_life,
+)
+from fairtrial.workflow.survey import survey
+from fairtrial.workflow.tasks import STAGES, AnyTask, DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
+from fairtrial.workflow.terminal import Progress, dead_methods, summary
 
 
 @dataclass(frozen=True)
@@ -96,9 +105,9 @@ class Session:
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
         self.scratch = Scratch(Path(self._folder.name).absolute())
         if request.runs:
-            if locks.is_locked():
-                print(f"fairtrial: Another workflow has locked files in this folder. {locks.ADVICE}", file=sys.stderr)
-            self._alive = locks.sign_of_life(self.scratch.folder)
+            if is_locked():
+                print(f"fairtrial: Another workflow has locked files in this folder. {LOCK_ADVICE}", file=sys.stderr)
+            self._alive = sign_of_life(self.scratch.folder)
         forced = {task.output for task in plan.tasks.values() if task.rule in request.forced} | self._files(
             request.forced
         )
@@ -179,10 +188,10 @@ class Session:
         for name, files in self.plan.studies.items():
             trained = sum(seals[run] not in (None, before[run]) for run in files.runs if run in self.found.to_make)
             faults = self.scratch.faults(name, files.datasets)
-            print(f"\n{closing.summary(self.plan, name, seals, trained, faults)}", flush=True)
+            print(f"\n{summary(self.plan, name, seals, trained, faults)}", flush=True)
             troubles += faults.values()
         self._folder.cleanup()
-        return [*dict.fromkeys(troubles), *closing.dead_methods(self.plan, seals)]
+        return [*dict.fromkeys(troubles), *dead_methods(self.plan, seals)]
 
     def _files(self, names: Collection[str]) -> set[str]:
         """The tasks that make those of `names` that are files."""

@@ -1,9 +1,13 @@
-"""`--configfile` and `--config`, read as Snakemake reads them."""
+"""Flags that several commands share: the config's, read as Snakemake reads them, and the keys of a `path` dataset."""
 
 import argparse
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pydantic import ValidationError
+
+from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
@@ -32,8 +36,7 @@ def add_cores_flag(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def config_from(arguments: argparse.Namespace) -> "Config":
     """The planner goes on from here: it expands suites and applies `only_datasets`."""
-    from fairtrial.config.presets import merged
-    from fairtrial.config.reading import read_yaml
+    from fairtrial.config.reading import merged, read_yaml
     from fairtrial.workflow.studies import load_config
 
     values: dict[str, Any] = {}
@@ -46,8 +49,7 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
     """Each value is text, or lists and mappings of text."""
     import yaml
 
-    from fairtrial.config.presets import merged
-    from fairtrial.config.reading import refuse_oversize
+    from fairtrial.config.reading import merged, refuse_oversize
 
     values: dict[str, Any] = {}
     for entry in entries:
@@ -61,3 +63,35 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
         refuse_oversize(value, f"--config {key}")
         values = merged(values, {key: value})
     return values
+
+
+COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "fold", "weight"}
+METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {"test": "FILE", "day_first": "true|false"}
+
+
+def add_table_flags(parser: argparse.ArgumentParser) -> None:
+    flags = parser.add_argument_group("reading a table")
+    for key, field in TableOptions.model_fields.items():
+        repeats = isinstance(field.default, list)
+        flags.add_argument(
+            *dict.fromkeys([f"--{key.replace('_', '-')}", f"--{key}"]),
+            action="append" if repeats else "store",
+            metavar=METAVARS.get(key, "VALUE" if repeats else None),
+            nargs="?" if key == "day_first" else None,
+            const=True if key == "day_first" else None,
+            help=f"{field.description}{' Repeat the flag for several.' if repeats else ''}".replace("`", ""),
+        )
+
+
+def table_options_from(arguments: argparse.Namespace) -> dict[str, Any]:
+    """The flags that were given, checked and in the form that a config holds."""
+    given = {key: value for key in TableOptions.model_fields if (value := getattr(arguments, key)) is not None}
+    try:
+        return TableOptions(**given).model_dump(exclude_unset=True)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        reason = fault["msg"].removeprefix("Value error, ")
+        if not fault["loc"]:
+            raise UserError(re.sub(r"`(\w+)`", r"--\1", reason) + ".") from None
+        option = str(fault["loc"][0]).replace("_", "-")
+        raise UserError(f"--{option} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.") from None

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from fairtrial.files import file_digest, link_or_copy, value_digest, write_text
 from fairtrial.store.archive import Seal, read_seal, sound_seal
 from fairtrial.store.code import Code
-from fairtrial.store.layout import StudyFiles
-from fairtrial.store.stamps import Stamp
+from fairtrial.store.layout import Stamp, StudyFiles
 from fairtrial.tables.sources.catalog import Origin
 
 if TYPE_CHECKING:

@@ -1,1 +1,0 @@
-"""Private. Doing tasks: the pool of workers, loading plug-ins, and what the terminal shows."""

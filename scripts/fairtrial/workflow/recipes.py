@@ -1,0 +1,291 @@
+"""Plans one dataset's way from its source to its runs. A file's key is the digest of all that can change it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property, partial
+from math import isqrt
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from fairtrial.config.schema import DatasetEntry, Method, seconds_in
+from fairtrial.config.study import Study, Variant, settings_of
+from fairtrial.errors import UserError
+from fairtrial.files import slug, value_digest
+from fairtrial.processes import Worker
+from fairtrial.seeds import derive_seed
+from fairtrial.store.archive import read_seal, sound_seal
+from fairtrial.store.code import Code, is_built_in, methods_code, portable_target, step_code
+from fairtrial.store.layout import DatasetFiles, Layout, StudyFiles
+from fairtrial.tables import steps
+from fairtrial.tables.sources.catalog import Origin
+from fairtrial.workflow.tasks import DownloadTask, PilotTask, Plan, PrepareTask, ReadTask, RunTask, SplitTask
+
+if TYPE_CHECKING:
+    from fairtrial.tables.stored import Stored
+    from fairtrial.training import Training
+
+OVERHEAD_SECONDS = 0.02  # of any job
+_WORKER_MB = 800
+_BYTES_A_CELL_IN_A_FILE = 5
+_COPIES_IN_MEMORY = 12
+
+
+@dataclass(frozen=True)
+class Shape:
+    rows: int
+    features: int
+
+    @property
+    def memory_mb(self) -> int:
+        return _WORKER_MB + self.rows * self.features * 8 * _COPIES_IN_MEMORY // 2**20
+
+    @property
+    def preparing_seconds(self) -> float:
+        return OVERHEAD_SECONDS + self.rows * self.features / 2e6
+
+    def rows_used(self, study: Study) -> int:
+        return min(self.rows, study.split.max_rows or self.rows)
+
+
+def shape_of(origin: Origin, dataset_path: str) -> Shape:
+    if origin.rows and origin.features:
+        return Shape(origin.rows, origin.features)
+    if seal := read_seal(Path(dataset_path)):
+        return Shape(seal["rows"], seal["features"])
+    if origin.file and Path(origin.file).is_file():
+        cells = Path(origin.file).stat().st_size // _BYTES_A_CELL_IN_A_FILE
+        features = min(20, isqrt(cells) + 1)
+        return Shape(cells // features, features)
+    return Shape(20_000, 20)
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """All that went into a file."""
+
+    recipe: dict[str, Any]
+    code: dict[str, str]  # digest by stage
+    libraries: dict[str, str]
+
+    def then(self, stage: str, recipe: dict[str, Any], code: Code) -> Self:
+        return type(self)(self.recipe | recipe, self.code | {stage: code.digest}, self.libraries | code.libraries)
+
+    @property
+    def key(self) -> str:
+        return value_digest([self.recipe, self.code, self.libraries])
+
+
+class DataPlanner:
+    """Adds the dataset's tasks to the plan, and their files to its study's, as runs ask for them."""
+
+    def __init__(self, plan: Plan, files: StudyFiles, entry: DatasetEntry, origin: Origin) -> None:
+        name = str(entry.name)
+        self.plan, self.study_files, self.entry, self.name = plan, files, entry, name
+        self.layout = Layout(plan.output)
+        self._folder = f"{files.folder}/data/{slug(name)}"
+        self._lineage = Lineage({}, {}, {}).then("dataset", {"data": origin.identity}, step_code(origin.read.func))
+        self.shape = shape_of(origin, self.layout.stored("dataset", self._lineage.key))
+        self._splits: dict[int, tuple[SplitTask, Lineage]] = {}
+        self._prepared: dict[tuple[str, int], tuple[PrepareTask, Lineage]] = {}
+        common = self._common("dataset", "table", self._lineage, origin.read)
+        self.table = plan.add(ReadTask(origin=origin, inputs={"download": self._download(origin)}, **common))
+        identity = ", ".join(origin.digests.values()) or ", ".join(
+            f"{key} {value}" for key, value in origin.identity.items()
+        )
+        self.files = files.datasets[name] = DatasetFiles(self.table.output, identity)
+        self._folds = _count_folds(self.table) if entry.fold else None
+
+    def prepared(self, variant: Variant) -> list[tuple[PrepareTask, Lineage]]:
+        """By trial. Variants and methods whose rows are prepared alike share these tasks."""
+        settings, trials = settings_of(variant.prepare), self._folds or variant.trials
+        alike = value_digest([variant.prepare.func.__name__, settings])
+        for trial in range(trials):
+            if (alike, trial) not in self._prepared:
+                self._prepared[alike, trial] = self._prepare(variant.prepare, settings, trial)
+        return [self._prepared[alike, trial] for trial in range(trials)]
+
+    def _download(self, origin: Origin) -> list[str]:
+        if not (origin.download and origin.file):
+            return []
+        task = DownloadTask(
+            output=f"{self._folder}/download.txt",
+            stored=origin.file,
+            key=origin.sha256 or "",
+            study=self.study_files.name,
+            dataset=self.name,
+            download=origin.download,
+        )
+        return [self.plan.add(task).output]
+
+    def _split(self, trial: int) -> tuple[SplitTask, Lineage]:
+        if trial not in self._splits:
+            seed = derive_seed(self.study_files.seed, self.name)
+            study, gap = self.study_files.study, self.entry.gap
+            step = partial(steps.split_dataset, settings=study.split, seed=seed, trial=trial)
+            if self.entry.time:  # Only here does the number of trials change the earlier ones.
+                step = partial(step, windows=study.trials, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
+                step = partial(step, gap_in_seconds=isinstance(gap, str)) if gap else step
+            lineage = self._lineage.then("split", {"split": settings_of(step)}, step_code(step.func))
+            common = self._common("split", f"splits/{trial}", lineage, step)
+            task = SplitTask(table=self.table.stored, split=step, inputs={"table": [self.table.output]}, **common)
+            self._splits[trial] = self.plan.add(task), lineage
+            self.files.splits.append(task.output)
+        return self._splits[trial]
+
+    def _prepare(self, step: "partial[Stored]", settings: dict[str, Any], trial: int) -> tuple[PrepareTask, Lineage]:
+        split, lineage = self._split(trial)
+        lineage = lineage.then("preprocess", settings, step_code(step.func))
+        inputs = {"table": [self.table.output], "split": [split.output]}
+        common = self._common("preprocess", f"prepared/{trial}", lineage, step)
+        task = PrepareTask(table=self.table.stored, split=split.stored, prepare=step, inputs=inputs, **common)
+        return self.plan.add(task), lineage
+
+    def _common(self, shelf: str, name: str, lineage: Lineage, step: "partial[Any]") -> dict[str, Any]:
+        key = lineage.key
+        return {
+            "output": f"{self._folder}/{name}-{key}.npz",
+            "stored": self.layout.stored(shelf, key),
+            "key": key,
+            "study": self.study_files.name,
+            "dataset": self.name,
+            "code": (step_code(step.func),),
+            "seconds": self.shape.preparing_seconds,
+            "memory_mb": self.shape.memory_mb,
+        }
+
+
+def _count_folds(table: ReadTask) -> int:
+    """The one thing that planning must read a file for, and only until its table is stored."""
+    if seal := sound_seal(table.stored, table.key) or sound_seal(table.output, table.key):
+        return seal["folds"]
+    try:
+        with Worker() as worker:
+            return worker.call(partial(_folds_in, table.origin))
+    except UserError:
+        return 1  # Its job names the fault.
+
+
+def _folds_in(origin: Origin) -> int:
+    return len(origin.read().fold_names)
+
+
+@dataclass(frozen=True)
+class Contender:
+    """A method, with its class found and its code digested."""
+
+    name: str
+    method: Method
+    use: Mapping[str, str]  # the class by task; "any" serves both
+    code: Code
+
+    @cached_property
+    def classes(self) -> dict[str, str]:
+        return {task: portable_target(target) for task, target in self.use.items()}
+
+    @cached_property
+    def plug_in(self) -> str:
+        return "" if all(map(is_built_in, self.use.values())) else value_digest([self.code.files, self.code.libraries])
+
+
+def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
+    for name, method in study.trained.items():
+        named = method.use or name
+        use = (
+            study.built_ins.get(named, {"any": named})
+            if isinstance(named, str)
+            else named.model_dump(exclude_none=True)
+        )
+        try:
+            if not use:
+                raise UserError("`use` names no class.")
+            code = methods_code(use.values(), method.depends)
+        except UserError as error:
+            raise UserError(f"studies.{study_name}.methods.{name}: {error}") from None
+        yield Contender(name, method, use, code)
+
+
+def plan_runs(data: DataPlanner, contender: Contender) -> None:
+    for variant in data.study_files.study.variants(data.entry, contender.method):
+        prepared = data.prepared(variant)
+        if variant.is_usual:
+            (label,) = variant.labels.values()
+            data.files.prepared[label] = [task.output for task, _ in prepared]
+        for setting, params in sorted(data.study_files.study.settings(contender.name).items()):
+            cell, pilot = _Cell(data, contender, variant, setting, params), None
+            if variant.pilot:
+                common = cell.common("pilots", "budget", variant.pilot, 0, *prepared[0])
+                pilot = data.plan.add(PilotTask(highest_cap=variant.highest_cap, **common))
+            for trial, (rows, lineage) in enumerate(prepared):
+                run = RunTask(pilot=pilot, **cell.common("runs", "run", variant.train, trial, rows, lineage))
+                run.inputs["budget"] = [pilot.output] if pilot else []
+                data.files.runs.append(data.plan.add(run).output)
+
+
+@dataclass(frozen=True)
+class _Cell:
+    """One setting of one method on one variant of a dataset."""
+
+    data: DataPlanner
+    contender: Contender
+    variant: Variant
+    setting: str
+    params: dict[str, Any]
+
+    def common(
+        self, folder: str, shelf: str, step: "partial[Training]", trial: int, prepared: PrepareTask, lineage: Lineage
+    ) -> dict[str, Any]:
+        """The fields that a pilot and a run both have."""
+        data, contender, files, labels = self.data, self.contender, self.data.study_files, self.variant.labels
+        protocol = step_code(step.func)
+        lineage = lineage.then("protocol", {}, protocol).then("method", {}, contender.code)
+        recipe = lineage.recipe | {
+            "labels": {
+                "dataset": data.name,
+                **labels,
+                "method": contender.name,
+                "setting": self.setting,
+                "trial": trial,
+            },
+            "kind": files.study.kind,
+            "step": step.func.__name__,
+            "protocol": settings_of(step),
+            "use": contender.classes,
+            "params": self.params,
+            "seed": derive_seed(files.seed, data.name, trial),
+            "code": lineage.code,
+            "libraries": lineage.libraries,
+        }
+        if contender.method.threads > 1:  # Sums may come out in another order.
+            recipe["threads"] = contender.method.threads
+        key = value_digest(recipe)
+        return {
+            "output": f"{files.folder}/{folder}/{self._place}/{trial}-{key}.npz",
+            "stored": data.layout.stored(shelf, key),
+            "key": key,
+            "study": files.name,
+            "dataset": data.name,
+            "inputs": {"table": [data.table.output], "prepared": [prepared.output]},
+            "code": (protocol, contender.code),
+            "seconds": self._seconds,
+            "memory_mb": data.shape.memory_mb,
+            "threads": contender.method.threads,
+            "resources": contender.method.resources,
+            "plug_in": contender.plug_in,
+            "timeout": files.study.timeout,
+            "recipe": recipe,
+            "table": data.table.stored,
+            "prepared": prepared.stored,
+            "train": step,
+            "use": contender.use,
+            "depends": contender.method.depends,
+        }
+
+    @cached_property
+    def _place(self) -> str:
+        return "/".join(map(slug, [self.data.name, *self.variant.labels.values(), self.contender.name]))
+
+    @cached_property
+    def _seconds(self) -> float:
+        shape, target = self.data.shape, next(iter(self.contender.use.values()))
+        rows = shape.rows_used(self.data.study_files.study)
+        return OVERHEAD_SECONDS + self.variant.seconds(rows, shape.features, target, self.params)

@@ -1,0 +1,198 @@
+"""What each rule has a worker do. A step writes its task's file into the store; the runner then links it."""
+
+import os
+import platform
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from fairtrial import __version__
+from fairtrial.errors import UserError
+from fairtrial.files import file_digest
+from fairtrial.processes import printed, start_clock
+from fairtrial.store.archive import write_archive
+from fairtrial.store.code import is_built_in
+from fairtrial.workflow.loading import importing_for, load_class, refuse_hidden_imports, verify
+from fairtrial.workflow.publishing import draw_figures, write_report, write_tables
+from fairtrial.workflow.tasks import (
+    DownloadTask,
+    FiguresTask,
+    PilotTask,
+    PrepareTask,
+    ReadTask,
+    ReportTask,
+    RunTask,
+    SplitTask,
+    TablesTask,
+    Task,
+    TrainingTask,
+)
+
+if TYPE_CHECKING:
+    from fairtrial.tables.dataset import Dataset
+    from fairtrial.tables.stored import Stored
+    from fairtrial.training import Outcome, Status
+
+
+_PRINTED_KEPT_BYTES = 2000
+
+
+class DatasetFault(UserError):
+    """One dataset cannot be used. The others go on."""
+
+
+def download_dataset(task: DownloadTask) -> None:
+    try:
+        task.download(None)
+    except UserError as error:
+        raise DatasetFault(str(error)) from None
+
+
+def read_dataset(task: ReadTask) -> None:
+    store_table(task, read_table_of(task))
+
+
+def split_rows(task: SplitTask) -> None:
+    table = load_table(task.table)
+    with blamed_on(task):
+        split = task.split(table)
+    _store(task, split)
+
+
+def preprocess_split(task: PrepareTask) -> None:
+    from fairtrial.tables.splitters import Split
+
+    table, split = load_table(task.table), Split.load(Path(task.split))
+    with blamed_on(task):
+        prepared = task.prepare(table, split)
+    _store(task, prepared)
+
+
+def read_table_of(task: ReadTask) -> "Dataset":
+    with blamed_on(task):
+        table = task.origin.read()
+        for file, digest in task.origin.digests.items():
+            if file_digest(Path(file)) != digest:
+                raise UserError(f"{file} changed after this job was planned. Run the same command again.")
+    return table
+
+
+def load_table(path: str) -> "Dataset":
+    from fairtrial.tables.dataset import Dataset
+
+    return Dataset.load(Path(path))
+
+
+def store_table(task: ReadTask, table: "Dataset") -> None:
+    _store(task, table, **facts_of(table))
+
+
+def facts_of(table: "Dataset") -> dict[str, Any]:
+    """For the seal, where the planner finds them."""
+    return {
+        "rows": table.rows,
+        "features": len(table.feature_names),
+        "task": table.task,
+        "folds": len(table.fold_names),
+    }
+
+
+@contextmanager
+def blamed_on(task: Task) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        cause = error if isinstance(error, UserError) else traceback.format_exc().strip()
+        raise DatasetFault(f"Dataset '{task.dataset}': {cause}") from None
+
+
+def _store(task: Task, data: "Stored", /, **facts: Any) -> None:
+    verify(task.code)
+    data.save(Path(task.stored), key=task.key, **facts)
+
+
+def train_method(task: TrainingTask) -> None:
+    """A run or a pilot. Whatever the method does wrong is a result, and is stored like any other."""
+    from fairtrial.training import Outcome, prepare_libraries
+
+    epoch_cap = task.epoch_cap()
+    if task.pilot and epoch_cap is None:
+        raise UserError(f"{task.pilot.stored} went missing while the workflow ran. Run the same command again.")
+    training = task.train(Path(task.table), Path(task.prepared))  # Kernels compile here, before the clock starts.
+    target = training.class_among(task.use)
+    if target is None:
+        return record_loss(task, "failed", f"`use` names no class for {training.task}.", 0)
+    prepare_libraries(task.recipe["libraries"])
+    with importing_for(target, task.depends):
+        try:
+            method = load_class(target)
+        finally:
+            verify(task.code)
+        start_clock()
+        started, folder = time.perf_counter(), Path.cwd()
+        try:
+            outcome = training.run(method, task.recipe["params"], task.recipe["seed"], epoch_cap)
+        except BaseException as error:  # A plug-in may also call sys.exit.
+            outcome = Outcome("failed", str(error) if isinstance(error, UserError) else traceback.format_exc().strip())
+        elapsed = time.perf_counter() - started
+        os.chdir(folder)
+    verify(task.code)
+    if not is_built_in(target):
+        refuse_hidden_imports(task.labels["method"])
+    if text := printed(_PRINTED_KEPT_BYTES):
+        outcome.details["printed"] = text
+    return _store_run(task, outcome, elapsed, epoch_cap)
+
+
+def record_loss(task: TrainingTask, status: "Status", message: str, seconds: float) -> None:
+    """Store the result of a run that did not come to one itself."""
+    from fairtrial.training import Outcome
+
+    _store_run(task, Outcome(status, message), seconds, task.epoch_cap())
+
+
+def _store_run(task: TrainingTask, outcome: "Outcome", elapsed: float, epoch_cap: Any) -> None:
+    if isinstance(task, PilotTask):
+        epoch_cap = outcome.figures.get("epoch_cap") or task.highest_cap
+    meta = {
+        "key": task.key,
+        "labels": task.labels,
+        "recipe": task.recipe,
+        "status": outcome.status,
+        "message": outcome.message,
+        "figures": {"seconds": elapsed} | ({"epoch_cap": epoch_cap} if epoch_cap else {}) | outcome.figures,
+        "details": outcome.details,
+        "machine": _machine(),
+    }
+    seal = {"key": task.key, "status": outcome.status, "elapsed": elapsed, "timeout": task.timeout}
+    write_archive(Path(task.stored), meta, outcome.arrays, seal | {"epoch_cap": epoch_cap})
+
+
+@cache
+def _machine() -> dict[str, str]:
+    listing = Path("/proc/cpuinfo")
+    lines = listing.read_text().splitlines() if listing.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    return {
+        "cpu": next(names, platform.processor() or platform.machine()),
+        "system": f"{platform.system()} {platform.machine()}",
+        "python": platform.python_version(),
+        "fairtrial": __version__,
+    }
+
+
+# For a batch on a cluster, which does the steps of many tasks.
+STEPS: dict[type[Task], Callable[[Any], None]] = {
+    ReadTask: read_dataset,
+    SplitTask: split_rows,
+    PrepareTask: preprocess_split,
+    PilotTask: train_method,
+    RunTask: train_method,
+    TablesTask: write_tables,
+    FiguresTask: draw_figures,
+    ReportTask: write_report,
+}
