@@ -55,7 +55,7 @@ def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> It
     ):
         styles, names = method_styles(results.methods), [labels(results.methods, 20)[method] for method in pooled]
         headings = (
-            f"{label(dataset, 20)}: {question}",
+            f"{dataset}: {question}",
             f"{reading} {rows}",
             not_ok_warning(runs.drop_duplicates("path")),
         )
@@ -66,7 +66,7 @@ def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> It
             line.set(color=styles[method].colour, linestyle=styles[method].line, linewidth=1.3)
             line.set(marker=styles[method].marker if kind == "calibration" else "", markersize=3.5)
         axes.legend(axes.lines[: len(names)], names, loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=3)
-        yield Plate(sheet, kind, f"{dataset}: {question} {reading} {rows}", prominent=True)
+        yield Plate(sheet, kind, prominent=True)
 
 
 def _pooled(results: ModelResults, paths: pd.Series, positive: int | None) -> Chances | None:

@@ -31,10 +31,7 @@ class Subject:
     preprocessing: str
 
     def title(self, what: str) -> str:
-        return f"{label(self.name)}, preprocessing {self.preprocessing}: {what}"
-
-    def caption(self, what: str, reading: str) -> str:
-        return f"{self.name}, preprocessing {self.preprocessing}: {what}. {reading}"
+        return f"{self.name}, preprocessing {self.preprocessing}: {what}"
 
 
 def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
@@ -66,10 +63,9 @@ def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate
             if len(columns) < len(order)
             else "each feature"
         )
-        title = f"{label(name)}: {which} against {label(data.target_name)}"
+        title = f"{name}: {which} against {data.target_name}"
         sheet = features.features_sheet(data, rows, columns, title, reading)
-        caption = f"{name}: {which} against {data.target_name}. {reading}"
-        yield Plate(sheet, "features", caption, prominent=page == 1, part=str(page))
+        yield Plate(sheet, "features", prominent=page == 1, part=str(page))
 
 
 def _colours_repeat(data: Dataset) -> str:
@@ -111,7 +107,7 @@ def _prediction_plate(subject: Subject, runs: pd.DataFrame) -> Plate:
             reading += " Each class in the test rows against the rest." + _colours_repeat(data)
             classes, names = features.class_styles(data), labels(styles, 20)
             sheet = predictions.multiclass_roc_sheet(fitted, truth, classes, names, title, reading, warning)
-    return Plate(sheet, kind, subject.caption(what, reading), subject.preprocessing, prominent=True)
+    return Plate(sheet, kind, subject.preprocessing, prominent=True)
 
 
 def _fit_plates(subject: Subject, method: str, runs: pd.DataFrame) -> Iterator[Plate]:
@@ -136,9 +132,9 @@ def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> P
     if len(terms) < len(every):
         reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {count(len(every), 'term')}."
     unit = "standard deviations of the response" if subject.data.task == "regression" else "log odds"
-    title = subject.title(f"estimates of {label(method)}")
+    title = subject.title(f"estimates of {method}")
     sheet = fits.estimates_sheet(terms, style, f"Estimate ({unit})", title, reading, warning)
-    return Plate(sheet, "estimates", subject.caption(f"estimates of {method}", reading), subject.preprocessing, method)
+    return Plate(sheet, "estimates", subject.preprocessing, method)
 
 
 def _history_plate(subject: Subject, method: str, chosen: pd.Series, runs: pd.DataFrame) -> Plate:
@@ -154,7 +150,7 @@ def _history_plate(subject: Subject, method: str, chosen: pd.Series, runs: pd.Da
     reading = f"Split {chosen['trial']}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
     reading += f" The best {len(best)} of {len(same_split):,} settings are drawn." * (len(best) < len(same_split))
     loss = f"RMSE ({label(data.target_name, 18)})" if data.task == "regression" else "cross-entropy (nats)"
-    headings = subject.title(f"loss history of {label(method)}"), reading, not_ok_warning(runs)
+    headings = subject.title(f"loss history of {method}"), reading, not_ok_warning(runs)
     style = method_styles(results.methods)[method]
     sheet = fits.history_sheet(settings, names[chosen["setting"]], style, f"Validation {loss}", *headings)
-    return Plate(sheet, "history", subject.caption(f"loss history of {method}", reading), subject.preprocessing, method)
+    return Plate(sheet, "history", subject.preprocessing, method)

@@ -73,7 +73,7 @@ class Experiment:
         sheet = dots_sheet(list(labels(self.datasets).values()), panels, faults, scale, title, reading, warning)
         # For one dataset, the leaderboard already shows the scores.
         prominent = kind in ("h1", "h2", "preprocessing") or (kind == "scores" and len(self.datasets) > 1)
-        return Plate(sheet, kind, f"{title}. {reading}", prominent=prominent, part=self.task)
+        return Plate(sheet, kind, prominent=prominent, part=self.task)
 
 
 def score_plates(results: ModelResults, analysis: ModelAnalysis) -> Iterator[Plate]:
@@ -169,4 +169,4 @@ def two_digit_plates(results: StudyResults, analysis: ModelAnalysis) -> Iterator
         title = f"{capital(task)}, preprocessing {preprocessing}: wins, ties and losses to two digits"
         warning = warning_of(not_ok[task, preprocessing], "A dataset where either has no score is left out of a pair.")
         sheet = wins.pairs_sheet(pairs, results.methods, title, reading, warning)
-        yield Plate(sheet, "two-digit", f"{title}. {reading}", preprocessing, part=task)
+        yield Plate(sheet, "two-digit", preprocessing, part=task)

@@ -20,7 +20,7 @@ from fairtrial.optimisers.report.units import counts_work, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import cell_name, label, number
+from fairtrial.report.plots.text import cell_name, number
 from fairtrial.report.style import method_styles
 from fairtrial.store.layout import Run
 from fairtrial.wording import count
@@ -42,10 +42,9 @@ def _box_plates(results: OptimiserResults, dataset: str, architecture: str, runs
         axis = axis_of(measure, results, dataset)
         among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
         reading = f"Minimum, quartiles and maximum of {among}; the median on the right."
-        heading = f"{cell_name(label(dataset), architecture)}: {title}"
+        heading = f"{cell_name(dataset, architecture)}: {title}"
         sheet = box_sheet(boxes_of(chosen, measure), method_styles(results.methods), axis, heading, reading)
-        caption = f"{cell_name(dataset, architecture)}: {title}. {reading}"
-        yield Plate(sheet, "box", caption, architecture, prominent=measure == "test_error", part=measure)
+        yield Plate(sheet, "box", architecture, prominent=measure == "test_error", part=measure)
 
 
 def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, runs: pd.DataFrame) -> Iterator[Plate]:
@@ -63,7 +62,7 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
             dataset, architecture, method, trials, clock, error_axis(measure), not_ok_warning(own)
         )
     for against, by_method in medians.items():
-        title = f"{cell_name(label(dataset), architecture)}: all algorithms, by {against}"
+        title = f"{cell_name(dataset, architecture)}: all algorithms, by {against}"
         reading = "The median over trials, averaged over short stretches. A trial that has ended keeps its last error."
         warning = not_ok_warning(runs)
         if by_method:
@@ -71,19 +70,17 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
             sheet = medians_sheet(by_method, method_styles(results.methods), against, axis, title, reading, warning)
         else:
             sheet = empty_sheet(title, NO_CURVES, warning)
-        caption = f"{cell_name(dataset, architecture)}: all algorithms, by {against}. {reading}"
-        yield Plate(sheet, "medians", caption, architecture, prominent=against == clock, part=against)
+        yield Plate(sheet, "medians", architecture, prominent=against == clock, part=against)
 
 
 def _method_plates(
     dataset: str, architecture: str, method: str, trials: list[Run], clock: Clock, axis: str, warning: str
 ) -> Iterator[Plate]:
-    title = f"{cell_name(label(dataset), architecture)}: {label(method)}"
-    subject = f"{method} on {cell_name(dataset, architecture)}."
+    title = f"{cell_name(dataset, architecture)}: {method}"
     if not trials:
         for average in AVERAGES:
             sheet = empty_sheet(title, NO_CURVES, warning)
-            yield Plate(sheet, f"curves-{average}", f"{subject} {NO_CURVES}", architecture, method)
+            yield Plate(sheet, f"curves-{average}", architecture, method)
         return
     cut = stopping_cut(trials, clock)
     errors = {error: aligned(trials, error, clock, cut) for error in ERRORS}
@@ -96,4 +93,4 @@ def _method_plates(
         reading = f"{words} of {count(len(trials), 'trial')}, {ending}"
         summaries = {error: summarise(x, values, average) for error, (x, values) in errors.items()}
         sheet = errors_sheet(summaries, clock, cut, axis, title, reading, warning)
-        yield Plate(sheet, f"curves-{average}", f"{subject} {reading}", architecture, method)
+        yield Plate(sheet, f"curves-{average}", architecture, method)

@@ -127,4 +127,4 @@ def share_plate(chart: ShareChart, styles: dict[str, MethodStyle]) -> Plate:
         named.append(CurveEnd(names[method], high, percents[-1], style))
     label_ends(axes, named)
     part = None if chart.level is None else str(chart.level)
-    return Plate(sheet, chart.kind, f"{chart.title}. {reading}", prominent=chart.level != PROFILED[-1], part=part)
+    return Plate(sheet, chart.kind, prominent=chart.level != PROFILED[-1], part=part)

@@ -53,4 +53,4 @@ def stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:
         sheet = empty_sheet(title, "No method has a curve in all its trials.", warning)
     else:
         sheet = tradeoffs.stopping_sheet(known, title, reading, warning)
-    return Plate(sheet, "stopping", f"{title}. {reading}", prominent=True)
+    return Plate(sheet, "stopping", prominent=True)

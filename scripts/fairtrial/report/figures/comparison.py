@@ -28,7 +28,7 @@ def comparison_plates(results: StudyResults) -> Iterator[Plate]:
     pages = in_pages(contested)
     for part, page in pages.items():
         sheet = differences_sheet(page, styles, title, reading, warning)
-        yield Plate(sheet, "differences", f"{title} {reading}", prominent=True, part=part)
+        yield Plate(sheet, "differences", prominent=True, part=part)
     title = "What does a better score cost?"
     reading = (
         "Means over the trials. The ring marks the recommended method. "
@@ -36,4 +36,4 @@ def comparison_plates(results: StudyResults) -> Iterator[Plate]:
     )
     for part, page in pages.items():
         sheet = cost_sheet(page, styles, cost_of(results)[1], title, reading, warning)
-        yield Plate(sheet, "cost", f"{title} {reading}", prominent=part is None, part=part)
+        yield Plate(sheet, "cost", prominent=part is None, part=part)

@@ -34,8 +34,8 @@ def leaderboard_plate(results: StudyResults, analysis: Analysis) -> Plate:
         readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
     reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
     size = f"{count(len(results.methods), 'method')} on {count(len(results.datasets), 'dataset')}"
-    sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{label(results.name)}: {size}", reading)
-    return Plate(sheet, "leaderboard", f"The leaderboard: {size}. {reading}", prominent=True)
+    sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{results.name}: {size}", reading)
+    return Plate(sheet, "leaderboard", prominent=True)
 
 
 def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset: pd.DataFrame) -> Board:

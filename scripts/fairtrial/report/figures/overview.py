@@ -55,9 +55,7 @@ def _ranking_plates(results: StudyResults, analysis: Analysis, ranked: RankedBy)
         mean_ranks = dict(zip(ranks["method"], ranks["mean_rank"], strict=True))
         styles = method_styles(results.methods)
         sheet = critical_difference_sheet(mean_ranks, test.critical_difference, styles, title, reading, warning)
-        yield Plate(
-            sheet, "critical-difference", f"{title}. {reading}", variant, prominent=not ranked.caveat, part=part
-        )
+        yield Plate(sheet, "critical-difference", variant, prominent=not ranked.caveat, part=part)
         title = f"{subject}: wins–ties–losses over {test.datasets} datasets"
         reading = (
             "The row's method against the column's, however small the difference; blue where it wins more often. "
@@ -65,7 +63,7 @@ def _ranking_plates(results: StudyResults, analysis: Analysis, ranked: RankedBy)
         )
         records = ranked.own(analysis.wins)
         sheet = wins.matrix_sheet(records, list(mean_ranks), title, reading, warning)
-        yield Plate(sheet, "wins", f"{title}. {reading}", variant, part=part)
+        yield Plate(sheet, "wins", variant, part=part)
 
 
 def _tuning_plate(results: StudyResults, tuning: pd.DataFrame, ranked: RankedBy) -> Plate:
@@ -98,4 +96,4 @@ def _tuning_plate(results: StudyResults, tuning: pd.DataFrame, ranked: RankedBy)
         sheet = tradeoffs.tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
     else:
         sheet = empty_sheet(title, "No method has a score to draw.", warning)
-    return Plate(sheet, "tuning", f"{title}. {reading}", variant, prominent=measure.relative, part=task)
+    return Plate(sheet, "tuning", variant, prominent=measure.relative, part=task)

@@ -11,7 +11,6 @@ from fairtrial.report.page.cells import best_first, rows_like
 from fairtrial.report.plots.axes import worst_shown
 from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.search import SYMBOLS, search_sheet
-from fairtrial.report.plots.text import label
 from fairtrial.report.style import method_styles
 from fairtrial.stats.choice import MOST_NAMES
 from fairtrial.stats.measure import Measure
@@ -46,10 +45,10 @@ def search_plates(results: StudyResults, analysis: Analysis) -> Iterator[Plate]:
         if hidden := sorted(set(curves.dropna(subset="score")["method"]) - set(shown["method"])):
             reading += f" Too far behind to be drawn: {listing(hidden, MOST_NAMES)}."
         where, question = results.cell_title(first), "what would a smaller search have found?"
-        headings = f"{label(where, 50)}: {question}", reading, not_ok_warning(rows_like(results.runs, first, cell))
+        headings = f"{where}: {question}", reading, not_ok_warning(rows_like(results.runs, first, cell))
         sheet = search_sheet(shown, verdicts, subject, measure, styles, *headings)
-        dataset, caption = first["dataset"], f"{where}: {question} {reading}"
-        yield Plate(sheet, "search", caption, first[cell[-1]], prominent=True, part=dataset, dataset=dataset)
+        dataset = first["dataset"]
+        yield Plate(sheet, "search", first[cell[-1]], prominent=True, part=dataset, dataset=dataset)
 
 
 def _near_the_best(curves: pd.DataFrame, measure: Measure, margin: float) -> pd.DataFrame:

@@ -23,7 +23,6 @@ NAMED_METHODS = 6
 class Plate:
     sheet: Sheet
     kind: str
-    caption: str
     variant: str | None = None
     method: str | None = None
     prominent: bool = False
@@ -51,7 +50,7 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
             for suffix in sorted(set(results.study.figure_formats) - {"png"}):
                 files.append(write_bytes(results.folder / path.with_suffix(f".{suffix}"), plate.sheet.vector(suffix)))
             subject = plate.dataset or dataset, plate.variant, plate.kind, plate.method
-            figures.append(Figure(path.as_posix(), plate.caption, *subject, plate.prominent))
+            figures.append(Figure(path.as_posix(), plate.sheet.caption, *subject, plate.prominent))
     return figures, files
 
 

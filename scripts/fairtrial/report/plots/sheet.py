@@ -6,11 +6,11 @@ from typing import Any
 
 import matplotlib.style
 from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 from PIL import Image
 
-from fairtrial.report.plots.canvas import QuickCanvas
 from fairtrial.report.plots.text import installed_families, wrap
 from fairtrial.report.style import GRID, INK, MUTED, WARNING
 
@@ -50,6 +50,7 @@ class Sheet:
     """A title, a line on what is shown, a body of `height` inches, and a warning about runs that are not ok."""
 
     def __init__(self, width: float, height: float, title: str, subtitle: str = "", warning: str = "") -> None:
+        self.caption = f"{title}{'' if title.endswith('?') else '.'} {subtitle}"
         room = width - 2 * MARGIN
         heading = [(line, 10.5, INK, "bold") for line in wrap(title, room / 1.15, 10.5)]  # bold is wider
         heading += [(line, 8, MUTED, "normal") for line in wrap(subtitle, room, 8)]
@@ -57,7 +58,7 @@ class Sheet:
         self.width, self.height = width, height
         self.total_height = height + MARGIN + sum(points / 50 for _, points, _, _ in heading)
         self.figure = Figure((width, self.total_height))
-        self.canvas = QuickCanvas(self.figure)
+        self.canvas = FigureCanvasAgg(self.figure)
         down = height + MARGIN - self.total_height
         for line, points, colour, weight in heading:
             down += points / 50

@@ -1,5 +1,6 @@
 """Users' names and numbers, made fit to draw."""
 
+import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 
@@ -103,7 +104,8 @@ def inches(texts: Iterable[str], points: float = 9) -> float:
 
 def wrap(text: str, width: float, points: float) -> list[str]:
     lines: list[str] = []
-    for word in drawable(text).split():
+    sure_to_fit = int(width * 72 / points / 1.05)  # letters; a longer word is broken
+    for word in re.findall(rf"\S{{1,{sure_to_fit}}}", drawable(text)):
         if lines and inches([f"{lines[-1]} {word}"], points) <= width:
             lines[-1] += f" {word}"
         else:
