@@ -1,5 +1,6 @@
 """Runs the real workflow in a folder, and looks at what it did."""
 
+import argparse
 import os
 import shutil
 import subprocess
@@ -12,6 +13,7 @@ import pandas as pd
 import yaml
 from filelock import FileLock
 
+from fairtrial.cli import compare
 from fairtrial.config.reading import read_yaml
 from fairtrial.kinds import results_of
 from fairtrial.workflow.planner import make_plan
@@ -33,6 +35,12 @@ def fairtrial(folder, *words, succeeds=True, env=None, command=FAIRTRIAL):
     )
     assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
     return done.stdout
+
+
+def config_from_flags(*words):
+    """What `fairtrial compare` would run."""
+    compare.add_arguments(parser := argparse.ArgumentParser())
+    return compare.config_of(parser.parse_args(words))
 
 
 def built_once(tmp_path_factory, worker_id, name, build):

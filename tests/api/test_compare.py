@@ -26,13 +26,12 @@ from sklearn.preprocessing import OneHotEncoder
 
 import fairtrial
 from fairtrial.api import compare as calling
-from fairtrial.cli.main import main
 from fairtrial.config.reading import read_yaml
 from fairtrial.store.code import method_code
 from fairtrial.workflow.studies import validate_config
 from support import PROJECT
+from workflow_support import config_from_flags, write_table
 from workflow_support import fairtrial as command
-from workflow_support import write_table
 
 
 @pytest.fixture
@@ -118,7 +117,7 @@ def test_a_selector_of_text_also_takes_categories(table):
         ({"target": np.arange(120)}, "target"),
         ({"name": "../up"}, "name"),
         ({"cores": 0}, "cores"),
-        ({"preset": "optimisers-fair"}, "optimisers"),
+        ({"methods": [Ridge(), Ridge(alpha=2)]}, "Ridge"),
         ({"methods": {}}, "methods"),
         ({"methods": {"m": 3}}, "methods.m"),
         ({"methods": {"m": "lightgmb"}}, "lightgbm"),
@@ -175,11 +174,29 @@ def test_a_new_kernel_trains_only_what_an_edit_touched(notebook_folder, tmp_path
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_fault_of_the_data_is_raised_in_the_callers_terms(table):
     with pytest.raises(fairtrial.UserError, match="'colour'") as caught:
         fairtrial.compare(table, "color", methods=["ridge"], quiet=True)
     assert "parquet" not in str(caught.value)
+
+
+@pytest.mark.slow
+def test_the_outcome_comes_from_the_status_and_the_job_table_only_when_asked(table, capsys):
+    keys = {"preset": "models-fair", "trials": 2, "preprocessing": "off", "figures": False, "cores": 1}
+    broken = type("Broken", (Ridge,), {"fit": lambda *_: 1 / 0})
+    with pytest.raises(fairtrial.UserError, match="ZeroDivisionError") as caught:
+        fairtrial.compare(table, "y", methods=["linear", broken], **keys)
+    assert "runs done" not in str(caught.value)
+    assert not re.search("write_tables|[Ss]nakemake|profile", capsys.readouterr().out)
+    assert len(fairtrial.compare(table, "y", methods=["linear"], verbose=True, **keys).summary) == 1
+    assert re.search(r"^write_tables +1$", capsys.readouterr().out, re.MULTILINE)
+
+
+@pytest.mark.slow
+def test_a_call_that_snakemake_refuses_is_no_success(table, monkeypatch):
+    monkeypatch.setenv("SNAKEMAKE_PROFILE", "absent-profile")
+    with pytest.raises(fairtrial.UserError, match="absent-profile"):
+        fairtrial.compare(table, "y", quiet=True)
 
 
 HANGING = """
@@ -259,13 +276,26 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
 
 
 @pytest.mark.parametrize("preset", ["models-fair", "models-strong"])
-def test_a_named_built_in_is_tuned_as_on_the_command_line(study_for, table, monkeypatch, preset):
-    saved = []
-    monkeypatch.setattr("fairtrial.cli.compare.launch", lambda words: saved.append(read_yaml(Path(words[-1]))))
-    monkeypatch.setattr("fairtrial.workflow.preflight.try_datasets", lambda *_, **__: None)
-    monkeypatch.setattr("fairtrial.workflow.pool.Pool.hand_on", lambda _: None)
-    main(["compare", "t.csv:y", "--preset", preset, "--methods", "lightgbm", "xgboost"])
-    typed, called = validate_config(saved[0]).studies["t"], study_for(preset=preset, methods=["lightgbm", "xgboost"])
-    for method in ("lightgbm", "xgboost"):
-        assert called.settings(method) == typed.settings(method)
-        assert len(called.settings(method)) == 6
+@pytest.mark.parametrize(
+    ("flags", "keys"),
+    [
+        ("", {}),
+        ("--name other --metric mae --trials 5", {"name": "other", "metric": "mae", "trials": 5}),
+        ("--folds 3 --drop a --missing=-9", {"folds": 3, "drop": "a", "missing": -9}),
+        ("--time a --gap 1 --positive k1", {"time": "a", "gap": 1, "positive": "k1"}),
+        ("--methods lightgbm xgboost", {"methods": ["lightgbm", "xgboost"]}),
+        ("--methods linear,catboost --draws 3", {"methods": ["linear", "catboost"], "search": {"draws": 3}}),
+        ("--methods boost=xgboost xgboost=own.py:M", {"methods": {"boost": "xgboost", "xgboost": "own.py:M"}}),
+        ("--methods own.py:M --input frame", {"methods": {"M": {"use": "own.py:M", "input": "frame"}}}),
+    ],
+)
+def test_the_same_options_give_the_same_study(study_for, preset, flags, keys):
+    typed = validate_config(config_from_flags("t.csv:y", "--preset", preset, *flags.split()))
+    assert typed.studies == {keys.get("name", "t"): study_for("t.csv", preset=preset, **keys)}
+
+
+@pytest.mark.parametrize("preset", ["models-fair", "models-strong"])
+def test_named_built_ins_get_as_many_settings_as_the_presets(study_for, preset):
+    study = study_for(preset=preset, methods={"lightgbm": "lightgbm", "boost": "xgboost", "xgboost": "own.py:M"})
+    assert {name: len(study.settings(name)) for name in study.methods} == {"lightgbm": 6, "boost": 6, "xgboost": 1}
+    assert study.methods["xgboost"].params == {}

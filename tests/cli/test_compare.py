@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 import yaml
 
-from fairtrial.cli import compare
 from fairtrial.cli.main import main
-from workflow_support import fairtrial, write_table
+from fairtrial.config.building import save_config
+from workflow_support import config_from_flags, fairtrial, write_table
 
 EITHER_TASK = """
 import numpy as np
@@ -35,6 +35,7 @@ def test_from_two_files_to_verdicts_and_an_editable_config(folder):
     printed = fairtrial(folder, *words, "--methods", "linear,other=echo.py:Echo")
     study = folder / "out put" / "prices"
     assert "prices: regression of 'y'" in printed
+    assert "train_run" not in printed, "Snakemake's job table"
     assert set(pd.read_csv(study / "verdicts.csv")["dataset"]) == {"prices", "a:b"}
     assert (study / "report.html").is_file()
     assert "; 0 trained now" in fairtrial(folder, "run", "--configfile", study / "config.yaml")
@@ -61,19 +62,21 @@ def test_bad_input_gets_one_line_and_writes_nothing(folder, capsys, words, messa
 
 def test_datasets_of_one_stem_are_told_apart(folder):
     def names(*words):
-        return [entry["name"] for entry in compare._datasets(list(words), {})]
+        return [entry["name"] for entry in next(iter(config_from_flags(*words)["studies"].values()))["datasets"]]
 
     assert names("prices.csv:a", "prices.csv:b", "other.csv.gz") == ["prices a", "prices b", "other"]
     assert names("2023/t.csv:y", "2024/t.csv:y") == ["2023/t.csv", "2024/t.csv"]
 
 
 def test_an_edited_config_is_set_aside(folder):
-    path = folder / "config.yaml"
-    compare.save_config({"seed": 0}, path)
-    compare.save_config({"seed": 1}, path)
-    assert not list(folder.glob("config-*"))
+    def save(seed):
+        return save_config({"output": ".", "seed": seed, "studies": {"s": {}}})
+
+    save(0)
+    path = save(1)
+    assert not list(folder.glob("s/config-*"))
     edited = path.read_text().replace("seed: 1", "seed: 2")
     path.write_text(edited)
-    compare.save_config({"seed": 3}, path)
-    assert [aside.read_text() for aside in folder.glob("config-*")] == [edited]
-    assert yaml.safe_load(path.read_text()) == {"seed": 3}
+    save(3)
+    assert [aside.read_text() for aside in folder.glob("s/config-*")] == [edited]
+    assert yaml.safe_load(path.read_text())["seed"] == 3

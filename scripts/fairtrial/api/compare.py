@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
@@ -16,23 +17,21 @@ import pyarrow.parquet as pq
 
 from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
-from fairtrial.cli.compare import save_config
-from fairtrial.config.reading import with_preset
-from fairtrial.config.schema import DatasetEntry, Shared
+from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name
+from fairtrial.config.schema import SOURCES, DatasetEntry
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest, write_bytes
-from fairtrial.models.shorthand import entry_of_named, search_for, stem_of, study_name
-from fairtrial.models.study import MODELS, TASKS, ModelStudy
+from fairtrial.kinds import KINDS
 from fairtrial.store.code import is_installed
 from fairtrial.tables.formats.frames import arrow_table, as_frame, name_of, with_index
-from fairtrial.workflow.studies import STUDY_NAME, validate_config
+from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
+from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
 
 _ONE_COLUMN = ("target", "group", "time", "fold", "weight")
 _SOME_COLUMNS = ("drop", "keep", "categorical")
-_DATASET_KEYS = set(DatasetEntry.model_fields) - {"path", "proben1", "openml_task", "openml_suite", "sklearn"}
-_STUDY_KEYS = set(ModelStudy.model_fields) - {"kind", "datasets", "only_datasets"}
+_KEYS = {*DatasetEntry.model_fields, *STUDY_KEYS, "seed", "folds", "draws"}
+_KEYS -= {*SOURCES, "kind", "datasets", "only_datasets"}
 _SECONDS_TO_STOP = 30
-_SNAKEMAKES_OWN = ("Using workflow specific", "Assuming unrestricted", "Building DAG", "Complete log", "Elapsed time")
 
 
 def compare(
@@ -46,6 +45,7 @@ def compare(
     output: str | os.PathLike[str] = "results",
     cores: int | None = None,
     quiet: bool = False,
+    verbose: bool = False,
     **keys: Any,
 ) -> StudyResult:
     """Compare models on a table, and return the study's tables. A second call trains only what has changed.
@@ -57,59 +57,48 @@ def compare(
     name: of the study's folder in `output`. By default the file's stem, or for a DataFrame the target.
     cores: how many to use; by default all.
     quiet: print nothing.
-    keys: any other key of a study or a dataset, such as `trials`, `time`, `drop` or `test`; and `seed`.
+    verbose: print all of Snakemake's messages too.
+    keys: any other key of a study or a dataset, such as `trials`, `time`, `drop` or `test`; `seed`, `folds`, `draws`.
 
     Raises `fairtrial.UserError` for whatever the command line would refuse.
     """
-    _refuse_unknown(keys)
+    for key in keys.keys() - _KEYS:
+        hint = nearest_hint(key, _KEYS | {"output", "cores", "quiet", "verbose"}, NEAR_MISS)
+        raise UserError(f"fairtrial.compare takes no '{key}'. {hint}".strip())
     if cores is not None and not (isinstance(cores, int) and cores >= 1):
         raise UserError(f"cores: should be a whole number from 1 (got {cores!r}).")
-    entry = _with_column_names({"target": target} | {key: keys[key] for key in keys if key in _DATASET_KEYS})
+    options = _with_column_names({"output": output, "preset": preset, "target": target} | keys)
     is_file = isinstance(data, str | os.PathLike)
-    title = name or (stem_of(os.fspath(data)) if is_file else entry.get("target", "study"))
-    name = name or study_name(title)
-    if not re.fullmatch(STUDY_NAME, name):
-        raise UserError(f"name: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
+    title = stem_of(os.fspath(data)) if is_file else name or options.get("target", "study")
+    refuse_study_name("name", name := name or study_name(title))
     folder = Path(output).expanduser() / name
     given = folder / "data" / "given"
 
-    roles = [entry[key] for key in _ONE_COLUMN if key in entry] + entry.get("keep", [])
-    entry = {"name": title, "path": _table_file(data, roles, given, "data")} | entry
-    if "test" in entry:
-        entry["test"] = _table_file(entry["test"], roles, given, "test")
-    study = {"preset": preset, "datasets": [entry]} | {key: keys[key] for key in keys if key in _STUDY_KEYS}
+    roles = [options[key] for key in _ONE_COLUMN if key in options] + options.get("keep", [])
+    table = {"name": title, "path": _table_file(data, roles, given, "data")}
+    if "test" in options:
+        options["test"] = _table_file(options["test"], roles, given, "test")
     if metric is not None:
         with _about("metric"):
-            study["metric"] = _metric(metric, given)
+            options["metric"] = _metric(metric, given)
     if methods is not None:
-        study = _with_methods(study, methods, given)
-    shared = {"output": output, "seed": 0} | {key: keys[key] for key in keys if key in Shared.model_fields}
-    config = _plain(shared | {"studies": {name: study}}, "")
-    if not isinstance(validate_config(config).studies[name], ModelStudy):
-        raise UserError(f"preset: '{preset}' compares optimisers. Run it with `fairtrial run`.")
+        options["methods"] = [(str(label), _method(method, label, given)) for label, method in _named(methods)]
+    config = _plain(build_config(name, [table], options, KINDS), "")
+    validate_config(config)
+    words = [f"--cores={cores or 'all'}"] + ["--verbose"] * verbose
     with redirect_stdout(io.StringIO() if quiet else sys.stdout):
-        _run(save_config(config, folder / "config.yaml"), cores, given)
+        _run([*words, "--configfile", str(save_config(config).absolute())], given)
     return load_study(folder)
 
 
-def _refuse_unknown(keys: Mapping[str, Any]) -> None:
-    known = _DATASET_KEYS | _STUDY_KEYS | {"seed"}
-    for key in keys.keys() - known:
-        hint = {"folds": "Give split={'folds': 5}.", "draws": "Give search={'draws': 20}."}.get(key)
-        hint = hint or nearest_hint(key, known | {"methods", "output", "cores", "quiet"}, NEAR_MISS)
-        raise UserError(f"fairtrial.compare takes no '{key}'. {hint}".strip())
-
-
-def _with_column_names(entry: dict[str, Any]) -> dict[str, Any]:
+def _with_column_names(keys: dict[str, Any]) -> dict[str, Any]:
     """A DataFrame's labels need not be text."""
-    entry = {key: value for key, value in entry.items() if value is not None}
-    for key in entry.keys() & _ONE_COLUMN:
-        if np.ndim(entry[key]) and not isinstance(entry[key], tuple):
+    keys = {key: value for key, value in keys.items() if value is not None or key not in DatasetEntry.model_fields}
+    for key in keys.keys() & _ONE_COLUMN:
+        if np.ndim(keys[key]) and not isinstance(keys[key], tuple):
             raise UserError(f"{key}: should name a column. Add the values to the table: data.assign(y=values).")
-        entry[key] = name_of(entry[key])
-    for key in entry.keys() & _SOME_COLUMNS:
-        entry[key] = _names(entry[key])
-    return entry
+        keys[key] = name_of(keys[key])
+    return keys | {key: _names(keys[key]) for key in keys.keys() & _SOME_COLUMNS}
 
 
 def _names(labels: Any) -> list[str]:
@@ -136,52 +125,28 @@ def _metric(metric: Any, given: Path) -> Any:
         return metric
     if callable(metric.get("use")):
         return write_metric(dict(metric), given)
-    return {key: _metric(value, given) if key in TASKS else value for key, value in metric.items()}
+    return {key: _metric(value, given) for key, value in metric.items()}
 
 
-def _with_methods(study: dict[str, Any], methods: Any, given: Path) -> dict[str, Any]:
-    """A built-in that is given by its name alone keeps the settings that the preset has for it."""
-    preset, methods = with_preset({"preset": study["preset"]}, ""), _by_name(methods)
-    theirs, own = preset.get("methods", {}), {}
-    for name, method in methods.items():
-        with _about(f"methods.{name}"):
-            if isinstance(method, str):
-                own[name] = entry_of_named(method, preset) | ({} if name == method else {"use": method})
-            else:
-                own[name] = _method(dict(method) if isinstance(method, Mapping) else {"use": method}, given)
-    study = search_for((method for method in methods.values() if isinstance(method, str)), preset) | study
-    study = study | {"methods": {name: None for name in theirs if name not in own} | own}
-    if replaced := {name: own[name] for name in own if name in theirs and "use" in own[name]}:
-        # A config would merge these into the preset's methods of the same names, so the preset is written out.
-        study = with_preset(study | {"methods": study["methods"] | {name: {} for name in replaced}}, "")
-        study = {key: value for key, value in study.items() if key != "preset"}
-        study["methods"] |= replaced
-    return study
+def _named(methods: Any) -> list[tuple[Any, Any]]:
+    if isinstance(methods, Mapping):
+        return list(methods.items())
+    return [(method_name(each), each) for each in (methods if isinstance(methods, list | tuple) else [methods])]
 
 
-def _by_name(methods: Any) -> dict[str, Any]:
-    if not isinstance(methods, Mapping):
-        listed = list(methods) if isinstance(methods, list | tuple) else [methods]
-        names = [
-            re.split("[.:]", each)[-1] if isinstance(each, str) else getattr(each, "__name__", type(each).__name__)
-            for each in listed
-        ]
-        if len(set(names)) < len(names):
-            raise UserError("methods: two would have one name. Give a dict of names to methods.")
-        methods = dict(zip(names, listed, strict=True))
-    if not methods:
-        raise UserError(f"methods: give at least one, such as {', '.join(MODELS)} or an estimator.")
-    return {str(name): method for name, method in methods.items()}
-
-
-def _method(method: dict[str, Any], given: Path) -> dict[str, Any]:
+def _method(method: Any, name: str, given: Path) -> str | dict[str, Any]:
+    """With each object written to a file."""
+    if isinstance(method, str):
+        return method
+    method = dict(method) if isinstance(method, Mapping) else {"use": method}
     if "drop" in method:
         method["drop"] = _names(method["drop"])
     use = method.get("use")
     by_task = dict(use) if isinstance(use, Mapping) else {"any": use}
     if objects := {task: each for task, each in by_task.items() if not (each is None or isinstance(each, str))}:
         frame = method.setdefault("input", "array" if method.get("coding") else "frame") == "frame"
-        by_task |= {task: write_estimator(each, given, frame) for task, each in objects.items()}
+        with _about(f"methods.{name}"):
+            by_task |= {task: write_estimator(each, given, frame) for task, each in objects.items()}
         method["use"] = by_task.get("any", by_task)
     return method
 
@@ -211,25 +176,30 @@ def _about(key: str) -> Iterator[None]:
         raise UserError(f"{key}: {error}") from error.__cause__
 
 
-def _run(config: Path, cores: int | None, given: Path) -> None:
+def _run(words: list[str], given: Path) -> None:
     """Snakemake takes over its process's signals and event loop, so it cannot run in a notebook's."""
     environment = os.environ | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "agg"}
     if not is_installed(PACKAGE):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
-    command = [sys.executable, "-P", "-m", "fairtrial", "run", "--quiet", f"--cores={cores or 'all'}"]
-    command += ["--configfile", str(config.absolute())]
+    command = [sys.executable, "-P", "-m", "fairtrial", "run", *words]
     streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
-    lines = []
-    with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process:
-        try:
-            for line in (line for line in process.stdout or () if not line.startswith(_SNAKEMAKES_OWN)):
-                lines.append(_in_callers_terms(line, given))
-                print(lines[-1], end="", flush=True)
-        except BaseException:
-            _stop(process)
-            raise
-    if process.returncode:
-        raise UserError(_cause("".join(lines), process.returncode))
+    printed = ""
+    with tempfile.TemporaryDirectory() as folder:
+        environment[STATUS_VARIABLE] = str(path := Path(folder, "status.json"))
+        with subprocess.Popen(command, env=environment, encoding="utf-8", errors="replace", **streams) as process:
+            try:
+                for line in process.stdout or ():
+                    printed = (printed + line)[-3000:]
+                    print(_in_callers_terms(line, given), end="", flush=True)
+            except BaseException:
+                _stop(process)
+                raise
+        succeeded, errors = read_status(path)
+    if not succeeded:
+        cause = "\n".join(errors) or f"The workflow ended with code {process.returncode}:\n{printed}"
+        has_flags = bool(errors and re.search(r"(?<![\w`-])--[a-z]", cause))
+        hint = "\nIn Python each flag is a keyword: --keep=id is keep='id'." * has_flags
+        raise UserError(_in_callers_terms(cause, given) + hint)
 
 
 def _stop(process: "subprocess.Popen[str]") -> None:
@@ -241,15 +211,6 @@ def _stop(process: "subprocess.Popen[str]") -> None:
         process.kill()
 
 
-def _in_callers_terms(line: str, given: Path) -> str:
-    line = re.sub(rf"\S*{re.escape(str(given))}/data_\w+\.parquet", "the DataFrame", line)
-    return re.sub(rf"\S*{re.escape(str(given))}/test_\w+\.parquet", "the test DataFrame", line)
-
-
-def _cause(printed: str, code: int) -> str:
-    first = re.search("^fairtrial: ", printed, re.MULTILINE)
-    if not first:
-        return f"The workflow ended with code {code}:\n{printed[-3000:]}"
-    cause = printed[first.end() :].strip()
-    flags = re.search(r"(?<![\w`-])--[a-z]", cause)
-    return cause + "\nIn Python each flag is a keyword: --keep=id is keep='id'." * bool(flags)
+def _in_callers_terms(text: str, given: Path) -> str:
+    text = re.sub(rf"\S*{re.escape(str(given))}/data_\w+\.parquet", "the DataFrame", text)
+    return re.sub(rf"\S*{re.escape(str(given))}/test_\w+\.parquet", "the test DataFrame", text)

@@ -11,8 +11,8 @@ from fairtrial.cli.flags import add_config_flags, add_cores_flag, config_from
 from fairtrial.errors import UserError
 from fairtrial.store.archive import read_seal
 from fairtrial.workflow.planner import make_plan
+from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.preflight import try_datasets, try_methods
-from fairtrial.workflow.runner import Workers
 from fairtrial.workflow.survey import Survey, reasons_to_train, survey
 from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, Task
 from fairtrial.workflow.terminal import failed_pilots, time_for
@@ -32,9 +32,9 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.rankings import fewer_comparisons
 
     found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
-    with Workers(plan.output) as workers:
-        try_methods(workers, plan, found, cores)
-        tried = try_datasets(workers, plan, found, keep=False)
+    with Pool(plan.output) as pool:
+        try_methods(pool, plan, found, cores)
+        tried = try_datasets(pool, plan, found, keep=False)
     facts = {each.task.output: each.facts for each in tried}
     paragraphs = []
     for name, files in plan.studies.items():

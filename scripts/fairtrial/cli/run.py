@@ -8,10 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
 from fairtrial.files import WORKFLOW, file_digest, write_bytes
 from fairtrial.processes import collect_garbage_seldom
+from fairtrial.workflow.patches import hide_job_table
 from fairtrial.workflow.runner import SCRATCH
+from fairtrial.workflow.tasks import STAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -36,9 +39,6 @@ def _copy_of(file: Path) -> Path:
 
 def _config_files(words: Sequence[str]) -> list[str]:
     """Snakemake opens them before the workflow can, and answers a bad one with a traceback."""
-    from fairtrial.config.reading import read_yaml
-    from fairtrial.workflow.tasks import STAGES
-
     parser = argparse.ArgumentParser(prog="fairtrial run", add_help=False, allow_abbrev=False)
     parser.add_argument("--configfile", "--configfiles", nargs="+", default=[])
     files = parser.parse_known_args(words)[0].configfile
@@ -60,6 +60,8 @@ def launch(words: Sequence[str]) -> NoReturn:
     put_own_programs_on_path()
     sys.argv[1:] = [*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words]
     collect_garbage_seldom()
+    if "--verbose" not in words:
+        hide_job_table()
     runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
     sys.exit()
 

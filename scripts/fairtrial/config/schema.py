@@ -137,7 +137,7 @@ Name = Annotated[str, Field(min_length=1)]
 Names = Annotated[list[Name], Field(min_length=1), BeforeValidator(as_list)]
 Trials = Annotated[int, Field(gt=0, le=10_000)]
 LONGEST_FILE_NAME = 255  # bytes
-_SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
+SOURCES = ("path", "proben1", "openml_task", "openml_suite", "sklearn")
 
 
 def seconds_in(length: str) -> float:
@@ -188,8 +188,8 @@ class DatasetEntry(TableOptions):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
-            raise ValueError(f"needs exactly one of {', '.join(_SOURCES)}")
+        if sum(getattr(self, source) is not None for source in SOURCES) != 1:
+            raise ValueError(f"needs exactly one of {', '.join(SOURCES)}")
         options = [key for key, field in TableOptions.model_fields.items() if getattr(self, key) != field.default]
         if options and self.path is None:
             raise ValueError(f"`{options[0]}` belongs to datasets with a `path`")

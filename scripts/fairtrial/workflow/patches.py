@@ -16,8 +16,8 @@ from fairtrial.workflow.tasks import Task
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HIDDEN_EVENTS = {"workflow_started", "job_info", "job_started", "job_finished"}
-_CHATTER = ("Select jobs to execute", "Using shell", "Rules claiming more threads")
+_hidden_events = {"workflow_started", "job_info", "job_started", "job_finished", "progress", "job_error"}
+_hidden_lines = ["Select jobs to execute", "Using shell", "Rules claiming more threads", "Exception in run_job"]
 
 
 def _if_it_fits(patch: Callable[..., None]) -> Callable[..., None]:
@@ -98,9 +98,22 @@ def shorten_messages(workflow: Any, explained: str) -> None:
                 f"{getattr(record, 'rule_name', 'A job')}: {cause.partition('    sbatch call:')[0].strip()}{logs}",
                 file=sys.stderr,
             )
-        hidden = event in _HIDDEN_EVENTS | {"progress", "job_error"} or message.startswith("Exception in run_job")
-        return not (hidden or message.startswith(_CHATTER) or explained in message)
+        return not (event in _hidden_events or message.startswith(tuple(_hidden_lines)) or explained in message)
 
     for handler in logger.handlers:
         if handler.name == "DefaultStreamHandler":
             handler.addFilter(shows)
+
+
+@_if_it_fits
+def hide_job_table() -> None:
+    """For fairtrial's own commands: Snakemake's opening and closing lines go the way of its messages on each job."""
+    from snakemake import cli
+
+    def print_unless_of_profiles(*parts: Any, **options: Any) -> None:
+        if not any(str(part).endswith("for setting default command line arguments.") for part in parts):
+            print(*parts, **options)
+
+    _hidden_events.update(["run_info", "resources_info"])
+    _hidden_lines.extend(["Assuming unrestricted", "Building DAG", "Complete log", "Elapsed time"])
+    vars(cli)["print"] = print_unless_of_profiles

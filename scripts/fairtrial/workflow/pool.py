@@ -9,11 +9,15 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import import_module
+from typing import Self
 
 from fairtrial.errors import UserError
 from fairtrial.processes import Process, Result, Worker, lasting_objects, parents_socket, serve
-from fairtrial.workflow.loading import watch_imports
+from fairtrial.store.layout import Layout
+from fairtrial.workflow.loading import checked_call, watch_imports
+from fairtrial.workflow.tasks import Task
 
 _THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
@@ -122,13 +126,25 @@ class Pool:
     A plug-in can change its process in any way, so a worker that has run one belongs to it, and runs nothing else.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, output: str = ".") -> None:
+        self._compiled = Layout(output).compiled
         self._owners: dict[Worker, tuple[str, int]] = {}  # with their threads
         self._idle: list[Worker] = []  # the longest idle first
         self._most_busy = 0
         self._lock = threading.RLock()  # `stop` runs in a signal handler
         self._nursery = _handed_on.pop() if _handed_on else Nursery(_environment(1))
         self.stopped = False
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def do(self, task: Task, function: Callable[[], Result], timeout: float | None = None) -> Result:
+        """A call that runs no other code than the task's key covers."""
+        compiled = self._compiled / task.plug_in if task.plug_in else None
+        return self.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
 
     def call(self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1) -> Result:
         """`owner` names the plug-in; it is empty for fairtrial's own code."""

@@ -23,7 +23,7 @@ from fairtrial.workflow.loading import (
     refuse_hidden_imports,
     verify,
 )
-from fairtrial.workflow.runner import Workers
+from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
 from fairtrial.workflow.survey import Survey
 from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
@@ -49,7 +49,7 @@ class Tried:
         return "\n  ".join(lines)
 
 
-def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
+def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
     """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
     splits = defaultdict(list)
     judges = {task.study: task for task in plan.of(TablesTask) if task.output in found.to_make}
@@ -66,7 +66,7 @@ def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> lis
     for task in tables:
         if (task.study, task.dataset) in own and (judge := judges.get(task.study)):
             try:
-                facts = workers.call(judge, partial(_try_dataset, task, splits[task.output], judge, keep))
+                facts = pool.do(judge, partial(_try_dataset, task, splits[task.output], judge, keep))
                 tried.append(Tried(task, facts, is_new=bool(splits[task.output])))
             except (DatasetFault, WorkerLost) as fault:
                 named = str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
@@ -76,10 +76,10 @@ def try_datasets(workers: Workers, plan: Plan, found: Survey, keep: bool) -> lis
     return tried
 
 
-def try_methods(workers: Workers, plan: Plan, found: Survey, cores: int) -> None:
+def try_methods(pool: Pool, plan: Plan, found: Survey, cores: int) -> None:
     def try_method(task: RunTask) -> None:
         try:
-            workers.call(task, partial(_try_method, task, plan.studies[task.study].study))
+            pool.do(task, partial(_try_method, task, plan.studies[task.study].study))
         except UserError as error:
             raise UserError(f"studies.{task.study}.methods.{task.labels['method']}: {error}") from None
 

@@ -10,16 +10,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from filelock import BaseFileLock, FileLock, Timeout
 
 from fairtrial.errors import UserError
 from fairtrial.files import are_one_file, link_or_copy, value_digest, write_bytes, write_text
-from fairtrial.processes import Result, WorkerLost
+from fairtrial.processes import WorkerLost
 from fairtrial.store.archive import sound_seal
-from fairtrial.store.layout import Layout
-from fairtrial.workflow.loading import checked_call
 from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.steps import STEPS, DatasetFault, record_loss
 from fairtrial.workflow.tasks import (
@@ -112,27 +110,9 @@ def _is_held(sign: Path) -> bool:
         return True
 
 
-class Workers:
-    """A pool whose calls run no other code than their task's key covers."""
-
-    def __init__(self, output: str) -> None:
-        self.pool = Pool()
-        self._compiled = Layout(output).compiled
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.pool.close()
-
-    def call(self, task: Task, function: Callable[[], Result], timeout: float | None = None) -> Result:
-        compiled = self._compiled / task.plug_in if task.plug_in else None
-        return self.pool.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
-
-
 class Runner:
-    def __init__(self, workers: Workers, scratch: Scratch, last_attempt: bool = True) -> None:
-        self._workers, self._scratch = workers, scratch
+    def __init__(self, pool: Pool, scratch: Scratch, last_attempt: bool = True) -> None:
+        self._pool, self._scratch = pool, scratch
         self._last_attempt = last_attempt  # False in a batch that would come back with more memory if it failed
         self._in_hand: dict[str, threading.Lock] = {}
 
@@ -164,7 +144,7 @@ class Runner:
 
     def _do(self, step: Callable[[AnyTask], None], task: AnyTask, second_try: bool = False) -> None:
         try:
-            self._workers.call(task, partial(step, task), task.timeout)
+            self._pool.do(task, partial(step, task), task.timeout)
         except WorkerLost as lost:
             if lost.killed:
                 time.sleep(_GRACE_SECONDS)  # If the whole workflow is being killed, our turn comes now.
@@ -177,7 +157,7 @@ class Runner:
             if lost.seconds is None or not isinstance(task, TrainingTask):
                 raise
             status: Any = "timeout" if lost.timed_out else "failed"
-            self._workers.call(task, partial(record_loss, task, status, str(lost), lost.seconds))
+            self._pool.do(task, partial(record_loss, task, status, str(lost), lost.seconds))
         return None
 
 
@@ -194,8 +174,7 @@ def run_batch(folder: Path, name: str, last_attempt: bool) -> list[str]:
     """On a compute node. What one task does wrong costs no other its result. Returns a line for each that was done."""
     scratch = Scratch(folder)
     output, batch = scratch.load(name)
-    workers = Workers(output)
-    runner, failures = Runner(workers, scratch, last_attempt), []
+    runner, failures = Runner(pool := Pool(output), scratch, last_attempt), []
 
     def make(task: Task) -> str:
         try:
@@ -205,11 +184,10 @@ def run_batch(folder: Path, name: str, last_attempt: bool) -> list[str]:
             return f"{task.output}: failed"
 
     lines: list[str] = []
-    with ThreadPoolExecutor(batch.lanes) as threads:
+    with pool, ThreadPoolExecutor(batch.lanes) as threads:
         for kind in STEPS:
             tasks = [task for task in batch.tasks if type(task) is kind]
             lines += threads.map(make, sorted(tasks, key=lambda task: task.plug_in))
-    workers.pool.close()
     for failure in failures:
         scratch.record_error(failure)
     if failures:

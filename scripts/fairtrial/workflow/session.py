@@ -21,9 +21,9 @@ from fairtrial.workflow.preflight import try_datasets, try_methods
 from fairtrial.workflow.runner import (
     LOCK_ADVICE,
     SCRATCH,
+    Pool,
     Runner,
     Scratch,
-    Workers,
     is_locked,
     keep_in_store,
     run_batch,
@@ -63,9 +63,9 @@ class Work:
 class Jobs:
     """What the rules do, in whichever process Snakemake runs them."""
 
-    def __init__(self, work: Work, scratch: Scratch, workers: Workers) -> None:
+    def __init__(self, work: Work, scratch: Scratch, pool: Pool) -> None:
         self.work, self.scratch = work, scratch
-        self.runner = Runner(workers, scratch)
+        self.runner = Runner(pool, scratch)
         self.progress: Progress | None = None
 
     def make(self, step: Callable[[AnyTask], None], outputs: Sequence[str], log: Path) -> None:
@@ -99,8 +99,8 @@ class Jobs:
 class Session:
     """In the process that the user started."""
 
-    def __init__(self, plan: Plan, request: Request, workers: Workers, attempts: int) -> None:
-        self.plan, self.request, self.workers = plan, request, workers
+    def __init__(self, plan: Plan, request: Request, pool: Pool, attempts: int) -> None:
+        self.plan, self.request, self.pool = plan, request, pool
         Path(SCRATCH).mkdir(parents=True, exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
         self.scratch = Scratch(Path(self._folder.name).absolute())
@@ -125,7 +125,7 @@ class Session:
         if request.tries:
             self._try_first()
         batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
-        self.jobs = Jobs(Work(plan, {batch.name: batch for batch in batches}, attempts), self.scratch, workers)
+        self.jobs = Jobs(Work(plan, {batch.name: batch for batch in batches}, attempts), self.scratch, pool)
         if request.runs and not self.is_idle:
             _undo_future_times(self.wanted)
         self._outdated = {
@@ -169,12 +169,12 @@ class Session:
             self.jobs.progress = Progress(self.due, self.found, self.request.cores)
 
     def stop(self) -> None:
-        self.workers.pool.stop()
+        self.pool.stop()
         slurm.stop_waiting(self.scratch.folder / "bin")
 
     def finish(self, succeeded: bool) -> list[str]:
         """Print each study's summary. Returns the reasons to end with an error."""
-        self.workers.pool.close()
+        self.pool.close()
         if self.jobs.progress:
             self.jobs.progress.close()
         self.scratch.clear_places()
@@ -206,10 +206,10 @@ class Session:
     def _try_first(self) -> None:
         """Also tells the user how each of their files was read."""
         try:
-            try_methods(self.workers, self.plan, self.found, self.request.cores)
-            tried = try_datasets(self.workers, self.plan, self.found, keep=self.request.runs)
+            try_methods(self.pool, self.plan, self.found, self.request.cores)
+            tried = try_datasets(self.pool, self.plan, self.found, keep=self.request.runs)
         except BaseException:
-            self.workers.pool.stop()
+            self.pool.stop()
             raise
         for each in (each for each in tried if each.is_new):
             print(each, file=sys.stderr, flush=True)
@@ -226,7 +226,7 @@ class Session:
                 print(f"Warning: {caution}", file=sys.stderr, flush=True)
 
     def _for_cluster(self) -> list[Task]:
-        runner = Runner(self.workers, self.scratch)
+        runner = Runner(self.pool, self.scratch)
         return [task for task in self.due if task.output in self.found.to_make and runner.usable(task)]
 
 

@@ -16,7 +16,7 @@ from fairtrial.files import WORKFLOW
 from fairtrial.kinds import KINDS
 
 STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"
-_STUDY_KEYS = {key for kind in KINDS.values() for key in kind.model_fields}
+STUDY_KEYS = {key for kind in KINDS.values() for key in kind.model_fields}
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
 
@@ -74,9 +74,16 @@ def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
             raise UserError(f"{key}: there is no '{name}'. {nearest_hint(name, known)}")
 
 
+def refuse_study_name(key: str, name: str) -> None:
+    if not re.fullmatch(STUDY_NAME, name):
+        raise UserError(f"{key}: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
+    if len(name.encode()) > LONGEST_FILE_NAME:
+        raise UserError(f"{key}: '{name[:30]}…' names a folder, so it can have at most {LONGEST_FILE_NAME} bytes.")
+
+
 def _refuse_study_keys(top_level: Mapping[str, Any]) -> None:
     for key in top_level:
-        if key in _STUDY_KEYS:
+        if key in STUDY_KEYS:
             raise UserError(
                 f"{key}: belongs inside a study. In a config file, write "
                 f"`studies: {{mine: {{preset: ..., {key}: ...}}}}`."
@@ -104,17 +111,14 @@ def _study_bodies(preset: Any, studies: Any) -> Mapping[str, Any]:
 
 def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     where = f"studies.{name}."
-    if not re.fullmatch(STUDY_NAME, name):
-        raise UserError(f"studies: '{name}' names a folder, so use only letters, digits, spaces and _ . + -")
-    if len(name.encode()) > LONGEST_FILE_NAME:
-        raise UserError(f"studies: '{name[:30]}…' names a folder, so it can have at most {LONGEST_FILE_NAME} bytes.")
+    refuse_study_name("studies", name)
     if not isinstance(body, Mapping):
         raise UserError(f"studies.{name}: should be a mapping of keys to values.")
     values = with_preset(body, where)
     kind = values.get("kind")
     if not isinstance(kind, str) or kind not in KINDS:
-        for key in sorted(values.keys() - _STUDY_KEYS):
-            raise UserError(f"{where}{key}: unknown key. {nearest_hint(key, _STUDY_KEYS, NEAR_MISS)}".strip())
+        for key in sorted(values.keys() - STUDY_KEYS):
+            raise UserError(f"{where}{key}: unknown key. {nearest_hint(key, STUDY_KEYS, NEAR_MISS)}".strip())
         raise UserError(f"{where}kind: give a `preset`, or `kind: models` or `kind: optimisers` (got {kind!r}).")
     study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
     _check_names(study, where)

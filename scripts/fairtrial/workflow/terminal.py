@@ -1,5 +1,7 @@
-"""What the terminal shows: the progress, and at the end the counts, the answer and where the files are."""
+"""What a call tells its caller: the progress and a summary on the terminal, and the outcome in a status file."""
 
+import json
+import os
 import sys
 import textwrap
 import threading
@@ -8,11 +10,16 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from fairtrial.files import write_text
 from fairtrial.store.archive import Seal, read_meta
 from fairtrial.workflow.survey import FAILURES, Survey
 from fairtrial.workflow.tasks import PilotTask, Plan, ReportTask, RunTask, Task
 
+STATUS_VARIABLE = "FAIRTRIAL_STATUS"  # the path of the status file, if the caller wants one
+_STATUS_FORMAT = 1
 _SECONDS_BETWEEN_LINES = 15
+_WIDTH = 100
+Seals = Mapping[str, Seal | None]
 
 
 def duration(seconds: float) -> str:
@@ -77,10 +84,6 @@ class Progress:
         return f"{self._done_runs:,} of {len(self._runs):,} runs done, {self._not_ok:,} not ok, {left}"
 
 
-_WIDTH = 100
-Seals = Mapping[str, Seal | None]
-
-
 def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[str, str]) -> str:
     runs = plan.of(RunTask, study)
     statuses = {task.output: seal["status"] for task in runs if (seal := seals[task.output])}
@@ -135,3 +138,14 @@ def dead_methods(plan: Plan, seals: Seals) -> list[str]:
         for (study, method), tasks in by_method.items()
         if all((seal := seals[task.output]) and seal["status"] != "ok" for task in tasks)
     ]
+
+
+def write_status(succeeded: bool, errors: Sequence[str]) -> None:
+    if path := os.environ.get(STATUS_VARIABLE):
+        write_text(Path(path), json.dumps({"format": _STATUS_FORMAT, "succeeded": succeeded, "errors": errors}))
+
+
+def read_status(path: Path) -> tuple[bool, list[str]]:
+    """A call that was killed, or that Snakemake itself refused, leaves no file."""
+    status = json.loads(path.read_bytes()) if path.exists() else {}
+    return (status["succeeded"], status["errors"]) if status.get("format") == _STATUS_FORMAT else (False, [])

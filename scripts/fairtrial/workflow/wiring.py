@@ -23,11 +23,12 @@ from fairtrial.store.layout import Layout
 from fairtrial.workflow import patches
 from fairtrial.workflow.batches import BATCH_STAGES
 from fairtrial.workflow.planner import make_plan
-from fairtrial.workflow.pool import STOPPED, Stopped
-from fairtrial.workflow.runner import Scratch, Workers
+from fairtrial.workflow.pool import STOPPED, Pool, Stopped
+from fairtrial.workflow.runner import Scratch
 from fairtrial.workflow.session import Jobs, Request, Session
 from fairtrial.workflow.studies import STUDY_NAME, load_config
 from fairtrial.workflow.tasks import AnyTask, Task
+from fairtrial.workflow.terminal import write_status
 
 _SCRATCH_VARIABLE = "FAIRTRIAL_PLAN"
 Files = Callable[[Any], list[str]]
@@ -45,19 +46,20 @@ class Fairtrial:
         self._workflow = workflow
         self._session: Session | None = None
         self._in_job: Jobs | None = None
+        self._errors: list[str] = []  # of jobs in this process
         self._signal = 0  # the one that is stopping the workflow
         with _exit_on_user_error():
             if workflow.is_main_process:
                 loaded = load_config(config, workflow.overwrite_configfiles or [])
                 self._plan, self._caps = make_plan(loaded), (loaded.shared.max_mem_mb, loaded.shared.max_runtime)
-                self._workers = Workers(self._plan.output)
+                self._pool = Pool(self._plan.output)
                 self._stop_on_signals()
             else:
                 if _SCRATCH_VARIABLE not in os.environ:
                     raise UserError(f"This job was not given {_SCRATCH_VARIABLE}. Jobs must inherit the environment.")
                 scratch = Scratch(Path(os.environ[_SCRATCH_VARIABLE]))
                 work, self._caps = scratch.load("work"), (sys.maxsize, sys.maxsize)
-                self._plan, self._in_job = work.plan, Jobs(work, scratch, Workers(work.plan.output))
+                self._plan, self._in_job = work.plan, Jobs(work, scratch, Pool(work.plan.output))
         self.output = str(Layout(self._plan.output).output)
         patches.skip_search_for_pipes()
         patches.shorten_messages(workflow, ExplainedError.__name__)
@@ -158,11 +160,11 @@ class Fairtrial:
     # What the rules run.
 
     def in_worker(self, step: Callable[[AnyTask], None], output: Sequence[str], log: Sequence[str]) -> None:
-        with _explained():
+        with self._explained():
             self._jobs.make(step, list(map(str, output)), Path(log[0]))
 
     def run_batch(self, receipt: str, attempt: int, log: Sequence[str]) -> None:
-        with _explained():
+        with self._explained():
             self._jobs.run_batch(Path(receipt).stem, int(attempt), Path(log[0]))
         Path(receipt).touch()
 
@@ -175,10 +177,21 @@ class Fairtrial:
     def finish(self, succeeded: bool) -> None:
         with _exit_on_user_error():
             troubles = self.session.finish(succeeded)
-            if self._signal:
-                sys.exit(128 + self._signal)
-            if troubles:
-                raise UserError("\nfairtrial: ".join(troubles))
+        if self._signal:
+            sys.exit(128 + self._signal)
+        write_status(succeeded and not troubles, list(dict.fromkeys([*self._errors, *troubles])))
+        if troubles:
+            sys.exit("\n".join(f"fairtrial: {trouble}" for trouble in troubles))
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except UserError as error:
+            if not isinstance(error, Stopped):
+                self._errors.append(str(error))
+                print(f"fairtrial: {error}", file=sys.stderr, flush=True)
+            raise ExplainedError from None
 
     @property
     def _jobs(self) -> Jobs:
@@ -190,7 +203,7 @@ class Fairtrial:
         if self._session is None:
             with _exit_on_user_error():
                 request, execution = self._request(), self._workflow.execution_settings
-                self._session = Session(self._plan, request, self._workers, 1 + (execution.retries if execution else 0))
+                self._session = Session(self._plan, request, self._pool, 1 + (execution.retries if execution else 0))
                 if request.runs and (request.on_cluster or not execution.use_threads):
                     self._session.hand_over()
                     os.environ[_SCRATCH_VARIABLE] = str(self._session.scratch.folder)
@@ -220,7 +233,7 @@ class Fairtrial:
         return Request(targets, forced, dag.forceall, True, not executor.dryrun_exec, on_cluster, sizes.cores or 1)
 
     def _stop_on_signals(self) -> None:
-        """Snakemake waits for its threads, and they wait for the workers."""
+        """Snakemake waits for its threads, and they wait for the pool."""
 
         def stop(number: int, _: Any) -> None:
             if self._signal:
@@ -229,7 +242,7 @@ class Fairtrial:
             if number == signal.SIGHUP:  # Its terminal is gone, and writing there would fail.
                 for stream in (stream for stream in (1, 2) if stat.S_ISCHR(os.fstat(stream).st_mode)):
                     os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
-            self._session.stop() if self._session else self._workers.pool.stop()
+            self._session.stop() if self._session else self._pool.stop()
             atexit.register(print, f"fairtrial: {STOPPED}", file=sys.stderr)
             sys.exit(128 + number)
 
@@ -244,20 +257,11 @@ def _unasked(resource: str) -> int | None:
 
 
 @contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        if not isinstance(error, Stopped):
-            print(f"fairtrial: {error}", file=sys.stderr, flush=True)
-        raise ExplainedError from None
-
-
-@contextmanager
 def _exit_on_user_error() -> Iterator[None]:
     try:
         yield
     except UserError as error:
+        write_status(False, [str(error)])
         sys.exit(f"fairtrial: {error}")
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
