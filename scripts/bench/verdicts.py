@@ -9,10 +9,10 @@ from scipy.special import expit
 
 from bench.case import OURS, Case, Contender, Run, Work
 from fairtrial.stats.best import best_of
-from fairtrial.stats.design import Design
 from fairtrial.stats.estimate import judge
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
+from fairtrial.stats.row_test import Design
 
 ROWS, TRIALS, METHODS = 50_000, 10, "abcde"
 

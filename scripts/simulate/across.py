@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairtrial.stats.across import may_be_best
 from fairtrial.stats.comparisons import LEVEL, datasets_needed, holm
-from fairtrial.stats.signed_rank import lead, wilcoxon_p
+from fairtrial.stats.rank_tests import lead, wilcoxon_p
 
 # Each method's true merit, in standard deviations of its score on a dataset; the datasets; whether tails are heavy.
 WORLDS = {

@@ -5,11 +5,11 @@ from itertools import combinations
 
 import numpy as np
 
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.design import Design
-from fairtrial.stats.estimate import Estimate, from_corrected_t
+from fairtrial.stats.estimate import Estimate, corrected_t
 from fairtrial.stats.evidence import from_losses, from_predictions
 from fairtrial.stats.metrics import Metric, Scored
+from fairtrial.stats.row_test import Design
+from fairtrial.stats.scoring import best_threshold
 from simulate.learners import LeastSquares, Parts
 from simulate.worlds import Contest, Table, World
 
@@ -48,7 +48,7 @@ def run_study(world: World, contest: Contest, rng: np.random.Generator) -> Study
     pairs = list(combinations(predictions, 2))
     fitted_here = not design.resampled and world.metric is None
     return Study(
-        {(a, b): from_corrected_t(corrected_t(test.scores[a] - test.scores[b], overlap)) for a, b in pairs},
+        {(a, b): corrected_t(test.scores[a] - test.scores[b], overlap) for a, b in pairs},
         {(a, b): test.difference(a, b) for a, b in pairs},
         np.array([scores.mean() for scores in test.scores.values()]),
         _errors_on_new_rows(world, contest, table, parts, rng) if fitted_here else None,
@@ -71,7 +71,7 @@ def _scored(metric: Metric, table: Table, predictions: np.ndarray, parts: Parts)
     # On a fixed test set the classifier comes ready-made, threshold and all.
     tuned = metric.decisions and len(predictions) > 1
     return [
-        replace(on(test, prediction), threshold=metric.threshold(on(validation, prediction)) if tuned else None)
+        replace(on(test, prediction), threshold=best_threshold(metric, on(validation, prediction)) if tuned else None)
         for prediction, validation, test in zip(predictions, parts.validation, parts.test, strict=True)
     ]
 

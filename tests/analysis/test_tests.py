@@ -11,10 +11,14 @@ from analysis_support import R2
 from fairtrial.optimisers.results import TEST_ERROR
 from fairtrial.stats.across import rank_methods
 from fairtrial.stats.comparisons import holm, pairs_to_compare
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.estimate import Estimate, from_corrected_t, judge, judge_as_published
-from fairtrial.stats.friedman import critical_difference, friedman
-from fairtrial.stats.signed_rank import bayesian_signed_rank, posterior_weights, wilcoxon_p
+from fairtrial.stats.estimate import Estimate, corrected_t, judge
+from fairtrial.stats.rank_tests import (
+    bayesian_signed_rank,
+    critical_difference,
+    friedman,
+    posterior_weights,
+    wilcoxon_p,
+)
 
 SEEDS = range(8)
 
@@ -38,7 +42,6 @@ def test_no_overlap_is_the_paired_t_test(seed):
     assert (ours.p, ours.low, ours.high) == pytest.approx((theirs.pvalue, *theirs.confidence_interval()))
 
 
-@pytest.mark.parametrize("rule", [judge, judge_as_published])
 @pytest.mark.parametrize(
     ("mean", "error", "sign", "expected"),
     [
@@ -50,27 +53,27 @@ def test_no_overlap_is_the_paired_t_test(seed):
         (np.nan, np.nan, 1, "undecided"),
     ],
 )
-def test_verdict(rule, mean, error, sign, expected):
-    judged, _ = rule([Estimate(mean, error, 50), Estimate(0, 1, 50)], [0.01] * 2, sign)
+def test_verdict(mean, error, sign, expected):
+    judged, _ = judge([Estimate(mean, error, 50), Estimate(0, 1, 50)], [0.01] * 2, sign)
     assert judged.verdict == expected
     assert expected == "equivalent" or (judged.low > 0 or judged.high < 0) == (expected != "undecided")
 
 
-def published(mean, sd, trials, overlap=1 / 3, others=0):
+def by_trials(mean, sd, trials, overlap=1 / 3, others=0):
     test = corrected_t(mean + sd * stats.zscore(np.arange(trials), ddof=1), overlap)
-    return judge_as_published([from_corrected_t(test), *[Estimate(np.nan)] * others], [0.01] * (others + 1), 1)[0]
+    return judge([test, *[Estimate(0, 1, 50)] * others], [0.01] * (others + 1), 1)[0]
 
 
 @pytest.mark.parametrize(("mean", "sd", "outcome"), [(0.02, 0.012, "better"), (0.001, 0.006, "equivalent")])
 def test_trials_needed_is_the_first_that_gives_a_verdict(mean, sd, outcome):
-    needed = published(mean, sd, 3, others=2).trials_needed
-    verdicts = [published(mean, sd, trials, others=2).verdict for trials in (needed - 1, needed)]
+    needed = by_trials(mean, sd, 3, others=2).trials_needed
+    verdicts = [by_trials(mean, sd, trials, others=2).verdict for trials in (needed - 1, needed)]
     assert verdicts == ["undecided", outcome]
 
 
 def test_more_splits_of_the_same_rows_cannot_settle_everything():
-    assert published(0.03, 0.03, 5).trials_needed is None
-    assert published(0.03, 0.03, 5, overlap=0).trials_needed == 7
+    assert by_trials(0.03, 0.03, 5).trials_needed is None
+    assert by_trials(0.03, 0.03, 5, overlap=0).trials_needed == 7
 
 
 def test_holm_matches_statsmodels():

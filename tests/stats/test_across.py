@@ -8,7 +8,7 @@ from fairtrial.models.study import ModelStudy
 from fairtrial.report.page.leaderboard import mean_ranks_table
 from fairtrial.stats.across import datasets_to_rule_out, may_be_best, rank_methods
 from fairtrial.stats.comparisons import datasets_needed
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from simulate.across import WORLDS, simulate
 
 ERROR = Measure("error", "error", higher_is_better=False)

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from fairtrial.stats.best import Best, best_of
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.estimate import Estimate, from_corrected_t
+from fairtrial.stats.estimate import Estimate, corrected_t
 
 
 def of_means(means, sign=1, error=0.1):
@@ -42,7 +41,7 @@ def test_both_answers_hold_together_95_times_in_100(truth):
     rng, names, held = np.random.default_rng(0), list("abcdef"), []
     for _ in range(500):
         scores = dict(zip(names, rng.normal(truth, [1, 2, 1, 0.3, 1, 1], (10, 6)).T, strict=True))
-        best = best_of(names, lambda a, b, s=scores: from_corrected_t(corrected_t(s[a] - s[b], 0)), 1)
+        best = best_of(names, lambda a, b, s=scores: corrected_t(s[a] - s[b], 0), 1)
         lost = truth[0] - np.array(truth)
         held.append("a" in best.may_be_best and (lost <= list(best.most_lost.values())).all())
     assert np.mean(held) > 0.93  # two standard errors below

@@ -11,6 +11,7 @@ from sklearn import metrics as sk
 from fairtrial.errors import UserError
 from fairtrial.models.losses import cross_entropy
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
+from fairtrial.stats.scoring import best_threshold, score_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -47,8 +48,8 @@ def test_regression_scores_hold_in_any_unit(unit):
         "mae": unit * sk.mean_absolute_error(*plain),
     }
     for name, value in expected.items():
-        assert METRICS[name].score(scored) == pytest.approx(value, rel=1e-12, abs=0)
-    assert METRICS["mape"].score(scored) == pytest.approx(METRICS["mape"].score(values()))
+        assert score_of(METRICS[name], scored) == pytest.approx(value, rel=1e-12, abs=0)
+    assert score_of(METRICS["mape"], scored) == pytest.approx(score_of(METRICS["mape"], values()))
 
 
 @pytest.mark.parametrize(("classes", "present"), [(2, 2), (4, 4), (4, 3), (3, 2)])
@@ -63,7 +64,7 @@ def test_classification_scores_hold_where_a_class_is_absent(classes, present):
         "accuracy": np.mean(p.argmax(axis=1) == truth),
     }
     for name, value in expected.items():
-        assert METRICS[name].score(scored) == pytest.approx(value, rel=1e-12)
+        assert score_of(METRICS[name], scored) == pytest.approx(value, rel=1e-12)
 
 
 def test_the_other_scores_are_scikit_learns():
@@ -80,7 +81,7 @@ def test_the_other_scores_are_scikit_learns():
         ("balanced_accuracy", two, sk.balanced_accuracy_score(two.truth, calls)),
     ]
     for name, scored, score in expected:
-        assert METRICS[name].score(scored) == pytest.approx(score), name
+        assert score_of(METRICS[name], scored) == pytest.approx(score), name
 
 
 @pytest.mark.parametrize("metric", METRICS.values(), ids=METRICS)
@@ -89,9 +90,9 @@ def test_a_weight_counts_as_copies_of_its_row(metric):
     weights = np.arange(80) % 4
     copies = Scored(*(np.repeat(part, weights, axis=0) for part in (scored.rows, scored.truth, scored.prediction)))
     weighted = replace(scored, weights=weights.astype(float))
-    assert metric.score(weighted) == pytest.approx(metric.score(copies))
-    assert metric.score(replace(weighted, threshold=metric.threshold(weighted))) == pytest.approx(
-        metric.score(replace(copies, threshold=metric.threshold(copies)))
+    assert score_of(metric, weighted) == pytest.approx(score_of(metric, copies))
+    assert score_of(metric, replace(weighted, threshold=best_threshold(metric, weighted))) == pytest.approx(
+        score_of(metric, replace(copies, threshold=best_threshold(metric, copies)))
     )
 
 
@@ -99,23 +100,23 @@ def test_a_weight_counts_as_copies_of_its_row(metric):
 def test_perfect_predictions_are_better_and_missing_ones_have_no_score(metric):
     scored = example(metric)
     perfect = replace(scored, prediction=scored.truth if metric.task == "regression" else np.eye(2)[scored.truth])
-    assert metric.sign * (metric.score(perfect) - metric.score(scored)) > 0
+    assert metric.sign * (score_of(metric, perfect) - score_of(metric, scored)) > 0
     scored.prediction[0] = np.nan
-    assert np.isnan(metric.score(scored))
+    assert np.isnan(score_of(metric, scored))
 
 
 def test_undefined_scores_are_nan():
-    assert np.isnan(METRICS["r2"].score(replace(values(), truth=np.full(80, 0.1))))
+    assert np.isnan(score_of(METRICS["r2"], replace(values(), truth=np.full(80, 0.1))))
     one_class = replace(labels(present=1), threshold=2.0)
     for name in ("auc", "average_precision", "balanced_accuracy", "f1"):
-        assert np.isnan(METRICS[name].score(one_class)), name
+        assert np.isnan(score_of(METRICS[name], one_class)), name
 
 
 def test_predictions_that_a_metric_cannot_take_are_clipped_and_counted():
     scored = Scored(np.arange(3), np.array([1.0, 0, 2]), np.array([-3.0, 0, 2]))
     assert [METRICS[name].clipped(scored) for name in ("rmsle", "poisson_deviance", "mae")] == [1, 2, 0]
-    assert METRICS["rmsle"].score(scored) == pytest.approx(np.log(2) / np.sqrt(3))
-    assert np.isfinite(METRICS["poisson_deviance"].score(scored))
+    assert score_of(METRICS["rmsle"], scored) == pytest.approx(np.log(2) / np.sqrt(3))
+    assert np.isfinite(score_of(METRICS["poisson_deviance"], scored))
 
 
 def test_a_target_that_a_metric_cannot_judge_is_named():
@@ -129,15 +130,15 @@ def test_a_target_that_a_metric_cannot_judge_is_named():
 @pytest.mark.parametrize("name", ["f1", "accuracy", "balanced_accuracy"])
 def test_no_cut_beats_the_threshold(name, positive):
     metric, scored = METRICS[name], replace(labels(rows=40), positive=positive)
-    best = max(metric.score(replace(scored, threshold=cut)) for cut in scored.prediction[:, positive])
-    assert metric.score(replace(scored, threshold=metric.threshold(scored))) == pytest.approx(best)
+    best = max(score_of(metric, replace(scored, threshold=cut)) for cut in scored.prediction[:, positive])
+    assert score_of(metric, replace(scored, threshold=best_threshold(metric, scored))) == pytest.approx(best)
 
 
 def test_thresholds_are_for_decisions_between_two_classes():
-    assert METRICS["auc"].threshold(labels()) is None
-    assert METRICS["mae"].threshold(values()) is None
-    assert METRICS["f1"].threshold(labels(3)) is None
-    assert METRICS["f1"].threshold(labels(present=1)) == 0.5
+    assert best_threshold(METRICS["auc"], labels()) is None
+    assert best_threshold(METRICS["mae"], values()) is None
+    assert best_threshold(METRICS["f1"], labels(3)) is None
+    assert best_threshold(METRICS["f1"], labels(present=1)) == 0.5
 
 
 def test_a_cost_gets_decisions_at_the_cheapest_threshold():
@@ -149,21 +150,21 @@ def test_a_cost_gets_decisions_at_the_cheapest_threshold():
     truth = (rng.random(20_000) > chance).astype(int)
     scored = Scored(np.arange(20_000), truth, np.c_[chance, 1 - chance], positive=0)
     metric = own_metric(cost, "cost", "classification", higher_is_better=False, decisions=True)
-    cut = metric.threshold(scored)
+    cut = best_threshold(metric, scored)
     assert cut == pytest.approx(0.1, abs=0.03)
-    assert metric.score(replace(scored, threshold=cut)) == cost(truth == 0, chance >= cut)
+    assert score_of(metric, replace(scored, threshold=cut)) == cost(truth == 0, chance >= cut)
 
 
 def test_an_own_metric_gets_the_positive_probability_and_the_weights():
     scored = replace(labels(), positive=0, weights=np.arange(80.0))
     metric = own_metric(sk.average_precision_score, "ap", "classification", higher_is_better=True, decisions=False)
-    assert metric.score(scored) == pytest.approx(METRICS["average_precision"].score(scored))
-    assert metric.threshold(scored) is None
+    assert score_of(metric, scored) == pytest.approx(score_of(METRICS["average_precision"], scored))
+    assert best_threshold(metric, scored) is None
 
 
 def test_an_own_metric_that_takes_no_weights_or_fails_is_refused_by_name():
     metric = own_metric(lambda truth, prediction: truth - prediction, "gap", "regression", False, decisions=False)
     with pytest.raises(UserError, match="'gap' cannot take them"):
-        metric.score(replace(values(), weights=np.ones(80)))
+        score_of(metric, replace(values(), weights=np.ones(80)))
     with pytest.raises(UserError, match="'gap' must return one number"):
-        metric.score(values())
+        score_of(metric, values())

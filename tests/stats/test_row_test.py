@@ -7,12 +7,12 @@ import pytest
 from scipy import stats
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.design import Design, unit_codes
-from fairtrial.stats.estimate import Estimate, from_corrected_t, judge
+from fairtrial.stats.estimate import Estimate, judge
 from fairtrial.stats.evidence import from_losses, from_predictions
 from fairtrial.stats.influence import influence
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
+from fairtrial.stats.row_test import Design, unit_codes
+from fairtrial.stats.scoring import score_of
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -49,10 +49,10 @@ def test_influence_is_the_derivative_of_the_score_by_a_rows_weight(metric, class
     weights = np.random.default_rng(5).lognormal(size=60)
     scored = replace(predictions(metric, 60, classes), weights=weights, positive=0, threshold=0.4)
     score, values = influence(metric, scored)
-    assert score == pytest.approx(metric.score(scored), rel=1e-12)
+    assert score == pytest.approx(score_of(metric, scored), rel=1e-12)
     by_class = metric.name in ("auc", "average_precision", "balanced_accuracy", "f1")
     for row in range(8):
-        nudged = metric.score(replace(scored, weights=weights * (1 + 1e-6 * (scored.rows == row))))
+        nudged = score_of(metric, replace(scored, weights=weights * (1 + 1e-6 * (scored.rows == row))))
         size = (scored.truth == scored.truth[row]).sum()
         bessel = np.sqrt(size / (size - 1)) if by_class else 1
         assert values[row] == pytest.approx((nudged - score) / 1e-6 * bessel, rel=1e-4, abs=1e-8)
@@ -207,12 +207,6 @@ def test_what_cannot_be_tested_has_no_p():
 def test_methods_on_other_rows_are_refused():
     with pytest.raises(ValueError, match="same rows"):
         difference(MAE, [predictions(MAE)], [part(predictions(MAE), np.arange(200)[::-1])])
-
-
-def test_the_corrected_t_test_keeps_its_figures():
-    test = corrected_t(np.random.default_rng(0).normal(size=10), 1 / 3)
-    found = from_corrected_t(test)
-    assert (found.low, found.high, found.p) == pytest.approx((test.low, test.high, test.p))
 
 
 def test_the_detectable_difference_is_found_four_times_in_five():

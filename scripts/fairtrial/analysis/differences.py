@@ -8,12 +8,10 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.results import StudyResults
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.design import Design
-from fairtrial.stats.estimate import Estimate, Judgement, from_corrected_t, judge, judge_as_published
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.round_off import differences
-from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.comparisons import differences
+from fairtrial.stats.estimate import Estimate, Judgement, corrected_t, judge
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.tables.splitters import linked_rows
 
 KINDS: dict[str, Literal["splits", "folds", "fixed", "windows"]] = {
@@ -49,7 +47,7 @@ class Contest:
             return Estimate(np.nan, trials=len(more))
         gaps = differences(more, less)
         if self.rows is None:
-            return from_corrected_t(corrected_t(gaps, self.overlap))
+            return corrected_t(gaps, self.overlap)
         # The mean is that of the reported scores, which may have been summed at another precision.
         return replace(self.rows.contrast(dict.fromkeys(plus, 1) | dict.fromkeys(minus, -1)), mean=float(gaps.mean()))
 
@@ -59,7 +57,7 @@ class Contest:
         return float(self.margin * size)
 
     def judge(self, family: Sequence[Estimate], margins: Sequence[float]) -> list[Judgement]:
-        return (judge if self.rows else judge_as_published)(family, margins, self.measure.sign)
+        return judge(family, margins, self.measure.sign)
 
     def judge_pairs(self, pairs: Sequence[tuple[str, str]]) -> list[tuple[Estimate, Judgement]]:
         family = [self.difference(*pair) for pair in pairs]

@@ -10,13 +10,11 @@ import pandas as pd
 from fairtrial.analysis.prediction_table import Predictions
 from fairtrial.errors import UserError
 from fairtrial.stats.choice import Choice, choose
-from fairtrial.stats.comparisons import pairs_to_compare
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.design import Design
-from fairtrial.stats.estimate import Estimate, from_corrected_t, judge
+from fairtrial.stats.comparisons import differences, pairs_to_compare
+from fairtrial.stats.estimate import Estimate, corrected_t, judge
 from fairtrial.stats.evidence import from_predictions
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.round_off import differences
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.row_test import Design
 from fairtrial.wording import listed
 
 OPPOSITE = {"better": "worse", "worse": "better"}
@@ -42,7 +40,7 @@ def of_folds(scores: pd.DataFrame, test_share: float, measure: Measure) -> Verdi
             return Estimate(np.nan)
         gaps = differences(scores[a].to_numpy(), scores[b].to_numpy())
         # One fit on one test set, written down several times, is still one measurement.
-        return from_corrected_t(corrected_t(gaps[:1] if constant[a] and constant[b] else gaps, overlap))
+        return corrected_t(gaps[:1] if constant[a] and constant[b] else gaps, overlap)
 
     found = _judged(scores.mean(skipna=False).to_dict(), difference, measure)
     if constant.sum() > 1:

@@ -10,6 +10,7 @@ from fairtrial.analysis.score_table import MOST_METHODS
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import METRICS, Metric, Scored
+from fairtrial.stats.scoring import score_of
 from fairtrial.tables.formats.spelling import folded, number_text
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.names import column_list, find_column, find_columns
@@ -162,6 +163,8 @@ def _remarks(metric: Metric, methods: dict[str, Scored]) -> list[str]:
         for name, scored in methods.items()
         if (clipped := metric.clipped(scored))
     ]
-    if all(scored.prediction.shape[1:] == (2,) and METRICS["auc"].score(scored) < 0.5 for scored in methods.values()):
+    if all(
+        scored.prediction.shape[1:] == (2,) and score_of(METRICS["auc"], scored) < 0.5 for scored in methods.values()
+    ):
         notes.append("Every method is worse than chance. If the probabilities are the other class's, give --positive.")
     return notes

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from fairtrial.stats import elo
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL, p_value
+from fairtrial.stats.rank_tests import FEWEST_FOR_ELO
 from fairtrial.wording import listing, number
 
 
@@ -43,5 +43,5 @@ def may_be_best_sentence(ranks: pd.DataFrame) -> str:
 def elo_sentence(ranks: pd.DataFrame) -> str:
     rates = "The win rate is over all rivals and datasets, with a tie as half."
     if ranks["elo"].isna().all():
-        return f"{rates} Elo takes at least {elo.FEWEST_DATASETS} datasets."
+        return f"{rates} Elo takes at least {FEWEST_FOR_ELO} datasets."
     return f"{rates} A lead of 400 Elo means odds of ten to one on a dataset."

@@ -12,9 +12,8 @@ import pandas as pd
 
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
-from fairtrial.stats.design import Design
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.layout import Run, StudyFiles, read_run
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.splitters import Split

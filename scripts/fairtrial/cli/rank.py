@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.score_table import read_scores
     from fairtrial.stats.across import rank_methods
     from fairtrial.stats.comparisons import pairs_to_compare
-    from fairtrial.stats.measure import Measure
+    from fairtrial.stats.metrics import Measure
 
     baseline, margin = arguments.baseline, arguments.margin
     check_margin(margin)

@@ -82,7 +82,7 @@ def _from_scores(arguments: argparse.Namespace) -> tuple["Verdicts", str, list[s
     from fairtrial.analysis.outside_verdicts import of_folds
     from fairtrial.analysis.score_layouts import Roles
     from fairtrial.analysis.score_table import read_fold_scores
-    from fairtrial.stats.measure import Measure
+    from fairtrial.stats.metrics import Measure
     from fairtrial.wording import count
 
     roles = Roles(arguments.fold_column, arguments.method_column, arguments.score_column)

@@ -12,6 +12,7 @@ from fairtrial.models.prepared import columns_named, refuse_unsettled_dates
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import ModelStudy
 from fairtrial.stats.metrics import Scored
+from fairtrial.stats.scoring import score_of
 from fairtrial.tables.dataset import Dataset
 from fairtrial.training import refuse_params
 
@@ -47,7 +48,7 @@ def _refuse_metric(judge: Judge, table: Dataset) -> None:
     else:
         truth, sure = truth.astype(int), np.eye(len(table.classes)) * 0.98 + 0.02 / len(table.classes)
         right, wrong = sure[truth], sure[(truth + 1) % len(table.classes)]
-    best, worst = (metric.score(judge.focused(Scored(rows, truth, each, table.weights))) for each in (right, wrong))
+    best, worst = (score_of(metric, judge.focused(Scored(rows, truth, each, table.weights))) for each in (right, wrong))
     if not metric.sign * best > metric.sign * worst and not (np.isfinite(best) and np.isnan(worst)):
         gets = (
             ""

@@ -10,6 +10,7 @@ from fairtrial.files import value_digest
 from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.scoring import Judge, scored
 from fairtrial.models.study import ENSEMBLE
+from fairtrial.stats.scoring import score_of
 from fairtrial.store.layout import Run
 
 ROUNDS = 40
@@ -62,4 +63,4 @@ def _loss_on(arrays: dict[str, Any], judge: Judge) -> Loss:
         return lambda prediction: cross_entropy(validation.truth, prediction, validation.weights)
     if metric.name in ("r2", "rmse") and not metric.function:
         return lambda prediction: rmse(validation.truth, prediction, validation.weights)
-    return lambda prediction: -metric.sign * metric.score(replace(validation, prediction=prediction))
+    return lambda prediction: -metric.sign * score_of(metric, replace(validation, prediction=prediction))

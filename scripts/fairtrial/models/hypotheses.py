@@ -10,10 +10,9 @@ from fairtrial.analysis.differences import Contest, Referee
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.analysis.verdicts import verdicts_of
 from fairtrial.models.two_digits import CELL, Measures, two_digit_outcome
-from fairtrial.stats.corrected_t import corrected_t
-from fairtrial.stats.estimate import Estimate
-from fairtrial.stats.round_off import differences
-from fairtrial.stats.signed_rank import wilcoxon_p
+from fairtrial.stats.comparisons import differences
+from fairtrial.stats.estimate import Estimate, corrected_t
+from fairtrial.stats.rank_tests import wilcoxon_p
 
 RIVALS = ["mlp", "xgboost"]
 HELPED_MORE = {"better": "mlp", "worse": "xgboost", "equivalent": "neither", "undecided": "undecided"}

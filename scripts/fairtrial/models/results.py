@@ -24,10 +24,9 @@ from fairtrial.models.predictions import write_predictions
 from fairtrial.models.refit.choices import write_choices
 from fairtrial.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
 from fairtrial.models.study import TASKS, ModelStudy
-from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_predictions
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.archive import write_archive
 from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital

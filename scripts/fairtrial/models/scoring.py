@@ -11,8 +11,8 @@ from fairtrial.config.study import Functions
 from fairtrial.errors import UserError
 from fairtrial.files import bytes_digest
 from fairtrial.models.study import ModelStudy
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.metrics import METRICS, Metric, Scored, own_metric
+from fairtrial.stats.metrics import METRICS, Measure, Metric, Scored, own_metric
+from fairtrial.stats.scoring import best_threshold, score_of
 from fairtrial.wording import listed
 
 if TYPE_CHECKING:
@@ -46,7 +46,7 @@ def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
     task = "regression" if test.prediction.ndim == 1 else "classification"
     digest = bytes_digest(b"".join(values.tobytes() for name, values in arrays.items() if name.startswith("test_")))
     if digest not in _scored_before:
-        _scored_before[digest] = {figure: METRICS[name].score(test) for figure, name in FIGURES[task].items()}
+        _scored_before[digest] = {figure: score_of(METRICS[name], test) for figure, name in FIGURES[task].items()}
     return dict(_scored_before[digest])
 
 
@@ -93,11 +93,11 @@ class Judge:
     def figures(self, arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
         """The metric's columns of runs.csv."""
         metric, validation = self.metric, self.part(arrays, "validation", None)
-        threshold = metric.threshold(validation)
+        threshold = best_threshold(metric, validation)
         test = self.part(arrays, "test", threshold)
         figures = {
-            "validation_metric": metric.score(replace(validation, threshold=threshold)),
-            "test_metric": metric.score(test),
+            "validation_metric": score_of(metric, replace(validation, threshold=threshold)),
+            "test_metric": score_of(metric, test),
         }
         if threshold is not None:
             figures["threshold"] = threshold

@@ -9,8 +9,8 @@ from scipy import stats
 
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.stats.comparisons import pairs_to_compare
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.signed_rank import chance_range
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.rank_tests import chance_range
 
 Measures = Mapping[str, Measure]  # by task
 VARIANT = ["task", "preprocessing"]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from fairtrial.analysis.scores import whole_mean
 from fairtrial.stats.across import rank_methods
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.store.layout import Run
 
 WORK = Measure("work", "work", higher_is_better=False, relative=True, margin=0.05, unit="connection traversals")

@@ -18,10 +18,9 @@ from fairtrial.optimisers.matching import WORK
 from fairtrial.optimisers.methods.interface import GRADIENT_PASSES
 from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.optimisers.uncounted import slow_plug_ins
-from fairtrial.stats.design import Design
 from fairtrial.stats.evidence import from_losses
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital
 

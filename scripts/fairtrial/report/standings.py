@@ -14,7 +14,7 @@ from fairtrial.analysis.scores import whole_mean
 from fairtrial.report.page.cells import rows_like
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.estimate import Estimate
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 
 Results = TypeVar("Results", bound=StudyResults)
 Value = TypeVar("Value")

@@ -10,10 +10,19 @@ import pandas as pd
 from scipy.stats import rankdata
 
 from fairtrial.seeds import derive_seed
-from fairtrial.stats import elo, friedman, signed_rank
-from fairtrial.stats.comparisons import LEVEL, holm
-from fairtrial.stats.measure import Measure
-from fairtrial.stats.round_off import differences, merge_close
+from fairtrial.stats.comparisons import LEVEL, differences, holm, merge_close
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.rank_tests import (
+    bayesian_signed_rank,
+    bootstrap_intervals,
+    critical_difference,
+    elo_ratings,
+    friedman,
+    lead,
+    posterior_weights,
+    wilcoxon_p,
+    win_rates,
+)
 from fairtrial.wording import count
 
 TEST_COLUMNS = [
@@ -51,8 +60,8 @@ def rank_methods(
     tests = dict.fromkeys(TEST_COLUMNS, np.nan)
     low = high = np.full(methods, np.nan)
     if datasets > 1 and methods > 1:
-        tests = friedman.friedman(ranks) | {"critical_difference": friedman.critical_difference(datasets, methods)}
-        low, high = friedman.bootstrap_intervals(ranks, np.random.default_rng(derive_seed(seed, "bootstrap")))
+        tests = friedman(ranks) | {"critical_difference": critical_difference(datasets, methods)}
+        low, high = bootstrap_intervals(ranks, np.random.default_rng(derive_seed(seed, "bootstrap")))
     tested = _test_pairs(merit, measure.relative, margin, pairs, seed)
     beaten = {*tested.loc[tested["verdict"] == "worse", "a"], *tested.loc[tested["verdict"] == "better", "b"]}
     mean_ranks = pd.DataFrame(
@@ -64,8 +73,8 @@ def rank_methods(
             "datasets": datasets,
             "unscored": table.isna().sum().to_numpy(),
             "may_be_best": table.columns.isin(may_be_best(merit, measure.relative, beaten)),
-            "elo": elo.ratings(ranks, list(table.columns).index(baseline) if baseline in table.columns else None),
-            "win_rate": elo.win_rates(ranks),
+            "elo": elo_ratings(ranks, list(table.columns).index(baseline) if baseline in table.columns else None),
+            "win_rate": win_rates(ranks),
         }
     )
     cells = pd.MultiIndex.from_product([table.index, table.columns], names=["dataset", "method"])
@@ -91,8 +100,8 @@ def may_be_best(merit: pd.DataFrame, relative: bool = False, beaten: Collection[
     for a, b in combinations(merits, 2):
         if not {a, b} <= out:
             gains = _gains(merits[a], merits[b], relative, 0)
-            if signed_rank.wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns):
-                out.add(b if signed_rank.lead(gains) > 0 else a)
+            if wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns):
+                out.add(b if lead(gains) > 0 else a)
     kept = [method for method in merits if method not in out]
     return kept or list(merits)  # Methods can beat each other in a circle.
 
@@ -125,11 +134,11 @@ def _gains(a: np.ndarray, b: np.ndarray, relative: bool, margin: float) -> np.nd
 def _test_pairs(
     merit: pd.DataFrame, relative: bool, margin: float, pairs: list[tuple[str, str]], seed: int
 ) -> pd.DataFrame:
-    weights = signed_rank.posterior_weights(len(merit), np.random.default_rng(derive_seed(seed, "signed rank")))
+    weights = posterior_weights(len(merit), np.random.default_rng(derive_seed(seed, "signed rank")))
     failures = merit.isna().sum()
     all_gains = [_gains(merit[a].to_numpy(float), merit[b].to_numpy(float), relative, margin) for a, b in pairs]
     tested = len(merit) > 1
-    p = np.array([signed_rank.wilcoxon_p(gains) if tested else np.nan for gains in all_gains])
+    p = np.array([wilcoxon_p(gains) if tested else np.nan for gains in all_gains])
     rows = []
     for (a, b), gains, p_raw, p_holm in zip(pairs, all_gains, p, holm(p), strict=True):
         notes = [
@@ -139,8 +148,8 @@ def _test_pairs(
         ]
         verdict = "undecided"
         if p_holm < LEVEL and not notes:
-            verdict = "better" if signed_rank.lead(gains) > 0 else "worse"
-        chances = signed_rank.bayesian_signed_rank(gains, margin, weights) if tested else (np.nan,) * 3
+            verdict = "better" if lead(gains) > 0 else "worse"
+        chances = bayesian_signed_rank(gains, margin, weights) if tested else (np.nan,) * 3
         note = " ".join(notes) if tested else "One dataset allows no test across datasets."
         rows.append((a, b, *_record(gains), p_raw, p_holm, verdict, *chances, note))
     return pd.DataFrame(rows, columns=PAIR_COLUMNS)

@@ -1,13 +1,12 @@
 """A difference with its standard error, from whichever test, and the verdicts on a family of them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
 from fairtrial.stats.comparisons import LEVEL, holm, holm_factors
-from fairtrial.stats.corrected_t import PairedTest
 
 POWER = 0.8
 MOST_TRIALS = 1000  # the estimate of further trials looks no further
@@ -46,19 +45,24 @@ class Estimate:
         """The true difference that a test at `level` would find four times in five."""
         return float(stdtrit(self.df, POWER) - stdtrit(self.df, level / 2)) * self.standard_error
 
-    def trials_needed(self, margin: float, level: float = LEVEL, margin_level: float | None = None) -> int | None:
+    def trials_needed(self, margin: float, level: float = LEVEL) -> int | None:
         """The fewest trials that would give a verdict, if the mean and the spreads stayed as they are."""
         trials = np.arange(self.trials + 1, MOST_TRIALS + 1)
         errors = self.standard_error * np.sqrt(self.lasting + (1 - self.lasting) * self.trials / trials)
         df = np.maximum(self.df, trials - 1)
         differs = -stdtrit(df, level / 2) * errors < abs(self.mean)
-        enough = trials[differs | (abs(self.mean) - stdtrit(df, (margin_level or level) / 2) * errors <= margin)]
+        enough = trials[differs | (abs(self.mean) - stdtrit(df, level / 2) * errors <= margin)]
         return int(enough[0]) if len(enough) else None
 
 
-def from_corrected_t(test: PairedTest) -> Estimate:
-    factor = 1 / test.trials + test.overlap
-    return Estimate(test.mean, test.sd * factor**0.5, test.trials - 1, test.trials, test.overlap / factor)
+def corrected_t(differences: np.ndarray, overlap: float) -> Estimate:
+    """The corrected resampled t-test (Nadeau and Bengio 2003). `overlap` is test rows / training rows.
+
+    Random splits of one dataset share rows, so the plain t-test, whose overlap is 0, is far too sure.
+    """
+    trials, factor = len(differences), 1 / len(differences) + overlap
+    sd = np.nan if trials < 2 else 0.0 if np.ptp(differences) == 0 else float(np.std(differences, ddof=1))
+    return Estimate(float(np.mean(differences)), sd * factor**0.5, trials - 1, trials, overlap / factor)
 
 
 @dataclass(frozen=True)
@@ -85,24 +89,6 @@ def judge(family: Sequence[Estimate], margins: Sequence[float], sign: int) -> li
         _judgement(estimate, float(p_holm), float(LEVEL / factor), margin, sign)
         for estimate, p_holm, factor, margin in zip(family, adjusted, factors, margins, strict=True)
     ]
-
-
-def judge_as_published(family: Sequence[Estimate], margins: Sequence[float], sign: int) -> list[Judgement]:
-    """The rule of `verdict_test: corrected-t`: untested pairs count for Holm, and equivalence is not adjusted."""
-    p = np.array([estimate.p for estimate in family])
-    adjusted, factors = holm(p), holm_factors(p)
-    left = ~(adjusted < LEVEL)
-    judgements = []
-    for estimate, p_holm, factor, stopped, margin in zip(family, adjusted, factors, left, margins, strict=True):
-        judged = _judgement(estimate, float(p_holm), LEVEL, margin, sign)
-        if judged.verdict != "equivalent":
-            judged = _judgement(
-                estimate, float(p_holm), float(LEVEL / (left.sum() if stopped else factor)), margin, sign
-            )
-        if judged.verdict == "undecided":
-            judged = replace(judged, trials_needed=estimate.trials_needed(margin, LEVEL / factor, LEVEL))
-        judgements.append(judged)
-    return judgements
 
 
 def _judgement(estimate: Estimate, p_holm: float, level: float, margin: float, sign: int) -> Judgement:

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from fairtrial.errors import UserError
-from fairtrial.stats.design import Design, unit_codes
 from fairtrial.stats.influence import Influence, influence, of_mean, shares
 from fairtrial.stats.metrics import Metric, Scored
-from fairtrial.stats.row_test import Influences, RowTest
-from fairtrial.stats.scoring import subset, unit_of, weighty
+from fairtrial.stats.row_test import Design, Influences, RowTest, unit_codes
+from fairtrial.stats.scoring import score_of, subset, unit_of, weighty
 
 MOST_DELETIONS = 50  # calls of a user's function, for each method and trial
 
@@ -78,7 +77,7 @@ def _by_jackknife(
     metric: Metric, methods: Mapping[str, Sequence[Scored]], rows: list[np.ndarray], design: Design
 ) -> RowTest:
     """Units are dealt into lots, the same for all trials and methods, and each lot is left out in turn."""
-    scores = {name: np.array([metric.score(scored) for scored in trials]) for name, trials in methods.items()}
+    scores = {name: np.array([score_of(metric, scored) for scored in trials]) for name, trials in methods.items()}
     ways = []
     for way, codes in unit_codes(design, rows).items():
         distinct = np.unique(np.concatenate(codes))
@@ -101,7 +100,7 @@ def _deletions(metric: Metric, scored: Scored, score: float, units: _Units) -> n
     without = np.zeros(len(units.codes))
     for lot in range(len(without)):
         try:
-            without[lot] = metric.score(subset(scored, units.of_row != lot))
+            without[lot] = score_of(metric, subset(scored, units.of_row != lot))
         except UserError:
             continue
     return score - np.where(np.isfinite(without), without, 0)
@@ -153,7 +152,7 @@ def _step(metric: Metric, trials: Sequence[Scored], tested: int) -> float:
         mistaken = scored.prediction.copy()
         mistaken[row] = np.roll(mistaken[row], 1)
         try:
-            steps.append(abs(metric.score(replace(scored, prediction=mistaken)) - metric.score(scored)))
+            steps.append(abs(score_of(metric, replace(scored, prediction=mistaken)) - score_of(metric, scored)))
         except UserError:
             continue
     return max(filter(np.isfinite, steps)) * len(truth) / tested

@@ -1,4 +1,4 @@
-"""What predictions are judged by. Every config is checked against this table, so the arithmetic is imported late."""
+"""What methods are judged by. Every config is checked against this table, so the arithmetic is in scoring.py."""
 
 from __future__ import annotations
 
@@ -7,10 +7,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
 
+from fairtrial.wording import number
+
 if TYPE_CHECKING:
     import numpy as np
 
-    from fairtrial.tables.dataset import Task
+Task = Literal["regression", "classification"]
 
 
 @dataclass(frozen=True)
@@ -41,18 +43,6 @@ class Metric:
     @property
     def sign(self) -> int:
         return 1 if self.higher_is_better else -1
-
-    def score(self, scored: Scored) -> float:
-        """NaN where it is undefined, such as AUC on rows of one class."""
-        from fairtrial.stats.scoring import score
-
-        return score(self, scored)
-
-    def threshold(self, validation: Scored) -> float | None:
-        """The best cut on these rows, where the metric judges decisions between two classes."""
-        from fairtrial.stats.thresholds import best_threshold
-
-        return best_threshold(self, validation) if self.decisions and validation.prediction.shape[1] == 2 else None
 
     def clipped(self, scored: Scored) -> int:
         """How many predictions the metric cannot take as they are."""
@@ -116,3 +106,31 @@ def _takes_weights(function: Callable[..., float]) -> bool:
     except (TypeError, ValueError):
         return False
     return True
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str  # in CSV files
+    label: str  # in prose
+    higher_is_better: bool
+    relative: bool = False  # margins and differences across datasets are shares of the pair's mean
+    margin: float = 0.0  # the largest difference that counts as none, unless the study says otherwise
+    unit: str = ""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def short(self) -> str:
+        return self.label.removeprefix("test ")
+
+    @property
+    def axis(self) -> str:
+        return self.label[0].upper() + self.label[1:] + f" ({self.unit})" * bool(self.unit)
+
+    def text(self, value: float, signed: bool = False) -> str:
+        """R² and AUC to three decimals; errors and work, which have any size, to three digits."""
+        if self.relative or not abs(value) < 100:
+            return number(value, signed=signed)
+        return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")

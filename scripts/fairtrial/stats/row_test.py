@@ -4,16 +4,18 @@ Test rows recur from trial to trial, so their part is taken from the rows themse
 beyond that is put down to seeds and training rows, and shrinks with the number of trials.
 """
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 
-from fairtrial.stats.design import Design
+from fairtrial.stats.comparisons import TOLERANCE
 from fairtrial.stats.estimate import Estimate
-from fairtrial.stats.round_off import TOLERANCE
 from fairtrial.stats.scoring import unit_of
 
+MOST_BLOCKS = 20  # of time. More would add little power, and shorter blocks miss slow drifts
 FEWEST_REPEATS = 10  # of a unit in a second trial, to tell its steady influence from that which changes with the fit
 EXCESS_KURTOSIS = 1  # at least this is assumed of a few values, as they seldom show their own tail
 MOST_MEMORY = 0.8  # the highest correlation between neighbouring blocks of time that is allowed for
@@ -21,6 +23,46 @@ FEW_UNITS = 30  # with fewer, in all or in a class, single training units sway t
 HEAVY_TAILS = 6  # so they do above this kurtosis of the errors, which is 3 for normal ones
 HANDFUL = 10  # units / kurtosis is about the number of units that carry the squared error
 UNSEEN = 2  # steps² of variance: what n rows never showed may still befall 3 in n, which is two such standard errors
+
+
+@dataclass(frozen=True)
+class Design:
+    """`folds` are K folds, repeated or not, or the user's own. `fixed` is one test set. `windows` follow in time."""
+
+    kind: Literal["splits", "folds", "fixed", "windows"]
+    training_share: float = 0.6  # of the dataset's rows, in one trial; used for splits and folds
+    clusters: np.ndarray | None = None  # a code for each row of the dataset: its group, or the row that it copies
+    times: np.ndarray | None = None  # for each row of the dataset. Without them, windows follow the row numbers
+
+    @property
+    def resampled(self) -> bool:
+        """Whether a verdict speaks of the methods. Otherwise it speaks of the models fitted to these training rows."""
+        return self.kind in ("splits", "folds")
+
+
+def unit_codes(design: Design, rows: Sequence[np.ndarray]) -> dict[str, list[np.ndarray]]:
+    """For each way in which rows hang together, and each trial, the unit of each test row.
+
+    A unit is a row, a cluster or a block of time.
+    """
+    ways = {}
+    if design.times is not None or design.kind == "windows":
+        times = list(rows) if design.times is None else [design.times[tested] for tested in rows]
+        ways["time"] = _blocks(times, design.kind == "windows")
+    if design.clusters is not None:
+        ways["cluster"] = [design.clusters[tested] for tested in rows]
+    return ways or {"row": list(rows)}
+
+
+def _blocks(times: list[np.ndarray], windows: bool) -> list[np.ndarray]:
+    """Equal times stay together, and no block crosses the end of a window."""
+    distinct = np.unique(np.concatenate(times))
+    blocks = min(MOST_BLOCKS, max(2, round(math.sqrt(len(distinct)) / 2)))
+    if not windows:
+        return [np.searchsorted(distinct, own) * blocks // len(distinct) for own in times]
+    each = math.ceil(blocks / len(times))
+    ranks = [np.unique(own, return_inverse=True)[1] for own in times]
+    return [window * each + rank * each // (rank.max() + 1) for window, rank in enumerate(ranks)]
 
 
 @dataclass(frozen=True)

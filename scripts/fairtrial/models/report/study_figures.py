@@ -17,7 +17,7 @@ from fairtrial.report.plots.dots import Panel, Series, dots_sheet
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.text import labels
 from fairtrial.report.style import INK, MethodStyle, method_styles
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import capital
 
 CONTRAST = MethodStyle(INK, "-", "D")

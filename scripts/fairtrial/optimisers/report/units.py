@@ -4,7 +4,7 @@ import pandas as pd
 
 from fairtrial.optimisers.results import TEST_CROSS_ENTROPY
 from fairtrial.optimisers.study import OptimiserStudy
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import capital
 
 WORK_AXIS = "Work (connection traversals)"

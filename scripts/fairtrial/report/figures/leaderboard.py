@@ -11,7 +11,7 @@ from fairtrial.report.plots.leaderboard import Board, Entry, leaderboard_sheet
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.text import decimals, label, number
 from fairtrial.report.style import method_styles
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import count
 
 # Resampling fewer datasets often gives an interval of no width, which would read as certainty.

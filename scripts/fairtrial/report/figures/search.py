@@ -13,7 +13,7 @@ from fairtrial.report.plots.plate import Plate, not_ok_warning
 from fairtrial.report.plots.search import SYMBOLS, search_sheet
 from fairtrial.report.style import method_styles
 from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import listing
 
 

@@ -10,7 +10,7 @@ from fairtrial.analysis.study import Analysis
 from fairtrial.analysis.verdicts import with_adjusted_interval
 from fairtrial.report.latex.booktabs import booktabs
 from fairtrial.report.latex.text import figure, short_names
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 
 SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.3g", ".0f", ".2f", "name"
 

@@ -14,7 +14,7 @@ from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
 from fairtrial.report.page.cells import is_small, rows_like, setting_words
 from fairtrial.report.page.verdicts import cell_blocks
 from fairtrial.report.standings import winning_settings
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import capital, count, listing
 
 MOST_SIZES = 10  # columns of the table of what tuning buys

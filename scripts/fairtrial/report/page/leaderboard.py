@@ -15,7 +15,7 @@ from fairtrial.report.page.cells import is_small, margin_words
 from fairtrial.report.page.headline import leaders
 from fairtrial.report.page.verdicts import MOST_PAIRS, cell_blocks
 from fairtrial.stats.comparisons import datasets_needed, p_value
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 from fairtrial.wording import NO_VALUE, chance, count, percent
 
 

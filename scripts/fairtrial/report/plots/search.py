@@ -11,7 +11,7 @@ from fairtrial.report.plots.rows import BELOW, draw_key, key_height, left_margin
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import MUTED, MethodStyle
-from fairtrial.stats.measure import Measure
+from fairtrial.stats.metrics import Measure
 
 BUDGETS = {"draws": "Draws", "seconds": "CPU seconds a trial"}
 SYMBOLS = {"better": "▲", "worse": "▼", "equivalent": "=", "undecided": "?"}

@@ -7,7 +7,7 @@ from fairtrial.report.plots.rows import BELOW, draw_key, key_height, left_margin
 from fairtrial.report.plots.sheet import MARGIN, Sheet
 from fairtrial.report.plots.text import inches, labels
 from fairtrial.report.style import INK, MethodStyle
-from fairtrial.stats.signed_rank import chance_range
+from fairtrial.stats.rank_tests import chance_range
 
 ROW, PLOT_WIDTH = 0.36, 3.6
 OUTCOMES = {"wins": "#4393C3", "ties": "#D9D9D9", "losses": "#F4A582"}
