@@ -60,6 +60,7 @@ def write_project(folder):
         "kind": "models",
         "trials": TRIALS,
         "preprocessing": ["on"],
+        "figures": False,
         "datasets": [{"name": "$(touch x) 'a', \"b\"", "path": "table.csv", "target": "y"}],
         "methods": {
             "linear": {},

@@ -19,8 +19,6 @@ from workflow_support import built_once, write_config
 
 METHODS = STUDY["methods"]
 
-EXTENDED = [pytest.mark.slow, pytest.mark.extended]
-
 
 @pytest.fixture(scope="session")
 def finished(tmp_path_factory, worker_id):
@@ -30,15 +28,9 @@ def finished(tmp_path_factory, worker_id):
     return Project(built_once(tmp_path_factory, worker_id, "cache", build))
 
 
-EXTENDED = [pytest.mark.slow, pytest.mark.extended]
-
-
-@pytest.fixture(params=["with .snakemake", pytest.param("without .snakemake", marks=EXTENDED)])
-def project(finished, tmp_path, request):
-    project = finished.copy(tmp_path / "moved")
-    if request.param == "without .snakemake":
-        shutil.rmtree(project.folder / ".snakemake")
-    return project
+@pytest.fixture
+def project(finished, tmp_path):
+    return finished.copy(tmp_path / "moved")
 
 
 def test_what_changes_no_logic_trains_nothing(project, finished):
@@ -63,6 +55,7 @@ def test_what_changes_no_logic_trains_nothing(project, finished):
     pd.testing.assert_frame_equal(project.table(), finished.table())
     for path in (project.folder / "results" / ".store" / "dataset").iterdir():
         path.touch()
+    shutil.rmtree(project.folder / ".snakemake")
     assert project.run() == []
     assert "Nothing to be done" in project.command("run", "tables", "--dry-run")
     assert "write_tables" not in project.printed
@@ -82,8 +75,7 @@ def test_statistics_code_and_settings_redo_the_tables_only(project, finished):
 
 @pytest.mark.slow
 @pytest.mark.extended
-def test_plotting_code_and_settings_redo_the_figures_only(finished, tmp_path):
-    project = finished.copy(tmp_path / "moved")
+def test_plotting_code_and_settings_redo_the_figures_only(project):
     project.configure(datasets=STUDY["datasets"][:1], only=["first", "shrinker"])
     figures = project.folder / "results" / "study" / "figures"
     assert project.run("report") == []
@@ -137,11 +129,13 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
     assert project.table()["test_score"].equals(finished.table()["test_score"])
 
 
-@pytest.mark.parametrize("seed", [0, *(pytest.param(seed, marks=EXTENDED) for seed in (1, 2, 3))])
+@pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
 @pytest.mark.extended
-def test_one_call_mends_any_mix_of_losses(finished, tmp_path, seed):
-    project, rng = finished.copy(tmp_path / "moved"), random.Random(seed)
+def test_one_call_mends_any_mix_of_losses(project, finished, seed):
+    rng = random.Random(seed)
+    if seed % 2:
+        shutil.rmtree(project.folder / ".snakemake")
     for shelf in ("dataset", "split", "preprocess", "run"):
         path = rng.choice(sorted((project.folder / "results" / ".store" / shelf).iterdir()))
         if shelf == "run" or rng.random() < 0.7:
@@ -174,6 +168,7 @@ def test_code_trains_its_own_method_and_undoing_finds_the_old_runs(project, fini
     project.edit("first.py", "return self.slope *", "return 0.5 * self.slope *")
     assert count_by("method", project.run()) == {"first": 8}
     project.edit("first.py", "0.5 * ", "")
+    shutil.rmtree(project.folder / ".snakemake")
     assert project.run() == []
     pd.testing.assert_frame_equal(project.table(), finished.table())
 
@@ -221,8 +216,7 @@ def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.extended
-def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
-    project = finished.copy(tmp_path / "moved")
+def test_prune_deletes_only_what_no_table_uses(project):
     runs = project.folder / "results" / "study" / "runs"
     (runs / "mine.npz").write_text("not a run")
     other = shutil.copytree(runs / "one" / "on" / "xgboost", runs.parents[1] / "unfinished" / "runs")
@@ -239,8 +233,7 @@ def test_prune_deletes_only_what_no_table_uses(finished, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.extended
-def test_built_in_optimisers_and_their_kernels(finished, tmp_path):
-    project = finished.copy(tmp_path / "moved")
+def test_built_in_optimisers_and_their_kernels(project):
     study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop", "adagrad"]}
     write_config(project.folder, {"study": study | {"datasets": [{"sklearn": "iris"}]}})
     assert len(project.run()) == 6

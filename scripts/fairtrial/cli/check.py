@@ -3,7 +3,12 @@
 import argparse
 from typing import Any, Literal
 
+import fairtrial
+from fairtrial.cli.flags import parse_assignments
+from fairtrial.config.reading import typed
 from fairtrial.errors import UserError
+from fairtrial.store.code import method_code
+from fairtrial.workflow.loading import import_method, importing_for, watch_imports
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -15,12 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    import fairtrial
-    from fairtrial.cli.flags import parse_assignments
-    from fairtrial.config.reading import typed
     from fairtrial.models.building import build_model
-    from fairtrial.store.code import method_code
-    from fairtrial.workflow.loading import import_method, importing_for, watch_imports
 
     params = typed({"params": parse_assignments(arguments.params)})["params"]
     method_code(arguments.method, [])  # Refuses a missing file, or a target that names no class.
@@ -41,9 +41,6 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _task_of(model: Any) -> Literal["regression", "classification"]:
-    classifies = any(hasattr(model, name) for name in ("predict_proba", "decision_function"))
-    return (
-        "classification"
-        if classifies or "Classifier" in getattr(model, "__name__", type(model).__name__)
-        else "regression"
-    )
+    name = getattr(model, "__name__", type(model).__name__)
+    classifies = "Classifier" in name or hasattr(model, "predict_proba") or hasattr(model, "decision_function")
+    return "classification" if classifies else "regression"

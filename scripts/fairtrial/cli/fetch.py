@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from fairtrial.cli.flags import add_config_flags, config_from
+from fairtrial.config.schema import DatasetEntry
 from fairtrial.errors import UserError
+from fairtrial.processes import Worker
+from fairtrial.workflow.planner import select_datasets
+from fairtrial.workflow.studies import Config
 
 if TYPE_CHECKING:
-    from fairtrial.config.schema import DatasetEntry
     from fairtrial.tables.sources.mirror import MirrorBuilder
-    from fairtrial.workflow.studies import Config
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.processes import Worker
     from fairtrial.tables.sources.mirror import MirrorBuilder
 
     config = config_from(arguments)
@@ -47,10 +48,8 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def _wanted_datasets(config: "Config", mirror: "MirrorBuilder") -> tuple[list["DatasetEntry"], list[str]]:
+def _wanted_datasets(config: Config, mirror: "MirrorBuilder") -> tuple[list[DatasetEntry], list[str]]:
     """Each remote dataset once, and why any suite's are left out."""
-    from fairtrial.workflow.planner import select_datasets
-
     failed_suites: dict[int | None, str] = {}
     suites = {entry.openml_suite for study in config.studies.values() for entry in study.datasets}
     for suite in sorted(filter(None, suites)):

@@ -5,8 +5,10 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import yaml
 from pydantic import ValidationError
 
+from fairtrial.config.reading import merged, read_yaml, refuse_oversize
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 
@@ -36,7 +38,6 @@ def add_cores_flag(parser: argparse.ArgumentParser, purpose: str) -> None:
 
 def config_from(arguments: argparse.Namespace) -> "Config":
     """The planner goes on from here: it expands suites and applies `only_datasets`."""
-    from fairtrial.config.reading import merged, read_yaml
     from fairtrial.workflow.studies import load_config
 
     values: dict[str, Any] = {}
@@ -47,10 +48,6 @@ def config_from(arguments: argparse.Namespace) -> "Config":
 
 def parse_assignments(entries: list[str]) -> dict[str, Any]:
     """Each value is text, or lists and mappings of text."""
-    import yaml
-
-    from fairtrial.config.reading import merged, refuse_oversize
-
     values: dict[str, Any] = {}
     for entry in entries:
         key, equals, text = entry.partition("=")

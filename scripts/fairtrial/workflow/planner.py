@@ -134,13 +134,8 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
         fields = common(f"figures-{slug(name)}", replace(whole, datasets={name: own}), drawing, *outputs)
         figures[name] = plan.add(FiguresTask(dataset=name, **fields))
     keyed = [settings, whole.seed, whole.skipped]
-    tables = plan.add(
-        TablesTask(
-            **common(
-                "tables", whole, keyed, "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv", "recommendations.csv"
-            )
-        )
-    )
+    names = "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv", "recommendations.csv"
+    tables = plan.add(TablesTask(**common("tables", whole, keyed, *names)))
     fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")
     fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}
     plan.add(ReportTask(figures=figures, tables=tables, **fields))

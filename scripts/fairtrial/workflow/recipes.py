@@ -30,33 +30,17 @@ _BYTES_A_CELL_IN_A_FILE = 5
 _COPIES_IN_MEMORY = 12
 
 
-@dataclass(frozen=True)
-class Shape:
-    rows: int
-    features: int
-
-    @property
-    def memory_mb(self) -> int:
-        return _WORKER_MB + self.rows * self.features * 8 * _COPIES_IN_MEMORY // 2**20
-
-    @property
-    def preparing_seconds(self) -> float:
-        return OVERHEAD_SECONDS + self.rows * self.features / 2e6
-
-    def rows_used(self, study: Study) -> int:
-        return min(self.rows, study.split.max_rows or self.rows)
-
-
-def shape_of(origin: Origin, dataset_path: str) -> Shape:
+def _shape_of(origin: Origin, stored: str) -> tuple[int, int]:
+    """Rows and features, for first guesses at time and memory. Runs that were measured correct those (`survey`)."""
     if origin.rows and origin.features:
-        return Shape(origin.rows, origin.features)
-    if seal := read_seal(Path(dataset_path)):
-        return Shape(seal["rows"], seal["features"])
+        return origin.rows, origin.features
+    if seal := read_seal(Path(stored)):
+        return seal["rows"], seal["features"]
     if origin.file and Path(origin.file).is_file():
         cells = Path(origin.file).stat().st_size // _BYTES_A_CELL_IN_A_FILE
         features = min(20, isqrt(cells) + 1)
-        return Shape(cells // features, features)
-    return Shape(20_000, 20)
+        return cells // features, features
+    return 20_000, 20
 
 
 @dataclass(frozen=True)
@@ -84,7 +68,7 @@ class DataPlanner:
         self.layout = Layout(plan.output)
         self._folder = f"{files.folder}/data/{slug(name)}"
         self._lineage = Lineage({}, {}, {}).then("dataset", {"data": origin.identity}, step_code(origin.read.func))
-        self.shape = shape_of(origin, self.layout.stored("dataset", self._lineage.key))
+        self.rows, self.features = _shape_of(origin, self.layout.stored("dataset", self._lineage.key))
         self._splits: dict[int, tuple[SplitTask, Lineage]] = {}
         self._prepared: dict[tuple[str, int], tuple[PrepareTask, Lineage]] = {}
         common = self._common("dataset", "table", self._lineage, origin.read)
@@ -140,17 +124,21 @@ class DataPlanner:
         task = PrepareTask(table=self.table.stored, split=split.stored, prepare=step, inputs=inputs, **common)
         return self.plan.add(task), lineage
 
-    def _common(self, shelf: str, name: str, lineage: Lineage, step: "partial[Any]") -> dict[str, Any]:
-        key = lineage.key
+    def fields(self, shelf: str, stem: str, key: str) -> dict[str, Any]:
+        """Those that all of the dataset's keyed tasks have."""
         return {
-            "output": f"{self._folder}/{name}-{key}.npz",
+            "output": f"{stem}-{key}.npz",
             "stored": self.layout.stored(shelf, key),
             "key": key,
             "study": self.study_files.name,
             "dataset": self.name,
+            "memory_mb": _WORKER_MB + self.rows * self.features * 8 * _COPIES_IN_MEMORY // 2**20,
+        }
+
+    def _common(self, shelf: str, name: str, lineage: Lineage, step: "partial[Any]") -> dict[str, Any]:
+        return self.fields(shelf, f"{self._folder}/{name}", lineage.key) | {
             "code": (step_code(step.func),),
-            "seconds": self.shape.preparing_seconds,
-            "memory_mb": self.shape.memory_mb,
+            "seconds": OVERHEAD_SECONDS + self.rows * self.features / 2e6,
         }
 
 
@@ -235,17 +223,12 @@ class _Cell:
         self, folder: str, shelf: str, step: "partial[Training]", trial: int, prepared: PrepareTask, lineage: Lineage
     ) -> dict[str, Any]:
         """The fields that a pilot and a run both have."""
-        data, contender, files, labels = self.data, self.contender, self.data.study_files, self.variant.labels
+        data, contender, files = self.data, self.contender, self.data.study_files
         protocol = step_code(step.func)
         lineage = lineage.then("protocol", {}, protocol).then("method", {}, contender.code)
+        labels = {"dataset": data.name, **self.variant.labels, "method": contender.name, "setting": self.setting}
         recipe = lineage.recipe | {
-            "labels": {
-                "dataset": data.name,
-                **labels,
-                "method": contender.name,
-                "setting": self.setting,
-                "trial": trial,
-            },
+            "labels": labels | {"trial": trial},
             "kind": files.study.kind,
             "step": step.func.__name__,
             "protocol": settings_of(step),
@@ -257,17 +240,10 @@ class _Cell:
         }
         if contender.method.threads > 1:  # Sums may come out in another order.
             recipe["threads"] = contender.method.threads
-        key = value_digest(recipe)
-        return {
-            "output": f"{files.folder}/{folder}/{self._place}/{trial}-{key}.npz",
-            "stored": data.layout.stored(shelf, key),
-            "key": key,
-            "study": files.name,
-            "dataset": data.name,
+        return data.fields(shelf, f"{files.folder}/{folder}/{self._place}/{trial}", value_digest(recipe)) | {
             "inputs": {"table": [data.table.output], "prepared": [prepared.output]},
             "code": (protocol, contender.code),
             "seconds": self._seconds,
-            "memory_mb": data.shape.memory_mb,
             "threads": contender.method.threads,
             "resources": contender.method.resources,
             "plug_in": contender.plug_in,
@@ -286,6 +262,6 @@ class _Cell:
 
     @cached_property
     def _seconds(self) -> float:
-        shape, target = self.data.shape, next(iter(self.contender.use.values()))
-        rows = shape.rows_used(self.data.study_files.study)
-        return OVERHEAD_SECONDS + self.variant.seconds(rows, shape.features, target, self.params)
+        data, target = self.data, next(iter(self.contender.use.values()))
+        rows = min(data.rows, data.study_files.study.split.max_rows or data.rows)
+        return OVERHEAD_SECONDS + self.variant.seconds(rows, data.features, target, self.params)

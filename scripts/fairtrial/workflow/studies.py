@@ -9,7 +9,7 @@ from typing import Any
 
 from fairtrial.config.base import validated
 from fairtrial.config.reading import merged, preset_names, read_yaml, refuse_oversize, typed, with_preset
-from fairtrial.config.schema import LONGEST_FILE_NAME, EveryStudy, Method, Shared
+from fairtrial.config.schema import LONGEST_FILE_NAME, EveryStudy, Method, Search, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.files import WORKFLOW
@@ -124,13 +124,12 @@ def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     _check_names(study, where)
     study.refuse_misfits(where)
     study = study.completed()
-    _check_choices(study, where)
+    refuse_unknown(f"{where}only", study.only or [], set(study.methods))
+    refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
     _check_spaces(study, where, isinstance(own := body.get("search"), Mapping) and bool(own.get("draws")))
     changes: dict[str, Any] = every.model_dump(include={"trials", "retrain", "verdict_test"}, exclude_none=True)
-    search = {"draws": every.draws or study.search.draws, "seed": seed} | study.search.model_dump(
-        include={"seed"}, exclude_none=True
-    )
-    changes["search"] = study.search.model_copy(update=search)
+    search = study.search
+    changes["search"] = Search(draws=every.draws or search.draws, seed=seed if search.seed is None else search.seed)
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
     study = study.model_copy(update=changes)
@@ -164,11 +163,6 @@ def _check_spaces(study: Study, where: str, asks_for_search: bool) -> None:
             f"{where}search: no method has a `space` to draw from. Give each one a space, or use a preset that "
             "has them: models-strong or optimisers-modern."
         )
-
-
-def _check_choices(study: Study, where: str) -> None:
-    refuse_unknown(f"{where}only", study.only or [], set(study.methods))
-    refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
 
 
 def _check_names(study: Study, where: str) -> None:

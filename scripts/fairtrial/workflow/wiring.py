@@ -143,18 +143,11 @@ class Fairtrial:
             }
             if name == "mem_mb":
                 return batch.memory_mb(attempt, self._caps[0], asked)
-            return (
-                batch.minutes(attempt, self._caps[1], asked)
-                if name == "runtime"
-                else next(iter(asked.values()), _unasked(name))
-            )
+            if name == "runtime":
+                return batch.minutes(attempt, self._caps[1], asked)
+            return next(iter(asked.values()), _unasked(name))
 
-        names = {
-            "mem_mb",
-            "runtime",
-            *self._resource_names,
-            *(name for resources in given.values() for name in resources),
-        }
+        names = {"mem_mb", "runtime"}.union(self._resource_names, *given.values())
         return {name: partial(resource, name) for name in names} | {"attempt": lambda wildcards, attempt: attempt}
 
     # What the rules run.
