@@ -36,7 +36,6 @@ def follow(tutorial, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_the_tutorial_on_data(tmp_path):
     follow("tutorial-data.md", tmp_path)
     folder, predicted = tmp_path / "results" / "diabetes", tmp_path / "predicted.csv"
@@ -49,7 +48,6 @@ def test_the_tutorial_on_data(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_the_tutorial_on_methods(tmp_path):
     pytest.importorskip("torch")
     checked, first, second = follow("tutorial-method.md", tmp_path)

@@ -166,7 +166,6 @@ def test_the_example_notebook_gives_a_model_that_works_elsewhere(notebook_folder
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_new_kernel_trains_only_what_an_edit_touched(notebook_folder, tmp_path):
     folder = shutil.copytree(notebook_folder, tmp_path / "moved")
     assert "; 0 trained now" in run_notebook(folder, ("class Add", "# A comment.\nclass Add"))
@@ -213,7 +212,6 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["the caller alone", "its group, as Ctrl-C"])
 def test_an_interrupt_leaves_no_process_lock_or_failed_run(table, send):
     with subprocess.Popen(
@@ -245,7 +243,6 @@ class Shifted(LogisticRegression):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, monkeypatch):
     (project := tmp_path / "project" / "parts").mkdir(parents=True)
     monkeypatch.chdir(project.parent)

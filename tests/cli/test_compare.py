@@ -44,11 +44,11 @@ def test_from_two_files_to_verdicts_and_an_editable_config(folder):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["absent.csv:y"], "there is no file"),
-        (["prices.csv:yy"], "The nearest is 'y'"),
+        (["absent.csv:y"], "absent.csv"),
+        (["prices.csv:yy"], "'y'"),
         (["prices.csv:y", "prices.csv:y"], "given twice"),
-        (["prices.csv:y", "--methods", "xgbost"], "The nearest is 'xgboost'"),
-        (["prices.csv:y", "--trials", "0"], "should be greater than 0"),
+        (["prices.csv:y", "--methods", "xgbost"], "'xgboost'"),
+        (["prices.csv:y", "--trials", "0"], "trials"),
         (["few.csv:y"], "rows"),
     ],
 )

@@ -3,7 +3,7 @@ import pytest
 from fairtrial import load_run
 from workflow_support import write_config, write_table
 
-pytestmark = [pytest.mark.slow, pytest.mark.extended, pytest.mark.xdist_group("slurm")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("slurm")]
 
 WIDE = """
 from sklearn.linear_model import LinearRegression

@@ -146,7 +146,6 @@ def test_a_failing_method_does_not_cost_its_batch(finished):
     assert "Report: my results/models/report.html" in printed
 
 
-@pytest.mark.extended
 def test_a_deleted_run_alone_is_redone_on_one_cpu(slurm, copy):
     before, run = stored(copy), min(probe_runs(copy))
     name = run.name.partition("-")[2]
@@ -156,7 +155,6 @@ def test_a_deleted_run_alone_is_redone_on_one_cpu(slurm, copy):
     assert (len(fits(copy)), [job["cpus"] for job in slurm.jobs(copy)]) == (1, ["1"])
 
 
-@pytest.mark.extended
 def test_a_cancelled_job_is_finished_on_the_next_call(slurm, copy):
     old_runs, old_store = probe_runs(copy), stored(copy)
     # Only the run that takes the one ticket goes through.
@@ -177,7 +175,6 @@ def test_a_cancelled_job_is_finished_on_the_next_call(slurm, copy):
     assert len(probe_runs(copy) - old_runs) == TRIALS
 
 
-@pytest.mark.extended
 def test_a_plug_in_edited_in_the_queue_is_not_filed_as_the_old_code(slurm, copy):
     (copy / "probe.py").write_text(PROBE.format('print("planned code")'))
     config = yaml.safe_load((copy / "config.yaml").read_text())
@@ -200,7 +197,6 @@ def test_a_plug_in_edited_in_the_queue_is_not_filed_as_the_old_code(slurm, copy)
     assert [load_run(path).details["printed"] for path in probe_runs(copy) - old_runs] == ["changed code\n"] * TRIALS
 
 
-@pytest.mark.extended
 def test_a_run_killed_for_memory_gets_a_larger_job_and_is_no_failure(slurm, copy):
     in_first_job = 'Path("fits.log").read_text().split()[0] == os.environ["SLURM_JOB_ID"]'
     (copy / "probe.py").write_text(PROBE.format(f"if {in_first_job}: os.kill(os.getpid(), signal.SIGKILL)"))
@@ -222,7 +218,6 @@ def test_the_users_resources_reach_the_submission_and_digits_arrive_unchanged(sl
     assert "; 3 trained now" in printed
 
 
-@pytest.mark.extended
 def test_a_run_that_the_store_has_needs_no_submission_and_forcing_it_does(slurm, copy):
     before = stored(copy)
     min(probe_runs(copy)).unlink()
@@ -233,7 +228,6 @@ def test_a_run_that_the_store_has_needs_no_submission_and_forcing_it_does(slurm,
     assert len(fits(copy)) == TRIALS
 
 
-@pytest.mark.extended
 def test_one_run_can_be_asked_for_by_name(slurm, copy):
     runs = sorted(probe_runs(copy))
     forget(copy, runs)
@@ -249,7 +243,7 @@ def test_a_wrong_account_gives_a_message(slurm, copy):
     assert ("Traceback" in printed, slurm.jobs(copy)) == (False, [])
 
 
-@pytest.mark.parametrize("state", ["CANCELLED by 1000", pytest.param("PREEMPTED", marks=pytest.mark.extended)])
+@pytest.mark.parametrize("state", ["CANCELLED by 1000", "PREEMPTED"])
 def test_a_job_that_sacct_reports_as_taken_away_is_tried_again(slurm, copy, state):
     (copy / "probe.py").write_text(PROBE.format('while Path("hold").exists(): time.sleep(0.5)'))
     (copy / "hold").touch()
@@ -265,7 +259,6 @@ def test_a_job_that_sacct_reports_as_taken_away_is_tried_again(slurm, copy, stat
     assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED", "COMPLETED"]
 
 
-@pytest.mark.extended
 def test_a_submit_limit_makes_a_job_wait_and_costs_no_attempt(slurm, copy):
     forget(copy, [min(probe_runs(copy))])
     full = 'mkdir once || mkdir twice && echo "sbatch: error: QOSMaxSubmitJobPerUserLimit" >&2 && exit 1'
@@ -274,7 +267,6 @@ def test_a_submit_limit_makes_a_job_wait_and_costs_no_attempt(slurm, copy):
     assert "; 1 trained now." in printed
 
 
-@pytest.mark.extended
 def test_a_job_that_reaches_its_time_limit_comes_back_with_more_up_to_the_cap(slurm, copy):
     in_first_job = 'Path("fits.log").read_text().split()[0] == os.environ["SLURM_JOB_ID"]'
     (copy / "probe.py").write_text(PROBE.format(f"if {in_first_job}: time.sleep(600)"))
@@ -294,7 +286,6 @@ def test_a_job_that_reaches_its_time_limit_comes_back_with_more_up_to_the_cap(sl
     )
 
 
-@pytest.mark.extended
 def test_two_nodes_share_a_study_and_a_bad_dataset_holds_up_no_other(slurm, tmp_path):
     (tmp_path / "mirror/openml").mkdir(parents=True)
     (tmp_path / "mirror/openml/1.csv").write_text("x,y\n1,1\n2,1\n")
@@ -334,7 +325,6 @@ def test_two_nodes_share_a_study_and_a_bad_dataset_holds_up_no_other(slurm, tmp_
     assert {job["node"] for job in jobs if job["id"] in {line.split()[0] for line in fits(tmp_path)}} == {"one", "two"}
 
 
-@pytest.mark.extended
 def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
     forget(copy, [min(probe_runs(copy))])
     command = [*slurm.prefix, *FAIRTRIAL, "run", "train", "--profile", "slurm", "--slurm-status-command", "squeue"]
@@ -347,14 +337,12 @@ def test_ctrl_c_takes_the_jobs_out_of_the_queue(slurm, copy):
         assert [job["state"] for job in slurm.jobs(copy)] == ["CANCELLED"]
 
 
-@pytest.mark.extended
 def test_a_refused_submission_shows_the_words_of_sbatch(slurm, copy):
     forget(copy, [min(probe_runs(copy))])
     words = ["train", "--retries", 0, "--default-resources", "slurm_partition=absent"]
     assert "invalid partition specified: absent" in slurm.fairtrial(copy, *words, succeeds=False)
 
 
-@pytest.mark.extended
 def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
     """The server is in the sandbox's own network, and has no file."""
     study = {"preset": "optimisers-published", "trials": 1, "only": ["backprop"], "only_datasets": ["card1"]}
@@ -373,7 +361,6 @@ def test_downloads_stay_on_the_submit_host(slurm, tmp_path):
 @pytest.mark.parametrize(
     ("preset", "runs", "files"), [("optimisers-published", 4320, 6), ("models-published", 2730, 35)]
 )
-@pytest.mark.extended
 def test_a_published_study_takes_at_most_300_submissions(slurm, tmp_path, preset, runs, files):
     printed = slurm.fairtrial(tmp_path, "--dry-run", "--config", f"preset={preset}")
     counts = {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", printed, re.MULTILINE)}

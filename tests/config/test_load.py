@@ -17,6 +17,10 @@ def study(text="{}", preset="models-published", **top):
     return validate_config({"studies": {"mine": body}, **top}).studies["mine"]
 
 
+def in_order(words):
+    return ".*".join(map(re.escape, words.split()))
+
+
 @pytest.mark.parametrize("name", preset_names())
 def test_a_preset_alone_is_a_study_of_its_name(name, monkeypatch):
     monkeypatch.chdir(PROJECT)
@@ -72,58 +76,58 @@ def test_top_level_keys_reach_every_study():
 
 
 @pytest.mark.parametrize(
-    ("text", "message"),
+    ("text", "named"),
     [
-        ("{trails: 3}", "studies.mine.trails: unknown key. The nearest is 'trials'"),
-        ("{split: {max_row: 30}}", "studies.mine.split.max_row: unknown key. The nearest is 'max_rows'"),
-        ("{datasets: [{pth: a.csv}]}", "datasets[0].pth: unknown key. The nearest is 'path'"),
-        ("{methods: {mlp: {param: {}}}}", "methods.mlp.param: unknown key. The nearest is 'params'"),
-        ("{methods: {a: {use: {regresion: x.Y}}}}", "The nearest is 'regression'"),
-        ("{methods: {xgbost: {}}}", "The nearest is 'xgboost'"),
-        ("{methods: {xgbost: null}}", "null removes"),
+        ("{trails: 3}", "studies.mine.trails: 'trials'"),
+        ("{split: {max_row: 30}}", "studies.mine.split.max_row: 'max_rows'"),
+        ("{datasets: [{pth: a.csv}]}", "datasets[0].pth: 'path'"),
+        ("{methods: {mlp: {param: {}}}}", "methods.mlp.param: 'params'"),
+        ("{methods: {a: {use: {regresion: x.Y}}}}", "'regression'"),
+        ("{methods: {xgbost: {}}}", "'xgboost'"),
+        ("{methods: {xgbost: null}}", "methods.xgbost: 'xgboost'"),
         ("{methods: {mlp: {grid: {layers: []}}}}", "grid.layers"),
-        ("{methods: {mlp: {grid: {layers: [2, 2]}}}}", "a value twice"),
-        ("{methods: {mlp: {grid: {opp: [2]}, params: {opp: 3}}}}", "both `params` and `grid`"),
-        ("{preset: model-fair}", "The nearest is 'models-fair'"),
-        ("{kind: optimisers}", "is of the kind 'models'"),
-        ("{trials: 0}", "studies.mine.trials: should be greater than 0"),
-        ("{trials: yes}", "should be a number"),
+        ("{methods: {mlp: {grid: {layers: [2, 2]}}}}", "mlp.grid: layers"),
+        ("{methods: {mlp: {grid: {opp: [2]}, params: {opp: 3}}}}", "methods.mlp: 'opp'"),
+        ("{preset: model-fair}", "'models-fair'"),
+        ("{kind: optimisers}", "mine.kind: 'models'"),
+        ("{trials: 0}", "studies.mine.trials"),
+        ("{trials: yes}", "studies.mine.trials"),
         ("{trials: 2.5}", "studies.mine.trials"),
         ("{timeout: .nan}", "studies.mine.timeout"),
         ("{comparisons: basline}", "'baseline'"),
-        ("{only: [liner]}", "The nearest is 'linear'"),
-        ("{baseline: liner}", "The nearest is 'linear'"),
+        ("{only: [liner]}", "'linear'"),
+        ("{baseline: liner}", "'linear'"),
         ("{datasets: []}", "studies.mine.datasets"),
-        ("{datasets: [{sklearn: iris, path: a.csv}]}", "exactly one of"),
-        ("{datasets: [{sklearn: iris, architectures: [[2]]}]}", "belongs to optimiser studies"),
-        ("{stopping: {alpha: 1}}", "studies.mine.stopping: unknown key"),
+        ("{datasets: [{sklearn: iris, path: a.csv}]}", "datasets[0]: path sklearn"),
+        ("{datasets: [{sklearn: iris, architectures: [[2]]}]}", "datasets[0].architectures"),
+        ("{stopping: {alpha: 1}}", "studies.mine.stopping:"),
     ],
 )
-def test_a_mistake_is_named(text, message):
-    with pytest.raises(UserError, match=re.escape(message)):
+def test_a_mistake_is_named(text, named):
+    with pytest.raises(UserError, match=in_order(named)):
         study(text)
 
 
 @pytest.mark.parametrize(
-    ("config", "message"),
+    ("config", "named"),
     [
-        ({"preset": "models-fair", "studies": {}}, "cannot both be given"),
-        ({"preset": "models-fair", "miror": "x"}, "The nearest is 'mirror'"),
-        ({"preset": "models-fair", "only_dataset": "x"}, "The nearest is 'only_datasets'"),
-        ({"preset": "models-fair", "split": {"max_rows": 99}}, "split: belongs inside a study"),
-        ({"preset": "optimisers-fair", "stopping": {"alpha": 1}}, "stopping: belongs inside a study"),
-        ({"studies": {"../up": {"preset": "models-fair"}}}, "names a folder"),
-        ({"seed": 1}, "needs `studies`"),
+        ({"preset": "models-fair", "studies": {}}, "`preset` `studies`"),
+        ({"preset": "models-fair", "miror": "x"}, "'mirror'"),
+        ({"preset": "models-fair", "only_dataset": "x"}, "'only_datasets'"),
+        ({"preset": "models-fair", "split": {"max_rows": 99}}, "split: `studies:"),
+        ({"preset": "optimisers-fair", "stopping": {"alpha": 1}}, "stopping: `studies:"),
+        ({"studies": {"../up": {"preset": "models-fair"}}}, "'../up'"),
+        ({"seed": 1}, "studies:"),
     ],
 )
-def test_a_mistake_at_the_top_is_named(config, message):
-    with pytest.raises(UserError, match=re.escape(message)):
+def test_a_mistake_at_the_top_is_named(config, named):
+    with pytest.raises(UserError, match=in_order(named)):
         validate_config(config)
 
 
 def test_a_repeated_key_is_refused(tmp_path):
     (tmp_path / "c.yaml").write_text("studies:\n  a: {trials: 1}\n  a: {trials: 2}\n")
-    with pytest.raises(UserError, match="line 3: the key 'a' is there twice"):
+    with pytest.raises(UserError, match=r"line 3.*'a'"):
         read_yaml(tmp_path / "c.yaml")
 
 

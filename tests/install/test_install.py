@@ -72,9 +72,7 @@ def files_of(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(
-    ("make_source", "version"), [(build_wheel, "3.13"), pytest.param(git_url, "3.12", marks=pytest.mark.extended)]
-)
+@pytest.mark.parametrize(("make_source", "version"), [(build_wheel, "3.13"), (git_url, "3.12")])
 def test_every_command_works_outside_the_checkout(tmp_path, make_source, version):
     environment, work = tmp_path / "environment", tmp_path / "work"
     call(UV, "venv", "--quiet", "--no-project", "--python", find_python(version), environment)

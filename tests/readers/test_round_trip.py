@@ -19,7 +19,7 @@ WORDS = ["red", "dark blue", "grün", "a,b", "c;d", '5" nail', "l'eau", "None", 
 
 
 def seeds(quick, total):
-    later = [pytest.mark.slow, pytest.mark.extended]
+    later = [pytest.mark.slow]
     return pytest.mark.parametrize("seed", [pytest.param(seed, marks=later * (seed >= quick)) for seed in range(total)])
 
 

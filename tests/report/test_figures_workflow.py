@@ -39,7 +39,6 @@ def folder(tmp_path_factory):
 
 
 @needs_pdflatex
-@pytest.mark.extended
 def test_a_wide_table_with_four_classes_and_foreign_names(folder):
     study = folder / "results" / "models"
     (listing,) = (study / "figures").glob("*.json")
@@ -56,7 +55,6 @@ def test_a_wide_table_with_four_classes_and_foreign_names(folder):
 
 
 @needs_chromium
-@pytest.mark.extended
 def test_under_a_budget_of_work_the_explorer_stops_where_each_run_ended(folder):
     results = load_results(folder, "optimisers")
     assert {"tuning.png", "medians_work_3.png"} <= {path.name for path in results.folder.rglob("*.png")}

@@ -107,7 +107,6 @@ def test_the_row_test_takes_each_rows_cross_entropy(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_study_with_two_losses_follows_each(tmp_path):
     write_table(tmp_path / "prices.csv")
     study = {

@@ -91,7 +91,6 @@ def test_downloads_are_the_figures_file_and_the_unrounded_table(page, results, t
 
 @needs_pdflatex
 @pytest.mark.slow
-@pytest.mark.extended
 def test_the_latex_of_every_table_compiles(page, tmp_path):
     # Chromium holds back more than ten downloads a second, as a page might force them on its reader.
     pieces = []

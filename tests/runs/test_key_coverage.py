@@ -114,7 +114,6 @@ class ByPath(ByName):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_an_upgrade_or_an_edit_behind_a_computed_name_is_never_stale(tmp_path):
     site = tmp_path / "elsewhere" / "site-packages"
     (record := site / "backend-1.dist-info").mkdir(parents=True)

@@ -17,7 +17,6 @@ def write_study(folder, server, datasets, **shared):
     write_config(folder, {"mine": study}, **server.addresses, **shared)
 
 
-@pytest.mark.extended
 def test_from_a_suite_to_runs_then_offline_then_from_a_fetched_mirror(tmp_path):
     with serving() as server:
         server.add_suite(9, [1, 2])

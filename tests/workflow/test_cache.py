@@ -74,7 +74,6 @@ def test_statistics_code_and_settings_redo_the_tables_only(project, finished):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_plotting_code_and_settings_redo_the_figures_only(project):
     project.configure(datasets=STUDY["datasets"][:1], only=["first", "shrinker"])
     figures = project.folder / "results" / "study" / "figures"
@@ -101,7 +100,6 @@ def test_additions_train_only_the_new_runs(project, finished):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_removals_train_nothing_and_leave_the_tables(project):
     project.configure(datasets=STUDY["datasets"][1:], methods={name: METHODS[name] for name in ("first", "xgboost")})
     assert project.run() == []
@@ -131,7 +129,6 @@ def test_a_lost_or_damaged_file_costs_that_run_at_most(project, finished):
 
 @pytest.mark.parametrize("seed", range(4))
 @pytest.mark.slow
-@pytest.mark.extended
 def test_one_call_mends_any_mix_of_losses(project, finished, seed):
     rng = random.Random(seed)
     if seed % 2:
@@ -148,7 +145,6 @@ def test_one_call_mends_any_mix_of_losses(project, finished, seed):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_losing_the_store_trains_nothing(project, finished):
     shutil.rmtree(project.folder / "results" / ".store")
     (project.folder / "results" / "study" / "summary.csv").write_text("edited by hand")
@@ -174,7 +170,6 @@ def test_code_trains_its_own_method_and_undoing_finds_the_old_runs(project, fini
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, finished):
     helper = project.folder / "helper.py"
     subprocess.run([sys.executable, "-m", "py_compile", helper], check=True)
@@ -187,7 +182,6 @@ def test_a_helper_trains_its_importer_even_at_the_same_size_and_time(project, fi
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_threshold_trains_only_runs_with_preprocessing_on(project):
     project.configure(steps={"correlation_limit": 0.5})
     assert count_by("preprocessing", project.run()) == {"on": 16}
@@ -204,7 +198,6 @@ def test_one_cell_trains_its_dataset_even_at_the_same_size_and_time(project):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
     """Only the record of the version differs here; tests/install/ installs another release."""
     (name,) = metadata.packages_distributions()["xgboost"]
@@ -215,7 +208,6 @@ def test_the_version_of_xgboost_trains_its_runs(project, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_prune_deletes_only_what_no_table_uses(project):
     runs = project.folder / "results" / "study" / "runs"
     (runs / "mine.npz").write_text("not a run")
@@ -232,7 +224,6 @@ def test_prune_deletes_only_what_no_table_uses(project):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_built_in_optimisers_and_their_kernels(project):
     study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop", "adagrad"]}
     write_config(project.folder, {"study": study | {"datasets": [{"sklearn": "iris"}]}})

@@ -130,7 +130,6 @@ def test_a_method_that_always_fails_ends_the_command_with_the_cause_each_time(tm
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_pilot_that_fails_is_told(tmp_path):
     source = (PROJECT / "examples" / "sign_descent.py").read_text()
     once = "        if not os.path.exists('tried'):\n            os.mkdir('tried')\n            raise OSError\n"
@@ -158,7 +157,6 @@ def test_code_that_changes_under_a_run_stores_nothing(tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
     method = {"params": {"fault": "hides an import"}}
     write_study(tmp_path, {"shy": method, "frank": method | {"depends": ["hidden.py"]}})
@@ -171,7 +169,7 @@ def test_an_import_that_the_source_hides_must_be_declared(tmp_path):
 
 @pytest.mark.parametrize(
     "number",
-    [signal.SIGINT, pytest.param(signal.SIGTERM, marks=pytest.mark.extended), signal.SIGHUP, signal.SIGKILL],
+    [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL],
     ids=lambda number: number.name,
 )
 @pytest.mark.slow
@@ -193,7 +191,7 @@ def test_a_signal_leaves_no_process_and_no_failed_run(tmp_path, number):
     assert "(2 ok)" in fairtrial(tmp_path, "run", "train")
 
 
-@pytest.mark.parametrize("kills", [1, pytest.param(5, marks=pytest.mark.extended)])
+@pytest.mark.parametrize("kills", [1, 5])
 @pytest.mark.slow
 def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
@@ -215,7 +213,6 @@ def test_kill_9_at_random_moments_loses_nothing(tmp_path, kills):
 
 
 @pytest.mark.slow
-@pytest.mark.extended
 def test_a_full_disk_gives_a_clear_error_and_damages_nothing(tmp_path):
     study = write_study(tmp_path, {"sound": {"grid": {"pause": [0, 0.001, 0.002]}}}, trials=10)
     (tmp_path / "results").mkdir()

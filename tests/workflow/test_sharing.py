@@ -141,7 +141,6 @@ def test_two_machines_that_divide_the_methods_give_the_tables_of_one(finished, t
 
 
 @needs_rsync
-@pytest.mark.extended
 def test_of_a_run_on_both_machines_the_stored_one_counts_and_another_cpu_is_named(mine, finished, tmp_path):
     theirs = shutil.copytree(finished, tmp_path / "theirs")
     path = next(theirs.glob("results/.store/run/*.npz"))
@@ -154,7 +153,6 @@ def test_of_a_run_on_both_machines_the_stored_one_counts_and_another_cpu_is_name
     assert "Abacus" in printed
 
 
-@pytest.mark.extended
 @pytest.mark.parametrize("lost", ["results/.store results/churn/.stamps", "results/churn"])
 def test_either_the_studys_folder_or_the_store_is_enough_after_a_zip(mine, finished, tmp_path, lost):
     shutil.unpack_archive(shutil.make_archive(tmp_path / "project", "zip", mine), theirs := tmp_path / "theirs")
@@ -163,7 +161,6 @@ def test_either_the_studys_folder_or_the_store_is_enough_after_a_zip(mine, finis
     assert_same_tables(theirs, finished)
 
 
-@pytest.mark.extended
 def test_the_studys_folder_refits_beside_the_methods_file(tmp_path):
     mine = create(tmp_path / "mine")
     shell(mine, "fairtrial run tables")
@@ -176,7 +173,6 @@ def test_the_studys_folder_refits_beside_the_methods_file(tmp_path):
     shell(theirs, refit)
 
 
-@pytest.mark.extended
 def test_a_study_from_python_goes_on_without_its_notebook_once_its_paths_are_edited(tmp_path):
     mine = create(tmp_path / "mine")
     fairtrial(mine, NOTEBOOK, command=[sys.executable, "-c"])
@@ -197,7 +193,6 @@ def test_a_study_from_python_goes_on_without_its_notebook_once_its_paths_are_edi
     assert "3.99" in shell(theirs, f"{run.strip()} --config trials=4", succeeds=False)
 
 
-@pytest.mark.extended
 def test_plan_names_the_library_that_differs_from_that_of_a_merged_store(mine, tmp_path):
     shutil.rmtree(mine / "results" / "churn")
     (record := tmp_path / "site" / "joblib-99.0.dist-info").mkdir(parents=True)
@@ -206,7 +201,6 @@ def test_plan_names_the_library_that_differs_from_that_of_a_merged_store(mine, t
 
 
 @needs_rsync
-@pytest.mark.extended
 def test_two_machines_that_divide_datasets_and_trials_give_the_tables_of_one(tmp_path):
     datasets = [*STUDY["datasets"], {"sklearn": "iris"}]
     whole, mine, theirs = (
@@ -222,7 +216,6 @@ def test_two_machines_that_divide_datasets_and_trials_give_the_tables_of_one(tmp
 
 
 @needs_rsync
-@pytest.mark.extended
 def test_all_trials_have_the_budget_of_the_pilot_in_the_store(tmp_path):
     study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop"], "figures": False}
     mine, theirs = tmp_path / "mine", tmp_path / "theirs"
@@ -241,7 +234,6 @@ def test_all_trials_have_the_budget_of_the_pilot_in_the_store(tmp_path):
     assert runs_in(mine) == runs_in(theirs)
 
 
-@pytest.mark.extended
 def test_runs_on_other_rows_are_refused_with_the_flags_that_mend_them(mine, finished):
     path = next(mine.glob("results/.store/run/*.npz"))
     rewrite(path, lambda seal, meta, arrays: arrays.update(test_rows=arrays["test_rows"] + 1))

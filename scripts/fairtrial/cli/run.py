@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import runpy
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +11,6 @@ from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
 from fairtrial.files import WORKFLOW, file_digest, write_bytes
 from fairtrial.processes import collect_garbage_seldom
-from fairtrial.workflow.patches import hide_job_table
 from fairtrial.workflow.runner import SCRATCH
 from fairtrial.workflow.tasks import STAGES
 
@@ -58,12 +56,10 @@ def launch(words: Sequence[str]) -> NoReturn:
     sized = any(word.startswith(("--cores", "-c", "--jobs", "-j", "--profile")) for word in words)
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     put_own_programs_on_path()
-    sys.argv[1:] = [*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words]
     collect_garbage_seldom()
-    if "--verbose" not in words:
-        hide_job_table()
-    runpy.run_module("snakemake", run_name="__main__", alter_sys=True)
-    sys.exit()
+    from fairtrial.workflow.wiring import run_snakemake
+
+    run_snakemake([*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words])
 
 
 def put_own_programs_on_path() -> None:

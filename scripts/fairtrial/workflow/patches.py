@@ -115,5 +115,5 @@ def hide_job_table() -> None:
             print(*parts, **options)
 
     _hidden_events.update(["run_info", "resources_info"])
-    _hidden_lines.extend(["Assuming unrestricted", "Building DAG", "Complete log", "Elapsed time"])
+    _hidden_lines.extend(["Assuming unrestricted", "Building DAG", "Touching output", "Complete log", "Elapsed time"])
     vars(cli)["print"] = print_unless_of_profiles

@@ -1,4 +1,4 @@
-"""All that the rules call. Only this module and patches.py know Snakemake.
+"""All that the rules and `fairtrial run` call. Only this module and patches.py know Snakemake.
 
 Of Snakemake's `workflow` object it reads the settings, which hold the command line and profiles. It writes nothing.
 """
@@ -12,8 +12,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
+from snakemake import cli
 from snakemake.io import ancient
 from snakemake.logging import logger
 
@@ -242,6 +243,13 @@ class Fairtrial:
         under_nohup = signal.getsignal(signal.SIGHUP) == signal.SIG_IGN
         for number in [signal.SIGINT, signal.SIGTERM] + [signal.SIGHUP] * (not under_nohup):
             signal.signal(number, stop)
+
+
+def run_snakemake(words: Sequence[str]) -> NoReturn:
+    if "--verbose" not in words:
+        patches.hide_job_table()
+    sys.argv[1:] = words
+    sys.exit(cli.main())
 
 
 def _unasked(resource: str) -> int | None:
