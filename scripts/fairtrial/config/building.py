@@ -27,7 +27,8 @@ def build_config(name: str, tables: list[Values], options: Values, kinds: Mappin
     study = dict(options)
     shared = {"seed": 0} | {key: study.pop(key) for key in options if key in Shared.model_fields}
     for_all = {key: study.pop(key) for key in options if key in DatasetEntry.model_fields}
-    study["datasets"] = _told_apart([{"name": stem_of(table["path"])} | for_all | table for table in tables])
+    entries = [{"name": stem_of(table["path"]), "path": table["path"]} | for_all | table for table in tables]
+    study["datasets"] = _told_apart(entries)
     if (folds := study.pop("folds", None)) is not None:
         study = merged({"trials": 2 * folds, "split": {"folds": folds}}, study)
     if (draws := study.pop("draws", None)) is not None:
