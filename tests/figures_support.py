@@ -5,11 +5,12 @@ import subprocess
 from dataclasses import replace
 
 import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
 from analysis_support import analyse
 from fairtrial.report.figures.overview import overview_plates
-from fairtrial.report.plots.sheet import house_style
+from fairtrial.report.plots.plate import house_style
 
 HOSTILE = ["<b>", "a_b&c%", "$x$", "$\\broken{", "../x", "=1+1", "_hidden", "Ελλάδα", "данные", "数据", "naïve"]
 
@@ -64,8 +65,8 @@ def artists(sheet, gid):
 def texts(sheet):
     figure = sheet.figure
     named = [text for axes in figure.axes for text in (*axes.texts, axes.xaxis.label, axes.yaxis.label)]
-    titles = [axes.get_title("left") for axes in figure.axes]
-    return [*(text.get_text() for text in (*figure.texts, *named)), *titles]
+    keyed = [text for legend in figure.legends for text in legend.get_texts()]
+    return [text.get_text() for text in (*figure.texts, *keyed, *named)]
 
 
 def words(sheet):
@@ -76,7 +77,7 @@ def cut_off(sheet):
     """The texts that reach beyond the paper."""
     with house_style():
         sheet.figure.set_dpi(110)
-        sheet.canvas.draw()
+        FigureCanvasAgg(sheet.figure).draw()
         paper = sheet.figure.bbox.padded(1)
         hidden = [axis for axes in sheet.figure.axes for axis in (axes.xaxis, axes.yaxis) if not axes.axison]
         ticks = [tick for axes in sheet.figure.axes for axis in (axes.xaxis, axes.yaxis) for tick in axis.majorTicks]

@@ -15,9 +15,9 @@ from browser_support import browser, needs_chromium
 from fairtrial.analysis.verdicts import OPPOSITE
 from fairtrial.optimisers.replay import RULES, replay_curves
 from fairtrial.optimisers.report import explorer
-from fairtrial.optimisers.report.pair import pair_html
+from fairtrial.optimisers.report.speed import pair_html
+from fairtrial.optimisers.report.units import cell_name
 from fairtrial.optimisers.stopping import first_gl, first_pq, first_true, training_progress
-from fairtrial.report.plots.text import cell_name
 from figures_support import altered, lost
 
 pytestmark = needs_chromium

@@ -12,7 +12,7 @@ from PIL import Image
 from analysis_support import analyse
 from fairtrial.report.figures.overview import overview_plates
 from fairtrial.report.latex.document import write_latex
-from fairtrial.report.plots.plate import draw_dataset, save_plates
+from fairtrial.report.plots.plate import STATUS_WORDS, draw_dataset, save_plates
 from fairtrial.report.style import method_colours
 from figures_support import altered, artists, cut_off, lost, pick, plates_of, texts, words
 
@@ -56,7 +56,7 @@ def test_an_optimiser_study_has_every_figure(wine, optimiser_overview):
 def test_a_model_study_has_every_figure(prices, model_overview):
     assert kinds(prices) == {"features": 1, "residuals": 2, "estimates": 2, "history": 4}
     assert kinds(model_overview) == {"leaderboard": 1, "differences": 1, "cost": 1, "tuning": 4} | dict.fromkeys(
-        ["scores", "gain", "times", "h1", "h2"], 2
+        ["scores", "gain", "times", "preprocessing", "h1", "h2"], 2
     )
 
 
@@ -72,14 +72,16 @@ def test_every_kind_names_its_axes_and_keeps_its_text_on_the_paper(wine, prices,
 
 
 def test_a_box_shows_the_five_numbers_in_the_methods_colour(wine, optimiser_results):
-    (axes,) = pick(wine, "box", variant="3", part="test_error").sheet.figure.axes
-    bodies, whiskers, medians = axes.collections[-3:]
+    sheet = pick(wine, "box", variant="3", part="test_error").sheet
+    (lower, upper), (medians,) = artists(sheet, "whiskers"), artists(sheet, "medians")
     for method in ("backprop", "ga1", "irprop-plus"):
-        (row,) = [label.get_position()[1] for label in axes.texts if label.get_text() == method]
-        drawn = [*whiskers.get_segments()[2 * row : 2 * row + 2], medians.get_segments()[row]]
+        (row,) = [label.get_position()[1] for label in sheet.axes[0].texts if label.get_text() == method]
+        (low, q1), (high, q3), (median, _) = (each.get_segments()[row][:, 0] for each in (lower, upper, medians))
         five = np.quantile(cell(optimiser_results, method)["test_error"], [0, 0.25, 0.5, 0.75, 1])
-        np.testing.assert_allclose(np.unique(np.concatenate(drawn)[:, 0]), np.unique(five))
-        assert to_hex(bodies.get_edgecolor()[row]).upper() == method_colours(optimiser_results.methods)[method]
+        np.testing.assert_allclose([low, q1, median, q3, high], five)
+        body = artists(sheet, "box")[row]
+        np.testing.assert_allclose(body.get_bbox().intervalx, [q1, q3])
+        assert to_hex(body.get_edgecolor()).upper() == method_colours(optimiser_results.methods)[method]
 
 
 @pytest.mark.parametrize("average", [np.mean, np.median])
@@ -132,7 +134,7 @@ def test_the_history_marks_the_choice_and_the_residuals_are_the_test_rows(prices
     (mark,) = artists(pick(prices, "history", variant="off", method="mlp").sheet, "choice")
     assert mark.get_xydata().tolist() == chosen[["best_iteration", "validation_loss"]][:1].to_numpy().tolist()
     sheet = pick(prices, "residuals", variant="off").sheet
-    (dots,) = [line for line in artists(sheet, "residuals") if line.axes.get_title("left").startswith("mlp")]
+    (dots,) = [line for line in artists(sheet, "residuals") if line.axes.get_label().startswith("mlp")]
     split = int(words(sheet).split("of split ")[1].split(",")[0])
     truth = model_results.dataset(PRICES).target[model_results.split(PRICES, split).test]
     np.testing.assert_allclose(dots.get_xydata().sum(axis=1), truth)
@@ -181,19 +183,17 @@ def _one_cell(labels):
 
 
 AWKWARD = {
-    "all runs lost": (lambda run: lost(run, "timeout" if run.labels["trial"] else "failed"), _one_cell, "timed out"),
+    "all runs lost": (lambda run: lost(run, "timeout" if run.labels["trial"] else "failed"), _one_cell),
     "one trial of one method": (
         lambda run: run,
         lambda labels: _one_cell(labels) and labels["trial"] == 0 and labels["method"] in ("ga1", "mlp"),
-        "1 method on 1 dataset",
     ),
     "the baseline lost": (
         lambda run: lost(run, "timeout") if run.labels["method"] in ("backprop", "linear", "xgboost") else run,
         lambda labels: True,
-        "timed out",
     ),
-    "errors of zero": (_scaled(0), _one_cell, "1 dataset"),
-    "vast errors": (_scaled(1e30), _one_cell, "1 dataset"),
+    "errors of zero": (_scaled(0), _one_cell),
+    "vast errors": (_scaled(1e30), _one_cell),
 }
 
 
@@ -202,11 +202,11 @@ AWKWARD = {
 @pytest.mark.parametrize("kind", ["model_results", "optimiser_results"])
 @pytest.mark.parametrize("case", AWKWARD)
 def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
-    change, keep, explanation = AWKWARD[case]
-    results = altered(request.getfixturevalue(kind), tmp_path, change, keep)
+    results = altered(request.getfixturevalue(kind), tmp_path, *AWKWARD[case])
     plates = [*plates_of(results), *plates_of(results, results.datasets[-1])]
     said = " ".join(words(plate.sheet) for plate in plates)
-    assert explanation in said and "nan" not in said.replace(",", " ").split()
+    assert (STATUS_WORDS["timeout"] in said) == ("timeout" in set(results.runs["status"]))
+    assert "nan" not in said.replace(",", " ").split()
     assert [text for plate in {plate.kind: plate for plate in plates}.values() for text in cut_off(plate.sheet)] == []
     assert not any("nan" in path.read_text() for path in write_latex(results, analyse(results)))
 

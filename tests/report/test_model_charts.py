@@ -12,7 +12,7 @@ from sklearn.metrics import average_precision_score
 
 from analysis_support import made_up
 from fairtrial.models.advice import chosen_variants
-from fairtrial.models.report import chances
+from fairtrial.models.report import predictions
 from fairtrial.models.report.dataset_figures import model_plates
 from fairtrial.models.report.study_figures import score_plates
 from fairtrial.report.figures.comparison import comparison_plates
@@ -20,9 +20,8 @@ from fairtrial.report.figures.search import search_plates
 from fairtrial.report.page.document import page_html, write_page
 from fairtrial.report.page.methods import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
-from fairtrial.report.plots.plate import draw_dataset, save_plates
+from fairtrial.report.plots.plate import draw_dataset, house_style, save_plates
 from fairtrial.report.plots.search import SYMBOLS
-from fairtrial.report.plots.sheet import house_style
 from figures_support import altered, artists, cut_off, pick, texts
 
 PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"
@@ -77,7 +76,7 @@ def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_dif
 
 def test_precision_and_calibration_agree_with_scikit_learn(model_results):
     runs = model_results.runs_of(KINDS)
-    precision, calibration = chances.chance_plates(model_results, KINDS, runs)
+    precision, calibration = predictions.chance_plates(model_results, KINDS, runs)
     paths = chosen_variants(runs[runs["selected"]]).query("method == 'linear'")["path"]
     positive, stored = model_results.judge_of(KINDS).positive, [model_results.run(path).arrays for path in paths]
     truth, chance = (np.concatenate([each[f"test_{name}"] for each in stored]) for name in ("truth", "prediction"))
@@ -85,14 +84,14 @@ def test_precision_and_calibration_agree_with_scikit_learn(model_results):
     recall, height = artists(precision.sheet, "precision")[turn].get_data()
     assert np.diff(recall) @ height[1:] == pytest.approx(average_precision_score(truth, chance))
     came_true, predicted = calibration_curve(
-        truth, chance, n_bins=len(truth) // chances.ROWS_A_BIN, strategy="quantile"
+        truth, chance, n_bins=len(truth) // predictions.ROWS_A_BIN, strategy="quantile"
     )
     np.testing.assert_allclose(artists(calibration.sheet, "calibration")[turn].get_data(), [predicted, came_true], 1e-6)
 
 
 def test_a_weight_counts_in_calibration():
-    own = chances.Chances(np.array([1, 0, 1, 0]), np.array([0.1, 0.1, 0.9, 0.9]), np.array([1.0, 3, 4, 1]))
-    np.testing.assert_allclose(chances.calibration_points(own), [[0.1, 0.9], [0.25, 0.8]])
+    own = predictions.Chances(np.array([1, 0, 1, 0]), np.array([0.1, 0.1, 0.9, 0.9]), np.array([1.0, 3, 4, 1]))
+    np.testing.assert_allclose(predictions.calibration_points(own), [[0.1, 0.9], [0.25, 0.8]])
 
 
 def test_residual_panels_give_the_studys_metric(model_results, tmp_path):

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from analysis_support import made_up, plain_dataset, trial
-from fairtrial.optimisers.report import boxes, curves, pgfplots, speed
-from fairtrial.optimisers.report.shares import share_charts
+from fairtrial.optimisers.report import dataset_figures, pgfplots, speed
+from fairtrial.optimisers.report.study_figures import share_charts
 from fairtrial.optimisers.report.terms import BUILT_IN
 from fairtrial.optimisers.results import OWN_BEST
 from fairtrial.optimisers.study import OPTIMISERS
 from fairtrial.report.page.methods import methods_paragraph
-from fairtrial.report.plots.sheet import house_style
+from fairtrial.report.plots.plate import house_style
 from figures_support import plates_of, words
 from workflow_support import fairtrial, load_results, write_config, write_table
 
@@ -39,16 +39,16 @@ def test_a_pgfplots_box_that_leaves_the_frame_says_so(tmp_path, lowest, leaves):
     pgfplots.write_blocks(results, "d", results.runs_of("d"))
     block = (tmp_path / "tables" / pgfplots.block_path("d", "4", "test_error")).read_text()
     assert (float(re.search("xmin=([^,]+)", block)[1]) > lowest) == leaves
-    assert (boxes.OFF_SCALE in re.search("xlabel=.*", block)[0]) == leaves
+    assert (dataset_figures.OFF_SCALE in re.search("xlabel=.*", block)[0]) == leaves
 
 
 @pytest.mark.parametrize("last", [1e-21, 0])
 def test_a_training_error_that_vanishes_does_not_flatten_the_figure(last):
     x = np.arange(1.0, 51)
     errors = {"training": np.append(np.geomspace(20, 1e-21, 49), last), "validation": np.geomspace(20, 2, 50)}
-    summaries = {name: curves.Summary(x, y, y, y) for name, y in errors.items()}
+    summaries = {name: dataset_figures.Summary(x, y, y, y) for name, y in errors.items()}
     with house_style():
-        (axes,) = curves.errors_sheet(summaries, "epoch", 50, "error", "title", "", "").figure.axes
+        (axes,) = dataset_figures.errors_sheet(summaries, "epoch", 50, "error", "title", "", "").figure.axes
     low, high = axes.get_ylim()
     assert axes.get_yscale() == "log" and low < 2 and 20 < high < 1000 * low
 

@@ -6,16 +6,18 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import roc_curve
+from sklearn.metrics import auc, roc_auc_score
 
-from fairtrial.models.report import fits, predictions
-from fairtrial.models.report.dataset_figures import feature_plates
-from fairtrial.optimisers.report import boxes, curves
+from fairtrial.models.report import predictions
+from fairtrial.models.report.dataset_figures import terms_of
+from fairtrial.models.report.features import feature_plates
+from fairtrial.optimisers.report import dataset_figures as figures
 from fairtrial.report.plots import axes, ranks, text
-from fairtrial.report.plots.sheet import house_style
+from fairtrial.report.plots.plate import Sheet, house_style
 from fairtrial.report.style import BUILT_IN, method_styles
+from fairtrial.stats.metrics import Scored
 from fairtrial.tables.dataset import Dataset
-from figures_support import HOSTILE, artists, cut_off, texts, words
+from figures_support import HOSTILE, artists, cut_off, texts
 
 
 @pytest.fixture(autouse=True)
@@ -45,23 +47,25 @@ def table(columns, task, rows=200, classes=()):
     )
 
 
-def test_summaries_agree_with_numpy():
-    rng = np.random.default_rng(0)
-    for trials in (2, 3, 10, 30):
-        errors = rng.random((trials, 7))
-        median, mean = (curves.summarise(np.arange(7), errors, average) for average in ("median", "mean"))
-        np.testing.assert_allclose([median.low, median.centre, median.high], np.quantile(errors, [0.25, 0.5, 0.75], 0))
-        np.testing.assert_allclose([mean.centre, mean.high - mean.centre], [errors.mean(0), errors.std(0, ddof=1)])
+def shown(truth, prediction, weights=None):
+    return [predictions.Shown("mlp", BUILT_IN["mlp"], [Scored(np.arange(len(truth)), truth, prediction, weights)])]
+
+
+def test_a_band_is_the_quartiles_or_one_standard_deviation():
+    errors = np.array([[1.0], [2], [6]])
+    median, mean = (figures.summarise(np.arange(1), errors, average) for average in ("median", "mean"))
+    np.testing.assert_allclose([median.low, median.centre, median.high], [[1.5], [2], [4]])
+    np.testing.assert_allclose([mean.low, mean.centre, mean.high], [[3 - 7**0.5], [3], [3 + 7**0.5]])
 
 
 def test_a_trial_that_ends_keeps_its_last_error():
-    looks, errors = curves.aligned([trial([5, 4]), trial([9, 8, 7, 6])], "validation", "work", until=35)
+    looks, errors = figures.aligned([trial([5, 4]), trial([9, 8, 7, 6])], "validation", "work", until=35)
     assert (looks.tolist(), errors.tolist()) == ([10, 20, 30], [[5, 4, 4], [9, 8, 7]])
 
 
 def test_curves_are_cut_at_the_upper_quartile_of_the_stops_and_no_stop_counts_as_the_cap():
     trials = [trial(np.ones(20), stop, cap=20) for stop in (2, 4, 8, None)]
-    assert (curves.stopping_cut(trials, "epoch"), curves.stopping_cut(trials, "work")) == (11, 110)
+    assert (figures.stopping_cut(trials, "epoch"), figures.stopping_cut(trials, "work")) == (11, 110)
 
 
 def test_thinning_keeps_the_ends_and_every_extreme():
@@ -86,21 +90,29 @@ def test_labels_keep_their_order_and_never_overlap():
 def test_fourteen_curves_that_coincide_or_run_away_are_each_named_legibly():
     names, x = sorted(BUILT_IN)[:14], np.arange(1.0, 3000)
     errors = dict.fromkeys(names, 2 + 20 / x) | {names[0]: 20 * x**9}
-    medians = {name: curves.Summary(x, y, y, y) for name, y in errors.items()}
-    sheet = curves.medians_sheet(medians, method_styles(names), "epoch", "error", "title", "", "")
+    medians = {name: figures.Summary(x, y, y, y) for name, y in errors.items()}
+    sheet = figures.medians_sheet(medians, method_styles(names), "epoch", "error", "title", "", "")
     assert cut_off(sheet) == []
     (plot,) = sheet.figure.axes
     assert sorted(label.get_text() for label in plot.texts) == names
     assert (np.diff(sorted(label.get_window_extent().y0 for label in plot.texts)) > 10 / 72 * 110).all()
-    assert plot.get_ylim()[1] < 300 and "off the scale" in words(sheet)
+    assert plot.get_ylim()[1] < 300
 
 
-def test_roc_points_agree_with_scikit_learn():
+def test_the_area_under_a_roc_curve_is_the_weighted_auc():
     rng = np.random.default_rng(0)
-    truth, score = rng.random(300) < 0.3, rng.random(300).round(1)
-    np.testing.assert_allclose(
-        predictions.roc_points(truth, score), roc_curve(truth, score, drop_intermediate=False)[:2]
-    )
+    truth, chances, weights = rng.integers(3, size=200), rng.dirichlet([1, 1, 1], 200), rng.exponential(size=200)
+    sheet = predictions.multiclass_roc_sheet(shown(truth, chances, weights), method_styles("abc"), "title", "")
+    areas = [auc(*curve.get_data()) for curve in artists(sheet, "roc")]
+    assert areas == pytest.approx([roc_auc_score(truth == k, chances[:, k], sample_weight=weights) for k in range(3)])
+
+
+@pytest.mark.parametrize(
+    "name", ["W" * 300, "顧客の年間購入金額" * 9, "$\\broken{ " * 30], ids=["word", "script", "maths"]
+)
+def test_a_long_title_stays_on_the_paper_and_whole_in_the_caption(name):
+    sheet = Sheet((name, name, name))
+    assert cut_off(sheet) == [] and name in sheet.caption
 
 
 def test_a_bar_joins_exactly_the_methods_within_the_critical_difference():
@@ -115,46 +127,44 @@ def test_a_bar_joins_exactly_the_methods_within_the_critical_difference():
 def test_seconds_of_compiled_and_python_optimisers_never_share_an_axis():
     runs = {"method": ["a", "b"], "status": "ok", "engine": ["python", "compiled"], "validation_error": 1.0}
     runs = pd.DataFrame(runs | {"seconds": [1.0, 2.0], "work": [1.0, 2.0]})
-    groups = [len(boxes.engine_groups(boxes.boxes_of(runs, measure))) for measure in ("seconds", "work")]
+    groups = [len(figures.engine_groups(figures.boxes_of(runs, measure))) for measure in ("seconds", "work")]
     assert groups == [2, 1]
 
 
 def test_one_error_near_zero_does_not_squeeze_the_boxes():
-    rows = [boxes.Box("a", "", (1e-9, 1, 2, 3, 4), ""), boxes.Box("b", "", (1, 2, 3, 4, 5), "")]
-    assert boxes.scale_of(rows) == ([1e-9, 5], False)
-    sheet = boxes.box_sheet([*rows, boxes.Box("c", "", (90,) * 5, "")], method_styles("abc"), "x", "title", "")
-    assert sheet.figure.axes[0].get_xlim()[0] > 0.01 and "runs off the scale" in words(sheet)
+    rows = [figures.Box("a", "", (1e-9, 1, 2, 3, 4), ""), figures.Box("b", "", (1, 2, 3, 4, 5), "")]
+    assert figures.scale_of(rows) == ([1e-9, 5], False)
+    sheet = figures.box_sheet([*rows, figures.Box("c", "", (90,) * 5, "")], method_styles("abc"), "x", "title", "")
+    assert sheet.figure.axes[0].get_xlim()[0] > 0.01 and figures.OFF_SCALE in sheet.caption
 
 
 def test_one_wild_prediction_is_counted_and_left_off_the_residual_plot():
     truth = np.linspace(0, 1, 2000)
-    run = SimpleNamespace(arrays={"test_prediction": np.append(truth[:-1], 1e9)}, figures={"test_score": -1e15})
-    sheet = predictions.residuals_sheet({"mlp": run}, truth, "y", BUILT_IN, "title", scores={"mlp": "MAE 5e5"})
+    sheet = predictions.residuals_sheet(shown(truth, np.append(truth[:-1], 1e9)), "y", "title", "")
     assert sheet.figure.axes[0].get_xlim()[1] < 2 and "1 off the scale" in texts(sheet)
     assert artists(sheet, "residuals")[0].get_array().sum() == 1999
 
 
 def test_a_plug_ins_own_coefficients_are_not_taken_for_a_table_of_estimates():
     for own in ([1.0, 2.0], {"a": 1}, "text", [{"term": "a"}]):
-        assert fits.terms_of(SimpleNamespace(details={"coefficients": own})) == []
+        assert terms_of(SimpleNamespace(details={"coefficients": own})) == []
 
 
 def test_multi_class_roc_has_a_curve_for_each_class_in_the_test_rows():
-    rng = np.random.default_rng(0)
-    run = SimpleNamespace(arrays={"test_prediction": rng.random((60, len(HOSTILE)))}, figures={})
-    truth = np.arange(60) % (len(HOSTILE) - 1)
+    truth, chances = np.arange(60) % (len(HOSTILE) - 1), np.random.default_rng(0).random((60, len(HOSTILE)))
     classes = method_styles(text.labels(HOSTILE).values())
-    sheet = predictions.multiclass_roc_sheet({"mlp": run}, truth, classes, {"mlp": "mlp"}, "title")
-    assert len(artists(sheet, "roc")) == len(HOSTILE) - 1 and cut_off(sheet) == []
+    sheet = predictions.multiclass_roc_sheet(shown(truth, chances), classes, "title", "")
+    assert [len(curve.get_xdata()) > 0 for curve in artists(sheet, "roc")] == [True] * (len(HOSTILE) - 1) + [False]
+    assert set(classes) <= set(texts(sheet)) and cut_off(sheet) == []
 
 
-@pytest.mark.parametrize(("features", "shown"), [pytest.param(120, 120, marks=pytest.mark.slow), (121, 60)])
-def test_each_feature_is_drawn_once_the_informative_one_first_and_of_a_wide_table_only_the_strongest(features, shown):
+@pytest.mark.parametrize(("features", "most"), [pytest.param(120, 120, marks=pytest.mark.slow), (121, 60)])
+def test_each_feature_is_drawn_once_the_informative_one_first_and_of_a_wide_table_only_the_strongest(features, most):
     names = [f"f{column}" for column in range(features)]
     plates = list(feature_plates("wide", table(names, "classification", classes="abc"), np.arange(200)))
     drawn = [name for plate in plates for name in texts(plate.sheet) if name in names]
-    assert drawn[0] == names[-1] and len(set(drawn)) == len(drawn) == shown
-    assert [plate.prominent for plate in plates] == [True] + [False] * (shown // 30 - 1)
+    assert drawn[0] == names[-1] and len(set(drawn)) == len(drawn) == most
+    assert [plate.prominent for plate in plates] == [True] + [False] * (most // 30 - 1)
 
 
 def test_wide_letters_do_not_run_into_the_next_panel():

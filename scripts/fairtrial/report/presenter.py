@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from fairtrial.report.page.blocks import Block, Column, Section
-from fairtrial.report.plots.leaderboard import Board
 from fairtrial.report.plots.plate import Plate
+from fairtrial.report.plots.ranks import Board
 from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
 

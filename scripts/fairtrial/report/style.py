@@ -7,7 +7,7 @@ colours apart for everyone, so each method also has its own marker and line, and
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import cycle
-from typing import Literal
+from typing import Any, Literal
 
 Line = Literal["-", "--", "-.", ":"]
 
@@ -36,6 +36,11 @@ class MethodStyle:
     colour: str
     line: Line
     marker: str
+
+    @property
+    def look(self) -> dict[str, Any]:
+        """As keywords of Matplotlib's `plot`."""
+        return {"color": self.colour, "linestyle": self.line, "marker": self.marker}
 
 
 # Built-ins look the same in every study. Where two colours can look alike, both line and marker differ.

@@ -1,129 +1,70 @@
-"""The figures of one dataset in a model study."""
+"""The figures of one dataset in a model study, and among them those of one fit: its estimates and its loss history."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
 
-from fairtrial.models.report import features, fits, predictions
-from fairtrial.models.report.chances import chance_plates
+from fairtrial.models.report.features import feature_plates
+from fairtrial.models.report.predictions import chance_plates, of_one_split, prediction_plate
 from fairtrial.models.results import ModelResults
-from fairtrial.report.plots.plate import Plate, not_ok_warning
-from fairtrial.report.plots.sheet import empty_sheet
-from fairtrial.report.plots.text import label, labels
-from fairtrial.report.style import CLASS_COLOURS, method_styles
+from fairtrial.report.plots.axes import curves_frame, finite, fit_scale, label_ends, thin
+from fairtrial.report.plots.plate import Frame, Plate, Sheet, not_ok_warning
+from fairtrial.report.plots.rows import Rows, rows_sheet
+from fairtrial.report.plots.text import label, labels, number
+from fairtrial.report.style import INK, LINES, MARKERS, MUTED, MethodStyle, method_styles
 from fairtrial.store.layout import Run
-from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
 
-FEATURES_A_PAGE = features.COLUMNS * features.ROWS
-WIDE = 120  # features; of a table with more, only the strongest are drawn
-OF_A_WIDE_TABLE = 60
-MOST_HISTORIES = 20
-
-
-@dataclass(frozen=True)
-class Subject:
-    results: ModelResults
-    name: str
-    data: Dataset
-    preprocessing: str
-
-    def title(self, what: str) -> str:
-        return f"{self.name}, preprocessing {self.preprocessing}: {what}"
+MOST_TERMS, MOST_HISTORIES = 30, 20
+Z_95 = 1.959964
 
 
 def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
-    data = results.dataset(dataset)
+    data, styles = results.dataset(dataset), method_styles(results.methods)
     yield from feature_plates(dataset, data, results.split(dataset, 0).train)
+    unit, loss = "standard deviations of the response", f"RMSE ({label(data.target_name, 18)})"
     if data.task == "classification":
+        unit, loss = "log odds", "cross-entropy (nats)"
         yield from chance_plates(results, dataset, runs)
-    for preprocessing, own in runs.groupby("preprocessing"):
-        subject = Subject(results, dataset, data, str(preprocessing))
-        yield _prediction_plate(subject, own)
-        for method, of_method in own.groupby("method"):
-            yield from _fit_plates(subject, str(method), of_method)
+    for _, of_variant in runs.groupby("preprocessing"):
+        yield prediction_plate(results, dataset, of_variant)
+        for _, own in of_variant.groupby("method"):
+            for _, chosen in of_one_split(own).iterrows():
+                run, method, where = results.run(chosen["path"]), chosen["method"], results.cell_title(chosen)
+                style, warning = styles[method], not_ok_warning(own)
+                if terms_of(run):
+                    sheet = _estimates_sheet(run, style, unit, f"{where}: estimates of {method}", warning)
+                    yield Plate(sheet, "estimates", chosen["preprocessing"], method)
+                if len(run.arrays.get("history", [])):
+                    settings, reading = _best_settings(results, own[own["trial"] == chosen["trial"]])
+                    headings = f"{where}: loss history of {method}", reading, warning
+                    sheet = _history_sheet(run, settings, style, f"Validation {loss}", *headings)
+                    yield Plate(sheet, "history", chosen["preprocessing"], method)
 
 
-def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate]:
-    order = features.by_association(data, rows)
-    shown = order if len(order) <= WIDE else order[:OF_A_WIDE_TABLE]
-    reading = f"The {len(rows):,} training rows of split 0, before preprocessing; the strongest association first. "
-    if data.task == "regression":
-        reading += "Darker cells hold more rows, and the line is the mean response."
-    else:
-        reading += "A line is one class's histogram." + _colours_repeat(data)
-    if len(shown) < len(order):
-        reading += f" The weakest {len(order) - len(shown):,} features are not drawn."
-    for page, start in enumerate(range(0, len(shown), FEATURES_A_PAGE), 1):
-        columns = shown[start : start + FEATURES_A_PAGE]
-        which = (
-            f"features {start + 1}–{start + len(columns)} of {len(order)}"
-            if len(columns) < len(order)
-            else "each feature"
-        )
-        title = f"{name}: {which} against {data.target_name}"
-        sheet = features.features_sheet(data, rows, columns, title, reading)
-        yield Plate(sheet, "features", prominent=page == 1, part=str(page))
+def terms_of(run: Run) -> list[dict[str, Any]]:
+    """The run's table of estimates. A plug-in may use the same key for something else."""
+    terms, fields = run.details.get("coefficients"), {"term", "estimate", "standard_error", "p"}
+    if not (isinstance(terms, list) and all(isinstance(term, dict) and fields <= set(term) for term in terms)):
+        return []
+    return [term for term in terms if term["estimate"] is not None]
 
 
-def _colours_repeat(data: Dataset) -> str:
-    colours, classes = len(CLASS_COLOURS), len(data.classes)
-    return f" Colours repeat after {colours} of the {classes} classes." if classes > colours else ""
+def clearest_terms(terms: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that lie most standard errors from zero, or furthest if they have none. The largest estimate first."""
+
+    def clarity(term: dict[str, Any]) -> tuple[float, float]:
+        return abs(term["estimate"]) / (term["standard_error"] or np.inf), abs(term["estimate"])
+
+    return sorted(sorted(terms, key=clarity, reverse=True)[:MOST_TERMS], key=lambda term: -term["estimate"])
 
 
-def _shown_runs(runs: pd.DataFrame) -> pd.DataFrame:
-    """The selected runs that are ok in the first split that has most of them."""
-    good = runs[runs["selected"] & (runs["status"] == "ok")]
-    return good if good.empty else good[good["trial"] == good.groupby("trial").size().idxmax()]
-
-
-def _prediction_plate(subject: Subject, runs: pd.DataFrame) -> Plate:
-    results, data = subject.results, subject.data
-    kind, what = ("residuals", "residuals") if data.task == "regression" else ("roc", "ROC curves")
-    title, warning, shown = subject.title(what), not_ok_warning(runs), _shown_runs(runs)
-    if shown.empty:
-        reading = "No run left predictions to draw."
-        sheet = empty_sheet(title, reading, warning)
-    else:
-        trial = int(shown["trial"].iloc[0])
-        truth = data.target[results.split(subject.name, trial).test]
-        fitted = {method: results.run(path) for method, path in zip(shown["method"], shown["path"], strict=True)}
-        styles = method_styles(results.methods)
-        reading = f"The {len(truth):,} test rows of split {trial}, with each method's chosen setting."
-        if data.task == "regression":
-            reading += " Darker cells hold more rows." * (len(truth) > predictions.MOST_DOTS)
-            measure = results.measure_of(shown)
-            scores = {row.method: f"{label(measure.short, 12)} {measure.text(row.score)}" for row in shown.itertuples()}
-            sheet = predictions.residuals_sheet(
-                fitted, truth, data.target_name, styles, title, reading, warning, scores=scores
-            )
-        elif len(data.classes) == 2:
-            positive = results.judge_of(subject.name).positive or 0
-            reading += f" The positive class is {label(data.classes[positive])}."
-            sheet = predictions.binary_roc_sheet(fitted, truth, styles, title, reading, warning, positive=positive)
-        else:
-            reading += " Each class in the test rows against the rest." + _colours_repeat(data)
-            classes, names = features.class_styles(data), labels(styles, 20)
-            sheet = predictions.multiclass_roc_sheet(fitted, truth, classes, names, title, reading, warning)
-    return Plate(sheet, kind, subject.preprocessing, prominent=True)
-
-
-def _fit_plates(subject: Subject, method: str, runs: pd.DataFrame) -> Iterator[Plate]:
-    shown = _shown_runs(runs)
-    if shown.empty:
-        return  # the figure of predictions counts these runs
-    run = subject.results.run(shown["path"].iloc[0])
-    if fits.terms_of(run):
-        yield _estimates_plate(subject, method, run, not_ok_warning(runs))
-    if len(run.arrays.get("history", [])):
-        yield _history_plate(subject, method, shown.iloc[0], runs)
-
-
-def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> Plate:
-    every = fits.terms_of(run)
-    terms, style = fits.clearest_terms(every), method_styles(subject.results.methods)[method]
+def _estimates_sheet(run: Run, style: MethodStyle, unit: str, title: str, warning: str) -> Sheet:
+    every = terms_of(run)
+    terms = clearest_terms(every)
     has_errors = any(term["standard_error"] is not None for term in terms)
     reading = f"Split {run.labels['trial']}, standardised features."
     if run.details.get("separable"):
@@ -131,26 +72,91 @@ def _estimates_plate(subject: Subject, method: str, run: Run, warning: str) -> P
     reading += " Bars are ± 1.96 standard errors." if has_errors else " They have no standard errors."
     if len(terms) < len(every):
         reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {count(len(every), 'term')}."
-    unit = "standard deviations of the response" if subject.data.task == "regression" else "log odds"
-    title = subject.title(f"estimates of {method}")
-    sheet = fits.estimates_sheet(terms, style, f"Estimate ({unit})", title, reading, warning)
-    return Plate(sheet, "estimates", subject.preprocessing, method)
+    estimates, errors, p = (
+        np.array([term[key] for term in terms], float) for key in ("estimate", "standard_error", "p")
+    )
+    columns: dict[str, Sequence[str]] = {
+        "estimate": [number(round(estimate, 10)) for estimate in estimates],
+        "std. error": [number(error) if np.isfinite(error) else "none" for error in errors],
+        "p": ["< 0.0001" if value < 1e-4 else number(value, 2) if np.isfinite(value) else "none" for value in p],
+    }
+    short = labels([str(term["term"]) for term in terms], 44)
+    chart = Rows([short[str(term["term"])] for term in terms], f"Estimate ({unit})", notes=columns)
+    sheet = rows_sheet((title, reading, warning), [chart], 3.6, row=0.19)
+    (axes,) = sheet.axes
+    low, high = estimates - Z_95 * errors, estimates + Z_95 * errors
+    reach = 3 * np.abs(estimates).max()  # the intervals of collinear or separating terms can be vast
+    fit_scale(axes, "x", np.concatenate([[0], estimates, low, high]).clip(-reach, reach))
+    axes.axvline(0, color=MUTED, linewidth=0.8)
+    axes.hlines(range(len(terms)), low, high, color=style.colour, linewidth=1.3, gid="intervals")
+    axes.plot(estimates, range(len(terms)), style.marker, color=style.colour, markersize=4, gid="estimates")
+    return sheet
 
 
-def _history_plate(subject: Subject, method: str, chosen: pd.Series, runs: pd.DataFrame) -> Plate:
-    results, data = subject.results, subject.data
-    same_split = runs[(runs["trial"] == chosen["trial"]) & (runs["status"] == "ok")]
-    # A draw's label is too long to read here; the page's table of settings has it.
-    best = same_split.sort_values(["selected", "cost"], ascending=[False, True])[:MOST_HISTORIES].sort_index()
-    if drawn := bool(results.study.methods[method].ranges):
+def _best_settings(results: ModelResults, runs: pd.DataFrame) -> tuple[dict[str, Run], str]:
+    """Of one method's runs on one split: those whose histories are drawn, by name, and how to read them."""
+    good = runs[runs["status"] == "ok"]
+    best = good.sort_values(["selected", "cost"], ascending=[False, True])[:MOST_HISTORIES].sort_index()
+    if drawn := bool(results.study.methods[best["method"].iloc[0]].ranges):
         best = best.sort_values("draw")
-    names = {row.setting: f"draw {row.draw:.0f}" if drawn else row.setting for row in best.itertuples()}
-    settings = {names[row.setting]: results.run(row.path) for row in best.itertuples()}
-    settings = {name: run for name, run in settings.items() if len(run.arrays.get("history", []))}
-    reading = f"Split {chosen['trial']}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
-    reading += f" The best {len(best)} of {len(same_split):,} settings are drawn." * (len(best) < len(same_split))
-    loss = f"RMSE ({label(data.target_name, 18)})" if data.task == "regression" else "cross-entropy (nats)"
-    headings = subject.title(f"loss history of {method}"), reading, not_ok_warning(runs)
-    style = method_styles(results.methods)[method]
-    sheet = fits.history_sheet(settings, names[chosen["setting"]], style, f"Validation {loss}", *headings)
-    return Plate(sheet, "history", subject.preprocessing, method)
+    names, settings = labels(best["setting"], 40), {}
+    for row in best.itertuples():
+        if len((run := results.run(row.path)).arrays.get("history", [])):
+            # A draw's label is too long to read here; the page's table of settings has it.
+            name = f"draw {row.draw:.0f}" if drawn else names[row.setting].replace(",", ", ")
+            minimum = f"{number(run.figures['validation_loss'], 4)} at {run.figures['best_iteration']}"
+            settings[f"{name}: {minimum}" + " (chosen)" * row.selected] = run
+    reading = (
+        f"Split {runs['trial'].iloc[0]}. A marker shows the smooth's minimum; the scale is cut to the losses near it."
+    )
+    return settings, reading + f" The best {len(best)} of {len(good):,} settings are drawn." * (len(best) < len(good))
+
+
+def _history_sheet(chosen: Run, settings: dict[str, Run], style: MethodStyle, loss: str, *headings: str) -> Sheet:
+    """The chosen setting's history with its smooth, and beside it every setting's smooth. A dot marks each choice."""
+    history, best, lowest = (
+        chosen.arrays["history"],
+        chosen.figures["best_iteration"],
+        chosen.figures["validation_loss"],
+    )
+    title = f"Chosen: iteration {best}, loss {number(lowest, 4)}"
+    frames = [Frame(4.6, 2.5, "Iteration", loss, title)]
+    if len(settings) > 1:
+        beside = curves_frame(settings, 3.0, 2.5, "Iteration", title="The smooth of every setting")
+        frames = [Frame(3.0, beside.height, "Iteration", loss, title, right=0), beside]
+    sheet = Sheet(headings, frames, columns=2)
+    axes, iterations = sheet.axes[0], np.arange(1.0, len(history) + 1)
+    log = best < len(history) / 10  # else an early minimum would lie against the axis
+    axes.plot(*thin(iterations, history, log), color=style.colour, alpha=0.35, linewidth=0.8, gid="history")
+    axes.plot(*thin(iterations, chosen.arrays["smooth"], log), color=style.colour, linewidth=1.5, gid="smooth")
+    axes.plot([best], [lowest], "o", color=INK, markersize=4.5, gid="choice")
+    axes.legend(axes.lines[:2], ["each iteration", "smooth"], loc="best")
+    fit_scale(axes, "x", [1, len(history)], log, pad=0.01, ticks=5)
+    fit_scale(axes, "y", _near_minimum([history, chosen.arrays["smooth"]]))
+    axes.grid(axis="y")
+    if len(settings) > 1:
+        _draw_smooths(sheet.axes[1], settings, chosen, style, log)
+    return sheet
+
+
+def _draw_smooths(axes: Axes, settings: dict[str, Run], chosen: Run, style: MethodStyle, log: bool) -> None:
+    smooths, lines = [run.arrays["smooth"] for run in settings.values()], {}
+    fit_scale(axes, "x", np.concatenate([np.flatnonzero(np.isfinite(own)) + 1 for own in smooths]), log, 0.02, ticks=5)
+    fit_scale(axes, "y", _near_minimum(smooths))
+    for turn, ((name, run), smooth) in enumerate(zip(settings.items(), smooths, strict=True)):
+        colour, width = (INK, 1.5) if run.key == chosen.key else (style.colour, 0.9)
+        look = MethodStyle(colour, LINES[turn % len(LINES)], MARKERS[turn % len(MARKERS)]).look
+        x, y = thin(np.arange(1.0, len(smooth) + 1), smooth, log)
+        (lines[name],) = axes.plot(x, y, linewidth=width, markevery=[], gid="setting", **look)
+        axes.plot(run.figures["best_iteration"], run.figures["validation_loss"], markersize=5, **look)
+    label_ends(axes, lines)
+
+
+def _near_minimum(curves: list[np.ndarray]) -> list[float]:
+    """A range that leaves out the steep start, which would flatten the part where the choice is made."""
+    known = [finite(curve) for curve in curves if finite(curve).size]
+    low = min(curve.min() for curve in known)
+    late = max(curve[min(len(curve) // 20, curve.argmin()) :].max() for curve in known)
+    worst_minimum = max(curve.min() for curve in known)
+    top = min(late, worst_minimum + abs(low))  # nor may a curve that runs away
+    return [low, min(top + 0.3 * (top - low), max(curve.max() for curve in known))]

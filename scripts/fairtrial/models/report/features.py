@@ -3,14 +3,14 @@
 A page's panels share one Axes, in inches, because an Axes for each would cost more than all else that is drawn.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
-from fairtrial.report.plots.rows import draw_key, key_height
-from fairtrial.report.plots.sheet import MARGIN, Sheet
+from fairtrial.report.plots.plate import MARGIN, Frame, Plate, Sheet
 from fairtrial.report.plots.text import label, labels, number
 from fairtrial.report.style import CLASS_COLOURS, MUTED, MethodStyle
 from fairtrial.tables.dataset import Dataset
@@ -21,6 +21,8 @@ PITCH_X, PITCH_Y = 1.68, 1.42
 FEWEST_BINS, MOST_BINS, RESPONSE_BINS = 8, 24, 16
 TAIL = 0.005  # this share at each end is drawn in the outermost bin, so that one outlier cannot squeeze the rest
 MEAN_COLOUR = "#CC1166"
+WIDE = 120  # features; of a table with more, only the strongest are drawn
+OF_A_WIDE_TABLE = 60
 
 
 @dataclass(frozen=True)
@@ -82,16 +84,39 @@ def class_styles(dataset: Dataset) -> dict[str, MethodStyle]:
     return {name: MethodStyle(CLASS_COLOURS[turn % len(CLASS_COLOURS)], "-", "s") for turn, name in enumerate(names)}
 
 
+def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate]:
+    order = by_association(data, rows)
+    shown = order if len(order) <= WIDE else order[:OF_A_WIDE_TABLE]
+    reading = f"The {len(rows):,} training rows of split 0, before preprocessing; the strongest association first. "
+    if data.task == "regression":
+        reading += "Darker cells hold more rows, and the line is the mean response."
+    else:
+        reading += "A line is one class's histogram." + colours_repeat(data)
+    if len(shown) < len(order):
+        reading += f" The weakest {len(order) - len(shown):,} features are not drawn."
+    for page, start in enumerate(range(0, len(shown), COLUMNS * ROWS), 1):
+        columns = shown[start : start + COLUMNS * ROWS]
+        which = (
+            f"features {start + 1}–{start + len(columns)} of {len(order)}"
+            if len(columns) < len(order)
+            else "each feature"
+        )
+        title = f"{name}: {which} against {data.target_name}"
+        sheet = features_sheet(data, rows, columns, title, reading)
+        yield Plate(sheet, "features", prominent=page == 1, part=str(page))
+
+
+def colours_repeat(data: Dataset) -> str:
+    colours, classes = len(CLASS_COLOURS), len(data.classes)
+    return f" Colours repeat after {colours} of the {classes} classes." if classes > colours else ""
+
+
 def features_sheet(dataset: Dataset, rows: np.ndarray, columns: list[int], title: str, subtitle: str) -> Sheet:
     left = 0.75 if dataset.task == "regression" else 0.4
-    width = left + PITCH_X * min(max(len(columns), 3), COLUMNS)
+    width, height = left + PITCH_X * min(len(columns), COLUMNS), PITCH_Y * -(-len(columns) // COLUMNS)
     key = dict(list(class_styles(dataset).items())[: len(CLASS_COLOURS)])
-    top = key_height(list(key), width)
-    height = PITCH_Y * -(-len(columns) // COLUMNS)
-    sheet = Sheet(width, top + height, title, subtitle)
-    if key:
-        draw_key(sheet, key)
-    axes = sheet.axes(0, top, width, height)
+    sheet = Sheet((title, subtitle), [Frame(width, height, left=0, right=0)], key=key)
+    (axes,) = sheet.axes
     axes.set(xlim=(0, width), ylim=(height, 0), autoscale_on=False)
     axes.set_axis_off()
     y_name = label(dataset.target_name, min(int(12 * height), 40)) if not key else "Share of the class"

@@ -1,56 +1,144 @@
-"""Test predictions against the truth: residual plots and ROC curves."""
+"""Test predictions against the truth: residuals, and the ROC, precision–recall and calibration curves."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
+from sklearn.metrics import precision_recall_curve, roc_curve
 
-from fairtrial.models.scoring import figures_on_test
+from fairtrial.models.advice import chosen_variants
+from fairtrial.models.report.features import class_styles, colours_repeat
+from fairtrial.models.results import ModelResults
+from fairtrial.models.scoring import scored
 from fairtrial.report.plots.axes import fit_scale, thin
-from fairtrial.report.plots.rows import draw_key, key_height
-from fairtrial.report.plots.sheet import Sheet
-from fairtrial.report.plots.text import decimals, inches, label, labels
-from fairtrial.report.style import CLASS_COLOURS, MUTED, WARNING, MethodStyle
-from fairtrial.store.layout import Run
+from fairtrial.report.plots.plate import Frame, Plate, Sheet, not_ok_warning
+from fairtrial.report.plots.text import inches, label, labels
+from fairtrial.report.style import CLASS_COLOURS, MUTED, WARNING, MethodStyle, method_styles
+from fairtrial.stats.metrics import Scored
+from fairtrial.wording import number
 
-COLUMNS = 3
-PANEL, PITCH_X, PITCH_Y = 2.2, 2.85, 3.0
+COLUMNS, PANEL, SQUARE = 3, 2.2, 2.9
 MOST_DOTS = 1500
-FALSE_POSITIVES, TRUE_POSITIVES = "False positive rate", "True positive rate"
+MOST_BINS, ROWS_A_BIN = 10, 30
+RATES = "False positive rate", "True positive rate"
 
 
-def _width(panels: int) -> float:
-    return max(0.2 + PITCH_X * min(panels, COLUMNS), 4.5)
+@dataclass(frozen=True)
+class Shown:
+    """One method's predictions for the test rows of one or more trials."""
+
+    name: str
+    style: MethodStyle
+    tests: list[Scored]
 
 
-def _panels(count: int, top: float, x: str, y: str, headings: tuple[str, ...]) -> tuple[Sheet, list[Axes]]:
-    sheet = Sheet(_width(count), top + PITCH_Y * -(-count // COLUMNS), *headings)
-    places = [(0.72 + PITCH_X * (turn % COLUMNS), top + 0.3 + PITCH_Y * (turn // COLUMNS)) for turn in range(count)]
-    return sheet, [sheet.axes(*place, PANEL, PANEL, x, y * (place[0] < 1)) for place in places]
+@dataclass(frozen=True)
+class Chances:
+    came_true: np.ndarray
+    chance: np.ndarray
+    weights: np.ndarray
 
 
-def residuals_sheet(
-    runs: dict[str, Run],
-    truth: np.ndarray,
-    response: str,
-    styles: dict[str, MethodStyle],
-    *headings: str,
-    scores: dict[str, str],
-) -> Sheet:
-    """A panel for each method, all on the same scales. `scores` are by the study's metric, with its name."""
-    predicted = {method: run.arrays["test_prediction"].astype(float) for method, run in runs.items()}
-    every = np.array(list(predicted.values()))
+Curve = tuple[MethodStyle, Chances]
+
+
+def of_one_split(runs: pd.DataFrame) -> pd.DataFrame:
+    """The selected runs that are ok in the first split that has most of them."""
+    good = runs[runs["selected"] & (runs["status"] == "ok")]
+    return good if good.empty else good[good["trial"] == good.groupby("trial").size().idxmax()]
+
+
+def prediction_plate(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Plate:
+    """`runs` are those of one variant."""
+    data, shown, warning = results.dataset(dataset), of_one_split(runs), not_ok_warning(runs)
+    kind, what = ("residuals", "residuals") if data.task == "regression" else ("roc", "ROC curves")
+    title, variant = f"{results.cell_title(runs.iloc[0])}: {what}", runs["preprocessing"].iloc[0]
+    if shown.empty:
+        return Plate(Sheet((title, "No run left predictions to draw.", warning)), kind, variant, prominent=True)
+    measure = results.measure_of(shown)
+    notes = {
+        row.method: f", AUC {number(row.test_score)}"
+        if data.classes
+        else f", {label(measure.short, 12)} {measure.text(row.score)}"
+        for row in shown.itertuples()
+    }
+    methods = _shown(results, shown, notes)
+    rows = len(methods[0].tests[0].truth)
+    reading = f"The {rows:,} test rows of split {shown['trial'].iloc[0]}, with each method's chosen setting."
+    if data.task == "regression":
+        reading += " Darker cells hold more rows." * (rows > MOST_DOTS)
+        sheet = residuals_sheet(methods, data.target_name, title, reading, warning)
+    elif len(data.classes) == 2:
+        positive = results.judge_of(dataset).positive
+        reading += f" The positive class is {label(data.classes[positive or 0])}."
+        curves = {each.name: (each.style, pooled(each.tests, positive)) for each in methods}
+        sheet = _square_sheet(_draw_roc, curves, title, reading, warning)
+    else:
+        reading += " Each class in the test rows against the rest." + colours_repeat(data)
+        sheet = multiclass_roc_sheet(methods, class_styles(data), title, reading, warning)
+    return Plate(sheet, kind, variant, prominent=True)
+
+
+def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
+    positive, classes = results.judge_of(dataset).positive, results.dataset(dataset).classes
+    # A method that failed in some trial would be drawn on other rows than its rivals.
+    whole = chosen_variants(runs[runs["selected"]]).groupby("method").filter(lambda own: (own["status"] == "ok").all())
+    curves = {each.name: (each.style, pooled(each.tests, positive)) for each in _shown(results, whole, {})}
+    if not any(own.came_true.any() for _, own in curves.values()):
+        return
+    warning, rows = not_ok_warning(runs.drop_duplicates("path")), "The test rows of all trials together"
+    rows += ", each class against the rest." if positive is None else f"; positive is '{label(classes[positive])}'."
+    reading = f"Precision against recall: higher is better, and the flat line is guessing. {rows}"
+    sheet = _square_sheet(_draw_precision, curves, f"{dataset}: how many flagged rows are right?", reading, warning)
+    yield Plate(sheet, "precision-recall", prominent=True)
+    reading = f"Calibration: the nearer the diagonal, the better. Above it, the chances are too low. {rows}"
+    sheet = _square_sheet(_draw_calibration, curves, f"{dataset}: can the chances be trusted?", reading, warning)
+    yield Plate(sheet, "calibration", prominent=True)
+
+
+def _shown(results: ModelResults, runs: pd.DataFrame, notes: dict[str, str]) -> list[Shown]:
+    styles, names, shown = method_styles(results.methods), labels(results.methods, 20), []
+    for method in sorted(set(runs["method"])):
+        tests = [scored(results.run(path).arrays, "test") for path in runs.loc[runs["method"] == method, "path"]]
+        shown.append(Shown(names[method] + notes.get(method, ""), styles[method], tests))
+    return shown
+
+
+def pooled(tests: list[Scored], positive: int | None) -> Chances:
+    """The positive class against the rest; where there is none, each class against the rest."""
+    parts = []
+    for test in tests:
+        classes = np.arange(test.prediction.shape[1]) if positive is None else np.array([positive])
+        weights = np.ones(len(test.truth)) if test.weights is None else test.weights
+        came_true = test.truth[:, None] == classes
+        parts.append((came_true.ravel(), test.prediction[:, classes].ravel(), np.repeat(weights, len(classes))))
+    came_true, chance, weights = map(np.concatenate, zip(*parts, strict=True))
+    counted = weights > 0
+    return Chances(came_true[counted], chance[counted].astype(float), weights[counted])
+
+
+def _panels(methods: list[Shown], x: str, y: str) -> list[Frame]:
+    return [
+        Frame(PANEL, PANEL, x, y * (turn % COLUMNS == 0), each.name, right=0.1) for turn, each in enumerate(methods)
+    ]
+
+
+def residuals_sheet(methods: list[Shown], response: str, *headings: str) -> Sheet:
+    """A panel for each method, all on the same scales."""
+    truth, every = methods[0].tests[0].truth, np.array([each.tests[0].prediction for each in methods], float)
     # One wild prediction must not squeeze all the others into a dot.
-    low, high = truth.min() - np.ptp(truth), truth.max() + np.ptp(truth)
-    on_scale = (every >= low) & (every <= high)
-    sheet, panels = _panels(len(runs), 0, f"Predicted {label(response, 22)}", "Observed − predicted", headings)
-    for axes, (method, prediction), shown in zip(panels, predicted.items(), on_scale, strict=True):
-        axes.set_title(f"{labels(styles, 20)[method]}, {scores[method]}")
+    on_scale = (every >= truth.min() - np.ptp(truth)) & (every <= truth.max() + np.ptp(truth))
+    sheet = Sheet(headings, _panels(methods, f"Predicted {label(response, 22)}", "Observed − predicted"), COLUMNS)
+    for axes, method, prediction, shown in zip(sheet.axes, methods, every, on_scale, strict=True):
         if not shown.all():
             note = f"{(~shown).sum():,} off the scale"
             axes.text(1, 0.98, note, transform=axes.transAxes, ha="right", va="top", size=8, color=WARNING)
         fit_scale(axes, "x", every[on_scale], ticks=4)
         fit_scale(axes, "y", np.append((truth - every)[on_scale], 0))
-        colour = styles[method].colour
+        colour = method.style.colour
         if len(truth) <= MOST_DOTS:
             axes.plot(prediction, truth - prediction, "o", color=colour, ms=2.6, mew=0, alpha=0.55, gid="residuals")
         else:
@@ -63,56 +151,61 @@ def residuals_sheet(
     return sheet
 
 
-def roc_points(is_positive: np.ndarray, score: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """False and true positive rates at each distinct threshold. Here to spare a plotting job scikit-learn's import."""
-    order = np.argsort(-score, kind="stable")
-    last_of_ties = np.append(np.diff(score[order]) != 0, True)
-    false, true = (np.append(0, np.cumsum(hit[order])[last_of_ties]) for hit in (~is_positive, is_positive))
-    return false / false[-1], true / true[-1]
-
-
-def _draw_roc(axes: Axes, is_positive: np.ndarray, score: np.ndarray, style: MethodStyle) -> None:
-    if 0 < is_positive.sum() < len(is_positive):
-        axes.plot(*thin(*roc_points(is_positive, score)), color=style.colour, linestyle=style.line, lw=1.3, gid="roc")
-
-
-def _frame_roc(axes: Axes) -> None:
-    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.5, zorder=1)
-    fit_scale(axes, "x", [0, 1], pad=0.015)
-    fit_scale(axes, "y", [0, 1], pad=0.015)
-
-
-def binary_roc_sheet(
-    runs: dict[str, Run], truth: np.ndarray, styles: dict[str, MethodStyle], *headings: str, positive: int = 1
-) -> Sheet:
-    """All methods in one panel."""
-    names = [f"{labels(styles)[method]}, AUC {_score(run)}" for method, run in runs.items()]
-    sheet = Sheet(4.6 + inches(names, 8), max(3.6, 0.18 * len(runs) + 0.2), *headings)
-    axes = sheet.axes(0.7, 0.1, 3.0, 3.0, FALSE_POSITIVES, TRUE_POSITIVES)
-    for method, run in runs.items():
-        _draw_roc(axes, truth == positive, run.arrays["test_prediction"][:, positive], styles[method])
-    if axes.lines:
-        axes.legend(list(axes.lines), names, loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=3)
-    _frame_roc(axes)
-    return sheet
-
-
-def multiclass_roc_sheet(
-    runs: dict[str, Run], truth: np.ndarray, classes: dict[str, MethodStyle], names: dict[str, str], *headings: str
-) -> Sheet:
+def multiclass_roc_sheet(methods: list[Shown], classes: dict[str, MethodStyle], *headings: str) -> Sheet:
     """A panel for each method, with a curve for each class against the rest."""
-    key = dict(list(classes.items())[: len(CLASS_COLOURS)])
-    top = key_height(list(key), _width(len(runs)))
-    sheet, panels = _panels(len(runs), top, FALSE_POSITIVES, TRUE_POSITIVES, headings)
-    draw_key(sheet, key)
-    for axes, (method, run) in zip(panels, runs.items(), strict=True):
-        axes.set_title(f"{names[method]}, AUC {_score(run)}")
-        for index, style in enumerate(classes.values()):
-            _draw_roc(axes, truth == index, run.arrays["test_prediction"][:, index], style)
-        _frame_roc(axes)
+    sheet = Sheet(headings, _panels(methods, *RATES), COLUMNS, dict(list(classes.items())[: len(CLASS_COLOURS)]))
+    for axes, method in zip(sheet.axes, methods, strict=True):
+        _draw_roc(axes, [(style, pooled(method.tests, index)) for index, style in enumerate(classes.values())])
     return sheet
 
 
-def _score(run: Run) -> str:
-    score = (run.figures | figures_on_test(run.arrays)).get("test_score")
-    return "undefined" if score is None or not np.isfinite(score) else decimals(score)
+def _square_sheet(draw: Callable[[Axes, Iterable[Curve]], None], curves: dict[str, Curve], *headings: str) -> Sheet:
+    """All methods in one plot, with a legend beside it."""
+    side = max(SQUARE, 0.18 * len(curves))
+    sheet = Sheet(headings, [Frame(side, side, *RATES, right=inches(curves, 8) + 0.8)])
+    (axes,) = sheet.axes
+    draw(axes, curves.values())
+    axes.legend(axes.lines[: len(curves)], list(curves), loc="upper left", bbox_to_anchor=(1.02, 1), handlelength=3)
+    return sheet
+
+
+def _fit_square(axes: Axes, top: float = 1.0) -> None:
+    fit_scale(axes, "x", [0, top], pad=0.02)
+    fit_scale(axes, "y", [0, top], pad=0.02)
+
+
+def _draw_roc(axes: Axes, curves: Iterable[Curve]) -> None:
+    for style, own in curves:
+        false, true = np.empty((2, 0))
+        if 0 < own.came_true.sum() < len(own.came_true):
+            false, true, _ = roc_curve(own.came_true, own.chance, sample_weight=own.weights)
+        axes.plot(*thin(false, true), color=style.colour, linestyle=style.line, lw=1.3, gid="roc")
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.5, zorder=1)
+    _fit_square(axes)
+
+
+def _draw_precision(axes: Axes, curves: Iterable[Curve]) -> None:
+    for style, own in curves:
+        precision, recall, _ = precision_recall_curve(own.came_true, own.chance, sample_weight=own.weights)
+        # The last point is no cut-off's: it would credit any model with a precision of 1.
+        precision[-1] = precision[-2]
+        axes.step(*thin(recall[::-1], precision[::-1]), color=style.colour, ls=style.line, lw=1.3, gid="precision")
+    axes.axhline(np.average(own.came_true, weights=own.weights), color=MUTED, linewidth=0.6, gid="guessing")
+    axes.set(xlabel="Recall: share of positives found", ylabel="Precision: share of flagged that are right")
+    _fit_square(axes)
+
+
+def calibration_points(own: Chances) -> tuple[np.ndarray, np.ndarray]:
+    """The mean chance, and the share that came true, in bins of equally many rows. scikit-learn's takes no weights."""
+    bins = int(np.clip(len(own.chance) // ROWS_A_BIN, 2, MOST_BINS))
+    index = np.searchsorted(np.quantile(own.chance, np.arange(1, bins) / bins), own.chance)
+    total, chance, came_true = (np.bincount(index, own.weights * each) for each in (1, own.chance, own.came_true))
+    return chance[total > 0] / total[total > 0], came_true[total > 0] / total[total > 0]
+
+
+def _draw_calibration(axes: Axes, curves: Iterable[Curve]) -> None:
+    for style, own in curves:
+        axes.plot(*calibration_points(own), linewidth=1.3, markersize=3.5, gid="calibration", **style.look)
+    _fit_square(axes, top=max(axes.dataLim.max))  # With a rare class, all lies in one corner.
+    axes.plot([0, 1], [0, 1], color=MUTED, linewidth=0.6, zorder=1)
+    axes.set(xlabel="Predicted chance", ylabel="Share that came true")

@@ -10,9 +10,10 @@ from fairtrial.config.reading import preset_chain
 from fairtrial.models.advice import chosen_variants
 from fairtrial.models.report import details, preprocessing, sections, unlearned, words
 from fairtrial.models.report.dataset_figures import model_plates
-from fairtrial.models.report.study_figures import score_plates, two_digit_plates
+from fairtrial.models.report.study_figures import score_plates
 from fairtrial.models.report.terms import terms
 from fairtrial.models.results import ModelResults
+from fairtrial.published.figures import hypothesis_plates, two_digit_plates
 from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page.blocks import Block, Section
 from fairtrial.report.plots.plate import Plate
@@ -28,7 +29,8 @@ class ModelPresenter(Presenter):
 
     def study_plates(self) -> Iterator[Plate]:
         yield from score_plates(self.results, self.results.analysis)
-        yield from two_digit_plates(self.results, self.results.analysis)
+        yield from hypothesis_plates(self.results, self.results.analysis.h1, self.results.analysis.h2)
+        yield from two_digit_plates(self.results, self.results.analysis.two_digit_wins)
 
     @property
     def is_published(self) -> bool:

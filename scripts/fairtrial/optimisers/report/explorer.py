@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from fairtrial.optimisers.report.fragments import fragment, packed
-from fairtrial.optimisers.report.units import epoch_axis, error_axis
+from fairtrial.optimisers.report.units import cell_name, epoch_axis, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.optimisers.settings import StoppingSettings
-from fairtrial.report.plots.text import cell_name
 from fairtrial.store.layout import Run
 
 # Curves are embedded unthinned, or the rule would stop elsewhere. So only some trials fit, and a long one is cut short.

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from fairtrial.files import slug, write_text
-from fairtrial.optimisers.report.boxes import (
+from fairtrial.optimisers.report.dataset_figures import (
     MEASURES,
     OFF_SCALE,
     Box,
@@ -15,10 +15,10 @@ from fairtrial.optimisers.report.boxes import (
     off_scale,
     scale_of,
 )
-from fairtrial.optimisers.report.shares import ShareChart
+from fairtrial.optimisers.report.study_figures import ShareChart
+from fairtrial.optimisers.report.units import cell_name
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.report.latex.text import PREAMBLE, escape, short_names
-from fairtrial.report.plots.text import cell_name
 from fairtrial.report.style import method_colours, method_styles
 from fairtrial.wording import capital
 
@@ -60,7 +60,7 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
         *([f"title={{{escape(heading)}}}"] if heading else []),
         _x_range(boxes),
     ]
-    lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
+    lines = []
     for row, box in enumerate(boxes, 1):
         if box.five:
             colour = _colour(colours[box.method])
@@ -71,7 +71,12 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
                 f"  boxplot prepared={{draw position={row}, box extend=0.6,",
                 f"    {numbers}}}] coordinates {{}};",
             ]
-    return "\n".join([*lines, "\\end{axis}", "\\end{tikzpicture}", ""])
+    return _axis(options, lines)
+
+
+def _axis(options: list[str], plots: list[str]) -> str:
+    lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
+    return "\n".join([*lines, *plots, "\\end{axis}", "\\end{tikzpicture}", ""])
 
 
 def _colour(code: str) -> str:
@@ -97,10 +102,10 @@ def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
     options = [
         "scale only axis, width=0.55\\linewidth, height=6cm",
         f"xmode=log, log ticks with fixed point, xmin={low:.6g}, xmax={high:.6g}, ymin=-2, ymax=102, ymajorgrids",
-        f"xlabel={{{escape(chart.x_axis)}}}, ylabel={{{escape(chart.y_axis)}}}",
+        f"xlabel={{{escape(chart.x_axis)}, log scale}}, ylabel={{{escape(chart.y_axis)}}}",
         "legend pos=outer north east, legend cell align=left, legend style={draw=none, font=\\footnotesize}",
     ]
-    lines = ["\\begin{tikzpicture}", "\\begin{axis}[", *(f"  {option}," for option in options), "]"]
+    lines = []
     for method, (along, percents) in chart.curves.items():
         points = " ".join(f"({x:.6g},{y:.4g})" for x, y in zip(along, percents, strict=True))
         lines += [
@@ -108,8 +113,7 @@ def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
             f"  coordinates {{{points}}};",
             f"\\addlegendentry{{{names[method]}}}",
         ]
-    picture = "\n".join([*lines, "\\end{axis}", "\\end{tikzpicture}", ""])
-    return write_text(results.folder / "tables" / f"{chart.name}.tex", NEEDS + PREAMBLE + picture)
+    return write_text(results.folder / "tables" / f"{chart.name}.tex", NEEDS + PREAMBLE + _axis(options, lines))
 
 
 def appendix(summary: pd.DataFrame, charts: list[ShareChart]) -> tuple[list[str], list[str]]:

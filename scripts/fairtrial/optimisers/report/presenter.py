@@ -10,9 +10,8 @@ from fairtrial.analysis.results import RankedBy
 from fairtrial.optimisers.report import pgfplots, sections, speed, terms, words
 from fairtrial.optimisers.report.dataset_figures import optimiser_plates
 from fairtrial.optimisers.report.explorer import explorer_html
-from fairtrial.optimisers.report.pair import pair_html
-from fairtrial.optimisers.report.shares import share_charts, share_plate
-from fairtrial.optimisers.report.study_figures import matching_board, stopping_plate
+from fairtrial.optimisers.report.speed import pair_html
+from fairtrial.optimisers.report.study_figures import matching_board, share_charts, share_plate, stopping_plate
 from fairtrial.optimisers.report.units import error_units
 from fairtrial.optimisers.results import OWN_BEST, OptimiserResults
 from fairtrial.report.latex.tables import PaperTable
@@ -20,8 +19,8 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Column, Fragment, Section
 from fairtrial.report.page.cells import rows_like
 from fairtrial.report.page.datasets import settings_section
-from fairtrial.report.plots.leaderboard import Board
 from fairtrial.report.plots.plate import Plate
+from fairtrial.report.plots.ranks import Board
 from fairtrial.report.presenter import Drawn, Presenter
 from fairtrial.report.style import method_styles
 from fairtrial.tables.dataset import Dataset

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from fairtrial.optimisers.report.units import cell_name
 from fairtrial.optimisers.results import OWN_BEST, TEST_CROSS_ENTROPY, OptimiserResults
 from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.optimisers.targets import LAST_RATIO, LEVELS
 from fairtrial.report.page.headline import podium
-from fairtrial.report.plots.text import cell_name
 from fairtrial.wording import count, listing, number
 
 UNITS = {"elliott": "Elliott", "relu": "ReLU"}  # where prose differs from the config

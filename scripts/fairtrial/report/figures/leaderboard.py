@@ -6,10 +6,10 @@ import pandas as pd
 from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.analysis.study import Analysis
 from fairtrial.report.plots.axes import finite, spans_decades
-from fairtrial.report.plots.dots import SCORE_LIMIT
-from fairtrial.report.plots.leaderboard import Board, Entry, leaderboard_sheet
 from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.text import decimals, label, number
+from fairtrial.report.plots.ranks import Board, Entry, leaderboard_sheet
+from fairtrial.report.plots.rows import SCORE_LIMIT
+from fairtrial.report.plots.text import label, number
 from fairtrial.report.style import method_styles
 from fairtrial.stats.metrics import Measure
 from fairtrial.wording import count
@@ -61,11 +61,10 @@ def _of_one_dataset(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFr
         mean = means[row.method]
         entries.append(Entry(row.method, mean, None, parts, _score_text(mean, measure), fault_note(row.not_ok)))
     log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
-    axis = measure.axis + (", log scale" if log else "")
     reading = "For one dataset, a marker is the mean and a stroke is one trial."
     return Board(
         f"{ranked.title} ({label(first['dataset'], 20)})",
-        axis,
+        measure.axis,
         entries,
         reading,
         floor=-np.inf if measure.relative else -SCORE_LIMIT,
@@ -76,7 +75,7 @@ def _of_one_dataset(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFr
 def _score_text(score: float, measure: Measure) -> str:
     if not np.isfinite(score):
         return "no mean"
-    return number(score) if measure.relative else decimals(score)
+    return measure.text(score)
 
 
 def fault_note(not_ok: int) -> str:

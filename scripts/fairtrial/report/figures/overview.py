@@ -11,13 +11,13 @@ from fairtrial.analysis.study import Analysis
 from fairtrial.report.figures.comparison import comparison_plates
 from fairtrial.report.figures.leaderboard import leaderboard_plate
 from fairtrial.report.figures.search import search_plates
-from fairtrial.report.plots import tradeoffs, wins
-from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.ranks import critical_difference_sheet
-from fairtrial.report.plots.sheet import empty_sheet
+from fairtrial.report.plots.plate import Plate, Sheet
+from fairtrial.report.plots.ranks import critical_difference_sheet, matrix_sheet
+from fairtrial.report.plots.search import tuning_sheet
 from fairtrial.report.plots.text import label
 from fairtrial.report.style import method_styles
 from fairtrial.stats.comparisons import LEVEL, p_value
+from fairtrial.stats.rank_tests import chance_range
 from fairtrial.wording import capital, count
 
 
@@ -62,7 +62,8 @@ def _ranking_plates(results: StudyResults, analysis: Analysis, ranked: RankedBy)
             "Bold where a fair coin gives such a record less than 5% of the time, uncorrected for the many pairs."
         )
         records = ranked.own(analysis.wins)
-        sheet = wins.matrix_sheet(records, list(mean_ranks), title, reading, warning)
+        beyond = [min(row.wins, row.losses) < chance_range(row.wins + row.losses)[0] for row in records.itertuples()]
+        sheet = matrix_sheet(records.assign(beyond_chance=beyond), list(mean_ranks), title, reading, warning)
         yield Plate(sheet, "wins", variant, part=part)
 
 
@@ -93,7 +94,7 @@ def _tuning_plate(results: StudyResults, tuning: pd.DataFrame, ranked: RankedBy)
     axis = f"{capital(measure.label)} above full tuning (%)" if measure.relative else f"Mean {measure.label}"
     if curves:
         styles = method_styles(results.methods)
-        sheet = tradeoffs.tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
+        sheet = tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
     else:
-        sheet = empty_sheet(title, "No method has a score to draw.", warning)
+        sheet = Sheet((title, "No method has a score to draw.", warning))
     return Plate(sheet, "tuning", variant, prominent=measure.relative, part=task)

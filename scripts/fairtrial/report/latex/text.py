@@ -83,9 +83,7 @@ def escape(text: str) -> str:
 
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """Each name escaped, and short enough for a table's cell."""
-    return {
-        name: escape(text) for name, text in shortened({name: " ".join(name.split()) for name in names}, 36).items()
-    }
+    return {name: escape(text) for name, text in shortened(names, 36).items()}
 
 
 def figure(value: float | None, form: str = ".3g") -> str:

@@ -1,16 +1,16 @@
 """Scales, thinning and direct labels, shared by the plots."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, SymmetricalLogLocator
 from numpy.typing import ArrayLike
 
+from fairtrial.report.plots.plate import Frame
 from fairtrial.report.plots.text import inches, number
-from fairtrial.report.style import MethodStyle
 
 BUCKETS = 220
 CALM_BUCKETS = 60
@@ -37,17 +37,17 @@ def worst_shown(scores: ArrayLike, sign: int, least: float) -> float:
 
 def fit_scale(axes: Axes, which: str, values: ArrayLike, log: bool = False, pad: float = 0.04, ticks: int = 6) -> None:
     """Make the `which` axis ("x" or "y") hold `values`, with at most `ticks` plainly written ticks."""
-    known = finite(values)
+    axis = axes.xaxis if which == "x" else axes.yaxis
+    known, name = finite(values), axis.get_label_text()
     known = np.log10(known[known > 0]) if log else known
     low, high = (known.min(), known.max()) if known.size else (0.0, 1.0)
     room = pad * (high - low) if high - low > 1e-9 * abs(high) else 0.05 * abs(high) or 0.5
     low, high = low - room, high + room
     if log:
         low, high = 10**low, 10**high
-        axes.set(**{f"{which}scale": "log"})
+        axes.set(**{f"{which}scale": "log", f"{which}label": name and f"{name}, log scale"})
     places = _log_ticks(low, high, ticks) if log and high > 5 * low else _linear_ticks(low, high, ticks)
     digits = next((d for d in range(4, 12) if len({number(place, d) for place in places}) == len(places)), 12)
-    axis = axes.xaxis if which == "x" else axes.yaxis
     axis.set_major_locator(FixedLocator(list(places)))
     axis.set_major_formatter(lambda value, _: number(value, digits))
     axis.set_minor_locator(NullLocator())
@@ -68,6 +68,19 @@ def _log_ticks(low: float, high: float, most: int) -> np.ndarray:
         if len(places) <= most:
             return places
     return places[:: -(-len(places) // most)]
+
+
+def fit_percentages(axes: Axes, values: ArrayLike) -> None:
+    """A y-axis that holds 0, on which one large loss does not flatten the small ones."""
+    known = np.append(finite(values), 0)
+    if known.max() <= 4:
+        fit_scale(axes, "y", known, pad=0.08)
+        return
+    axes.set_yscale("symlog", linthresh=1, linscale=0.8)
+    axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=1, subs=[1, 3] if known.max() < 1e4 else [1]))
+    axes.yaxis.set_major_formatter(lambda value, _: number(value))
+    axes.set(ylim=(1.5 * known.min() - 0.25, 1.6 * known.max()), ylabel=f"{axes.get_ylabel()}, log beyond 1")
+    axes.minorticks_off()
 
 
 def bucket_starts(x: np.ndarray, log: bool = False, buckets: int = BUCKETS) -> np.ndarray:
@@ -105,17 +118,14 @@ def band(axes: Axes, x: np.ndarray, low: np.ndarray, high: np.ndarray, colour: s
     axes.fill_between(x, low, high, color=colour, alpha=0.16, linewidth=0, antialiased=False)
 
 
-@dataclass(frozen=True)
-class CurveEnd:
-    text: str
-    x: float
-    y: float
-    style: MethodStyle
+def staggered(turn: int, curves: int) -> np.ndarray:
+    """Where a curve's markers go, as shares of its length, so that curves that coincide can still be told apart."""
+    return (np.arange(4) + (turn + 0.5) / curves) / 4
 
 
-def room_for_labels(texts: Sequence[str]) -> float:
-    """Inches that `label_ends` needs to the right of the axes."""
-    return inches(texts, 8.5) + 0.5
+def curves_frame(names: Collection[str], width: float, height: float, x: str, y: str = "", title: str = "") -> Frame:
+    """With room for `label_ends` to write these names."""
+    return Frame(width, max(height, 0.18 * len(names)), x, y, title, right=inches(names, 8.5) + 0.5)
 
 
 def spread(wanted: np.ndarray, gap: float) -> np.ndarray:
@@ -130,22 +140,17 @@ def spread(wanted: np.ndarray, gap: float) -> np.ndarray:
     return places
 
 
-def label_ends(axes: Axes, ends: Sequence[CurveEnd]) -> None:
+def label_ends(axes: Axes, curves: dict[str, Line2D]) -> None:
     """Name curves in the right margin, level with their ends as far as room allows. Set the scales first."""
-    if not ends:
-        return
     width, height = np.divide(axes.bbox.size, axes.figure.dpi)
-    points = (axes.transData + axes.transAxes.inverted()).transform([(end.x, end.y) for end in ends]).clip(0, 1)
-    for end, (x, y), place in zip(ends, points, spread(points[:, 1], 0.165 / height), strict=True):
-        common: dict[str, Any] = {
-            "transform": axes.transAxes,
-            "clip_on": False,
-            "color": end.style.colour,
-            "scalex": False,
-        }
-        axes.plot([x, 1, 1 + 0.16 / width], [y, y, place], linewidth=0.5, alpha=0.3, scaley=False, **common)
-        axes.plot([1 + 0.22 / width], [place], marker=end.style.marker, markersize=5, scaley=False, **common)
-        axes.text(1 + 0.33 / width, place, end.text, transform=axes.transAxes, va="center_baseline", size=8.5)
+    ends = [np.ma.compress_rows(np.ma.masked_invalid(curve.get_xydata()))[-1] for curve in curves.values()]
+    points = (axes.transData + axes.transAxes.inverted()).transform(ends).clip(0, 1)
+    for (name, curve), (x, y), place in zip(curves.items(), points, spread(points[:, 1], 0.165 / height), strict=True):
+        common: dict[str, Any] = {"transform": axes.transAxes, "clip_on": False, "color": curve.get_color()}
+        axes.plot([x, 1, 1 + 0.16 / width], [y, y, place], linewidth=0.5, alpha=0.3, **common)
+        axes.plot([1 + 0.22 / width], [place], marker=curve.get_marker(), markersize=5, **common)
+        axes.text(1 + 0.33 / width, place, name, transform=axes.transAxes, va="center_baseline", size=8.5)
+    axes.grid(axis="y")
 
 
 def label_points(
@@ -154,10 +159,8 @@ def label_points(
     """Name each point at the nearest free spot. Large markers need `clearance`, in inches. Set the scales first."""
     dpi = axes.figure.dpi
     frame, places = axes.bbox.get_points() / dpi, axes.transData.transform(points) / dpi
-    centres, halves = (
-        list(places),
-        [np.array([0.04, 0.04]) + clearance] * len(places),
-    )  # the boxes that are taken, in inches
+    # The boxes that are taken, in inches.
+    centres, halves = list(places), [np.full(2, 0.04 + clearance)] * len(places)
     backing = {"pad": 0.5, "color": "white", "alpha": 0.8}
     turns = np.radians([45, 225, 90, 270, 0, 180, 135, 315])
     directions = np.column_stack([np.cos(turns), np.sin(turns)])

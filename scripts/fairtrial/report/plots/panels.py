@@ -1,18 +1,16 @@
 """A panel for each recommendation: how far each method is from the best, and what it costs."""
 
-from collections.abc import Iterator
-
 import numpy as np
 from matplotlib.axes import Axes
 
 from fairtrial.report.plots.axes import finite, fit_scale, label_points, spans_decades, worst_shown
-from fairtrial.report.plots.rows import BELOW, left_margin, name_rows, note_rows, row_axes
-from fairtrial.report.plots.sheet import MARGIN, Sheet
-from fairtrial.report.plots.text import inches, label, labels
+from fairtrial.report.plots.plate import Frame, Sheet
+from fairtrial.report.plots.rows import Rows, rows_sheet
+from fairtrial.report.plots.text import label, labels
 from fairtrial.report.standings import Standing
 from fairtrial.report.style import GRID, INK, MUTED, MethodStyle
 
-HEADING, ROW, LOWEST, TALLEST = 0.36, 0.22, 1.25, 15  # inches
+AROUND, ROW, LOWEST, TALLEST = 0.86, 0.22, 1.25, 15  # inches
 SHARE_OF_WIDEST = 4  # An interval may reach this many times as far as the typical one before it is cut.
 
 
@@ -23,42 +21,23 @@ def columns_for(panels: int) -> int:
 
 def in_pages(standings: list[Standing]) -> dict[str | None, list[Standing]]:
     """Evenly, so that each figure can be printed on one page. Those after the first have a number."""
-    pitch = HEADING + max(ROW * max(len(each.methods) for each in standings), LOWEST) + BELOW
+    pitch = AROUND + max(ROW * max(len(each.methods) for each in standings), LOWEST)
     pages = -(-len(standings) // (columns_for(len(standings)) * max(int(TALLEST / pitch), 1)))
     size = -(-len(standings) // pages)
     return {str(at // size + 1) if at else None: standings[at : at + size] for at in range(0, len(standings), size)}
 
 
-def laid_out(
-    titles: list[str], width: float, height: float, headings: tuple[str, ...]
-) -> tuple[Sheet, Iterator[tuple[float, float]]]:
-    """A sheet of titled panels, and the left and top of the room below each title."""
-    columns, pitch = columns_for(len(titles)), HEADING + height + BELOW
-    sheet = Sheet(width * columns, pitch * -(-len(titles) // columns), *headings)
-    corners = [(width * (turn % columns), pitch * (turn // columns) + HEADING) for turn in range(len(titles))]
-    for title, (left, down) in zip(titles, corners, strict=True):
-        sheet.text(left + MARGIN, down - 0.09, label(title, int(10 * width)), weight="bold")
-    return sheet, iter(corners)
-
-
 def differences_sheet(standings: list[Standing], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
-    names = labels(styles, 22)
-    notes = [
-        [each.measure.text(row.score) + "  use this" * (row.method == each.method) for row in each.methods.itertuples()]
-        for each in standings
-    ]
-    left, right = left_margin(list(names.values())), inches((note for own in notes for note in own), 8) + 0.25
-    plot_width = max(5.6 - left - right, 2.2) if columns_for(len(standings)) < 3 else 2.0
-    height = ROW * max(len(each.methods) for each in standings)
-    sheet, corners = laid_out([each.title for each in standings], left + plot_width + right, height, headings)
-    for each, own_notes, (x, down) in zip(standings, notes, corners, strict=True):
+    names, columns, charts = labels(styles, 22), columns_for(len(standings)), []
+    for each in standings:
+        rows = list(each.methods.itertuples())
         better = "right" if each.measure.higher_is_better else "left"
         axis = f"Difference in {label(each.measure.short, 18)} ({better} is better)"
-        axes = row_axes(sheet, x + left, down, plot_width, len(each.methods), axis, ROW)
-        axes.xaxis.label.set_fontsize(8)
+        notes = [each.measure.text(row.score) + "  use this" * (row.method == each.method) for row in rows]
+        charts.append(Rows([names[row.method] for row in rows], axis, label(each.title, 44), {"": notes}))
+    sheet = rows_sheet(headings, charts, 3.3 if columns < 3 else 2.0, ROW, columns)
+    for each, axes in zip(standings, sheet.axes, strict=True):
         _draw_differences(axes, each, styles)
-        name_rows(axes, [names[method] for method in each.methods["method"]])
-        note_rows(axes, own_notes)
     return sheet
 
 
@@ -85,10 +64,11 @@ def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodSt
 
 def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: str, *headings: str) -> Sheet:
     names, most = labels(styles, 18), max(len(each.methods) for each in standings)
-    width = 5.2 if columns_for(len(standings)) < 3 else 3.7
-    height = max(ROW * most, 2.0 if len(standings) == 1 else LOWEST)
-    sheet, corners = laid_out([each.title for each in standings], width, height, headings)
-    for each, (x, down) in zip(standings, corners, strict=True):
+    columns, height = columns_for(len(standings)), max(ROW * most, 2.0 if len(standings) == 1 else LOWEST)
+    width = 4.2 if columns < 3 else 2.7
+    frames = [Frame(width, height, cost, label(each.measure.short, 16), label(each.title, 44)) for each in standings]
+    sheet = Sheet(headings, frames, columns)
+    for each, axes in zip(standings, sheet.axes, strict=True):
         table = each.methods[np.isfinite(each.methods["cost"].to_numpy(float))].sort_values("cost", kind="stable")
         costs, scores = table["cost"].to_numpy(float), table["score"].to_numpy(float)
         limit = worst_shown(scores, each.measure.sign, 3 * each.margin)
@@ -98,13 +78,8 @@ def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: 
             for method, own, far in zip(table["method"], scores, beyond, strict=True)
         ]
         scores = np.where(beyond, limit, scores)
-        log, log_score = spans_decades(costs, 8), each.measure.relative and spans_decades(scores, 5)
-        name = label(each.measure.short, 16) + ", log" * log_score
-        axes = sheet.axes(x + 0.8, down, width - 1.0, height, cost + ", log scale" * log, name)
-        axes.yaxis.set_label_coords(-0.56 / (width - 1.0), 0.5)
-        axes.xaxis.label.set_fontsize(8)
-        fit_scale(axes, "x", costs, log, pad=0.14, ticks=5)
-        fit_scale(axes, "y", scores, log_score, pad=0.22, ticks=5)
+        fit_scale(axes, "x", costs, spans_decades(costs, 8), pad=0.14, ticks=5)
+        fit_scale(axes, "y", scores, each.measure.relative and spans_decades(scores, 5), pad=0.22, ticks=5)
         axes.grid(axis="y")
         merit = each.measure.sign * scores
         front = merit >= np.maximum.accumulate(merit)

@@ -1,22 +1,174 @@
-"""A figure with its caption, and the files that it is saved as."""
+"""What every figure shares: the house style, a layout in inches, and the files that it is saved as."""
 
 import gc
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
+import matplotlib.figure
+import matplotlib.style
+import numpy as np
 import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.lines import Line2D
+from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
+from PIL import Image
 
 from fairtrial.analysis.results import StudyResults
 from fairtrial.files import slug, write_bytes
 from fairtrial.report.figure import Figure
-from fairtrial.report.plots.sheet import Sheet, house_style
-from fairtrial.report.plots.text import label
+from fairtrial.report.plots.text import inches, installed_families, label, wrap
+from fairtrial.report.style import GRID, INK, MUTED, WARNING, MethodStyle
 from fairtrial.wording import count
 
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 NAMED_METHODS = 6
+MARGIN, NARROWEST, KEY_ROW = 0.12, 5.0, 0.19  # inches
+BOLD = 1.15  # times as wide
+HEADINGS = [(10.5, INK, "bold"), (8, MUTED, "normal"), (8, WARNING, "normal")]
+PALETTE_SIZE = 128
+
+
+def house_style() -> AbstractContextManager[None]:
+    """Draw and save inside this. It sets aside the user's matplotlibrc, and keeps `$x$` from being read as maths."""
+    settings = {
+        "font.family": installed_families(),
+        "font.size": 9,
+        "text.parse_math": False,
+        "text.color": INK,
+        "axes.labelcolor": INK,
+        "axes.edgecolor": MUTED,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.axisbelow": True,
+        "axes.labelsize": 8.5,
+        "axes.titley": 1.0,  # spares a search for the title's place
+        "grid.color": GRID,
+        "xtick.color": MUTED,
+        "ytick.color": MUTED,
+        "xtick.labelsize": 8,
+        "ytick.labelsize": 8,
+        "legend.frameon": False,
+        "legend.fontsize": 8,
+        "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+        "svg.hashsalt": "fairtrial",
+    }
+    return matplotlib.style.context(["default", settings])
+
+
+@dataclass(frozen=True)
+class Frame:
+    """One plot's size and the room at its sides, in inches, and the names of its axes."""
+
+    width: float
+    height: float
+    x: str = ""
+    y: str = ""
+    title: str = ""
+    left: float = 0.8
+    right: float = 0.2
+
+    @property
+    def above(self) -> float:
+        return 0.36 if self.title else 0.16
+
+    @property
+    def below(self) -> float:
+        return 0.5 if self.x else MARGIN
+
+    @property
+    def full_width(self) -> float:
+        return max(self.left + self.width + self.right, BOLD * inches([self.title]) + 2 * MARGIN)
+
+
+class Sheet:
+    """Headings, a legend, and a grid of plots. The headings are a title, how to read it, and perhaps a warning.
+
+    A sheet with no frames stands where a figure would be, so that its absence has an explanation.
+    """
+
+    def __init__(
+        self,
+        headings: Sequence[str],
+        frames: Sequence[Frame] = (),
+        columns: int = 1,
+        key: dict[str, MethodStyle] | None = None,
+    ) -> None:
+        title, reading = headings[:2]
+        self.caption = f"{title}{'' if title.endswith('?') else '.'} {reading}"
+        rows = [frames[start : start + columns] for start in range(0, len(frames), columns)]
+        widths = [max(frame.full_width for frame in frames[turn::columns]) for turn in range(min(columns, len(frames)))]
+        # Placed in inches down from the top left, so that the paper can get its height last.
+        self.figure = matplotlib.figure.Figure((max(sum(widths), NARROWEST), 1))
+        self._inches = Affine2D().scale(1, -1) + self.figure.dpi_scale_trans
+        self._inches += ScaledTranslation(0, 1, BboxTransformTo(self.figure.bbox))
+        down = self._write_headings(headings)
+        down += self._draw_key(key, down) if key else 0
+        places = []
+        for row in rows:
+            down += max(frame.above for frame in row)
+            places += [(frame, sum(widths[:turn]), down) for turn, frame in enumerate(row)]
+            down += max(frame.height + frame.below for frame in row)
+        self.figure.set_figheight(down if frames else down + MARGIN)
+        # Titles stand above their plots, unless one is too long for that.
+        overhang = any(frame.left + BOLD * inches([frame.title]) + MARGIN > frame.full_width for frame in frames)
+        for frame, left, top in places:
+            self._write(left + (MARGIN if overhang else frame.left), top - 0.09, frame.title, weight="bold")
+        self.axes = [self._add_axes(*place) for place in places]
+
+    def _write(self, left: float, down: float, text: str, **style: Any) -> None:
+        self.figure.text(left, down, text, transform=self._inches, **style)
+
+    def _write_headings(self, headings: Sequence[str]) -> float:
+        down, room = MARGIN, self.figure.get_figwidth() - 2 * MARGIN
+        for text, (points, colour, weight) in zip(headings, HEADINGS, strict=False):
+            for line in wrap(text, room / BOLD if weight == "bold" else room, points):
+                down += points / 50
+                self._write(MARGIN, down - 0.05, line, size=points, color=colour, weight=weight)
+        return down
+
+    def _draw_key(self, key: dict[str, MethodStyle], down: float) -> float:
+        columns = max(int((self.figure.get_figwidth() - MARGIN) / (inches(key, 8) + 0.4)), 1)
+        marks = [Line2D([], [], color=style.colour, marker=style.marker, linestyle="") for style in key.values()]
+        place: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (0, down), "bbox_transform": self._inches}
+        self.figure.legend(marks, list(key), ncols=columns, handlelength=1, columnspacing=1.5, **place)
+        return KEY_ROW * -(-len(key) // columns) + 0.05
+
+    def _add_axes(self, frame: Frame, left: float, top: float) -> Axes:
+        width, height = self.figure.get_size_inches()
+        bottom = height - top - frame.height
+        box = (left + frame.left) / width, bottom / height, frame.width / width, frame.height / height
+        axes = self.figure.add_axes(box, xlabel=frame.x, ylabel=frame.y, label=frame.title)
+        # Fixed places spare Matplotlib measuring every tick label a second time.
+        axes.xaxis.set_label_coords(0.5, -0.26 / frame.height)
+        axes.yaxis.set_label_coords(-0.56 / frame.width, 0.5)
+        return axes
+
+    def png(self, dpi: int) -> bytes:
+        """With a palette, which takes about a third of the bytes of true colour."""
+        self.figure.set_dpi(dpi)
+        canvas = FigureCanvasAgg(self.figure)
+        canvas.draw()
+        pixels = Image.fromarray(np.asarray(canvas.buffer_rgba()))
+        image = pixels.convert("RGB").quantize(PALETTE_SIZE, Image.Quantize.FASTOCTREE)
+        palette = image.getpalette() or []
+        paper = 3 * image.crop((0, 0, 1, 1)).tobytes()[0]
+        palette[paper : paper + 3] = (255, 255, 255)  # quantising averages white with its neighbours
+        image.putpalette(palette)
+        stream = io.BytesIO()
+        image.save(stream, "png", dpi=(dpi, dpi))
+        return stream.getvalue()
+
+    def vector(self, suffix: str) -> bytes:
+        """PDF or SVG, undated so that the same figure gives the same bytes."""
+        stream = io.BytesIO()
+        undated = {"CreationDate" if suffix == "pdf" else "Date": None}
+        self.figure.savefig(stream, format=suffix, dpi=200, metadata=undated)
+        return stream.getvalue()
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,71 @@
-"""The critical-difference diagram (J. Demšar, 2006)."""
+"""The methods in order: the leaderboard, the critical-difference diagram (J. Demšar, 2006), and each pair's wins."""
 
-from fairtrial.report.plots.sheet import MARGIN, Sheet
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.report.plots.axes import fit_scale
+from fairtrial.report.plots.plate import MARGIN, Frame, Sheet
+from fairtrial.report.plots.rows import Rows, room_for_names, rows_sheet
 from fairtrial.report.plots.text import inches, labels
 from fairtrial.report.style import INK, MUTED, MethodStyle
 
-AXIS_WIDTH, AXIS_DOWN = 4.2, 0.85
-BAR_ROW, NAME_ROW = 0.09, 0.22
+AXIS_WIDTH, AXIS_DOWN, BAR_ROW, NAME_ROW = 4.2, 0.7, 0.09, 0.22  # inches of the critical-difference diagram
+CELL_WIDTH, CELL_HEIGHT = 0.6, 0.27
+
+
+@dataclass(frozen=True)
+class Entry:
+    method: str
+    value: float
+    interval: tuple[float, float] | None
+    parts: list[float]  # the datasets' or trials' own values, where there is no interval
+    text: str
+    fault: str
+
+
+@dataclass(frozen=True)
+class Board:
+    heading: str
+    axis: str
+    entries: list[Entry]  # best first
+    reading: str
+    is_rank: bool = False
+    floor: float = -np.inf  # lower values are drawn there
+    log: bool = False
+
+
+def leaderboard_sheet(boards: list[Board], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
+    names = labels(styles, 24)
+    charts = [
+        Rows(
+            [names[entry.method] for entry in board.entries],
+            board.axis,
+            board.heading,
+            {"": [entry.text for entry in board.entries]},
+            [entry.fault for entry in board.entries],
+        )
+        for board in boards
+    ]
+    sheet = rows_sheet(headings, charts, 2.3 if len(boards) > 1 else 3.2, row=0.27, columns=2)
+    for board, axes in zip(boards, sheet.axes, strict=True):
+        if board.is_rank:
+            fit_scale(axes, "x", [1, len(board.entries)], pad=0.05)
+            axes.set_xticks(range(1, len(board.entries) + 1, -(-len(board.entries) // 12)))
+            axes.grid(not any(entry.parts for entry in board.entries), axis="x")  # it would hide the strokes
+        else:
+            alike = [entry for other in boards if other.axis == board.axis for entry in other.entries]
+            values = np.maximum([value for entry in alike for value in (entry.value, *entry.parts)], board.floor)
+            fit_scale(axes, "x", values, board.log, pad=0.06, ticks=4)
+        for row, entry in enumerate(board.entries):
+            style = styles[entry.method]
+            if entry.interval is not None:
+                axes.plot(entry.interval, [row, row], color=style.colour, linewidth=3.5, alpha=0.4, gid="interval")
+            parts, value = np.maximum(entry.parts, board.floor), np.maximum(entry.value, board.floor)
+            axes.plot(parts, np.full(len(parts), row), "|", color=style.colour, mew=1.3, alpha=0.6, gid="parts")
+            axes.plot([value], [row], style.marker, color=style.colour, markersize=7, gid="value")
+    return sheet
 
 
 def cliques(ranks: list[float], critical: float) -> list[tuple[int, int]]:
@@ -30,8 +90,8 @@ def critical_difference_sheet(
     bars = cliques(ranks, critical)
     names_down = AXIS_DOWN + 0.3 + BAR_ROW * len(bars)
     width, height = start + AXIS_WIDTH + inches(texts[on_left:]) + 0.35 + MARGIN, names_down + NAME_ROW * on_left
-    sheet = Sheet(width, height, *headings)
-    axes = sheet.axes(0, 0, width, height)
+    sheet = Sheet(headings, [Frame(width, height, left=0, right=0)])
+    (axes,) = sheet.axes
     unit = (count - 1) / AXIS_WIDTH  # ranks an inch
     axes.set(xlim=(1 - start * unit, 1 + (width - start) * unit), ylim=(height, 0))
     axes.set_axis_off()
@@ -41,9 +101,9 @@ def critical_difference_sheet(
     for tick in range(1, count + 1, -(-count // 20)):
         axes.text(tick, AXIS_DOWN - 0.1, str(tick), ha="center", size=8, color=MUTED)
     axes.text(1 - 0.15 * unit, AXIS_DOWN - 0.1, "Mean rank", ha="right", size=8, color=MUTED)
-    axes.plot([1, min(1 + critical, count)], [0.42] * 2, color=INK, linewidth=1, marker="|", gid="critical")
+    axes.plot([1, min(1 + critical, count)], [0.27] * 2, color=INK, linewidth=1, marker="|", gid="critical")
     too_long = ", longer than the scale" if critical > count - 1 else ""
-    axes.text(1, 0.32, f"Critical difference {critical:.2f}{too_long}", size=8)
+    axes.text(1, 0.17, f"Critical difference {critical:.2f}{too_long}", size=8)
 
     for index, (method, rank, text) in enumerate(zip(methods, ranks, texts, strict=True)):
         side, row, edge = (-1, index, 1) if index < on_left else (1, count - 1 - index, count)
@@ -54,4 +114,28 @@ def critical_difference_sheet(
     for row, (first, last) in enumerate(bars):
         down = AXIS_DOWN + 0.16 + BAR_ROW * row
         axes.plot([ranks[first], ranks[last]], [down] * 2, color=INK, lw=3, solid_capstyle="projecting", gid="clique")
+    return sheet
+
+
+def matrix_sheet(wins: pd.DataFrame, order: list[str], *headings: str) -> Sheet:
+    """A cell for each row of `Analysis.wins`; bold where it is marked as `beyond_chance`."""
+    names, size = list(labels(order, 24).values()), len(order)
+    slant = 0.58 * inches(names)  # the height of the columns' names
+    frame = Frame(CELL_WIDTH * size, CELL_HEIGHT * size + slant, left=room_for_names(names), right=1.4 * slant)
+    sheet = Sheet(headings, [frame])
+    (axes,) = sheet.axes
+    axes.set(xlim=(-0.5, size - 0.5), ylim=(size - 0.5, -0.5 - slant / CELL_HEIGHT))
+    axes.set_axis_off()
+    lead = np.zeros((size, size))
+    for pair in wins.itertuples():
+        row, column = order.index(pair.a), order.index(pair.b)
+        lead[row, column] = (pair.wins - pair.losses) / (pair.wins + pair.ties + pair.losses)
+        weight = "bold" if pair.beyond_chance else "normal"
+        record = f"{pair.wins}–{pair.ties}–{pair.losses}"
+        axes.text(column, row, record, ha="center", va="center_baseline", size=7.5, weight=weight, gid="record")
+    edges = np.arange(size + 1) - 0.5
+    axes.pcolormesh(edges, edges, lead, cmap="RdBu", vmin=-3, vmax=3, edgecolors="white", linewidth=1)
+    for place, name in enumerate(names):
+        axes.text(-0.63, place, name, ha="right", va="center_baseline")
+        axes.text(place - 0.15, -0.7, name, rotation=35, rotation_mode="anchor")
     return sheet

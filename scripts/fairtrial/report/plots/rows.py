@@ -1,70 +1,145 @@
 """Charts with a named row for each method, dataset or term."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.lines import Line2D
 
-from fairtrial.report.plots.sheet import MARGIN, Sheet
+from fairtrial.report.plots.axes import finite, fit_scale
+from fairtrial.report.plots.plate import MARGIN, Frame, Sheet
 from fairtrial.report.plots.text import inches
 from fairtrial.report.style import GRID, MUTED, WARNING, MethodStyle
 
-ROW = 0.24
-BELOW = 0.5  # the x-axis, its ticks and its name
-KEY_ROW = 0.2
+ROW = 0.24  # inches
+# Scores and their differences are drawn within ±1: one R² of −1000 must not flatten all the rest.
+SCORE_LIMIT = 1.0
 
 
-def left_margin(names: Sequence[str]) -> float:
+@dataclass(frozen=True)
+class Rows:
+    """The text of one chart. Row i, from the top, lies at y = i."""
+
+    names: Sequence[str]
+    axis: str
+    title: str = ""
+    notes: dict[str, Sequence[str]] = field(default_factory=dict)  # columns to the right, by their headings
+    faults: Sequence[str] = ()  # a last column, in red
+
+    @property
+    def note_widths(self) -> list[float]:
+        return [inches([heading, *notes], 8) + 0.15 for heading, notes in self.notes.items()]
+
+    def label(self, axes: Axes) -> None:
+        axes.set_ylim(len(self.names) - 0.5, -0.5)
+        axes.yaxis.set_visible(False)
+        axes.spines["left"].set_visible(False)
+        axes.grid(axis="x")
+        across, inch = axes.get_yaxis_transform(), axes.figure.dpi / axes.bbox.width
+        axes.hlines(range(len(self.names)), 0, 1, transform=across, color=GRID, linewidth=0.6, zorder=0)
+
+        def write(x: float, texts: Sequence[str], first: int = 0, **style: Any) -> None:
+            for row, text in enumerate(texts, first):
+                if text:
+                    axes.text(x, row, text, transform=across, va="center_baseline", **style)
+
+        write(-0.08 * inch, self.names, ha="right")
+        places = 1 + inch * np.cumsum([0.1, *self.note_widths])
+        for x, (heading, notes) in zip(places, self.notes.items(), strict=False):
+            write(x, [heading], -1, size=8)
+            write(x, notes, size=8, color=MUTED)
+        write(places[-1], self.faults, size=8, color=WARNING)
+
+
+def room_for_names(names: Sequence[str]) -> float:
     return inches(names) + MARGIN + 0.1
 
 
-def row_axes(sheet: Sheet, left: float, down: float, width: float, rows: int, x: str, row: float = ROW) -> Axes:
-    """Axes in which row i, from the top, lies at y = i."""
-    axes = sheet.axes(left, down, width, row * rows, x)
-    axes.set_ylim(rows - 0.5, -0.5)
-    axes.yaxis.set_visible(False)
-    axes.spines["left"].set_visible(False)
-    axes.grid(axis="x")
-    axes.hlines(range(rows), 0, 1, transform=axes.get_yaxis_transform(), color=GRID, linewidth=0.6, zorder=0)
-    return axes
+def rows_sheet(
+    headings: Sequence[str],
+    charts: list[Rows],
+    width: float,
+    row: float = ROW,
+    columns: int = 1,
+    key: dict[str, MethodStyle] | None = None,
+) -> Sheet:
+    """Each chart is `width` inches wide, and those in one column line up."""
+    frames = []
+    for turn, chart in enumerate(charts):
+        left = room_for_names([name for other in charts[turn % columns :: columns] for name in other.names])
+        right = sum(chart.note_widths) + inches(chart.faults, 8) + 0.1 + MARGIN
+        frames.append(Frame(width, row * len(chart.names), chart.axis, "", chart.title, left, right))
+    sheet = Sheet(headings, frames, columns, key)
+    for chart, axes in zip(charts, sheet.axes, strict=True):
+        chart.label(axes)
+    return sheet
 
 
-def name_rows(axes: Axes, names: Sequence[str]) -> None:
-    gap = 0.08 * axes.figure.dpi / axes.bbox.width
-    for row, name in enumerate(names):
-        axes.text(-gap, row, name, transform=axes.get_yaxis_transform(), ha="right", va="center_baseline")
+@dataclass(frozen=True)
+class Series:
+    name: str  # in the key; "" for none
+    style: MethodStyle
+    values: np.ndarray  # one a row; NaN for none
+    interval: tuple[np.ndarray, np.ndarray] | None = None
 
 
-def note_rows(axes: Axes, notes: Sequence[str], offset: float = 0.0, warning: bool = False) -> None:
-    """A column of remarks, `offset` inches further right than the first."""
-    left = 1 + (0.1 + offset) * axes.figure.dpi / axes.bbox.width
-    style: dict[str, Any] = {"va": "center_baseline", "size": 8, "color": WARNING if warning else MUTED}
-    for row, note in enumerate(notes):
-        if note:
-            axes.text(left, row, note, transform=axes.get_yaxis_transform(), **style)
+@dataclass(frozen=True)
+class Panel:
+    heading: str
+    axis: str
+    series: list[Series]
+    notes: list[str] = field(default_factory=list)  # one a row
 
 
-def _key_places(names: Sequence[str], width: float) -> list[tuple[float, int]]:
-    places, left, line = [], MARGIN, 0
-    for name in names:
-        needed = inches([name], 8.5) + 0.36
-        if left > MARGIN and left + needed > width:
-            left, line = MARGIN, line + 1
-        places.append((left, line))
-        left += needed
-    return places
+def dots_sheet(
+    rows: list[str], panels: list[Panel], faults: list[str], scale: str, title: str, subtitle: str, warning: str = ""
+) -> Sheet:
+    """Panels side by side that share their rows and their scale.
+
+    `scale` is "score" (within ±1), "difference" (which marks zero), "any" or "log". `faults` are by row.
+    """
+    limit = np.inf if scale in ("log", "any") else SCORE_LIMIT
+    series = [one for panel in panels for one in panel.series]
+    if any((np.abs(one.values) > limit).any() for one in series):
+        subtitle += f" A hollow marker stands for a value beyond ±{limit:g}."
+    values = finite(np.concatenate([one.values for one in series]))
+    ends = finite(np.concatenate([[], *(end for one in series for end in one.interval or ())]))
+    # With few splits some intervals are vast, and would hide the values.
+    reach = min(limit, max(3 * np.abs(values).max(initial=0), np.median(np.abs(ends)) if ends.size else 0))
+    if (np.abs(ends) > reach).any():
+        subtitle += " A bar that touches the edge goes on beyond it."
+    spanned = np.concatenate([values.clip(-limit, limit), ends.clip(-reach, reach), [0] * (scale == "difference")])
+
+    key = {one.name: one.style for one in series if one.name}
+    charts = [
+        Rows(
+            rows if panel is panels[0] else [""] * len(rows),
+            panel.axis,
+            panel.heading,
+            {"": panel.notes} if panel.notes else {},
+            faults if panel is panels[-1] else [],
+        )
+        for panel in panels
+    ]
+    row = max(ROW, 0.06 * max(len(panel.series) for panel in panels) + 0.1)
+    sheet = rows_sheet((title, subtitle, warning), charts, 3.0 if len(panels) > 1 else 4.6, row, len(panels), key)
+    for panel, axes in zip(panels, sheet.axes, strict=True):
+        fit_scale(axes, "x", spanned, scale == "log")
+        if scale == "difference":
+            axes.axvline(0, color=MUTED, linewidth=0.8)
+        _draw_series(axes, panel.series, limit)
+    return sheet
 
 
-def key_height(names: Sequence[str], width: float) -> float:
-    return 0.08 + KEY_ROW * (_key_places(names, width)[-1][1] + 1 if names else 0)
-
-
-def draw_key(sheet: Sheet, entries: dict[str, MethodStyle]) -> None:
-    """A legend across the top of the body. Unlike Matplotlib's, it keeps names that start with an underscore."""
-    for (name, style), (left, line) in zip(entries.items(), _key_places(list(entries), sheet.width), strict=True):
-        down = 0.14 + KEY_ROW * line
-        x, y = left + 0.05, sheet.height - down
-        mark = Line2D([x], [y], marker=style.marker, color=style.colour, markersize=5.5)
-        sheet.figure.add_artist(mark).set_transform(sheet.figure.dpi_scale_trans)
-        sheet.text(left + 0.16, down, name, va="center_baseline", size=8.5)
+def _draw_series(axes: Axes, series: list[Series], limit: float) -> None:
+    for turn, one in enumerate(series):
+        # Each series has its own height within the row, so that equal values do not hide each other.
+        y = np.arange(len(one.values)) + 0.6 * ((turn + 0.5) / len(series) - 0.5)
+        marks: dict[str, Any] = one.style.look | {"linestyle": "", "markersize": 4.5}
+        beyond = np.abs(one.values) > limit
+        if one.interval is not None:
+            axes.hlines(y, *one.interval, color=one.style.colour, linewidth=1.1, gid="intervals")
+        axes.plot(np.where(beyond, np.nan, one.values), y, gid="values", **marks)
+        if beyond.any():
+            axes.plot(one.values[beyond].clip(-limit, limit), y[beyond], markerfacecolor="white", gid="beyond", **marks)

@@ -1,4 +1,4 @@
-"""A random search: each method's score as its budget grows, and below it the verdicts at those budgets."""
+"""What tuning buys: the score against the draws of a search, or against the settings of a grid."""
 
 from typing import Any
 
@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from fairtrial.report.plots.axes import fit_scale, spans_decades
-from fairtrial.report.plots.rows import BELOW, draw_key, key_height, left_margin, name_rows, row_axes
-from fairtrial.report.plots.sheet import MARGIN, Sheet
+from fairtrial.report.plots.axes import curves_frame, fit_percentages, fit_scale, label_ends, spans_decades
+from fairtrial.report.plots.plate import Frame, Sheet
+from fairtrial.report.plots.rows import Rows, room_for_names
 from fairtrial.report.plots.text import label, labels
 from fairtrial.report.style import MUTED, MethodStyle
 from fairtrial.stats.metrics import Measure
@@ -16,7 +16,7 @@ from fairtrial.stats.metrics import Measure
 BUDGETS = {"draws": "Draws", "seconds": "CPU seconds a trial"}
 SYMBOLS = {"better": "▲", "worse": "▼", "equivalent": "=", "undecided": "?"}
 COLOURS = {"better": "#06436F", "worse": "#B34A00", "equivalent": "#222222", "undecided": MUTED}
-WIDTH, HEIGHT, GAP, ROW, ABOVE_STRIP = 3.3, 2.0, 0.3, 0.19, 0.5
+WIDTH, HEIGHT, ROW = 3.3, 2.0, 0.19
 
 
 def search_sheet(
@@ -27,22 +27,26 @@ def search_sheet(
     styles: dict[str, MethodStyle],
     *headings: str,
 ) -> Sheet:
-    """`verdicts` are of `subject`, each against a `rival`. In `curves`, a method without draws has one row."""
+    """Each method's score as its budget grows, and below it the verdicts at those budgets.
+
+    `verdicts` are of `subject`, each against a `rival`. In `curves`, a method without draws has one row.
+    """
     names, rivals = labels(styles, 20), sorted(set(verdicts["rival"]))
-    left = max(left_margin([names[rival] for rival in rivals]), 0.8)
-    width = left + 2 * WIDTH + GAP + MARGIN
     key = {names[method]: styles[method] for method in sorted(set(curves["method"]))}
-    top = key_height(list(key), width) + 0.05
-    strip = ABOVE_STRIP + ROW * len(rivals) + 0.15 if rivals else 0
-    sheet = Sheet(width, top + HEIGHT + BELOW + strip - 0.2 * bool(rivals), *headings)
-    draw_key(sheet, key)
+    left = max(room_for_names([names[rival] for rival in rivals]), 0.8)
+    frames = [
+        Frame(WIDTH, HEIGHT, BUDGETS["draws"], label(measure.axis, 26), left=left),
+        Frame(WIDTH, HEIGHT, BUDGETS["seconds"], left=0.1),
+    ]
+    for frame, by in zip(frames[: 2 * bool(rivals)], BUDGETS, strict=False):
+        title = f"{label(subject, 14)} against each, at equal {by}"
+        frames.append(Frame(WIDTH, ROW * len(rivals), title=title, left=frame.left))
+    sheet = Sheet(headings, frames, 2, key)
     scores = curves["score"].to_numpy(float)
-    for turn, (by, axis) in enumerate(BUDGETS.items()):
-        x, own = left + turn * (WIDTH + GAP), verdicts[verdicts["by"] == by]
+    for turn, by in enumerate(BUDGETS):
+        axes, own = sheet.axes[turn], verdicts[verdicts["by"] == by]
         budgets = np.concatenate([curves[by].to_numpy(float), own["budget"].to_numpy(float)])
-        log = spans_decades(budgets[~np.isnan(budgets)], 12 if by == "draws" else 1)
-        axes = sheet.axes(x, top, WIDTH, HEIGHT, axis + ", log scale" * log, label(measure.axis, 26) * (not turn))
-        axes.yaxis.set_label_coords(-0.56 / WIDTH, 0.5)
+        log = spans_decades(budgets, 12 if by == "draws" else 1)
         fit_scale(axes, "x", budgets, log, pad=0.05, ticks=5)
         if by == "draws" and not log:
             axes.set_xticks(range(1, int(np.nanmax(budgets)) + 1))
@@ -51,33 +55,45 @@ def search_sheet(
         axes.grid(axis="y")
         _draw_curves(axes, curves, by, styles)
         if rivals:
-            below = row_axes(sheet, x, top + HEIGHT + BELOW + 0.3, WIDTH, len(rivals), "", ROW)
+            below = sheet.axes[2 + turn]
+            Rows(["" if turn else names[rival] for rival in rivals], "").label(below)
             below.set(xscale=axes.get_xscale(), xlim=axes.get_xlim())
             below.set_axis_off()
             _draw_verdicts(below, own, rivals)
-            name_rows(below, [] if turn else [names[rival] for rival in rivals])
-            sheet.text(x, top + HEIGHT + BELOW + 0.22, f"{names[subject]} against each, at equal {by}", size=8.5)
     return sheet
 
 
 def _draw_curves(axes: Axes, curves: pd.DataFrame, by: str, styles: dict[str, MethodStyle]) -> None:
     for method, own in curves.groupby("method"):
-        style = styles[str(method)]
-        look: dict[str, Any] = {"color": style.colour, "linestyle": style.line, "linewidth": 1.2, "gid": by}
+        look: dict[str, Any] = styles[str(method)].look | {"linewidth": 1.2, "gid": by}
         if own[by].isna().all():
-            axes.axhline(own["score"].iloc[0], **look)
+            axes.axhline(own["score"].iloc[0], markevery=[], **look)
         else:
-            marks: dict[str, Any] = {"marker": style.marker, "markersize": 4, "markevery": -(-len(own) // 20)}
-            axes.plot(own[by], own["score"], drawstyle="steps-post", **marks, **look)
+            axes.step(own[by], own["score"], where="post", markersize=4, markevery=-(-len(own) // 20), **look)
 
 
 def _draw_verdicts(axes: Axes, verdicts: pd.DataFrame, rivals: list[str]) -> None:
+    look: dict[str, Any] = {"ha": "center", "va": "center", "size": 8.5, "backgroundcolor": "white", "gid": "verdict"}
     for row in verdicts.itertuples():
-        look: dict[str, Any] = {
-            "color": COLOURS[row.verdict],
-            "ha": "center",
-            "va": "center",
-            "size": 8.5,
-            "gid": "verdict",
-        }
-        axes.text(row.budget, rivals.index(row.rival), SYMBOLS[row.verdict], backgroundcolor="white", **look)
+        axes.text(row.budget, rivals.index(row.rival), SYMBOLS[row.verdict], color=COLOURS[row.verdict], **look)
+
+
+def tuning_sheet(
+    curves: dict[str, np.ndarray], styles: dict[str, MethodStyle], axis: str, is_percent: bool, *headings: str
+) -> Sheet:
+    """Each method's value after trying 1, 2, … settings."""
+    names, most = labels(styles), max(map(len, curves.values()))
+    sheet = Sheet(headings, [curves_frame([names[method] for method in curves], 4.4, 3.0, "Settings tried", axis)])
+    (axes,) = sheet.axes
+    fit_scale(axes, "x", [1, most], pad=0.03)
+    axes.set_xticks(range(1, most + 1, -(-most // 12)))
+    if is_percent:
+        fit_percentages(axes, np.concatenate(list(curves.values())))
+    else:
+        fit_scale(axes, "y", np.concatenate(list(curves.values())), pad=0.06)
+    lines = {}
+    for method, curve in curves.items():
+        tried = np.arange(1, len(curve) + 1)
+        (lines[names[method]],) = axes.plot(tried, curve, ms=4.5, lw=1.2, gid="method", **styles[method].look)
+    label_ends(axes, lines)
+    return sheet

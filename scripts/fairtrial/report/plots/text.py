@@ -1,21 +1,19 @@
 """Users' names and numbers, made fit to draw."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 
 from matplotlib import font_manager
-from matplotlib.textpath import text_to_path
+from matplotlib.textpath import TextToPath
 
 # Matplotlib ships the first. The others, where installed, add the East Asian scripts that it lacks.
-FAMILIES: tuple[str, ...] = (
+FAMILIES = (
     "DejaVu Sans",
-    "Noto Sans CJK JP",
-    "WenQuanYi Micro Hei",
-    "Arial Unicode MS",
-    "Microsoft YaHei",
+    *("Noto Sans CJK JP", "WenQuanYi Micro Hei", "Arial Unicode MS", "Microsoft YaHei"),
+    *("IPAexGothic", "Hiragino Sans", "Yu Gothic"),
 )
-FAMILIES += ("IPAexGothic", "Hiragino Sans", "Yu Gothic")
 USUAL_LETTER = 0.59  # ems
 
 
@@ -36,51 +34,37 @@ def drawable(text: str) -> str:
     return "".join(c if _has_glyph(c) else f"[U+{ord(c):04X}]" for c in " ".join(text.split()))
 
 
-def _without_middle(pieces: Sequence[str], kept: int) -> str:
+def _without_middle(pieces: Sequence[str], limit: int, size: Callable[[str], float]) -> str:
     """Names tend to differ at their ends."""
-    tail = kept // 3
-    return "".join([*pieces[: kept - tail], "…", *pieces[len(pieces) - tail :]])
-
-
-def _numbered(short: dict[str, str], with_number: Callable[[str, str], str]) -> dict[str, str]:
-    alike: dict[str, list[str]] = {}
-    for key in sorted(short):
-        alike.setdefault(short[key], []).append(key)
-    return {
-        key: text if len(alike[text]) == 1 else with_number(key, f" ({alike[text].index(key) + 1})")
-        for key, text in short.items()
-    }
-
-
-def shortened(texts: dict[str, str], limit: int) -> dict[str, str]:
-    """Texts of more than `limit` characters lose their middle. Any that become alike are numbered."""
-    short = {key: text if len(text) <= limit else _without_middle(text, limit - 1) for key, text in texts.items()}
-    return _numbered(short, lambda key, number: short[key] + number)
-
-
-def labels(names: Iterable[str], limit: int = 30) -> dict[str, str]:
-    """Like `shortened`, but no wider than `limit` usual letters: a Japanese one takes nearly two."""
-    room = limit * USUAL_LETTER
-    short = {name: _fitted(name, limit, room) for name in names}
-    numbered = _numbered(short, lambda name, number: _fitted(name, limit, room - _ems(number)) + number)
-    # Making room for a number can, very seldom, make two names alike again.
-    return (
-        numbered if len(set(numbered.values())) == len(short) else shortened(short, len(max(short.values(), key=len)))
-    )
-
-
-@lru_cache(4096)
-def _fitted(name: str, limit: int, room: float) -> str:
-    pieces = [character if character == " " else drawable(character) for character in " ".join(name.split())]
     text, kept = "".join(pieces), min(len(pieces), limit)
-    while kept and (len(text) > limit or _ems(text) > room):
+    while kept and size(text) > limit:
         kept -= 1
-        text = _without_middle(pieces, kept)
+        text = "".join([*pieces[: kept - kept // 3], "…", *pieces[len(pieces) - kept // 3 :]])
     return text
 
 
+def _distinct(names: Iterable[str], limit: int, shorten: Callable[[str, int], str]) -> dict[str, str]:
+    short = {name: shorten(name, limit) for name in names}
+    uses = Counter(short.values())
+    alike = sorted(name for name in short if uses[short[name]] > 1)
+    return short | {name: f"{shorten(name, limit - 5)} ({turn})" for turn, name in enumerate(alike, 1)}
+
+
+def shortened(names: Iterable[str], limit: int) -> dict[str, str]:
+    """Names of more than `limit` characters lose their middle. Any that become alike are numbered."""
+    return _distinct(names, limit, lambda name, most: _without_middle(" ".join(name.split()), most, len))
+
+
+def labels(names: Iterable[str], limit: int = 30) -> dict[str, str]:
+    """Like `shortened`, but each a `label`."""
+    return _distinct(names, limit, label)
+
+
+@lru_cache(4096)
 def label(name: str, limit: int = 30) -> str:
-    return labels([name], limit)[name]
+    """Drawable, and no wider than `limit` usual letters: a Japanese one takes nearly two."""
+    pieces = [drawable(character) or " " for character in " ".join(name.split())]
+    return _without_middle(pieces, limit, lambda text: max(len(text), _ems(text) / USUAL_LETTER))
 
 
 @cache
@@ -88,7 +72,7 @@ def _advance(character: str) -> float:
     """A character's width in ems, measured between two bars so that its side bearings count."""
     font = font_manager.FontProperties(family=installed_families(), size=100)
     with_it, without = (
-        text_to_path.get_text_width_height_descent(text, font, False)[0] for text in (f"|{character}|", "||")
+        TextToPath().get_text_width_height_descent(text, font, False)[0] for text in (f"|{character}|", "||")
     )
     return (with_it - without) / 100
 
@@ -120,12 +104,3 @@ def number(value: float, digits: int = 3) -> str:
         if max(size, 1e4) <= abs(value) < 1e3 * size:
             return f"{value / size:.{digits}g}{suffix}".replace("-", "−")
     return f"{value:.{max(digits, 4)}g}".replace("e-0", "e-").replace("e+", "e").replace("-", "−")
-
-
-def decimals(score: float) -> str:
-    """An R² or AUC."""
-    return number(score) if abs(score) >= 10 else f"{score:.3f}".replace("-", "−")
-
-
-def cell_name(dataset: str, architecture: str) -> str:
-    return f"{dataset}, " + ("linear network" if architecture == "linear" else f"network {architecture}")
