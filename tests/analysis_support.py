@@ -77,6 +77,7 @@ def made_up(folder, kind, cells, data=None, **settings):
         "methods": {method: {} for method in methods},
         "trials": 1 + max(labels["trial"] for labels, _, _ in runs),
         "baseline": methods[0],
+        "verdict_test": "corrected-t",  # These runs hold no predictions.
     }
     if kind == "models":
         study = ModelStudy(kind=kind, preprocessing=[variant for _, variant in cells], **common | settings)

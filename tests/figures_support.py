@@ -8,8 +8,8 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.text import Text
 
-from analysis_support import analyse
-from fairtrial.report.figures.overview import overview_plates
+from fairtrial.kinds import presenter_of
+from fairtrial.report.overview import overview_plates
 from fairtrial.report.plots.plate import house_style
 
 HOSTILE = ["<b>", "a_b&c%", "$x$", "$\\broken{", "../x", "=1+1", "_hidden", "Ελλάδα", "данные", "数据", "naïve"]
@@ -49,8 +49,8 @@ def plates_of(results, dataset=None):
     """A dataset's figures, or else the overview, unsaved."""
     with house_style():
         if dataset is None:
-            return list(overview_plates(results, analyse(results)))
-        return list(results.presenter().dataset_plates(dataset))
+            return list(overview_plates(presenter_of(results)))
+        return list(presenter_of(results).dataset_plates(dataset))
 
 
 def pick(plates, kind, **wanted):

@@ -1,15 +1,14 @@
 """All verdicts on five methods and 50,000 rows, from the predictions of ten trials. It has no peer."""
 
 from functools import partial
-from itertools import combinations
 from typing import Literal
 
 import numpy as np
 from scipy.special import expit
 
 from bench.case import OURS, Case, Contender, Run, Work
-from fairtrial.stats.best import best_of
-from fairtrial.stats.estimate import judge
+from fairtrial.analysis.decision import Contest, decide
+from fairtrial.models.scoring import measure_of
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
@@ -34,9 +33,8 @@ def _prepare(metric: Metric, kind: Kind) -> Run:
 
     def run() -> np.ndarray:
         test = from_predictions(metric, methods, Design(kind))
-        family = [test.difference(a, b) for a, b in combinations(METHODS, 2)]
-        best_of(METHODS, test.difference, metric.sign)
-        return np.array([pair.high - pair.low for pair in judge(family, [0.01] * len(family), metric.sign)])
+        verdicts = decide(Contest(test.scores, measure_of(metric), rows=test)).verdicts
+        return np.array([pair.high_adjusted - pair.low_adjusted for pair in verdicts])
 
     return run
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairtrial.config.reading import preset_chain
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions, Study
 from fairtrial.models.study import ModelStudy
@@ -13,6 +14,7 @@ from fairtrial.store.layout import StudyFiles
 
 if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
+    from fairtrial.report.presenter import Presenter
     from fairtrial.store.layout import Run
     from fairtrial.tables.dataset import Dataset
 
@@ -41,12 +43,26 @@ def refuse_method(study: Study, loaded: Any, params: dict[str, Any], built_in: b
 def results_of(files: StudyFiles, functions: Functions) -> "StudyResults":
     if isinstance(files.study, ModelStudy):
         from fairtrial.models.results import ModelResults
+        from fairtrial.published.results import PublishedResults
 
-        return ModelResults(files.study, files, functions)
+        is_published = "models-published" in preset_chain(files.study.preset)
+        return (PublishedResults if is_published else ModelResults)(files.study, files, functions)
     from fairtrial.optimisers.results import OptimiserResults
 
     assert isinstance(files.study, OptimiserStudy)
     return OptimiserResults(files.study, files)
+
+
+def presenter_of(results: "StudyResults") -> "Presenter":
+    from fairtrial.models.report.presenter import ModelPresenter, ModelResults
+    from fairtrial.published.presenter import PublishedPresenter, PublishedResults
+
+    if isinstance(results, ModelResults):
+        return PublishedPresenter(results) if isinstance(results, PublishedResults) else ModelPresenter(results)
+    from fairtrial.optimisers.report.presenter import OptimiserPresenter, OptimiserResults
+
+    assert isinstance(results, OptimiserResults)
+    return OptimiserPresenter(results)
 
 
 def load_run(path: str | os.PathLike[str]) -> "Run":

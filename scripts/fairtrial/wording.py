@@ -7,6 +7,7 @@ from decimal import ROUND_UP, Context
 
 NO_VALUE = "–"
 LONGEST_QUOTE = 60
+MOST_NAMES = 4  # in a sentence that must stay short
 
 
 def count(number: float, noun: str, plural: str = "") -> str:

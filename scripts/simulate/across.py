@@ -5,7 +5,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from fairtrial.stats.across import may_be_best
+from fairtrial.stats.across import ruled_out
 from fairtrial.stats.comparisons import LEVEL, datasets_needed, holm
 from fairtrial.stats.rank_tests import lead, wilcoxon_p
 
@@ -30,18 +30,19 @@ def simulate(merits: np.ndarray, datasets: int, heavy: bool, repeats: int) -> tu
         if heavy:
             noise = rng.standard_t(2, noise.shape) * np.geomspace(0.3, 3, methods) * rng.lognormal(size=(datasets, 1))
         scores = merits + noise + rng.normal(0, 5, (datasets, 1))
-        beaten = [names[method] for method in _beaten(scores)]
-        kept[repeat] = np.isin(names, may_be_best(pd.DataFrame(scores, columns=names), beaten=beaten))
+        defeats = {(names[loser], names[winner]) for loser, winner in _defeats(scores)}
+        out = ruled_out(pd.DataFrame(scores, columns=names), defeats=defeats)
+        kept[repeat] = [name not in out for name in names]
     return float(kept[:, merits == merits.max()].mean()), float(kept.sum(axis=1).mean())
 
 
-def _beaten(scores: np.ndarray) -> set[int]:
+def _defeats(scores: np.ndarray) -> set[tuple[int, int]]:
     """By the verdicts on all pairs, without the Bayesian test, which is slow."""
     gains = {(a, b): scores[:, a] - scores[:, b] for a, b in combinations(range(scores.shape[1]), 2)}
     if len(scores) < datasets_needed(len(gains)):
         return set()
     decided = holm(np.array([wilcoxon_p(own) for own in gains.values()])) < LEVEL
-    return {b if lead(gains[a, b]) > 0 else a for (a, b), sure in zip(gains, decided, strict=True) if sure}
+    return {(b, a) if lead(gains[a, b]) > 0 else (a, b) for (a, b), sure in zip(gains, decided, strict=True) if sure}
 
 
 if __name__ == "__main__":

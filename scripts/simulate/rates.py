@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairtrial.stats.best import best_of
-from simulate.study import Pairs, Study, run_study
+from fairtrial.analysis import decision
+from simulate.study import Study, run_study
 from simulate.worlds import Contest, World
 
 PAIR = "0", "1"
@@ -25,13 +25,12 @@ class Rates:
 def simulate(world: World, tables: int, seed: int) -> tuple[Rates, Rates]:
     """For the corrected t-test, then for the row test, on the same tables."""
     rng = np.random.default_rng([seed, zlib.crc32(f"{world.name}, {world.splitter.name}".encode())])
-    sign = world.metric.sign if world.metric else -1
-    old, new = [], []
+    old, new, base = [], [], world.baseline
     for contest in (world.equal, world.unequal):
         studies = [run_study(world, contest, rng) for _ in range(tables)]
         truths = _truths(contest, studies)
-        old.append(np.mean([_outcome(s.old, truth, sign) for s, truth in zip(studies, truths, strict=True)], axis=0))
-        new.append(np.mean([_outcome(s.new, truth, sign) for s, truth in zip(studies, truths, strict=True)], axis=0))
+        old.append(np.mean([_outcome(s.old, truth, base) for s, truth in zip(studies, truths, strict=True)], axis=0))
+        new.append(np.mean([_outcome(s.new, truth, base) for s, truth in zip(studies, truths, strict=True)], axis=0))
     return _rates(*old), _rates(*new)
 
 
@@ -41,16 +40,17 @@ def _truths(contest: Contest, studies: list[Study]) -> list[np.ndarray]:
     return [expected if study.truth is None else study.truth for study in studies]
 
 
-def _outcome(pairs: Pairs, truth: np.ndarray, sign: int) -> list[bool]:
-    (low, high), difference = pairs[PAIR].interval(), truth[0] - truth[1]
-    names, merit = [str(number) for number in range(len(truth))], sign * truth
-    best = best_of(names, lambda a, b: pairs[a, b], sign)
+def _outcome(tested: decision.Contest, truth: np.ndarray, baseline: str | None) -> list[bool]:
+    (low, high), difference = tested.difference(*PAIR).interval(), truth[0] - truth[1]
+    names, merit = [str(number) for number in range(len(truth))], tested.measure.sign * truth
+    weighed = decision.weigh(tested, baseline, "baseline" if baseline else "all")
+    bounds = [max(weighed.leads_over(name).values(), default=0) if name in weighed.means else np.inf for name in names]
     return [
         difference < low or difference > high,
         -abs(difference) < low and high < abs(difference),
         low > 0 if difference > 0 else high < 0,
-        names[merit.argmax()] in best.may_be_best,
-        all(merit.max() - own <= best.most_lost[name] for name, own in zip(names, merit, strict=True)),
+        names[merit.argmax()] not in weighed.ruled_out,
+        bool(np.all(merit.max() - merit <= bounds)),
     ]
 
 

@@ -1,13 +1,12 @@
 """One simulated study: a new table, its trials, both tests, and the truth that they speak of."""
 
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
-from fairtrial.stats.estimate import Estimate, corrected_t
+from fairtrial.analysis import decision
 from fairtrial.stats.evidence import from_losses, from_predictions
-from fairtrial.stats.metrics import Metric, Scored
+from fairtrial.stats.metrics import Measure, Metric, Scored
 from fairtrial.stats.row_test import Design
 from fairtrial.stats.scoring import best_threshold
 from simulate.learners import LeastSquares, Parts
@@ -15,13 +14,11 @@ from simulate.worlds import Contest, Table, World
 
 MORE_SEEDS = 400  # fits that the truth on a fixed test set averages over
 
-Pairs = dict[tuple[str, str], Estimate]
-
 
 @dataclass(frozen=True)
 class Study:
-    old: Pairs  # the corrected t-test
-    new: Pairs  # the row test
+    old: decision.Contest  # the corrected t-test
+    new: decision.Contest  # the row test
     scores: np.ndarray  # each method's mean
     truth: np.ndarray | None  # each method's true score, where that depends on this table's training rows
 
@@ -45,11 +42,13 @@ def run_study(world: World, contest: Contest, rng: np.random.Generator) -> Study
         }
         test = from_losses(losses, rows, design)
     overlap = 0 if design.kind == "fixed" else parts.test.sum() / parts.train.sum()
-    pairs = list(combinations(predictions, 2))
+    by_rows = decision.Contest(
+        test.scores, Measure("", "", bool(world.metric and world.metric.higher_is_better)), rows=test
+    )
     fitted_here = not design.resampled and world.metric is None
     return Study(
-        {(a, b): corrected_t(test.scores[a] - test.scores[b], overlap) for a, b in pairs},
-        {(a, b): test.difference(a, b) for a, b in pairs},
+        replace(by_rows, overlap=overlap, rows=None),
+        by_rows,
         np.array([scores.mean() for scores in test.scores.values()]),
         _errors_on_new_rows(world, contest, table, parts, rng) if fitted_here else None,
     )

@@ -101,6 +101,7 @@ class World:
     metric: Metric | None = None  # None is the squared error, given row by row
     rows: int = 300
     draw: Callable[[int, np.ndarray, np.random.Generator], Table] = _linear
+    baseline: str | None = None  # the number of the method that the others are compared with
 
 
 def _sides(
@@ -169,6 +170,8 @@ WORLDS = {
         World("five nearest neighbours", *_NEIGHBOURS, by.ONE_ROUND),
         World("five nearest neighbours", *_NEIGHBOURS, by.THIRTY_SPLITS),
         World("five methods", *_sides(PLAIN, 1, 0.4, 0.55, methods=5), by.FOLDS),
+        World("five methods, the best as baseline", *_sides(PLAIN, 1, 0.4, 0.55, methods=5), by.FOLDS, baseline="0"),
+        World("five methods, another as baseline", *_sides(PLAIN, 1, 0.4, 0.55, methods=5), by.FOLDS, baseline="4"),
     ],
     "held back": [
         World("logistic regression, log loss", *_LOGISTIC, by.FOLDS, METRICS["log_loss"], draw=_classes),

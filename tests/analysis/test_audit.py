@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from analysis_support import made_up, plain_dataset
-from fairtrial.analysis.audit import audit_study, repeated_share
-from fairtrial.analysis.leaks import suspect_features
+from fairtrial.analysis.audit import repeated_share, suspect_features
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.tables.formats.dt import read_dt
 from fairtrial.tables.repeats import first_equal_row
@@ -37,9 +36,9 @@ def test_repeats_are_found_unless_they_stay_on_one_side(tmp_path, together):
     once = plain_dataset(rows=20)
     data = {"d": plain_dataset(rows=100, features=np.tile(once.features, (5, 1)), target=np.tile(once.target, 5))}
     split = {"keep_duplicates_together": together}
-    facts, found = audit_study(made_up(tmp_path, "models", {("d", "off"): {"a": [0.5] * 3}}, data, split=split))
-    assert facts.loc[0, "repeated_share"] == 0 if together else facts.loc[0, "repeated_share"] > 0.8
-    assert found["kind"].tolist() == (["copies"] if together else ["repeated rows"])
+    facts, found = made_up(tmp_path, "models", {("d", "off"): {"a": [0.5] * 3}}, data, split=split).audits["d"]
+    assert facts["repeated_share"] == 0 if together else facts["repeated_share"] > 0.8
+    assert [own.kind for own in found] == (["copies"] if together else ["repeated rows"])
 
 
 @pytest.mark.parametrize(

@@ -5,57 +5,9 @@ import pandas as pd
 import pytest
 from scipy import stats
 
-from analysis_support import made_up
-from fairtrial.stats.choice import choose
-from fairtrial.stats.estimate import Estimate
 from workflow_support import built_once, fairtrial, write_config
 
 RIDGE = {"use": "sklearn.linear_model.Ridge"}
-
-
-def chosen(means, error, simplest=(), sign=1):
-    def difference(a, b):
-        return Estimate(means[a] - means[b], error, 100)
-
-    def verdict_of(a, b):
-        return "better" if sign * difference(a, b).mean > 3 * error else "undecided"
-
-    return choose(means, difference, 0.01, sign, verdict_of, simplest)
-
-
-@pytest.mark.parametrize("sign", [1, -1])
-def test_the_best_mean_is_chosen_with_a_bound_that_is_rounded_up(sign):
-    choice = chosen({"linear": 0.5 * sign, "mlp": 0.68 * sign, "xgboost": 0.69 * sign}, 0.019, ["linear", "mlp"], sign)
-    assert (choice.method, choice.may_be_best) == ("xgboost", ["xgboost", "mlp"])
-    assert choice.most_lost == pytest.approx(stats.t.isf(0.05 / 3, 100) * 0.019 - 0.01)
-    assert choice.reason == "It is better than linear. mlp may be as good, and is at most 0.031 better."
-
-
-@pytest.mark.parametrize(("error", "method"), [(0.003, "linear"), (0.005, "mlp"), (0.0005, "mlp")])
-def test_the_simpler_is_chosen_only_if_it_may_be_best_and_its_loss_is_within_the_margin(error, method):
-    assert chosen({"linear": 0.698, "mlp": 0.7}, error, ["linear"]).method == method
-
-
-def test_a_rival_that_is_ruled_out_by_a_hair_is_told_apart_from_a_loser():
-    means = {"a": 0.944, "b": 0.94}
-
-    def reason(verdict):
-        choice = choose(means, lambda a, b: Estimate(means[a] - means[b], 0.0005, 100), 0.01, 1, lambda *_: verdict)
-        assert choice.may_be_best == ["a"]
-        return choice.reason
-
-    assert ["margin" in reason(verdict) for verdict in ("equivalent", "better", "undecided")] == [True, False, False]
-
-
-def test_what_cannot_be_tested_rules_nothing_out():
-    choice = chosen({"a": 0.1, "b": 0.9}, np.nan, ["a"])
-    assert (choice.method, choice.may_be_best, choice.most_lost) == ("b", ["b", "a"], np.inf)
-
-
-def test_no_method_with_a_score(tmp_path):
-    results = made_up(tmp_path, "models", {("d", "off"): {"a": [0.5, "failed"], "b": ["failed", 0.5]}})
-    (row,) = results.analysis.recommendations.to_dict("records")
-    assert (row["method"], row["may_be_best"]) == ("", "")
 
 
 @pytest.fixture(scope="module")
@@ -113,12 +65,8 @@ def test_the_interval_beside_a_verdict_agrees_with_it(finished):
     assert ((rows["low_adjusted"] * rows["high_adjusted"] > 0) == (rows["verdict"] != "undecided")).all()
 
 
-def test_each_trial_chooses_its_own_preprocessing(finished):
+def test_the_validation_rows_choose_the_preprocessing(finished):
     (row,) = pd.read_csv(finished / "both/recommendations.csv").itertuples()
-    runs = pd.read_csv(finished / "both/runs.csv").query("method == @row.method")
-    picked = runs.loc[runs.groupby("trial")["validation_metric"].idxmin()]
-    assert picked["preprocessing"].nunique() == 2
-    assert (row.preprocessing, row.score) == (
-        picked["preprocessing"].mode()[0],
-        pytest.approx(picked["test_metric"].mean()),
-    )
+    means = pd.read_csv(finished / "both/runs.csv").groupby(["preprocessing", "method"]).mean(numeric_only=True)
+    assert row.preprocessing == means["validation_metric"].idxmin()[0]
+    assert row.score == pytest.approx(means.loc[(row.preprocessing, row.method), "test_metric"])

@@ -25,7 +25,7 @@ def tuned(folder, methods, outcome, draws=6):
 
 
 def kinds(analysis):
-    return dict(zip(analysis.audit_findings["kind"], analysis.audit_findings["finding"], strict=True))
+    return {found.kind: found.finding for found in analysis.findings if found.dataset}
 
 
 def test_a_verdict_flips_at_the_draw_that_finds_a_better_setting(tmp_path):

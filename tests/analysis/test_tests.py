@@ -56,7 +56,9 @@ def test_no_overlap_is_the_paired_t_test(seed):
 def test_verdict(mean, error, sign, expected):
     judged, _ = judge([Estimate(mean, error, 50), Estimate(0, 1, 50)], [0.01] * 2, sign)
     assert judged.verdict == expected
-    assert expected == "equivalent" or (judged.low > 0 or judged.high < 0) == (expected != "undecided")
+    assert expected == "equivalent" or (judged.low_adjusted > 0 or judged.high_adjusted < 0) == (
+        expected != "undecided"
+    )
 
 
 def by_trials(mean, sd, trials, overlap=1 / 3, others=0):

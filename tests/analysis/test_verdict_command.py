@@ -47,7 +47,7 @@ def test_the_text_has_the_adjusted_interval_and_ends_with_the_recommendation(ver
     text, pair = verdict(FOLDS, SHARE), verdict(FOLDS, SHARE, "--json")["pairs"][0]
     assert pair["low_adjusted"] < pair["low"]
     assert f"−{-pair['low_adjusted']:.4f} to −{-pair['high_adjusted']:.4f}" in text
-    assert text.splitlines()[-1].startswith(f"Use c (mean score {FOLDS['c'].mean():.4f}). It is better than a. b may")
+    assert text.splitlines()[-1].startswith(f"Use c (mean score {FOLDS['c'].mean():.3f}).")
 
 
 @pytest.mark.parametrize(

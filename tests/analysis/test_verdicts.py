@@ -9,7 +9,7 @@ from scipy import stats
 
 from analysis_support import OVERLAP, analyse, fit, made_up, plain_dataset, trial
 from fairtrial.analysis.tuning import expected_scores
-from fairtrial.models.two_digits import two_digit_outcome
+from fairtrial.published.results import two_digit_outcome
 from fairtrial.stats.rank_tests import chance_range
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
@@ -37,7 +37,8 @@ def test_each_verdict(tmp_path):
         "same": 0.502 + NOISE,
         "wild": 0.51 + 30 * NOISE,
     }
-    verdicts = one_cell(tmp_path, scores, baseline="base", comparisons="baseline").verdicts.set_index("a")
+    verdicts = one_cell(tmp_path, scores, baseline="base", comparisons="baseline").verdicts
+    verdicts = verdicts.query("family == 'baseline'").set_index("a")
     assert verdicts["verdict"].to_dict() == {
         "bad": "worse",
         "good": "better",
@@ -86,7 +87,7 @@ def test_one_trial_and_no_variance(tmp_path):
 
 @pytest.mark.parametrize("status", ["failed", "timeout", "diverged"])
 def test_a_run_with_no_score_leaves_no_mean_no_verdict_and_the_last_rank(tmp_path, status):
-    analysis = one_cell(tmp_path, {"linear": 0.1 + NOISE, "star": [0.9, 0.9, status, 0.9, 0.9]})
+    analysis = one_cell(tmp_path, {"linear": 0.1 + NOISE, "star": [0.9, 0.9, status, 0.9, 0.9]}, preset="models-fair")
     star = analysis.summary.set_index("method").loc["star"]
     assert star[["mean", "sd", "median", "q25", "q75"]].isna().all()
     assert star[["trials", "not_ok", "survivors_mean"]].tolist() == [5, 1, 0.9]
@@ -105,12 +106,12 @@ def test_every_table_of_results_counts_the_runs_that_are_not_ok(tmp_path, kind, 
     tables = {
         field.name: getattr(analysis, field.name)
         for field in fields(analysis)
-        if field.name not in ("rankings", "referee")
+        if field.name not in ("rankings", "decisions", "findings")
     }
     silent = {name for name, table in tables.items() if len(table) and not table.get("not_ok", np.zeros(1)).any()}
-    assert silent == {"audit", "failures", "recommendations"}
+    assert silent == {"audit", "failures"}
     assert len(analysis.failures) == 4
-    assert analysis.recommendations["reason"].str.contains("in every trial: mlp").all()
+    assert all(decision.left_out == ["mlp"] for decision in analysis.decisions)
 
 
 def test_a_failed_setting_is_told_but_costs_no_verdict(tmp_path):
@@ -152,7 +153,7 @@ def test_architectures_are_averaged_before_ranking(tmp_path):
 
 def test_regression_and_classification_are_never_pooled(tmp_path):
     cells = {("d", "off"): {"a": [0.9], "b": [0.1]}, ("e", "off"): {"a": [0.6], "b": [0.7]}}
-    analysis = analyse(made_up(tmp_path, "models", cells, {"e": plain_dataset("classification")}))
+    analysis = analyse(made_up(tmp_path, "models", cells, {"e": plain_dataset("classification")}, preset="models-fair"))
     assert analysis.ranks.groupby("measure")["method"].agg(list).to_dict() == {"r2": ["a", "b"], "auc": ["b", "a"]}
     assert sorted(analysis.mean_scores["score"]) == [0.1, 0.6, 0.7, 0.9]
 
@@ -163,7 +164,7 @@ def test_h1_and_h2(tmp_path):
         ("d", "off"): {"mlp": 0.5 + split, "xgboost": 0.6 + split, "linear": 0.3 + split},
         ("d", "on"): {"mlp": 0.624 + split + NOISE, "xgboost": 0.62 + split, "linear": 0.3 + split},
     }
-    analysis = analyse(made_up(tmp_path, "models", cells, baseline="xgboost"))
+    analysis = analyse(made_up(tmp_path, "models", cells, baseline="xgboost", preset="models-fair"))
     assert analysis.h1[["two_digit_rule", "verdict"]].to_numpy().tolist() == [["loss", "worse"], ["tie", "equivalent"]]
     h2 = analysis.h2.iloc[0]
     expected = [0.124, 0.02, 0.104, 0.104 - half_width(NOISE), 0.104 + half_width(NOISE)]
@@ -175,7 +176,10 @@ def test_h1_and_h2(tmp_path):
 
 
 def test_h1s_verdict_is_of_the_mlp_when_it_is_the_baseline(tmp_path):
-    assert one_cell(tmp_path, {"mlp": 0.8 + NOISE, "xgboost": [0.6] * 5}).h1.loc[0, "verdict"] == "better"
+    assert (
+        one_cell(tmp_path, {"mlp": 0.8 + NOISE, "xgboost": [0.6] * 5}, preset="models-fair").h1.loc[0, "verdict"]
+        == "better"
+    )
 
 
 @pytest.mark.parametrize(

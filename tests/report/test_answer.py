@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import pytest
 
 from analysis_support import fit, made_up, plain_dataset
+from fairtrial.analysis.results import best_setting
+from fairtrial.kinds import presenter_of
 from fairtrial.models.prepared import Prepared
-from fairtrial.models.report import preprocessing, terms, unlearned
+from fairtrial.models.report import sections, words
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.answer import CLEAR, NARROW, answer
+from fairtrial.report.page.answer import answer
 from fairtrial.report.page.blocks import Cards, Picks, Section, Table, Terms, Text
+from fairtrial.report.page.datasets import verdict_changes
 from fairtrial.report.page.downloads import table_csv
 from fairtrial.report.page.terms import Glossary
-from fairtrial.report.page.tuning import verdict_changes
-from fairtrial.report.standings import standings, winning_settings
 from fairtrial.stats.metrics import METRICS
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
@@ -33,10 +33,6 @@ def within(blocks, kind):
             yield from within(block.blocks, kind)
 
 
-def first_screen(results, kind):
-    return list(within(answer(results, Glossary(results)), kind))
-
-
 def texts_of(table):
     return [[cell.text for cell in row] for row in table.rows]
 
@@ -47,7 +43,7 @@ def test_many_datasets_each_get_their_method_and_only_a_leaky_one_a_caution(tmp_
     cells = {
         (f"d{number}", "off"): {"a": 0.5 + NOISE, "b": [0.7 if number % 2 else 0.3] * 5} for number in range(3)
     } | {("none", "off"): {"a": ["failed"] * 5, "b": ["failed"] * 5}}
-    blocks = answer(results := made_up(tmp_path, "models", cells, {"d2": leaky}), Glossary(results))
+    blocks = answer(presenter := presenter_of(made_up(tmp_path, "models", cells, {"d2": leaky})), Glossary(presenter))
     (picks,), (table,), (cards,) = (within(blocks, kind) for kind in (Picks, Table, Cards))
     assert {method: [cell.dataset for cell in own] for method, own in picks.places.items()} == {
         "a": ["d0", "d2"],
@@ -60,84 +56,31 @@ def test_many_datasets_each_get_their_method_and_only_a_leaky_one_a_caution(tmp_
     assert any(item.startswith("d2: 'z'") for item in warnings.items)
 
 
-@pytest.mark.parametrize(("gap", "label"), [(0.005, NARROW), (0.05, CLEAR)])
-def test_a_sure_lead_within_the_margin_is_no_clear_win(tmp_path, gap, label):
-    results = made_up(tmp_path, "models", {("d", "off"): {"a": 0.7 + NOISE / 10, "b": [0.7 - gap] * 5}})
-    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
-    assert (results.analysis.recommendations["may_be_best"].item(), card.standing.text) == ("a", label)
-
-
-def test_a_rival_that_may_be_best_although_a_verdict_calls_it_worse_is_explained(tmp_path):
-    good, bad = [fit(0.7 + each, validation=1) for each in NOISE], [fit(0.4, validation=2)] * 5
-    cells = {("d", "off"): {"a": good[::-1], "b": bad}, ("d", "on"): {"a": good[::-1], "b": good}}
-    results = made_up(tmp_path, "models", cells)
-    assert set(results.analysis.recommendations["may_be_best"][0].split(",")) == {"a", "b"}
-    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
-    assert any("b loses to a with preprocessing off" in reason for reason in card.reasons)
-
-
-def test_one_erratic_rival_does_not_set_the_bound_for_the_others(tmp_path):
-    methods = {"a": [0.9] * 5, "b": 0.899 + 3 * NOISE, "wild": [0.9, 0.9, -4.0, 0.9, 0.9]}
-    results = made_up(tmp_path, "models", {("d", "off"): methods})
-    ((card,),) = (cards.cards for cards in first_screen(results, Cards))
-    (bound,) = re.findall(r"^b may be as good, or better by up to (0\.\d+)", "\n".join(card.reasons), re.MULTILINE)
-    assert standings(results)[0].methods["high"][1] <= float(bound) < 0.02
-    assert results.analysis.recommendations["most_lost"][0] > 1 and card.reasons[-1].startswith("wild")
-
-
-@pytest.mark.slow
-def test_the_differences_agree_with_who_may_be_best(tmp_path):
-    rng, seen = np.random.default_rng(0), set()
-    cells = {
-        (f"d{number}", "4"): {
-            name: 5 + gap + rng.normal(0, 0.2, 4) for name, gap in zip("abc", (0, 0.5, 1), strict=True)
-        }
-        for number in range(3)
-    }
-    for standing in standings(made_up(tmp_path, "optimisers", cells)):
-        table = standing.methods
-        np.testing.assert_allclose(table["difference"], table["score"] - table["score"].min())
-        assert not (table["may_be_best"] & (table["low"] > 0)).any()
-        assert standing.advice["most_lost"] >= -table["low"].min() or standing.method != table["method"][0]
-        seen |= set(table["may_be_best"][1:])
-    assert seen == {True, False}
-
-
 def test_the_winning_setting_is_the_best_on_validation_rows_that_never_failed():
     runs = pd.DataFrame(
         [
             *[("a", "often", "ok", cost) for cost in (1, 1, 9)],
             *[("a", "steady", "ok", 2)] * 3,
             *[("a", "frail", status, 0) for status in ("ok", "ok", "diverged")],
-            *[("untuned", "", "ok", 1)] * 3,
         ],
         columns=["method", "setting", "status", "cost"],
     )
-    assert winning_settings(runs.assign(second_cost=np.nan)) == {"a": "steady"}
+    assert set(best_setting(runs.assign(second_cost=np.nan), ["setting"])["setting"]) == {"steady"}
 
 
 def test_a_term_is_explained_once_where_it_first_stands_in_the_open(tmp_path):
     results = made_up(tmp_path, "models", {("d", "on"): {"mlp": [0.5], "modern-mlp": [0.6]}})
     folded = Section("fold", [Text("mlp")], folded=True)
     parts = [Section("", [Text(text)]) for text in ("modern-mlp in Trials", "mlp, a trial and R²")]
-    explained = Glossary(results).explained([folded, *parts])
+    explained = Glossary(presenter_of(results)).explained([folded, *parts])
     assert [list(each.meanings) for each in within(explained, Terms)] == [["modern-mlp", "trial"], ["mlp", "R²"]]
 
 
-def test_every_built_in_and_metric_has_its_explanation(model_results, optimiser_results):
-    for results in (model_results, optimiser_results):
-        assert set(results.study.built_ins) <= set(results.presenter().terms())
-    assert set(terms.METRICS) == set(METRICS)
-
-
-@pytest.mark.parametrize(("preset", "leading"), [("models-fair", True), ("models-strong", False), (None, False)])
-def test_the_hypotheses_lead_only_under_the_published_presets_and_as_questions(model_results, preset, leading):
-    results = type(model_results)(model_results.study.model_copy(update={"preset": preset}), model_results.files)
-    vars(results).update(analysis=model_results.analysis, runs=model_results.runs)
-    sections = results.presenter().sections(lambda *kinds: [])
-    titles = [each.title for each in within([section for section in sections if section.leads], Section)]
-    assert any(title.startswith("H1") for title in titles) == bool(list(results.presenter().findings())) == leading
-    assert all(each.title.endswith("?") for each in within(sections, Section) if re.match("H[12]", each.title))
+def test_every_built_in_and_metric_has_its_explanation(tmp_path):
+    for kind in ("models", "optimisers"):
+        results = made_up(tmp_path / kind, kind, {("d", "on"): {"a": [0.5]}})
+        assert set(results.study.built_ins) <= set(presenter_of(results).terms())
+    assert set(words.MEANINGS) == set(METRICS)
 
 
 def test_preprocessing_gets_verdicts_and_its_columns_are_counted_over_the_splits(tmp_path):
@@ -150,7 +93,7 @@ def test_preprocessing_gets_verdicts_and_its_columns_are_counted_over_the_splits
         replace(prepared, record=record).save(path := tmp_path / f"{number}.npz")
         paths.append(str(path))
     results.files.datasets["x"].prepared["on"] = paths
-    verdicts, changes = within([preprocessing.section(results, [])], Table)
+    verdicts, changes = within([sections.preprocessing(results, [])], Table)
     assert [row[2] for row in texts_of(verdicts)] == ["helped", "hurt", "did not matter", "undecided"]
     assert [row[2:] for row in texts_of(changes)] == [["z (2 of 3); x (1 of 3)", "reduce_skew"]]
 
@@ -159,10 +102,10 @@ def test_runs_that_learned_nothing_are_counted_and_a_chosen_one_is_a_caution(tmp
     settings = {"s=1": [fit(0.5, 2), fit(0.8, 1), "failed"], "s=2": [fit(0.8, 1), fit(0.4, 2), fit(0.5, 1)]}
     cells = {("d", "on"): {"a": settings, "b": [0.51] * 3}}
     results = made_up(tmp_path, "models", cells, {"d": plain_dataset("classification")})
-    (table,) = within(unlearned.blocks(results), Table)
+    (table,) = within(sections.unlearned(results), Table)
     assert texts_of(table) == [["d", "a", "3 of 5", "0", "1"]]
-    (caution,) = unlearned.cautions_on(results, "d")
-    assert "1 of 3 for a" in caution
+    (caution,) = results.analysis.cautions("d")
+    assert caution.kind == "learned nothing" and "1 of 3 for a" in caution.finding
 
 
 def test_a_verdict_that_changes_with_the_budget_is_told_from_where_it_does():

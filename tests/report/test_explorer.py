@@ -12,7 +12,7 @@ import pytest
 
 from analysis_support import made_up, trial
 from browser_support import browser, needs_chromium
-from fairtrial.analysis.verdicts import OPPOSITE
+from fairtrial.analysis.decision import OPPOSITE
 from fairtrial.optimisers.replay import RULES, replay_curves
 from fairtrial.optimisers.report import explorer
 from fairtrial.optimisers.report.speed import pair_html

@@ -10,9 +10,11 @@ from matplotlib.colors import to_hex
 from PIL import Image
 
 from analysis_support import analyse
-from fairtrial.report.figures.overview import overview_plates
-from fairtrial.report.latex.document import write_latex
-from fairtrial.report.plots.plate import STATUS_WORDS, draw_dataset, save_plates
+from fairtrial.kinds import presenter_of
+from fairtrial.report.overview import overview_plates
+from fairtrial.report.page.document import draw_dataset
+from fairtrial.report.paper import write_latex
+from fairtrial.report.plots.plate import STATUS_WORDS, save_plates
 from fairtrial.report.style import method_colours
 from figures_support import altered, artists, cut_off, lost, pick, plates_of, texts, words
 
@@ -155,7 +157,7 @@ def test_files_stay_in_the_study_folder_and_come_in_the_formats_asked_for(model_
         return labels["method"] == "linear" and labels["preprocessing"] == "on"
 
     results = altered(model_results, tmp_path / "study", keep=keep, figure_formats=["pdf", "svg"])
-    figures, files = draw_dataset(results, KINDS)
+    figures, files = draw_dataset(presenter_of(results), KINDS)
     assert sorted(files) == sorted(path for path in tmp_path.rglob("*") if path.is_file())
     assert [figure.kind for figure in figures] == ["features", "precision-recall", "calibration", "roc", "estimates"]
     for figure in figures:
@@ -167,7 +169,7 @@ def test_files_stay_in_the_study_folder_and_come_in_the_formats_asked_for(model_
         )
     before = [path.read_bytes() for path in files]
     with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black"}):
-        assert [path.read_bytes() for path in draw_dataset(results, KINDS)[1]] == before
+        assert [path.read_bytes() for path in draw_dataset(presenter_of(results), KINDS)[1]] == before
 
 
 def _scaled(factor):
@@ -208,7 +210,7 @@ def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
     assert (STATUS_WORDS["timeout"] in said) == ("timeout" in set(results.runs["status"]))
     assert "nan" not in said.replace(",", " ").split()
     assert [text for plate in {plate.kind: plate for plate in plates}.values() for text in cut_off(plate.sheet)] == []
-    assert not any("nan" in path.read_text() for path in write_latex(results, analyse(results)))
+    assert not any("nan" in path.read_text() for path in write_latex(presenter_of(results)))
 
 
 @pytest.mark.slow
@@ -219,6 +221,6 @@ def test_several_datasets_of_one_task_get_ranks_and_records(model_results, tmp_p
     results.files.datasets["twin"] = results.files.datasets[PRICES]
     results.datasets.append("twin")
     results._tables["twin"], results._judges["twin"] = twin, results.judge_of(PRICES)
-    figures, files = save_plates(results, None, overview_plates(results, analyse(results)))
+    figures, files = save_plates(results, None, overview_plates(presenter_of(results)))
     assert figures[0].kind == "leaderboard" and len(set(files)) == len(figures)
     assert {"two-digit", "critical-difference", "wins"} <= {figure.kind for figure in figures}

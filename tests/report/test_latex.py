@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from analysis_support import analyse
+from fairtrial.kinds import presenter_of
 from fairtrial.optimisers.report.pgfplots import FIVE, block_path, write_blocks
-from fairtrial.report.latex.booktabs import ROWS_A_PAGE, booktabs
-from fairtrial.report.latex.document import write_latex
-from fairtrial.report.latex.text import escape, figure, short_names
+from fairtrial.report.paper import write_latex
+from fairtrial.report.typesetting import ROWS_A_PAGE, booktabs, escape, figure, short_names
 from figures_support import HOSTILE, altered, compiled, lost, needs_pdflatex
 
 WINE = "<b>wine</b> $x$"
@@ -22,7 +22,7 @@ def written(results):
     blocks = [] if results.study.kind == "models" else results.datasets
     for dataset in blocks:
         write_blocks(results, dataset, results.runs_of(dataset))
-    return {path.stem: path for path in write_latex(results, analyse(results))}
+    return {path.stem: path for path in write_latex(presenter_of(results))}
 
 
 def typeset_names(names, folder):

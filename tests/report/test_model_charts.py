@@ -11,16 +11,16 @@ from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score
 
 from analysis_support import made_up
-from fairtrial.models.advice import chosen_variants
+from fairtrial.kinds import presenter_of
+from fairtrial.models.advice import by_validation
 from fairtrial.models.report import predictions
 from fairtrial.models.report.dataset_figures import model_plates
 from fairtrial.models.report.study_figures import score_plates
-from fairtrial.report.figures.comparison import comparison_plates
-from fairtrial.report.figures.search import search_plates
-from fairtrial.report.page.document import page_html, write_page
-from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.overview import comparison_plates, search_plates
+from fairtrial.report.page.document import draw_dataset, page_html, write_page
+from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
-from fairtrial.report.plots.plate import draw_dataset, house_style, save_plates
+from fairtrial.report.plots.plate import house_style, save_plates
 from fairtrial.report.plots.search import SYMBOLS
 from figures_support import altered, artists, cut_off, pick, texts
 
@@ -68,8 +68,8 @@ def test_many_recommendations_are_shared_among_pages_in_order():
 @pytest.mark.slow
 def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_differences(tmp_path):
     results = made_up(tmp_path, "models", {("d", "on"): {"a": [0.5, 0.6], "b": [0.2, 0.4]}}, figures=False)
-    assert draw_dataset(results, "d") == ([], []) and (tmp_path / "figures" / "d").is_dir()
-    (page, *_), _ = write_page(results, [])
+    assert draw_dataset(presenter_of(results), "d") == ([], []) and (tmp_path / "figures" / "d").is_dir()
+    page, *_ = write_page(presenter_of(results), [])
     assert [path.name for path in tmp_path.rglob("*.png")] == ["leaderboard.png"]
     assert "−0.25" in page.read_text().split('id="comparison"')[1].split("</section>")[0]
 
@@ -77,7 +77,8 @@ def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_dif
 def test_precision_and_calibration_agree_with_scikit_learn(model_results):
     runs = model_results.runs_of(KINDS)
     precision, calibration = predictions.chance_plates(model_results, KINDS, runs)
-    paths = chosen_variants(runs[runs["selected"]]).query("method == 'linear'")["path"]
+    switch = by_validation(model_results.study, runs[runs["selected"]])[0]
+    paths = runs.query(f"method == 'linear' and preprocessing == '{switch}'")["path"]
     positive, stored = model_results.judge_of(KINDS).positive, [model_results.run(path).arrays for path in paths]
     truth, chance = (np.concatenate([each[f"test_{name}"] for each in stored]) for name in ("truth", "prediction"))
     truth, chance, turn = truth == positive, chance[:, positive], model_results.methods.index("linear")

@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 
 from analysis_support import made_up, plain_dataset, trial
+from fairtrial.kinds import presenter_of
 from fairtrial.optimisers.report import dataset_figures, pgfplots, speed
 from fairtrial.optimisers.report.study_figures import share_charts
-from fairtrial.optimisers.report.terms import BUILT_IN
+from fairtrial.optimisers.report.words import BUILT_IN
 from fairtrial.optimisers.results import OWN_BEST
 from fairtrial.optimisers.study import OPTIMISERS
-from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.plate import house_style
 from figures_support import plates_of, words
 from workflow_support import fairtrial, load_results, write_config, write_table
@@ -26,11 +27,11 @@ def test_the_headline_names_the_winner_of_ranks_csv_where_it_is_another(tmp_path
     methods = {"base": [trial([30, 20, 15, 10])], "idle": [trial([25, 26], work_per_look=1)], "quick": [trial([10, 5])]}
     results = made_up(tmp_path, "optimisers", {("d", "4"): methods})
     ranks = results.analysis.ranks.query("ranking == 'work' and measure == 'work'")
-    to_match, own_best = results.presenter().findings()
+    to_match, own_best = presenter_of(results).answers()
     assert "quick" in to_match and "idle" not in to_match and OWN_BEST.label not in to_match
     assert ranks["method"].iloc[0] == "idle" and "idle" in own_best and OWN_BEST.label in own_best
     del methods["idle"]
-    assert len(list(made_up(tmp_path, "optimisers", {("d", "4"): methods}).presenter().findings())) == 1
+    assert len(list(presenter_of(made_up(tmp_path, "optimisers", {("d", "4"): methods})).answers())) == 1
 
 
 @pytest.mark.parametrize(("lowest", "leaves"), [(1e-9, True), (1.0, False)])
@@ -67,7 +68,7 @@ def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):
     }
     results = made_up(tmp_path, "optimisers", {("d", "4"): methods})
     assert results.slow_plug_ins[["method", "times"]].to_numpy().tolist() == [["solver", pytest.approx(2 / 0.015)]]
-    (caution,) = results.presenter().cautions()
+    (caution,) = [found.finding for found in results.analysis.findings if found.kind == "uncounted work"]
     assert "solver" in caution and all("solver" in chart.warning for chart in share_charts(results))
     *_, table = speed.speed_blocks(results, lambda *kinds: [])
     assert [row[0].method for row in table.rows] == ["solver"]

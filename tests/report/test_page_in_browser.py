@@ -58,7 +58,7 @@ def test_the_first_screen_names_the_method_for_each_dataset(page, results, scree
         """lines => lines.filter(line => line.offsetHeight && line.getBoundingClientRect().bottom < innerHeight)
             .map(line => [line.querySelector("strong").innerText, (line.closest(".card") ?? line).innerText])""",
     )
-    for row in results.analysis.recommendations.itertuples():
+    for row in results.analysis.decisions:
         assert any(method == row.method and row.dataset in text for method, text in in_view)
 
 

@@ -7,7 +7,6 @@ import pytest
 
 from analysis_support import fit, made_up
 from fairtrial import UserError
-from fairtrial.report.page.cautions import on_study
 from fairtrial.store.archive import write_archive
 from fairtrial.workflow.survey import reasons_to_train, survey
 from fairtrial.workflow.tasks import RunTask
@@ -44,7 +43,7 @@ def test_the_cause_is_named_if_a_run_in_the_store_does_not_fit(plan, part, named
 def test_only_several_kinds_of_cpu_are_a_caution(tmp_path, cpu):
     theirs = [fit(score) | {"machine": {"cpu": cpu, "python": "3.99.0"}} for score in (0.3, 0.5)]
     results = made_up(tmp_path, "models", {("d", "off"): {"a": [0.5, 0.6], "b": theirs}})
-    assert any(cpu in caution for caution in on_study(results)) == (cpu != "abacus")
+    assert any(cpu in found.finding for found in results.analysis.cautions("")) == (cpu != "abacus")
 
 
 def test_runs_of_one_trial_on_different_rows_are_refused(tmp_path):

@@ -2,11 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtrial.analysis.rank_wording import ranks_differ_sentence
-from fairtrial.analysis.rankings import fewer_comparisons
+from fairtrial.analysis.design import fewer_comparisons
 from fairtrial.models.study import ModelStudy
 from fairtrial.report.page.leaderboard import mean_ranks_table
-from fairtrial.stats.across import datasets_to_rule_out, may_be_best, rank_methods
+from fairtrial.report.sentences import ranks_differ_sentence
+from fairtrial.stats.across import datasets_to_rule_out, rank_methods, ruled_out
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.stats.metrics import Measure
 from simulate.across import WORLDS, simulate
@@ -66,8 +66,8 @@ def test_most_of_15_methods_are_ruled_out_on_12_datasets_where_all_pairs_decide_
 @pytest.mark.parametrize("methods", [2, 3, 15])
 def test_the_fewest_datasets_that_rule_a_method_out(methods):
     sweep = pd.DataFrame({f"m{number}": [-number] * datasets_to_rule_out(methods) for number in range(methods)})
-    assert may_be_best(sweep) == ["m0"]
-    assert may_be_best(sweep[1:]) == list(sweep)
+    assert ruled_out(sweep) == dict.fromkeys(sweep.columns[1:], "m0")
+    assert ruled_out(sweep[1:]) == {}
 
 
 def test_a_method_with_a_verdict_against_it_or_with_no_score_is_not_best():

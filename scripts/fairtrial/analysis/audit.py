@@ -1,62 +1,86 @@
-"""What in a dataset could make its scores too good: copied rows, suspect columns, and dates that the split ignores."""
+"""Findings, and those that a dataset gives: copied rows, suspect columns, and dates that the split ignores."""
 
-from collections.abc import Iterator
+import warnings
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
-from fairtrial.analysis.leaks import subject_finding, suspect_features
-from fairtrial.analysis.results import StudyResults
 from fairtrial.config.study import Study
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import Standardiser, standardised
+from fairtrial.tables.reading.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
 from fairtrial.tables.repeats import first_copy, first_equal_row
 from fairtrial.tables.splitters import Split
-from fairtrial.wording import count, flag, percent
+from fairtrial.wording import count, flag, percent, quoted
 
+# Kinds of finding, each in order of gravity. Any others are cautions that come between the first and the last of these.
+DOUBTS = ["leak", "near-perfect", "subject", "dates", "repeated rows"]  # The scores may be too good.
+OF_TUNING = ["edge", "same model"]
+NOTES = ["preprocessing", "copies", "natural repeats", *OF_TUNING, "reading"]
 MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning
+FEWEST_SUBJECTS = 10
+MOST_ROWS_SEARCHED = 5000
+ALL_BUT = 0.99
+FEWEST_ROWS = 20  # fewer can agree with the target by chance
+ROWS_PER_LEVEL = 5  # with fewer, a category fits any target
 
 
-def audit_study(results: StudyResults) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """A row a dataset, and a row a finding."""
-    facts, findings = [], []
-    for name in results.datasets:
-        dataset = results.dataset(name)
-        splits = [results.split(name, trial) for trial in range(len(results.files.datasets[name].splits))]
-        copies, equals = first_copy(dataset.features, dataset.target), first_equal_row(dataset.features)
-        repeats = len(np.unique(copies)) - len(np.unique(equals))
-        parts = {
-            part: np.mean([len(getattr(split, part)) for split in splits]) for part in ("train", "validation", "test")
-        }
-        design = _design(dataset, results.study, splits)
-        facts.append(
-            {
-                "dataset": name,
-                "task": dataset.task,
-                "rows": dataset.rows,
-                "features": len(dataset.feature_names),
-                "training_rows": parts["train"],
-                "validation_rows": parts["validation"],
-                "test_rows": parts["test"],
-                "fixed_split": design == "fixed",
-                "repeated_share": repeated_share(equals, splits),
-                "design": design,
-                "copied_rows": dataset.rows - len(np.unique(copies)),
-                "natural_repeats": repeats,
-                "test_file_rows": dataset.held_out,
-            }
-        )
-        found = [
-            *_repeats(dataset, splits, copies, repeats),
-            *suspect_features(dataset),
-            *_ignored(dataset, results.study),
-        ]
-        findings += [(name, *finding) for finding in found]
-    return pd.DataFrame(facts), pd.DataFrame(findings, columns=["dataset", "kind", "column", "finding"])
+class Finding(NamedTuple):
+    """A row of audit_findings.csv. docs/audit.md lists the kinds."""
+
+    dataset: str  # empty if it is of the whole study
+    kind: str
+    column: str
+    finding: str
+
+    @property
+    def is_caution(self) -> bool:
+        return self.kind not in NOTES
 
 
-def cut_datasets(audit: pd.DataFrame, max_rows: int | None) -> list[str]:
-    """The datasets of which the row cap left only a sample."""
-    return audit.loc[audit["rows"] - audit["test_file_rows"] > max_rows, "dataset"].tolist() if max_rows else []
+def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
+    places = {kind: place for place, kind in enumerate([*DOUBTS, None, *NOTES])}
+    return sorted(findings, key=lambda found: places.get(found.kind, places[None]))
+
+
+def audit_dataset(
+    name: str, dataset: Dataset, splits: list[Split], study: Study
+) -> tuple[dict[str, Any], list[Finding]]:
+    """Its row of audit.csv, and what was found in it."""
+    copies, equals = first_copy(dataset.features, dataset.target), first_equal_row(dataset.features)
+    repeats, design = len(np.unique(copies)) - len(np.unique(equals)), _design(dataset, study, splits)
+    facts = {
+        "dataset": name,
+        "task": dataset.task,
+        "rows": dataset.rows,
+        "features": len(dataset.feature_names),
+        "training_rows": np.mean([len(split.train) for split in splits]),
+        "validation_rows": np.mean([len(split.validation) for split in splits]),
+        "test_rows": np.mean([len(split.test) for split in splits]),
+        "fixed_split": design == "fixed",
+        "repeated_share": repeated_share(equals, splits),
+        "design": design,
+        "copied_rows": dataset.rows - len(np.unique(copies)),
+        "natural_repeats": repeats,
+        "test_file_rows": dataset.held_out,
+    }
+    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_ignored(dataset, study)]
+    return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study)]]
+
+
+def _as_read(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
+    if (cap := study.split.max_rows) and dataset.rows - dataset.held_out > cap:
+        yield "sample", "", f"Only a random {cap:,} rows were used, as split.max_rows says."
+    yield from (("reading", "", note) for note in dataset.notes)
+    for column, reason in dataset.left_out.items():
+        sentence = f"Column {quoted(column)} is left out: {reason.rstrip('.')}."
+        if not any(sentence in note for note in dataset.notes):
+            yield "reading", column, sentence
+    if dataset.date_names and any(method.input == "frame" for method in study.methods.values()):
+        yield "reading", "", "Methods with “input: frame” get the dates all the same."
 
 
 def repeated_share(identity: np.ndarray, splits: list[Split]) -> float:
@@ -106,3 +130,125 @@ def _all_alike(splits: list[Split]) -> bool:
     """Shuffled splits can be, where a few large groups must each stay on one side."""
     sides = {(np.sort(split.train).tobytes(), np.sort(split.test).tobytes()) for split in splits}
     return len(splits) > 1 and len(sides) == 1
+
+
+def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+    """The kind of each finding, its column, and a sentence."""
+    for name, levels, column in zip(dataset.feature_names, dataset.levels, dataset.features.T, strict=True):
+        known = ~np.isnan(column)
+        if evidence := _told_by_missing(known, dataset):
+            yield "leak", name, f"The missing cells of '{name}' give the target away: {evidence}."
+        values, target = column[known], dataset.target[known]
+        distinct = len(np.unique(values))
+        if len(values) < FEWEST_ROWS or distinct < 2:
+            continue
+        if identifier_sign(name, column, levels) in (Sign.UNIQUE, Sign.ROW_NUMBER, Sign.SERIAL):
+            size = f"{count(distinct, 'distinct value')} in {count(len(values), 'row')}"
+            yield "identifier", name, f"'{name}' looks like an identifier: {size}."
+        elif dataset.groups is None and _codes_subjects(name, values, levels, target, dataset):
+            yield "subject", name, subject_finding(name)
+        if np.ptp(target) == 0 or (levels is not None and len(values) < ROWS_PER_LEVEL * distinct):
+            continue
+        if dataset.task == "regression":
+            agreement = _correlation(values, target, categorical=levels is not None)
+            evidence = f"correlation {agreement:.3f}"
+        else:
+            agreement = _balanced_accuracy(values, target, categorical=levels is not None)
+            evidence = f"alone it gets {percent(agreement)} of each class right, on average"
+        if agreement >= ALL_BUT:
+            yield "leak", name, f"'{name}' all but equals the target ({evidence})."
+
+
+def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
+    """The larger of |Pearson| and |Spearman|; for categories, the correlation ratio."""
+    if categorical:
+        return float(pd.Series(target).groupby(values).transform("mean").to_numpy().std() / target.std())
+    return float(
+        max(abs(np.corrcoef(values, target)[0, 1]), abs(np.corrcoef(rankdata(values), rankdata(target))[0, 1]))
+    )
+
+
+def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
+    """Of guessing the commonest class of each category, or of each of as many stretches as there are classes."""
+    _, labels, sizes = np.unique(target, return_inverse=True, return_counts=True)
+    if not categorical:
+        by_median = np.argsort([np.median(values[labels == label]) for label in range(len(sizes))])
+        ends = np.sort(values)[np.cumsum(sizes[by_median]) - 1]
+        values = np.searchsorted(ends, values)
+    cells = np.unique(values, return_inverse=True)[1]
+    table = np.zeros((cells.max() + 1, len(sizes)))
+    np.add.at(table, (cells, labels), 1)
+    return float((table / sizes).max(axis=1).sum() / len(sizes))
+
+
+def subject_finding(name: str) -> str:
+    return (
+        f"'{name}' looks like the code of a subject that has several rows. If they lie on both sides of a split, the "
+        f"scores are too good. Give {flag('group', name)}."
+    )
+
+
+def columns_behind(dataset: Dataset) -> list[str]:
+    """The few features that a near-perfect score mostly rests on."""
+    from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
+    from sklearn.linear_model import orthogonal_mp
+
+    rows = np.random.default_rng(0).permutation(dataset.rows)[:MOST_ROWS_SEARCHED]
+    x = np.column_stack([Standardiser().fit(column).transform(column) for column in dataset.features[rows].T])
+    names, target = np.array(dataset.feature_names), dataset.target[rows]
+    if dataset.task == "regression":  # A sum of a few columns, which trees would find only roughly.
+        target = standardised(target)
+        for size in range(1, min(4, len(names)) + 1):
+            with warnings.catch_warnings(action="ignore"):
+                slopes = orthogonal_mp(x, target, n_nonzero_coefs=size).reshape(-1)
+            if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:
+                return names[slopes != 0].tolist()
+    kind = ExtraTreesRegressor if dataset.task == "regression" else ExtraTreesClassifier
+    missing = np.isnan(dataset.features[rows])
+    importances = (
+        kind(30, max_features=0.5, random_state=0).fit(np.where(missing, x.min() - 3, x), target).feature_importances_
+    )
+    order = np.argsort(-importances)
+    return names[order[: min(4, np.searchsorted(np.cumsum(importances[order]), 0.8) + 1)]].tolist()
+
+
+def _told_by_missing(known: np.ndarray, dataset: Dataset) -> str | None:
+    """Whether the rows where a column is filled, or those where it is empty, all but share one outcome."""
+    if known.all() or not known.any():
+        return None
+    outcomes, labels, sizes = np.unique(dataset.target, return_inverse=True, return_counts=True)
+    names = [f"'{dataset.classes[int(value)]}'" for value in outcomes] if dataset.classes else []
+    if not names:
+        if _correlation(known.astype(float), dataset.target, categorical=True) >= 0.95:
+            return "they all but settle its value"
+        usual = sizes.argmax()
+        if sizes[usual] < len(labels) / 5:
+            return None
+        labels, names = (labels != usual) * 1, [f"{outcomes[usual]:g}", f"not {outcomes[usual]:g}"]
+        sizes = np.bincount(labels)
+    for state, rows in (("filled", known), ("empty", ~known)):
+        counts = np.bincount(labels[rows], minlength=len(sizes))
+        top, share = counts.argmax(), sizes[counts.argmax()] / len(labels)
+        by_chance = share ** counts[top]
+        if counts[top] >= ALL_BUT * rows.sum() and counts[top] >= sizes[top] / 4 and share < 0.9 and by_chance < 1e-9:
+            return f"where it is {state}, the target is {names[top]} in {counts[top]:,} of {rows.sum():,} rows"
+    return None
+
+
+def _codes_subjects(
+    name: str, values: np.ndarray, levels: list[str] | None, target: np.ndarray, dataset: Dataset
+) -> bool:
+    """Rows with one code have much the same target, and those with the next code have not."""
+    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    if len(sizes) < FEWEST_SUBJECTS or len(values) < 2 * len(sizes) or (levels is None and np.any(values % 1)):
+        return False
+    # By code, and within it at random, so that neighbours in the file do not stand for their code.
+    order = np.lexsort([np.random.default_rng(0).random(len(codes)), codes])
+    steps = np.diff(target[order] if dataset.classes else standardised(rankdata(target))[order])
+    distances, same_code = (steps != 0) * 1.0 if dataset.classes else steps**2, np.diff(codes[order]) == 0
+    within, between = distances[same_code].mean(), distances[~same_code].mean()
+    if np.count_nonzero(distances[~same_code]) < FEWEST_SUBJECTS / 2:
+        return False
+    if names_subjects(name) or words_in(name)[-1] in SERIAL_WORDS:
+        return within < 0.6 * between
+    return len(sizes) >= 2 * FEWEST_SUBJECTS and within < 0.15 * between

@@ -68,3 +68,22 @@ def unequal_tuning(study: Study) -> Iterator[str]:
             f"Tuning is unequal ({count(sizes[most], 'setting')} for {most}, {sizes[least]} for {least}), "
             "so a difference may come from the tuning and not the method."
         )
+
+
+def fewer_comparisons(study: Study, tasks: dict[str, str | None]) -> Iterator[str]:
+    """Advice where the datasets are too few for all pairs. `tasks` has each dataset's task, or None if unknown."""
+    methods = len(study.methods)
+    if study.comparisons == "baseline" or methods < 3:
+        return
+    by_task = "task" in study.variant_columns and None not in tasks.values()
+    sizes = Counter(tasks.values()).values() if by_task else [len(tasks)]
+    for_all, for_baseline = datasets_needed(methods * (methods - 1) // 2), datasets_needed(methods - 1)
+    too_few = max((size for size in sizes if size < for_all), default=0)
+    needed = f"{for_baseline} datasets" + " of one task" * ("task" in study.variant_columns)
+    if too_few >= for_baseline:
+        yield (
+            f"Set `comparisons: baseline` to test each method against {study.baseline} only. "
+            f"A verdict on those {methods - 1} comparisons takes {needed}."
+        )
+    elif too_few > 1 and for_baseline < for_all:
+        yield f"With `comparisons: baseline`, a verdict across datasets would still take {needed}."

@@ -1,32 +1,35 @@
-"""A finished study, as tables and report see it. Each kind of study adds how its runs are judged and shown."""
+"""A finished study, as tables and report see it. Each kind of study adds how its runs are judged."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.audit import Finding, audit_dataset
+from fairtrial.analysis.decision import Contest, Decision
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.layout import Run, StudyFiles, read_run
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.splitters import Split
-
-if TYPE_CHECKING:
-    from fairtrial.analysis.differences import Referee
-    from fairtrial.analysis.study import Analysis
-    from fairtrial.report.presenter import Presenter
+from fairtrial.tables.splitters import Split, linked_rows
 
 # `cost` puts settings in order of preference, the lowest first, and `second_cost` those that tie.
 # `spent` is the seconds that it took to come by the run, where that is more than its own.
 JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest", "spent"]
-TEST_ARRAYS = {"test_rows", "test_truth", "test_prediction", "test_weights"}
+STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
+DESIGNS: dict[str, Literal["splits", "folds", "fixed", "windows"]] = {
+    "random": "splits",
+    "folds": "folds",
+    "fixed": "fixed",
+    "time": "windows",
+}
 
 
 @dataclass(frozen=True)
@@ -53,9 +56,65 @@ class RankedBy:
         return (values[-1], values[0]) if values else (None, None)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """Names are as the user gave them. A table that does not apply is empty, and may have no columns.
+
+    CELL is dataset, task, preprocessing in a model study, and dataset, architecture in an optimiser study.
+    RANKING is ranking (a title), in a model study task and preprocessing, and measure. A model study has a ranking for
+    each task and preprocessing; an optimiser study has "test error" and "work".
+    `measure` is a key of `StudyResults.measures`, or "work".
+    `not_ok` counts runs, of any setting. `unscored` counts the trials (in
+    RANKING tables, datasets) that have no score; a mean over any of them is NaN. So is an
+    interval or p from one trial or one dataset.
+    """
+
+    rankings: list[RankedBy]
+    decisions: list[Decision]
+    findings: list[Finding]  # the gravest first
+    # The selected runs: the columns of runs.csv, and measure, score, validation, not_ok, tuning_seconds
+    scores: pd.DataFrame
+    # CELL, method, measure, mean, sd, median, q25, q75, trials, not_ok, seconds, unscored, survivors_mean;
+    # in an optimiser study also work, engine, never_fired, diverged
+    summary: pd.DataFrame
+    verdicts: pd.DataFrame  # CELL, and study.VERDICT_COLUMNS
+    # Best first: RANKING, method, mean_rank, low, high, datasets, unscored, not_ok,
+    # may_be_best, beaten_by, elo, win_rate
+    ranks: pd.DataFrame
+    # RANKING, dataset, method, score (architectures averaged), rank, not_ok
+    dataset_ranks: pd.DataFrame
+    # RANKING, datasets, methods, friedman_chi2, friedman_p, iman_davenport_f, iman_davenport_p,
+    # friedman_chi2_uncorrected, critical_difference, not_ok
+    rank_tests: pd.DataFrame
+    # The compared pairs: RANKING, a, b, wins, ties, losses, p, p_holm (Wilcoxon), verdict,
+    # p_better, p_equivalent, p_worse (Bayesian), note, not_ok
+    rank_pairs: pd.DataFrame
+    # Every ordered pair: RANKING, a, b, wins, ties, losses, not_ok
+    wins: pd.DataFrame
+    # CELL, method, setting, best_iteration or best_epoch, validation, score, seconds, selected (a count),
+    # trials, not_ok
+    settings: pd.DataFrame
+    # CELL, method, measure, settings_tried, score, seconds, not_ok; empty if no method has a grid
+    tuning: pd.DataFrame
+    # CELL, method, measure, draws, score, seconds; of the methods that have a space
+    search_curves: pd.DataFrame
+    # CELL, measure, by (draws or seconds), budget, a, b, a_draws, b_draws, difference, low, high, verdict
+    search_verdicts: pd.DataFrame
+    # dataset, task, rows, features, training_rows, validation_rows, test_rows, fixed_split, repeated_share,
+    # design (random, folds, fixed or time), copied_rows, natural_repeats, test_file_rows
+    audit: pd.DataFrame
+    # The runs that are not ok: CELL, method, setting, trial, status, message, path
+    failures: pd.DataFrame
+
+    def cautions(self, dataset: str) -> list[Finding]:
+        """With "", those on the whole study."""
+        return [found for found in self.findings if found.dataset == dataset and found.is_caution]
+
+
 class StudyResults(ABC):
     figure_columns: ClassVar[Sequence[str]]  # of runs.csv, there even if every run failed
     length: ClassVar[str]  # the one of them that says how long a run's best took
+    cost: ClassVar[tuple[str, str]]  # the column of `scores` that says what a method costs, and its name
     pooling: ClassVar[str]  # how variants enter the rankings, as words in a sentence
 
     def __init__(self, study: Study, files: StudyFiles) -> None:
@@ -64,6 +123,7 @@ class StudyResults(ABC):
         self.datasets, self.methods = sorted(files.datasets), sorted(study.methods)
         self._tables: dict[str, pd.DataFrame] = {}
         self._datasets: dict[str, Dataset] = {}
+        self._designs: dict[str, Design] = {}
         self._origins: dict[str, dict[str, Any]] = {}
 
     @property
@@ -76,12 +136,12 @@ class StudyResults(ABC):
         """A row for each variant that the run stands in: its columns of JUDGED, and any that it does not hold."""
 
     @abstractmethod
-    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
-        """From the test predictions of each series' runs, given in order of trial. None if a run holds none."""
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest:
+        """From the test predictions of each series' runs, given in order of trial."""
 
     @abstractmethod
-    def recommend(self, scores: pd.DataFrame, referee: "Referee") -> list[dict[str, Any]]:
-        """The rows of recommendations.csv for the selected runs of one dataset."""
+    def preferred(self, scores: pd.DataFrame, leader: str) -> list[str]:
+        """Given the selected runs of one dataset and variant, the methods that are simpler or cheaper than `leader`."""
 
     @abstractmethod
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]: ...
@@ -91,25 +151,14 @@ class StudyResults(ABC):
 
     @property
     @abstractmethod
-    def analysis(self) -> "Analysis":
+    def analysis(self) -> Analysis:
         """The tables that every study has, and the kind's own."""
-
-    @abstractmethod
-    def presenter(self) -> "Presenter": ...
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         return summary
 
-    def stored_tests(self, series: Mapping[str, pd.DataFrame]) -> dict[str, list[dict[str, np.ndarray]]] | None:
-        """What each run holds of its test rows. Runs of format 1 may hold no truth, and then there is nothing."""
-        stored = {
-            name: [
-                {key: values for key, values in self.run(path).arrays.items() if key in TEST_ARRAYS}
-                for path in runs["path"]
-            ]
-            for name, runs in series.items()
-        }
-        return stored if all("test_truth" in arrays for runs in stored.values() for arrays in runs) else None
+    def caveat_on_seconds(self, summary: pd.DataFrame) -> str:
+        return ""
 
     def write_own_files(self) -> list[Path]:
         """Beside the CSV files."""
@@ -156,6 +205,43 @@ class StudyResults(ABC):
     def runs(self) -> pd.DataFrame:
         """What runs.csv holds, with names unescaped; and `message`, and the columns of JUDGED."""
         return pd.concat([self.runs_of(dataset) for dataset in self.datasets], ignore_index=True)
+
+    @cached_property
+    def audits(self) -> dict[str, tuple[dict[str, Any], list[Finding]]]:
+        """Each dataset's facts and findings."""
+        return {
+            name: audit_dataset(name, self.dataset(name), [Split.load(Path(path)) for path in files.splits], self.study)
+            for name, files in sorted(self.files.datasets.items())
+        }
+
+    def contest(self, scores: pd.DataFrame, by: Sequence[str] = ("method",)) -> Contest:
+        """`scores` are selected runs on one dataset. A series is named by its values in `by`, joined by spaces."""
+        dataset, measure = scores["dataset"].iloc[0], self.measure_of(scores)
+        series = {" ".join(names): runs.sort_values("trial") for names, runs in scores.groupby(list(by))}
+        whole = {name: runs for name, runs in series.items() if runs["score"].notna().all()}
+        facts, rows = self.audits[dataset][0], None
+        if self.study.verdict_test == "rows":
+            design = self._design(dataset)
+            rows = self.row_test(dataset, whole, design) if whole else RowTest(design, {}, [])
+        return Contest(
+            {name: runs["score"].to_numpy() for name, runs in series.items()},
+            replace(measure, margin=self.margin(measure)),
+            0.0 if facts["fixed_split"] else facts["test_rows"] / facts["training_rows"],
+            rows,
+        )
+
+    def _design(self, name: str) -> Design:
+        if name not in self._designs:
+            facts, dataset = self.audits[name][0], self.dataset(name)
+            copies = bool(facts["copied_rows"]) and dataset.times is None
+            linked = copies or dataset.groups is not None
+            self._designs[name] = Design(
+                DESIGNS[facts["design"]],
+                facts["training_rows"] / (facts["training_rows"] + facts["validation_rows"] + facts["test_rows"]),
+                linked_rows(dataset, np.arange(dataset.rows), copies) if linked else None,
+                dataset.times,
+            )
+        return self._designs[name]
 
     def provenance(self) -> dict[str, Any]:
         """`versions` (library: version) and `machines` (distinct `Run.machine` values), from the run files."""
@@ -204,7 +290,8 @@ class StudyResults(ABC):
         ]
         table[numbers] = table[numbers].astype(float)
         return table.assign(
-            score=table["score"].where(np.isfinite(table["score"])), selected=best_settings(table, trial)
+            score=table["score"].where(np.isfinite(table["score"])),
+            selected=~by_preference(table, "setting").duplicated(trial),
         )
 
 
@@ -216,11 +303,26 @@ def _other_rows(dataset: str, first: Path, second: Path) -> UserError:
     )
 
 
-def best_settings(table: pd.DataFrame, cell: list[str]) -> pd.Series:
-    """In each cell, the setting that did best on validation data: an `ok` one if there is any, the first on ties."""
-    return ~by_preference(table, "setting").duplicated(cell)
-
-
 def by_preference(runs: pd.DataFrame, on_ties: str) -> pd.DataFrame:
+    """Those that are `ok` first, and of them the best on validation data."""
     order = ["failed", "cost", "second_cost", on_ties]
     return runs.assign(failed=runs["status"] != "ok").sort_values(order, kind="stable").drop(columns="failed")
+
+
+def best_setting(runs: pd.DataFrame, by: list[str]) -> pd.DataFrame | None:
+    """Of one method's runs, those of the setting with the best mean validation score that is ok in every trial."""
+    sound = [own for _, own in runs.groupby(by) if (own["status"] == "ok").all()]
+    return min(sound, key=lambda own: tuple(own[["cost", "second_cost"]].mean().fillna(np.inf)), default=None)
+
+
+def whole_mean(values: pd.Series) -> float:
+    """NaN if any value is missing: a mean of the survivors would flatter a method that fails on the hard cases."""
+    return values.mean(skipna=False)
+
+
+def rows_like(table: pd.DataFrame, row: pd.Series | Mapping[str, str], columns: list[str]) -> pd.DataFrame:
+    return table[np.logical_and.reduce([table[column].to_numpy() == row[column] for column in columns])]
+
+
+def best_first(results: StudyResults, summary: pd.DataFrame) -> pd.DataFrame:
+    return summary.sort_values(["mean", "method"], ascending=[not results.measure_of(summary).higher_is_better, True])

@@ -1,100 +1,192 @@
-"""The tables that every study has. docs/statistics.md explains the methods and the columns."""
+"""The decisions, findings and tables that every study has. docs/statistics.md explains the methods."""
 
-from dataclasses import dataclass
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.audit import audit_study
-from fairtrial.analysis.differences import Referee
-from fairtrial.analysis.rankings import rank_study
-from fairtrial.analysis.recommendations import recommend_all
-from fairtrial.analysis.results import RankedBy, StudyResults
-from fairtrial.analysis.scores import summarise, trial_scores
-from fairtrial.analysis.search import search_tables
-from fairtrial.analysis.search_findings import findings_in_tuning
-from fairtrial.analysis.tuning import settings_table, tuning_curves
-from fairtrial.analysis.verdicts import judge_pairs
+from fairtrial.analysis.audit import Finding, gravest_first
+from fairtrial.analysis.decision import Contest, Decision, Verdict, decide
+from fairtrial.analysis.design import unequal_tuning
+from fairtrial.analysis.results import STATUS_WORDS, Analysis, RankedBy, StudyResults, rows_like, whole_mean
+from fairtrial.analysis.tuning import findings_in_tuning, search_tables, settings_table, tuning_curves
+from fairtrial.stats.across import rank_methods
+from fairtrial.stats.comparisons import pairs_to_compare
+from fairtrial.wording import MOST_NAMES, count, listing, number
 
-
-@dataclass(frozen=True, kw_only=True)
-class Analysis:
-    """Names are as the user gave them. A table that does not apply is empty, and may have no columns.
-
-    CELL is dataset, task, preprocessing in a model study, and dataset, architecture in an optimiser study.
-    RANKING is ranking (a title), in a model study task and preprocessing, and measure. A model study has a ranking for
-    each task and preprocessing; an optimiser study has "test error" and "work".
-    `measure` is a key of `StudyResults.measures`, or "work".
-    `not_ok` counts runs, of any setting. `unscored` counts the trials (in
-    RANKING tables and two_digit_wins, datasets) that have no score; a mean over any of them is NaN. So is an
-    interval or p from one trial or one dataset.
-    """
-
-    rankings: list[RankedBy]
-    referee: Referee
-    # The selected runs: the columns of runs.csv, and measure, score, validation, not_ok, tuning_seconds
-    scores: pd.DataFrame
-    # CELL, method, measure, mean, sd, median, q25, q75, trials, not_ok, seconds, unscored, survivors_mean;
-    # in an optimiser study also work, engine, never_fired, diverged
-    summary: pd.DataFrame
-    # CELL, measure, a, b, difference, low, high, p_holm, verdict, p, margin, trials, not_ok, trials_needed, note,
-    # low_adjusted, high_adjusted, detectable, test
-    verdicts: pd.DataFrame
-    # dataset, architecture or preprocessing, method, measure, score, may_be_best, most_lost, reason
-    recommendations: pd.DataFrame
-    # RANKING, method, mean_rank, low, high, datasets, unscored, not_ok, may_be_best, elo, win_rate; best first
-    ranks: pd.DataFrame
-    # RANKING, dataset, method, score (architectures averaged), rank, not_ok
-    dataset_ranks: pd.DataFrame
-    # RANKING, datasets, methods, friedman_chi2, friedman_p, iman_davenport_f, iman_davenport_p,
-    # friedman_chi2_uncorrected, critical_difference, not_ok
-    rank_tests: pd.DataFrame
-    # The compared pairs: RANKING, a, b, wins, ties, losses, p, p_holm (Wilcoxon), verdict,
-    # p_better, p_equivalent, p_worse (Bayesian), note, not_ok
-    rank_pairs: pd.DataFrame
-    # Every ordered pair: RANKING, a, b, wins, ties, losses, not_ok
-    wins: pd.DataFrame
-    # CELL, method, setting, best_iteration or best_epoch, validation, score, seconds, selected (a count),
-    # trials, not_ok
-    settings: pd.DataFrame
-    # CELL, method, measure, settings_tried, score, seconds, not_ok; empty if no method has a grid
-    tuning: pd.DataFrame
-    # CELL, method, measure, draws, score, seconds; of the methods that have a space
-    search_curves: pd.DataFrame
-    # CELL, measure, by (draws or seconds), budget, a, b, a_draws, b_draws, difference, low, high, verdict
-    search_verdicts: pd.DataFrame
-    # dataset, task, rows, features, training_rows, validation_rows, test_rows, fixed_split, repeated_share,
-    # design (random, folds, fixed or time), copied_rows, natural_repeats, test_file_rows
-    audit: pd.DataFrame
-    # dataset, kind (docs/audit.md lists them), column, finding
-    audit_findings: pd.DataFrame
-    # The runs that are not ok: CELL, method, setting, trial, status, message, path
-    failures: pd.DataFrame
+VERDICT_COLUMNS = [
+    *("measure", "a", "b", "difference", "low", "high", "p_holm", "verdict", "p", "margin", "trials", "not_ok"),
+    *("trials_needed", "note", "low_adjusted", "high_adjusted", "detectable", "test", "family"),
+]
+CLAIMS = {
+    "fixed": "All trials share one fixed split{}, so the verdicts speak of the models fitted to its training rows.",
+    "time": "Trials are windows in time{}, so the verdicts speak of the models fitted to each window's past.",
+}
 
 
 def shared_tables(results: StudyResults) -> Analysis:
+    """With a decision for each dataset and variant."""
     cell = results.cell
     runs = results.runs.sort_values([*cell, "method", "trial", "setting"], ignore_index=True)
     runs["not_ok"] = runs["status"] != "ok"
     scores = trial_scores(runs, cell)
     summary = results.with_own_columns(summarise(scores, cell), scores)
     rankings = results.rankings(summary)
-    audit, findings = audit_study(results)
-    referee = Referee(results, audit)
-    in_tuning = pd.DataFrame(list(findings_in_tuning(results, runs)), columns=findings.columns)
+    decided = [_decide(results, own, summary) for _, own in scores.groupby(cell)]
+    verdicts = pd.DataFrame([row for _, rows in decided for row in rows], columns=[*cell, *VERDICT_COLUMNS])
+    audit = pd.DataFrame(facts for facts, _ in results.audits.values())
+    failed = runs[runs["not_ok"]].drop_duplicates("path")
+    findings = [found for _, own in results.audits.values() for found in own]
+    findings += [Finding("", kind, "", text) for kind, text in _of_the_study(results, failed, verdicts, audit)]
     return Analysis(
-        referee=referee,
         rankings=rankings,
+        decisions=[decision for decision, _ in decided],
+        findings=gravest_first([*findings, *findings_in_tuning(results, runs)]),
         scores=scores,
         summary=summary,
-        verdicts=judge_pairs(results, scores, referee),
-        recommendations=recommend_all(results, scores, referee, findings),
+        verdicts=verdicts.astype({"trials_needed": "Int64"}),
         settings=settings_table(runs, cell, results.length),
         tuning=tuning_curves(runs, cell),
         audit=audit,
-        audit_findings=pd.concat([findings, in_tuning], ignore_index=True),
-        failures=runs.drop_duplicates("path").loc[
-            runs["not_ok"], [*cell, "method", "setting", "trial", "status", "message", "path"]
-        ],
-        **search_tables(results, runs, referee),
+        failures=failed[[*cell, "method", "setting", "trial", "status", "message", "path"]],
+        **search_tables(results, runs),
         **rank_study(results, rankings),
     )
+
+
+def _decide(
+    results: StudyResults, scores: pd.DataFrame, summary: pd.DataFrame
+) -> tuple[Decision, list[dict[str, Any]]]:
+    """On one dataset and variant, with its rows of verdicts.csv."""
+    study, first, methods = results.study, scores.iloc[0], scores.groupby("method")
+    contest, cell = results.contest(scores), {column: first[column] for column in results.cell}
+    decision = decide(contest, study.baseline, study.comparisons, partial(results.preferred, scores))
+    faults, not_ok = {method: _faults(method, own) for method, own in methods}, methods["not_ok"].sum()
+    common, rows = cell | {"measure": contest.measure.name, "test": study.verdict_test}, []
+    for own in decision.verdicts:
+        note = " ".join([*faults[own.a], *faults[own.b], *_remarks(contest, own)])
+        rows.append(common | vars(own) | {"not_ok": not_ok[own.a] + not_ok[own.b], "note": note})
+    costs = methods[results.cost[0]].agg(whole_mean).to_dict()
+    # The summary's own means, as another order of adding can change the last digit.
+    means = rows_like(summary, cell, results.cell).set_index("method")["mean"][list(decision.means)].to_dict()
+    return replace(decision, means=means, cell=cell, title=results.cell_title(first), costs=costs), rows
+
+
+def _faults(method: str, trials: pd.DataFrame) -> list[str]:
+    of_all = f"of {count(len(trials), 'trial')}"
+    unscored = trials["score"].isna()
+    notes = []
+    if unscored.any():
+        causes = sorted(set(trials.loc[unscored, "status"].replace("ok", "the measure is undefined")))
+        notes.append(f"Not tested: {method} has no score in {unscored.sum()} {of_all} ({', '.join(causes)}).")
+    if diverged := (~unscored & (trials["status"] == "diverged")).sum():
+        notes.append(f"In {diverged} {of_all} {method} diverged, and counts with its best earlier figures.")
+    if "clipped" in trials and (clipped := trials["clipped"].sum()):
+        notes.append(f"{count(clipped, 'test prediction')} of {method} had to be clipped for the metric.")
+    if lost := trials.loc[trials["status"] == "ok", "not_ok"].sum():
+        notes.append(f"In {count(lost, 'run')} a setting of {method} was not ok, so another was chosen.")
+    return notes
+
+
+def _remarks(contest: Contest, own: Verdict) -> Iterator[str]:
+    if math.isnan(own.difference):
+        return
+    if math.isnan(own.p):
+        yield f"{'One trial gives' if own.trials == 1 else 'These test rows give'} no measure of uncertainty."
+        return
+    if own.low == own.high:
+        yield "The difference is the same in every trial."
+    elif own.verdict == "undecided":
+        yield f"These data could have shown a difference of {number(own.detectable, 2)} or more."
+    if contest.rows is None and contest.overlap == 0:
+        yield "Speaks of one fixed split only."
+    elif contest.rows and not contest.rows.design.resampled:
+        yield "Speaks of the models fitted to these training rows."
+
+
+def _of_the_study(
+    results: StudyResults, failed: pd.DataFrame, verdicts: pd.DataFrame, audit: pd.DataFrame
+) -> Iterator[tuple[str, str]]:
+    """The kind and the sentence of each finding that is of no one dataset."""
+    if statuses := Counter(failed["status"]):
+        kinds = listing(f"{statuses[status]:,} {word}" for status, word in STATUS_WORDS.items() if statuses[status])
+        methods = listing(sorted(set(failed["method"])), MOST_NAMES)
+        yield "not ok", f"Of {count(len(results.files.runs), 'run')}, {kinds} ({methods})."
+    yield from (("absent", sentence) for sentence in results.files.absences())
+    if len(cpus := sorted({machine["cpu"] for machine in results.provenance()["machines"]})) > 1:
+        sentence = (
+            f"The runs come from {len(cpus)} kinds of CPU ({listing(cpus, MOST_NAMES)}), so their seconds are not "
+            "comparable. That also affects verdicts at equal time, and a method that is preferred for being quicker."
+        )
+        yield "machines", sentence
+    yield from (("design", sentence) for sentence in [*unequal_tuning(results.study), *results.study.cautions()])
+    if (verdicts["difference"].notna() & verdicts["p"].isna() & (verdicts["trials"] == 1)).any():
+        yield "design", "One trial gives no measure of uncertainty, and so no verdict."
+    tested = audit[audit["dataset"].isin(verdicts.dropna(subset="p")["dataset"])]
+    for design, own in tested[tested["design"].isin(CLAIMS)].groupby("design")["dataset"]:
+        yield "design", CLAIMS[str(design)].format(f" on {listing(own, MOST_NAMES)}" * (len(own) < len(tested)))
+
+
+def trial_scores(runs: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    """The selected run of each trial. `not_ok` and `tuning_seconds` cover all the settings that the trial tried."""
+    trials = runs.assign(seconds=runs["spent"].fillna(runs["seconds"])).groupby([*cell, "method", "trial"])
+    totals = {"not_ok": trials["not_ok"].transform("sum"), "tuning_seconds": trials["seconds"].transform("sum")}
+    return runs.assign(**totals)[runs["selected"].astype(bool)].reset_index(drop=True)
+
+
+def summarise(scores: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    groups = scores.groupby([*cell, "method", "measure"])
+    score = groups["score"]
+    unscored = score.size() - score.count()
+    spread = {
+        "mean": score.mean(),
+        "sd": score.std(),
+        "median": score.median(),
+        "q25": score.quantile(0.25),
+        "q75": score.quantile(0.75),
+    }
+    summary = pd.DataFrame({name: values.where(unscored == 0) for name, values in spread.items()}).assign(
+        trials=score.size(),
+        not_ok=groups["not_ok"].sum(),
+        seconds=groups["seconds"].agg(whole_mean),
+        unscored=unscored,
+        survivors_mean=score.mean().where(unscored > 0),
+    )
+    return summary.reset_index()
+
+
+def rank_study(results: StudyResults, rankings: list[RankedBy]) -> dict[str, pd.DataFrame]:
+    """The tables `ranks`, `dataset_ranks`, `rank_tests`, `rank_pairs` and `wins`, by name."""
+    study, parts = results.study, defaultdict(list)
+    for ranked in rankings:
+        measure, rows = ranked.measure, ranked.rows
+        table = rows.groupby(["dataset", "method"])["value"].agg(whole_mean).unstack()
+        pairs = pairs_to_compare(table.columns, study.baseline, study.comparisons)
+        ranking = rank_methods(table, measure, results.margin(measure), pairs, results.seed, study.baseline)
+        not_ok = rows.groupby("method")["not_ok"].sum()
+        not_ok_by_dataset = rows.groupby(["dataset", "method"], as_index=False)["not_ok"].sum()
+        size = {"datasets": len(table), "methods": len(table.columns)}
+        ranks = ranking.ranks.copy()
+        ranks.insert(list(ranks).index("unscored") + 1, "not_ok", ranks["method"].map(not_ok))
+        tables = {
+            "ranks": ranks,
+            "dataset_ranks": ranking.dataset_ranks.merge(not_ok_by_dataset),
+            "rank_tests": pd.DataFrame([size | ranking.tests | {"not_ok": not_ok.sum()}]),
+            "rank_pairs": _with_not_ok(ranking.pairs, not_ok),
+            "wins": _with_not_ok(ranking.wins, not_ok),
+        }
+        labels = {"ranking": ranked.name, **ranked.labels, "measure": measure.name}
+        for name, frame in tables.items():
+            parts[name].append(frame.assign(**labels)[[*labels, *frame.columns]])
+    return {
+        name: pd.concat([frame for frame in frames if len(frame)] or frames[:1], ignore_index=True)
+        for name, frames in parts.items()
+    }
+
+
+def _with_not_ok(pairs: pd.DataFrame, not_ok: pd.Series) -> pd.DataFrame:
+    return pairs.assign(not_ok=[not_ok[a] + not_ok[b] for a, b in zip(pairs["a"], pairs["b"], strict=True)])

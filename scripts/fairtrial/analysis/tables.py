@@ -15,11 +15,15 @@ FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 
-def write_csv_files(results: StudyResults) -> list[Path]:
-    tables = {"runs": _runs_table(results)}
-    tables |= {
-        name: table for name, table in vars(results.analysis).items() if name not in ("rankings", "referee", "scores")
+def write_csv_files(results: StudyResults, recommendations: pd.DataFrame) -> list[Path]:
+    analysis, runs = results.analysis, results.runs
+    runs = runs[[*runs.columns.drop([*JUDGED, "message", "path"]), "path"]]
+    tables = {
+        "runs": runs.astype({column: "Int64" for column in WHOLE_NUMBERS if column in runs}),
+        "recommendations": recommendations,
+        "audit_findings": pd.DataFrame(analysis.findings),
     }
+    tables |= {name: own for name, own in vars(analysis).items() if isinstance(own, pd.DataFrame) and name != "scores"}
     written = []
     for name, table in tables.items():
         path = results.folder / f"{name}.csv"
@@ -42,8 +46,3 @@ def as_text(cell: Any) -> Any:
     # Before Python 3.13 the csv module leaves a lone carriage return unquoted, and readers take it for a new row.
     cell = re.sub(r"\r\n?", "\n", cell)
     return f"'{cell}" if FORMULA.match(cell) and not PLAIN_NUMBER.fullmatch(cell) else cell
-
-
-def _runs_table(results: StudyResults) -> pd.DataFrame:
-    runs = results.runs[[*results.runs.columns.drop([*JUDGED, "message", "path"]), "path"]]
-    return runs.astype({column: "Int64" for column in WHOLE_NUMBERS if column in runs})

@@ -15,10 +15,12 @@ from fairtrial.errors import UserError
 if TYPE_CHECKING:
     from fairtrial.models.refit.model import RefittedModel
 
-_NAMES = ["dataset", "preprocessing", "architecture", "method", "a", "b", "may_be_best", "measure"]
+_NAMES = ["dataset", "preprocessing", "architecture", "method", "a", "b", "may_be_best", "measure", "column", "finding"]
+_MOST_FINDINGS = 12
 _SHOWN = ["dataset", "preprocessing", "architecture", "method", "measure", "mean", "sd", "trials", "not_ok", "seconds"]
 _LATER_TABLES = {
     "recommendations": ["dataset", "method", "may_be_best", "most_lost", "reason"],
+    "findings": ["dataset", "kind", "column", "finding"],
     "predictions": ["dataset", "method", "trial", "row", "truth", "prediction"],
 }
 
@@ -37,6 +39,11 @@ class StudyResult:
     def recommendations(self) -> pd.DataFrame:
         """A row for each dataset: which method to use, and why."""
         return self._or_empty("recommendations")
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        """What to know before acting, the gravest first. `dataset` is empty for a finding on the whole study."""
+        return self._later.get("findings", pd.DataFrame(columns=_LATER_TABLES["findings"])).fillna("")
 
     @property
     def predictions(self) -> pd.DataFrame:
@@ -62,7 +69,10 @@ class StudyResult:
 
     def _answers(self) -> list[str]:
         rows = self._later["recommendations"].itertuples() if "recommendations" in self._later else ()
-        return [f"{row.dataset}: {row.reason}" for row in rows]
+        found = [f"{row.dataset}: " * bool(row.dataset) + row.finding for row in self.findings.itertuples()]
+        if len(found) > _MOST_FINDINGS:
+            found[_MOST_FINDINGS:] = [f"`findings` has all {len(found):,} findings."]
+        return [*(f"{row.dataset}: {row.reason}" for row in rows), *found]
 
     def _shown(self) -> pd.DataFrame:
         return self.summary[[name for name in _SHOWN if name in self.summary]]
@@ -89,6 +99,7 @@ def load_study(folder: str | os.PathLike[str]) -> StudyResult:
         hint = f"Studies in it: {', '.join(inside)}." if inside else "Run the study as far as the stage `tables`."
         raise UserError(f"{folder} is not the folder of a finished study: it has no summary.csv. {hint}")
     files = {"recommendations": path / "recommendations.csv", "predictions": path / "predictions.parquet"}
+    files["findings"] = path / "audit_findings.csv"
     later = {name: _read(file) for name, file in files.items() if file.exists()}
     return StudyResult(path, _read(path / "summary.csv"), _read(path / "verdicts.csv"), later, read_choices(path))
 

@@ -28,8 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     plan = make_plan(config_from(arguments))  # before the slow imports, so that a bad config is refused at once
 
-    from fairtrial.analysis.design import limits_of_design
-    from fairtrial.analysis.rankings import fewer_comparisons
+    from fairtrial.analysis.design import fewer_comparisons, limits_of_design
 
     found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
     with Pool(plan.output) as pool:

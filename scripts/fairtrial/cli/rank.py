@@ -9,7 +9,8 @@ from fairtrial.cli.flags import table_options_from
 from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, finite, print_table, warn
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.wording import printable, quoted
+from fairtrial.stats.metrics import Measure
+from fairtrial.wording import NO_VALUE, chance, count, percent, printable, quoted
 
 if TYPE_CHECKING:
     from fairtrial.stats.across import Ranking
@@ -37,11 +38,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.analysis.score_layouts import Roles
-    from fairtrial.analysis.score_table import read_scores
+    from fairtrial.analysis.score_table import Roles, read_scores
     from fairtrial.stats.across import rank_methods
     from fairtrial.stats.comparisons import pairs_to_compare
-    from fairtrial.stats.metrics import Measure
 
     baseline, margin = arguments.baseline, arguments.margin
     check_margin(margin)
@@ -86,9 +85,8 @@ def summary(ranking: "Ranking", notes: list[str]) -> dict[str, Any]:
 
 
 def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
-    from fairtrial.analysis.rank_wording import elo_sentence, may_be_best_sentence, ranks_differ_sentence
+    from fairtrial.report.sentences import elo_sentence, may_be_best_sentence, ranks_differ_sentence
     from fairtrial.stats.comparisons import datasets_needed, p_value
-    from fairtrial.wording import NO_VALUE, chance, count, percent
 
     ranks, pairs = ranking.ranks, ranking.pairs
     datasets, direction = ranks["datasets"].iloc[0], "higher" if higher_is_better else "lower"

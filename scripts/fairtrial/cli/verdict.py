@@ -9,11 +9,11 @@ from fairtrial.cli.flags import table_options_from
 from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, finite, print_table, warn
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.stats.metrics import METRICS
-from fairtrial.wording import printable
+from fairtrial.stats.metrics import METRICS, Measure
+from fairtrial.wording import NO_VALUE, count, listed, number, printable
 
 if TYPE_CHECKING:
-    from fairtrial.analysis.outside_verdicts import Verdicts
+    from fairtrial.analysis.decision import Contest, Decision
 
 FOR_SCORES = ("test_share", "lower_is_better", "fold_column", "method_column", "score_column")
 FOR_PREDICTIONS = ("metric", "group", "positive", "drop")
@@ -48,15 +48,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    from fairtrial.analysis.decision import decide
+
     _check(arguments)
     by_fold = arguments.truth is None
-    found, opening, notes = _from_scores(arguments) if by_fold else _from_predictions(arguments)
-    subject, notes = "methods" if by_fold else "fitted models", notes + found.notes
+    contest, opening, notes = _from_scores(arguments) if by_fold else _from_predictions(arguments)
+    decision, subject = decide(contest), "methods" if by_fold else "fitted models"
+    if not decision.method:
+        raise UserError("Every method lacks a score or a prediction somewhere. Fill the gaps, or delete those rows.")
+    if decision.left_out:
+        notes.append(f"No verdict on {listed(decision.left_out)}: a score or a prediction is missing.")
+    if by_fold and any(own.low == own.high for own in decision.verdicts):
+        notes.append("A difference is the same in every fold, so its interval has no width. Are scores rounded?")
     if arguments.json:
-        print(json.dumps(summary(found) | {"speaks_of": subject, "warnings": notes}, indent=2, allow_nan=False))
+        print(json.dumps(summary(decision) | {"speaks_of": subject, "warnings": notes}, indent=2, allow_nan=False))
     else:
         warn(notes)
-        show(found, opening, CLAIMS[subject])
+        show(decision, opening, CLAIMS[subject])
     return 0
 
 
@@ -78,62 +86,71 @@ def _check(arguments: argparse.Namespace) -> None:
         raise UserError(f"--metric must be one of {', '.join(METRICS)}. {nearest_hint(metric, METRICS)}")
 
 
-def _from_scores(arguments: argparse.Namespace) -> tuple["Verdicts", str, list[str]]:
-    from fairtrial.analysis.outside_verdicts import of_folds
-    from fairtrial.analysis.score_layouts import Roles
-    from fairtrial.analysis.score_table import read_fold_scores
-    from fairtrial.stats.metrics import Measure
-    from fairtrial.wording import count
+def _from_scores(arguments: argparse.Namespace) -> tuple["Contest", str, list[str]]:
+    from fairtrial.analysis.decision import FoldContest
+    from fairtrial.analysis.score_table import Roles, read_fold_scores
 
     roles = Roles(arguments.fold_column, arguments.method_column, arguments.score_column)
     scores, notes = read_fold_scores(arguments.file, TableOptions(**table_options_from(arguments)), roles)
     measure = Measure("score", "mean score", not arguments.lower_is_better, margin=arguments.margin or 0.0)
     opening = f"{count(len(scores.columns), 'method')} on {count(len(scores), 'fold')}, by the corrected t-test."
-    return of_folds(scores, arguments.test_share, measure), opening, notes
+    if len(scores.columns) < 2:
+        raise UserError(f"There is one method, {listed(list(scores))}, so there is nothing to compare.")
+    if (scores.nunique() == 1).sum() > 1:
+        cause = "One fold gives" if len(scores) == 1 else "Scores that are the same in every fold give"
+        notes.append(f"{cause} no measure of uncertainty. Held-out predictions would: see --truth.")
+    by_method, overlap = (
+        {name: scores[name].to_numpy() for name in scores},
+        arguments.test_share / (1 - arguments.test_share),
+    )
+    return FoldContest(by_method, measure, overlap), opening, notes
 
 
-def _from_predictions(arguments: argparse.Namespace) -> tuple["Verdicts", str, list[str]]:
-    from fairtrial.analysis.outside_verdicts import of_predictions
+def _from_predictions(arguments: argparse.Namespace) -> tuple["Contest", str, list[str]]:
+    from fairtrial.analysis.decision import Contest
     from fairtrial.analysis.prediction_table import read_predictions
-    from fairtrial.wording import count
+    from fairtrial.stats.evidence import from_predictions
+    from fairtrial.stats.row_test import Design
 
     options = TableOptions(**table_options_from(arguments))
     read = read_predictions(arguments.file, options, arguments.truth, arguments.metric, arguments.positive)
     rows = next(iter(read.methods.values())).rows
     groups = "" if read.groups is None else f" in {count(len(set(read.groups[rows])), 'group')}"
     opening = f"{count(len(read.methods), 'method')} on {count(len(rows), 'test row')}{groups}. {read.reading}"
-    return of_predictions(read, arguments.margin), opening.strip(), read.notes
+    metric, trials = read.metric, {name: [scored] for name, scored in read.methods.items()}
+    margin = metric.default_margin if arguments.margin is None else arguments.margin
+    measure = Measure(metric.name, metric.label, metric.higher_is_better, metric.relative, margin)
+    test = from_predictions(metric, trials, Design("fixed", clusters=read.groups))
+    return Contest(test.scores, measure, rows=test), opening.strip(), read.notes
 
 
-def summary(found: "Verdicts") -> dict[str, Any]:
-    choice = found.choice
+def summary(decision: "Decision") -> dict[str, Any]:
+    from fairtrial.report.sentences import reasons
+
+    chosen = {"method": decision.method, "most_lost": decision.most_lost, "reason": " ".join(reasons(decision))}
     return {
-        "metric": found.measure.name,
-        "higher_is_better": found.measure.higher_is_better,
-        "means": finite(found.means),
-        "pairs": [finite(pair) for pair in found.pairs.to_dict("records")],
-        "may_be_best": choice.may_be_best,
-        "recommendation": finite({"method": choice.method, "most_lost": choice.most_lost, "reason": choice.reason}),
+        "metric": decision.measure.name,
+        "higher_is_better": decision.measure.higher_is_better,
+        "means": decision.means | dict.fromkeys(decision.left_out),
+        "pairs": [finite(vars(own)) for own in decision.verdicts],
+        "may_be_best": decision.may_be_best,
+        "recommendation": finite(chosen),
     }
 
 
-def show(found: "Verdicts", opening: str, claim: str) -> None:
+def show(decision: "Decision", opening: str, claim: str) -> None:
+    from fairtrial.report import sentences
     from fairtrial.stats.comparisons import p_value
-    from fairtrial.wording import NO_VALUE, number
 
-    measure, choice = found.measure, found.choice
+    measure, means = decision.measure, decision.means | dict.fromkeys(decision.left_out)
     print(f"{opening} {'Higher' if measure.higher_is_better else 'Lower'} is better.\n")
-    print_table(
-        ["method", "may be best", measure.label],
-        ([name, "yes" if name in choice.may_be_best else "no", number(mean, 4)] for name, mean in found.means.items()),
-        words=2,
-    )
+    rows = [[name, "yes" if name in decision.may_be_best else "no", number(mean, 4)] for name, mean in means.items()]
+    print_table(["method", "may be best", measure.label], rows, words=2)
     rows = []
-    for pair in found.pairs.to_dict("records"):
-        gap, low, high = (number(pair[key], signed=True) for key in ("difference", "low_adjusted", "high_adjusted"))
-        interval = NO_VALUE if math.isnan(pair["p"]) else f"{low} to {high}"
-        tested = [gap, interval, p_value(pair["p_holm"]), number(pair["detectable"], 2)]
-        rows.append([pair["a"], pair["verdict"], pair["b"], *tested])
+    for own in decision.verdicts:
+        gap, low, high = (number(size, signed=True) for size in (own.difference, own.low_adjusted, own.high_adjusted))
+        interval = NO_VALUE if math.isnan(own.p) else f"{low} to {high}"
+        rows.append([own.a, own.verdict, own.b, gap, interval, p_value(own.p_holm), number(own.detectable, 2)])
     print_table(["A", "is", "against B", "A − B", "interval", "p (Holm)", "detectable"], rows, words=3)
     margin = f"{100 * measure.margin:g}% of the pair's mean" if measure.relative else f"{measure.margin:g}"
     print("The intervals are 95% ones, widened for the number of pairs as p is.")
@@ -143,4 +160,4 @@ def show(found: "Verdicts", opening: str, claim: str) -> None:
         print("To have a pair called equivalent, give --margin: the largest difference that does not matter.")
     print("Undecided does not mean equal. A true difference of the detectable size is found four times in five.")
     print(claim, end="\n\n")
-    print(printable(f"Use {choice.method} ({measure.label} {number(found.means[choice.method], 4)}). {choice.reason}"))
+    print(printable(" ".join([sentences.opening(decision), *sentences.reasons(decision)])))

@@ -1,92 +1,179 @@
-"""Which model to use on one dataset, and whether with preprocessing."""
+"""What to use in a model study: which models count as simpler, which variant, and what a refit would fit."""
 
+import json
+import math
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.differences import Referee
-from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
-from fairtrial.analysis.results import by_preference
-from fairtrial.models.prepared import Prepared
-from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.wording import listing, quoted
-
-if TYPE_CHECKING:
-    from fairtrial.models.results import ModelResults
+from fairtrial.analysis.audit import Finding
+from fairtrial.analysis.decision import OPPOSITE, Contest, Decision, clearly_cheaper
+from fairtrial.analysis.results import StudyResults, best_setting, rows_like, whole_mean
+from fairtrial.config.study import Study
+from fairtrial.files import write_text
+from fairtrial.models.refit.choices import FILE, FORMAT
+from fairtrial.models.scoring import Judge
+from fairtrial.models.study import ModelStudy
+from fairtrial.store.archive import read_meta
+from fairtrial.wording import MOST_NAMES, listing, quoted
 
 LEAST_SECONDS = 1  # Shorter fits count as this long, so that the clock's noise picks no method.
+MANNERS = {"off": "without preprocessing", "on": "with preprocessing"}
+EFFECTS = {"better": "helped", "worse": "hurt", "equivalent": "did not matter", "undecided": "undecided"}
 # The steps that a study can turn off: those that lose a column first, as the likeliest to do harm.
 STEPS = {
-    "drop_unassociated": "step 8, `drop_unassociated`, dropped",
-    "drop_correlated": "step 7, `drop_correlated`, dropped",
-    "drop_near_constant": "step 2, `drop_near_constant`, dropped",
-    "drop_repeats": "step 1, `drop_repeats`, dropped",
-    "clip_outliers": "step 6, `clip_outliers`, clipped",
-    "reduce_skew": "step 5, `reduce_skew`, took logarithms of",
-    "fill_missing": "step 4, `fill_missing`, filled",
+    "drop_unassociated": "dropped, as unrelated to the target",
+    "drop_correlated": "dropped, as nearly a copy of another",
+    "drop_near_constant": "dropped, as nearly constant",
+    "drop_repeats": "dropped repeated training rows",
+    "clip_outliers": "pulled outliers back",
+    "reduce_skew": "took the logarithm",
+    "fill_missing": "filled missing cells",
 }
+GAINS = [
+    *("dataset", "task", "method", "measure", "off", "on", "gain", "low", "high"),
+    *("low_adjusted", "high_adjusted", "verdict", "not_ok"),
+]
 
 
-def chosen_variants(scores: pd.DataFrame) -> pd.DataFrame:
-    """Each trial chooses off or on by its own validation rows. Pooled, these would be other trials' test rows."""
-    return by_preference(scores, "preprocessing").drop_duplicates(["method", "trial"])
-
-
-def recommend_model(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> dict[str, Any]:
-    chosen = chosen_variants(scores)
-    mostly_on = (chosen["preprocessing"] == "on").groupby(chosen["method"]).mean() > 0.5
-    switches = mostly_on.map({True: "on", False: "off"})
-
-    def manner(method: str) -> str:
-        if results.study.methods[method].input == "frame" or results.study.preprocessing == ["off"]:
-            return ""
-        return f", {'with' if mostly_on[method] else 'without'} preprocessing"
-
-    row = recommendation(results, referee.contest(chosen), partial(_preferred, results, chosen), manner)
-    row["reason"] = " ".join([row["reason"], *_harm(results, scores, referee)])
-    return {"dataset": scores["dataset"].iloc[0], "preprocessing": switches.get(row["method"], "")} | row
-
-
-def _preferred(results: "ModelResults", chosen: pd.DataFrame, leader: str) -> list[str]:
+def simpler_models(study: ModelStudy, scores: pd.DataFrame, leader: str) -> list[str]:
     """The built-in linear models, then the leader's own kind on fewer columns, then those that are far quicker."""
-    methods, own = results.study.methods, results.study.methods[leader]
+    methods, own = study.methods, study.methods[leader]
     names = sorted(methods, key=lambda name: (name != leader, name))
     linear = [name for name in names if (methods[name].use or name) in ("linear", "ridge")]
     alike = [name for name in names if (methods[name].use or name) == (own.use or leader)]
     leaner = [name for name in alike if set(methods[name].drop) > set(own.drop)]
     if leader in linear:
         return leaner
-    seconds = chosen.groupby("method")["tuning_seconds"].mean().clip(lower=LEAST_SECONDS)
+    seconds = scores.groupby("method")["tuning_seconds"].mean().clip(lower=LEAST_SECONDS)
     return [*linear, *leaner, *clearly_cheaper(seconds, leader)]
 
 
-def _harm(results: "ModelResults", scores: pd.DataFrame, referee: Referee) -> Iterator[str]:
-    if scores["preprocessing"].nunique() < 2:
-        return
-    contest = referee.contest_of_variants(scores)
-    methods = [name for name in results.methods if results.study.methods[name].input != "frame"]
-    judged = contest.judge_pairs([(f"{method} on", f"{method} off") for method in methods])
-    lost = {
-        method: abs(gap.mean)
-        for method, (gap, judgement) in zip(methods, judged, strict=True)
-        if judgement.verdict == "worse" and abs(gap.mean) > contest.margin_of(f"{method} on", f"{method} off")
-    }
-    if lost:
-        size = f"by {'up to ' * (len(lost) > 1)}{contest.measure.text(max(lost.values()))}"
-        steps = "; ".join(_steps_taken(results, scores["dataset"].iloc[0]))
-        yield f"Preprocessing hurt {listing(lost, MOST_NAMES)}, {size}{': ' * bool(steps)}{steps}."
+def gains_of(study: ModelStudy, scores: pd.DataFrame, contest: Contest) -> Iterator[dict[str, Any]]:
+    """Rows of GAINS on one dataset, whose verdicts are adjusted together. `contest` is of both variants."""
+    methods = sorted(name for name in set(scores["method"]) if study.methods[name].input != "frame")
+    labels, not_ok = scores.iloc[0][["dataset", "task", "measure"]].to_dict(), scores.groupby("method")["not_ok"].sum()
+    for method, own in zip(methods, contest.judge([(f"{name} on", f"{name} off") for name in methods]), strict=True):
+        gain = own if contest.measure.higher_is_better else own.turned()
+        figures = {"off": contest.means[own.b], "on": contest.means[own.a], "gain": gain.difference}
+        yield vars(gain) | labels | figures | {"method": method, "verdict": own.verdict, "not_ok": not_ok[method]}
 
 
-def _steps_taken(results: "ModelResults", dataset: str) -> Iterator[str]:
-    """What the steps did in any trial, with the columns that they touched most often first."""
+def by_validation(study: Study, scores: pd.DataFrame) -> list[str]:
+    """One dataset's variants, first that in which a method has the best mean on the validation rows."""
+
+    def costs(switch: str) -> list[float]:
+        """The next best method breaks a tie, such as one that takes no preprocessing gives."""
+        own = scores[(scores["preprocessing"] == switch) & scores["method"].isin(study.trained)]
+        means = own["cost"].where(own["score"].notna()).groupby(own["method"]).agg(whole_mean)
+        return [*sorted(means.dropna()), math.inf]
+
+    return sorted(sorted(set(scores["preprocessing"])), key=costs)
+
+
+def choose_variant(study: ModelStudy, decisions: list[Decision], effects: dict[str, str]) -> Decision:
+    """The first of one dataset's decisions whose method is not shown to be better in the other variant."""
+
+    def in_manner(decision: Decision) -> Decision:
+        switch, method, effect = decision.cell["preprocessing"], decision.method, effects.get(decision.method)
+        is_choice = method and study.methods[method].input != "frame" and study.preprocessing != ["off"]
+        other = None
+        if effect:
+            other = (MANNERS["on"], effect) if switch == "off" else (MANNERS["off"], OPPOSITE[effect])
+        return replace(decision, title=decision.dataset, manner=MANNERS[switch] if is_choice else "", otherwise=other)
+
+    return min(map(in_manner, decisions), key=lambda own: own.otherwise is not None and own.otherwise[1] == "better")
+
+
+def effect_findings(results: StudyResults, gains: pd.DataFrame) -> Iterator[Finding]:
+    for (dataset, verdict), own in gains[gains["verdict"].isin(["better", "worse"])].groupby(["dataset", "verdict"]):
+        size = "up to " * (len(own) > 1) + results.measure_of(own).text(own["gain"].abs().max())
+        sentence = f"Preprocessing {EFFECTS[verdict]} {listing(own['method'], MOST_NAMES)}, by {size}."
+        if verdict == "worse" and (taken := steps_taken(results, dataset)):
+            named = {step: listing(map(quoted, filter(None, taken[step])), MOST_NAMES) for step in taken}
+            steps = (f"`{step}`" + f" on {columns}" * bool(columns) for step, columns in named.items())
+            sentence += f" These steps changed the data: {'; '.join(steps)}."
+        yield Finding(dataset, "preprocessing", "", sentence)
+
+
+def steps_taken(results: StudyResults, dataset: str) -> dict[str, dict[str, int]]:
+    """For each step that did anything, the number of splits in which it touched each column, the highest first."""
     touched: dict[str, Counter[str]] = defaultdict(Counter)
-    for path in results.files.datasets[dataset].prepared["on"]:
-        for entry in Prepared.load(Path(path)).record:
-            touched[entry["step"]].update(entry["features"])
-    for step in (step for step in STEPS if step in touched):
-        columns = listing((quoted(name) for name, _ in touched[step].most_common()), MOST_NAMES)
-        yield f"{STEPS[step]} {columns or 'rows'}"
+    for path in results.files.datasets[dataset].prepared.get("on", []):
+        for entry in read_meta(Path(path))["record"]:
+            touched[entry["step"]].update(entry["features"] or [""])
+    return {step: dict(touched[step].most_common()) for step in STEPS if step in touched}
+
+
+def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
+    study, folder = results.study, results.folder
+    methods = {}
+    for name, method in study.trained.items():
+        named = method.use or name
+        use = (
+            study.built_ins.get(named, {"any": named})
+            if isinstance(named, str)
+            else named.model_dump(exclude_none=True)
+        )
+        methods[name] = {"use": use, "depends": method.depends}
+    choices = {
+        "format": FORMAT,
+        # Plug-ins' paths start from where the workflow ran. The project may have moved since, or the folder alone.
+        "ran_in": [os.path.relpath(Path.cwd(), folder.resolve()), str(Path.cwd())],
+        "folder": str(folder),
+        "methods": methods,
+        "datasets": {
+            each.dataset: _of_dataset(results, each, judges[each.dataset]) for each in results.analysis.decisions
+        },
+    }
+    return write_text(folder / FILE, json.dumps(choices, indent=1))
+
+
+def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict[str, Any]:
+    dataset, methods = decision.dataset, {}
+    runs = results.runs_of(dataset)
+    for method, own in runs.groupby("method"):
+        own = rows_like(own, decision.cell, results.cell) if method == decision.method else own
+        if (best := best_setting(own, ["preprocessing", "setting"])) is not None:
+            members = [_member(results, best, 1)] if method in results.study.trained else _blend(results, best, runs)
+            methods[method] = {"threshold": _median(best.get("threshold", [])), "members": members}
+    return {
+        "table": os.path.relpath(results.files.datasets[dataset].table, results.folder),
+        "positive": judge.positive,
+        "recommended": decision.method,
+        "cautions": [found.finding for found in results.analysis.cautions(dataset)],
+        "methods": methods,
+    }
+
+
+def _blend(results: StudyResults, ensembles: pd.DataFrame, runs: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each setting that any trial's ensemble holds, with its mean share."""
+    held = pd.DataFrame([member for path in ensembles["path"] for member in results.run(path).details["members"]])
+    shares = held.groupby(["method", "setting"])["share"].sum() / len(ensembles)
+    sound = runs[(runs["status"] == "ok") & (runs["preprocessing"] == ensembles["preprocessing"].iloc[0])]
+    settings = sound.groupby(["method", "setting"])
+    return [_member(results, settings.get_group(key), float(share)) for key, share in shares.items()]
+
+
+def _member(results: StudyResults, runs: pd.DataFrame, weight: float) -> dict[str, Any]:
+    """`runs` are those of one setting. The first gives the params and the seed."""
+    first, length = runs.sort_values("trial").iloc[0], _median(runs["best_iteration"])
+    factors = [results.run(first["path"]).details.get("score_factor")]
+    if factors[0] is not None:
+        factors = [results.run(path).details.get("score_factor") for path in runs["path"]]
+    return {key: first[key] for key in ("method", "preprocessing", "setting")} | {
+        "run": first["path"],
+        "weight": weight,
+        "length": None if length is None else int(length + 0.5),
+        "score_factor": _median(factors),
+    }
+
+
+def _median(values: Any) -> float | None:
+    known = pd.Series(values, dtype=float).dropna()
+    return float(known.median()) if len(known) else None

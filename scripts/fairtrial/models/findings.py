@@ -1,57 +1,91 @@
-"""What a model study's audit learns from its runs: scores too good to be true, and methods that were held back."""
+"""What a model study learns from its runs: scores too good to be true, and methods that were held back."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
-from fairtrial.analysis.audit import MANY_REPEATS
-from fairtrial.analysis.leaks import columns_behind
-from fairtrial.analysis.study import Analysis
+import pandas as pd
+
+from fairtrial.analysis.audit import MANY_REPEATS, Finding, columns_behind
+from fairtrial.analysis.results import Analysis, StudyResults
 from fairtrial.models.prepared import columns_named
-from fairtrial.wording import listing, quoted
-
-if TYPE_CHECKING:
-    from fairtrial.models.results import ModelResults
+from fairtrial.models.scoring import Judge
+from fairtrial.models.study import ModelStudy
+from fairtrial.wording import MOST_NAMES, count, listing, number, quoted
 
 NEAR_PERFECT = 0.995  # R² or AUC
-Finding = tuple[str, str, str, str]  # dataset, kind, column, sentence
+WILD_R2 = -1
+CHANCE = {"regression": 0.0, "classification": 0.5}  # the R² and the AUC that no constant answer can beat
+ROUND_OFF = 1e-9
 
 
-def findings_in_runs(results: "ModelResults", analysis: Analysis) -> Iterator[Finding]:
-    study, named = results.study, set(analysis.audit_findings.query("kind == 'leak'")["dataset"])
-    best = analysis.scores.groupby([*results.cell, "method"])["test_score"].mean().groupby("dataset").max()
-    for facts in analysis.audit.itertuples():
-        name = facts.dataset
-        if best[name] >= NEAR_PERFECT and name not in named:
-            columns = columns_behind(results.dataset(name))
-            score = f"{'R²' if facts.task == 'regression' else 'AUC'} {best[name]:.3f}"
-            advice = "If that is not known at the time of a prediction, it is a leak: leave it out with --drop."
-            yield (
-                name,
-                "near-perfect",
-                ", ".join(columns),
-                f"The best score is near-perfect ({score}), and rests on {listing(map(quoted, columns))}. {advice}",
-            )
-        drops_all = "on" in study.preprocessing and study.steps.drop_repeats and not study.steps.spare_natural_repeats
-        if drops_all and facts.natural_repeats >= MANY_REPEATS * facts.rows:
-            sentence = "Preprocessing dropped rows that repeat by nature, which erases how often each outcome occurs."
-            yield name, "dropped repeats", "", f"{sentence} `steps: {{spare_natural_repeats: true}}` keeps them."
-        yield from _unstopped_boosters(results, name)
+def findings_in_runs(
+    results: StudyResults, study: ModelStudy, analysis: Analysis, judges: dict[str, Judge]
+) -> Iterator[Finding]:
+    runs = with_unlearned(results)
+    for entry in study.datasets:
+        name, dataset = str(entry.name), results.dataset(str(entry.name))
+        scores, judge = analysis.scores[analysis.scores["dataset"] == name], judges[name]
+        found = [*_too_good(results, name, scores), *_held_back(results, study, name), *_of_scores(scores)]
+        chosen = runs[(runs["dataset"] == name) & runs["selected"]].groupby("method")["unlearned"].agg(["sum", "size"])
+        if shares := [f"{bad} of {size} for {method}" for method, bad, size in chosen.itertuples() if bad]:
+            sentence = f"Some runs behind the scores were no better than a fixed guess: {listing(shares, MOST_NAMES)}."
+            found.append(("learned nothing", "", sentence))
+        matters = judge.metric.name in ("f1", "average_precision") or judge.metric.function
+        if matters and entry.positive is None and judge.positive is not None:
+            sentence = f"The positive class is {quoted(dataset.classes[judge.positive])}. `positive` names another."
+            found.append(("positive class", dataset.target_name, sentence))
+        yield from (Finding(name, *own) for own in found)
+    if len(bad := runs[runs["unlearned"] & ~runs["selected"]]):
+        which = f"{count(len(bad), 'run')} of {listing(sorted(set(bad['method'])), MOST_NAMES)}"
+        yield Finding("", "learned nothing", "", f"{which} ended ok but learned nothing. No score rests on them.")
     for method, settings in study.methods.items():
         for column in settings.drop:
             if not any(columns_named(results.dataset(name), [column]) for name in results.datasets):
-                yield results.datasets[0], "idle", column, f"`drop` of {method} names '{column}', which no dataset has."
+                yield Finding("", "idle", column, f"`drop` of {method} names {quoted(column)}, which no dataset has.")
 
 
-def _unstopped_boosters(results: "ModelResults", dataset: str) -> Iterator[Finding]:
-    runs = results.runs_of(dataset).query("status == 'ok'")
-    if runs["best_iteration"].isna().all():
-        return
-    for name, path in runs.groupby("method")["path"].first().items():
+def with_unlearned(results: StudyResults) -> pd.DataFrame:
+    """The trained runs that are ok, each once, marked if they did no better than giving every row the same answer."""
+    runs = results.runs.drop_duplicates("path")
+    runs = runs[(runs["status"] == "ok") & runs["method"].isin(results.study.trained)]
+    return runs.assign(unlearned=runs["test_score"] <= runs["task"].map(CHANCE).astype(float) + ROUND_OFF)
+
+
+def _too_good(results: StudyResults, dataset: str, scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    (facts, known), best = results.audits[dataset], scores.groupby([*results.cell, "method"])["test_score"].mean().max()
+    if best >= NEAR_PERFECT and not any(found.kind == "leak" for found in known):
+        columns = columns_behind(results.dataset(dataset))
+        score = f"{'R²' if facts['task'] == 'regression' else 'AUC'} {best:.3f}"
+        sentence = (
+            f"The best score is near-perfect ({score}), and rests on {listing(map(quoted, columns))}. "
+            "If that is not known at the time of a prediction, it is a leak: leave it out with --drop."
+        )
+        yield "near-perfect", ", ".join(columns), sentence
+
+
+def _held_back(results: StudyResults, study: ModelStudy, dataset: str) -> Iterator[tuple[str, str, str]]:
+    facts, runs = results.audits[dataset][0], results.runs_of(dataset).query("status == 'ok'")
+    drops_all = "on" in study.preprocessing and study.steps.drop_repeats and not study.steps.spare_natural_repeats
+    if drops_all and facts["natural_repeats"] >= MANY_REPEATS * facts["rows"]:
+        sentence = "Preprocessing dropped rows that repeat by nature, which erases how often each outcome occurs."
+        yield "dropped repeats", "", f"{sentence} `steps: {{spare_natural_repeats: true}}` keeps them."
+    for name, path in runs.groupby("method")["path"].first().items() if runs["best_iteration"].notna().any() else []:
         if results.run(path).details.get("no_early_stopping"):
-            yield (
-                dataset,
-                "no early stopping",
-                "",
+            sentence = (
                 f"{name} is a booster that runs a fixed number of rounds, while other methods stop at their best. "
-                "That can make it look worse than it is. Use the built-in lightgbm, xgboost or catboost.",
+                "That can make it look worse than it is. Use the built-in lightgbm, xgboost or catboost."
             )
+            yield "no early stopping", "", sentence
+
+
+def _of_scores(scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    # R² has no lower bound, so one extrapolation can outweigh all other trials.
+    if len(wild := scores[(scores["measure"] == "r2") & (scores["score"] < WILD_R2)]):
+        sentence = (
+            f"Test R² falls as low as {number(wild['score'].min())} in single trials of "
+            f"{listing(wild['method'].unique(), MOST_NAMES)}, which can swamp a mean. "
+            "Look at the medians, and for far outliers in the data."
+        )
+        yield "wild score", "", sentence
+    if "clipped" in scores and (clipped := scores.drop_duplicates("path").groupby("method")["clipped"].sum()).any():
+        counts = listing(f"{total:,.0f} of {method}" for method, total in clipped.items() if total)
+        yield "clipped", "", f"The metric cannot take some predictions, which were clipped: {counts}."

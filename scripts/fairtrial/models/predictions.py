@@ -2,29 +2,29 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fairtrial.analysis.results import StudyResults
 from fairtrial.files import replacing
 from fairtrial.models.scoring import Judge, threshold_of
 from fairtrial.stats.scoring import called
 from fairtrial.store.archive import FORMAT_VERSION
 
-if TYPE_CHECKING:
-    from fairtrial.models.results import ModelResults
-
 LABELS = ["dataset", "task", "preprocessing", "method", "trial"]
 
 
-def write_predictions(results: "ModelResults") -> Path:
+def write_predictions(results: StudyResults, judges: dict[str, Judge]) -> Path:
     """`truth` and `prediction` are numbers, unless some class of the study is named by a word."""
     classes = {name for dataset in results.datasets for name in results.dataset(dataset).classes}
     numeric = all(re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d*[1-9])?", name) for name in classes)
     scores = results.analysis.scores
-    tables = [_of_run(results, row, numeric) for row in scores[scores["status"] == "ok"].itertuples()]
+    tables = [
+        _of_run(results, judges[row.dataset], row, numeric) for row in scores[scores["status"] == "ok"].itertuples()
+    ]
     empty = pa.table({name: [] for name in (*LABELS, "row", "truth", "prediction")})
     table = pa.concat_tables([empty, *tables], promote_options="permissive")
     with replacing(path := results.folder / "predictions.parquet") as scratch:
@@ -32,8 +32,8 @@ def write_predictions(results: "ModelResults") -> Path:
     return path
 
 
-def _of_run(results: "ModelResults", row: Any, numeric: bool) -> pa.Table:
-    table, judge, arrays = results.dataset(row.dataset), results.judge_of(row.dataset), results.run(row.path).arrays
+def _of_run(results: StudyResults, judge: Judge, row: Any, numeric: bool) -> pa.Table:
+    table, arrays = results.dataset(row.dataset), results.run(row.path).arrays
     rows, truth, prediction = (arrays[f"test_{name}"] for name in ("rows", "truth", "prediction"))
     others = {"weight": arrays["test_weights"]} if "test_weights" in arrays else {}
     if table.classes:

@@ -6,61 +6,44 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
-from fairtrial.analysis.differences import Referee
-from fairtrial.analysis.results import RankedBy, StudyResults
-from fairtrial.analysis.study import Analysis, shared_tables
+from fairtrial.analysis.audit import gravest_first
+from fairtrial.analysis.decision import Contest
+from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
+from fairtrial.analysis.study import shared_tables
 from fairtrial.config.study import Functions
 from fairtrial.files import bytes_digest, slug
-from fairtrial.models import hypotheses, two_digits
-from fairtrial.models.advice import recommend_model
+from fairtrial.models import advice
 from fairtrial.models.checks import refuse_dataset
 from fairtrial.models.ensemble import ensemble_of
 from fairtrial.models.findings import findings_in_runs
 from fairtrial.models.predictions import write_predictions
-from fairtrial.models.refit.choices import write_choices
 from fairtrial.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
 from fairtrial.models.study import TASKS, ModelStudy
 from fairtrial.stats.evidence import from_predictions
-from fairtrial.stats.metrics import Measure
+from fairtrial.stats.metrics import Measure, Scored
 from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.archive import write_archive
 from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital
-
-if TYPE_CHECKING:
-    from fairtrial.models.report.presenter import ModelPresenter
 
 ENSEMBLES = "ensembles"  # a folder of the study
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelAnalysis(Analysis):
-    # CELL, method, measure, score, two_digits, best, gain_over_linear, not_ok, seconds, tuning_seconds
-    scores_by_dataset: pd.DataFrame
-    # task, preprocessing, method, measure, score, gain_over_linear, best, datasets, not_ok, seconds, tuning_seconds
-    mean_scores: pd.DataFrame
-    # task, preprocessing, a, b, wins, ties, losses, chance_low, chance_high, p, unscored, not_ok
-    two_digit_wins: pd.DataFrame
-    # dataset, task, method, gain (on − off), low, high, not_ok
+    # advice.GAINS. A gain is positive where preprocessing helps, whichever way the measure points.
     preprocessing_gains: pd.DataFrame
-    # CELL, mlp, xgboost, difference, low, high, two_digit_rule (win, tie, loss, unscored), verdict (or ""), not_ok
-    h1: pd.DataFrame
-    # dataset, task, mlp_gain, xgboost_gain, interaction, low, high, p,
-    # helped_more (mlp, xgboost, neither, undecided), not_ok
-    h2: pd.DataFrame
-    # task, datasets, mlp_gain, xgboost_gain, interaction, low, high, wilcoxon_p, not_ok
-    h2_across: pd.DataFrame
     # CELL, trial, method, setting, share
     ensemble_members: pd.DataFrame
 
 
 class ModelResults(StudyResults):
     figure_columns, length = ("best_iteration", "validation_loss", "test_score"), "best_iteration"
-    pooling = "for each task apart"
+    cost, pooling = ("tuning_seconds", "CPU seconds, with tuning"), "for each task apart"
     study: ModelStudy
 
     def __init__(self, study: ModelStudy, files: StudyFiles, functions: Functions | None = None) -> None:
@@ -91,6 +74,10 @@ class ModelResults(StudyResults):
             refuse_dataset(self.study, entry, table, self._functions)
             self._judges[dataset] = Judge.of(self.study, entry, table, self._functions)
         return self._judges[dataset]
+
+    @property
+    def judges(self) -> dict[str, Judge]:
+        return {name: self.judge_of(name) for name in self.datasets}
 
     def run(self, path: str) -> Run:
         return self._ensembles.get(path) or super().run(path)
@@ -131,24 +118,21 @@ class ModelResults(StudyResults):
             row.pop("validation_metric", None)
         return [row | {"preprocessing": switch} for switch in self._variants_of(run)]
 
-    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
-        if (stored := self.stored_tests(series)) is None:
-            return None
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest:
         judge = self.judge_of(dataset)
-        methods = {
-            name: [
-                judge.part(arrays, "test", threshold_of(run)) if judge.chooses else scored(arrays, "test")
-                for arrays, run in zip(stored[name], runs.itertuples(), strict=True)
-            ]
-            for name, runs in series.items()
-        }
+
+        def tested(run: Any) -> Scored:
+            arrays = self.run(run.path).arrays
+            return judge.part(arrays, "test", threshold_of(run)) if judge.chooses else scored(arrays, "test")
+
+        methods = {name: list(map(tested, runs.itertuples())) for name, runs in series.items()}
         return from_predictions(judge.metric, methods, design)
 
-    def recommend(self, scores: pd.DataFrame, referee: Referee) -> list[dict[str, Any]]:
-        return [recommend_model(self, scores, referee)]
+    def preferred(self, scores: pd.DataFrame, leader: str) -> list[str]:
+        return advice.simpler_models(self.study, scores, leader)
 
     def write_own_files(self) -> list[Path]:
-        written = [write_predictions(self), write_choices(self)]
+        written = [write_predictions(self, self.judges), advice.write_choices(self, self.judges)]
         shutil.rmtree(self.folder / ENSEMBLES, ignore_errors=True)
         for path, run in self._ensembles.items():
             meta = {name: value for name, value in vars(run).items() if name != "arrays"}
@@ -167,31 +151,29 @@ class ModelResults(StudyResults):
     def variant_title(self, row: pd.Series) -> str:
         return f"preprocessing {row['preprocessing']}"
 
+    def contest_of_variants(self, scores: pd.DataFrame) -> Contest:
+        """Of every method in every variant of one dataset, each named as in "mlp on"."""
+        return self.contest(scores, ["method", "preprocessing"])
+
     @cached_property
     def analysis(self) -> ModelAnalysis:
-        shared = shared_tables(self)
-        findings = pd.DataFrame(list(findings_in_runs(self, shared)), columns=shared.audit_findings.columns)
-        shared = replace(shared, audit_findings=pd.concat([findings, shared.audit_findings], ignore_index=True))
-        scores = shared.scores
-        by_dataset = two_digits.scores_by_dataset(shared.summary, scores, self.measure_by_task)
-        h1, gains, h2 = hypotheses.by_dataset(scores, shared.verdicts, shared.referee)
+        shared, study = shared_tables(self), self.study
+        scores, decisions, rows = shared.scores, [], []
+        by_cell = {(each.dataset, each.cell["preprocessing"]): each for each in shared.decisions}
+        for name, own in scores.groupby("dataset"):
+            both = own["preprocessing"].nunique() > 1
+            gained = list(advice.gains_of(study, own, self.contest_of_variants(own))) if both else []
+            variants = [by_cell[name, switch] for switch in advice.by_validation(study, own)]
+            decisions.append(advice.choose_variant(study, variants, {row["method"]: row["verdict"] for row in gained}))
+            rows += gained
+        gains = pd.DataFrame(rows, columns=advice.GAINS)
+        found = [*findings_in_runs(self, study, shared, self.judges), *advice.effect_findings(self, gains)]
         return ModelAnalysis(
-            **vars(shared),
-            scores_by_dataset=by_dataset,
-            mean_scores=two_digits.mean_scores(by_dataset, self.measure_by_task),
-            two_digit_wins=two_digits.two_digit_wins(by_dataset, self.study.baseline, self.measure_by_task),
+            **vars(replace(shared, decisions=decisions, findings=gravest_first([*shared.findings, *found]))),
             preprocessing_gains=gains,
-            h1=h1,
-            h2=h2,
-            h2_across=hypotheses.h2_across(h2, self.measure_by_task),
             ensemble_members=pd.DataFrame(
                 {column: getattr(row, column) for column in [*self.cell, "trial"]} | member
                 for row in scores[scores["path"].isin(self._ensembles)].itertuples()
                 for member in self._ensembles[row.path].details["members"]
             ),
         )
-
-    def presenter(self) -> "ModelPresenter":
-        from fairtrial.models.report.presenter import ModelPresenter
-
-        return ModelPresenter(self)

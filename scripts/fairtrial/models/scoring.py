@@ -40,7 +40,7 @@ def scored(arrays: Mapping[str, np.ndarray], part: str) -> Scored:
 
 
 def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
-    if "test_truth" not in arrays:  # It left no predictions, or is of format 1 and has its scores with it.
+    if "test_truth" not in arrays:  # It left no predictions.
         return {}
     test = scored(arrays, "test")
     task = "regression" if test.prediction.ndim == 1 else "classification"

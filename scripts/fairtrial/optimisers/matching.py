@@ -6,7 +6,7 @@ The work up to a run's own best flatters a method that learns little, as it gets
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.scores import whole_mean
+from fairtrial.analysis.results import whole_mean
 from fairtrial.stats.across import rank_methods
 from fairtrial.stats.metrics import Measure
 from fairtrial.store.layout import Run

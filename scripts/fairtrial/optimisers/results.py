@@ -2,30 +2,26 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.differences import Referee
-from fairtrial.analysis.recommendations import clearly_cheaper, recommendation
-from fairtrial.analysis.results import RankedBy, StudyResults
-from fairtrial.analysis.scores import whole_mean
-from fairtrial.analysis.study import Analysis, shared_tables
-from fairtrial.optimisers import descent, matching, replay, sanity, targets
+from fairtrial.analysis.audit import gravest_first
+from fairtrial.analysis.decision import clearly_cheaper
+from fairtrial.analysis.results import Analysis, RankedBy, StudyResults, whole_mean
+from fairtrial.analysis.study import shared_tables
+from fairtrial.optimisers import descent, matching, replay, targets
 from fairtrial.optimisers.matching import WORK
 from fairtrial.optimisers.methods.interface import GRADIENT_PASSES
+from fairtrial.optimisers.sanity import SANITY_COLUMNS, reference_errors, slow_plug_ins, undercounted
 from fairtrial.optimisers.study import OptimiserStudy
-from fairtrial.optimisers.uncounted import slow_plug_ins
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.store.layout import Run, StudyFiles
 from fairtrial.wording import capital
-
-if TYPE_CHECKING:
-    from fairtrial.optimisers.report.presenter import OptimiserPresenter
 
 TEST_ERROR = Measure("test_error", "test error", higher_is_better=False, relative=True, margin=WORK.margin, unit="%")
 TEST_CROSS_ENTROPY = replace(TEST_ERROR, name="test_cross_entropy", label="test cross-entropy", unit="nats")
@@ -63,6 +59,7 @@ class OptimiserAnalysis(Analysis):
 class OptimiserResults(StudyResults):
     figure_columns = ("validation_error", "test_error", "best_epoch", "stop_epoch", "epoch_cap", "work", "engine")
     length, pooling = "best_epoch", "with architectures averaged"
+    cost = "work", capital(OWN_BEST.label)
     study: OptimiserStudy
 
     def __init__(self, study: OptimiserStudy, files: StudyFiles) -> None:
@@ -94,21 +91,19 @@ class OptimiserResults(StudyResults):
         measure = self.measure_on(run.labels["dataset"]).name
         return [errors | {"measure": measure, "cost": errors["validation"], "engine": run.figures.get("engine", "")}]
 
-    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest | None:
+    def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest:
         stored = {name: [self.run(path).arrays for path in runs["path"]] for name, runs in series.items()}
-        if not all("test_truth" in arrays for runs in stored.values() for arrays in runs):  # as in format 1
-            return None
         losses = {name: [_row_errors(arrays) for arrays in runs] for name, runs in stored.items()}
         return from_losses(losses, [arrays["test_rows"] for arrays in next(iter(stored.values()))], design)
 
-    def recommend(self, scores: pd.DataFrame, referee: Referee) -> list[dict[str, Any]]:
-        rows = []
-        for names, own in scores.groupby(self.cell):
-            # A run that diverged has spent little, which must not count in its favour.
-            work = own["work"].where(own["status"] == "ok", np.inf).groupby(own["method"]).mean()
-            row = recommendation(self, referee.contest(own), partial(clearly_cheaper, work))
-            rows.append(dict(zip(self.cell, names, strict=True)) | row)
-        return rows
+    def preferred(self, scores: pd.DataFrame, leader: str) -> list[str]:
+        # A run that diverged has spent little, which must not count in its favour.
+        work = scores["work"].where(scores["status"] == "ok", np.inf)
+        return clearly_cheaper(work.groupby(scores["method"]).mean(), leader)
+
+    def caveat_on_seconds(self, summary: pd.DataFrame) -> str:
+        mixed = len(set(summary["engine"]) - {""}) > 1
+        return "Seconds do not compare between compiled and plain-Python methods; work does." * mixed
 
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         groups = scores.groupby([*self.cell, "method"])
@@ -147,7 +142,7 @@ class OptimiserResults(StudyResults):
             runs = {path: self.run(path) for path in trials.loc[trials["score"].notna(), "path"]}
             replayed += replay.replay_rules(trials, runs, study.stopping.strip)
             matched += matching.matching_work(trials, runs, study.baseline, margin)
-            checked += sanity.reference_errors(trials, runs, files[dataset])
+            checked += reference_errors(trials, runs, files[dataset])
             passes = {trial: GRADIENT_PASSES * len(self.split(dataset, trial).train) for trial in set(trials["trial"])}
             reached += targets.reach_targets(trials, runs, passes, margin, study.stopping.ends_run)
             lowest += descent.lowest_so_far(trials, runs)
@@ -155,12 +150,12 @@ class OptimiserResults(StudyResults):
         work = pd.DataFrame(matched, columns=matching.COLUMNS)
         goals = pd.DataFrame(reached, columns=targets.COLUMNS)
         return OptimiserAnalysis(
-            **vars(shared),
+            **vars(replace(shared, findings=gravest_first([*shared.findings, *undercounted(self.slow_plug_ins)]))),
             stopping_by_method=by_method,
             stopping_rules=replay.summarise_replay(by_method),
             matching_work=work,
             matching_ranks=matching.matching_ranks(work, self.seed),
-            sanity=pd.DataFrame(checked, columns=sanity.COLUMNS),
+            sanity=pd.DataFrame(checked, columns=SANITY_COLUMNS),
             targets=goals,
             targets_reached=targets.share_reached(goals),
             profiles=targets.profiles(goals),
@@ -171,14 +166,7 @@ class OptimiserResults(StudyResults):
     @cached_property
     def slow_plug_ins(self) -> pd.DataFrame:
         """No table of the analysis, as it depends on the machine."""
-        study = self.study
-        plug_ins = [name for name, method in study.methods.items() if (method.use or name) not in study.built_ins]
-        return slow_plug_ins(self.analysis.scores, plug_ins, self.run)
-
-    def presenter(self) -> "OptimiserPresenter":
-        from fairtrial.optimisers.report.presenter import OptimiserPresenter
-
-        return OptimiserPresenter(self)
+        return slow_plug_ins(self)
 
 
 def _row_errors(arrays: Mapping[str, np.ndarray]) -> np.ndarray:

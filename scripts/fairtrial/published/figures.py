@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.verdicts import with_adjusted_interval
-from fairtrial.models.hypotheses import RIVALS
+from fairtrial.analysis.decision import with_adjusted_interval
 from fairtrial.models.report.study_figures import experiments
 from fairtrial.models.results import ModelResults
-from fairtrial.report.figures.overview import warning_of
+from fairtrial.published.results import RIVALS
+from fairtrial.report.overview import warning_of
 from fairtrial.report.plots.plate import Plate, Sheet
 from fairtrial.report.plots.rows import Panel, Rows, rows_sheet
 from fairtrial.report.plots.text import labels

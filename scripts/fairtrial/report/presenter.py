@@ -2,35 +2,33 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from fairtrial.analysis.decision import Decision
+from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.report.page.blocks import Block, Column, Section
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import Board
+from fairtrial.report.typesetting import PaperTable
 from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
-
-if TYPE_CHECKING:
-    from fairtrial.analysis.results import RankedBy
-    from fairtrial.report.latex.tables import PaperTable
 
 Drawn = Callable[..., list[Block]]  # the study's figures of the given kinds
 
 
+@dataclass(frozen=True)
 class Presenter(ABC):
+    results: StudyResults
+
     @abstractmethod
     def dataset_plates(self, dataset: str) -> Iterator[Plate]:
         """It opens no other dataset's runs."""
 
     @abstractmethod
     def study_plates(self) -> Iterator[Plate]: ...
-
-    @abstractmethod
-    def findings(self) -> Iterator[str]:
-        """Sentences for the first screen, below the recommendations."""
 
     @abstractmethod
     def sections(self, drawn: Drawn) -> list[Section]: ...
@@ -43,29 +41,18 @@ class Presenter(ABC):
     def protocol(self) -> Iterator[str]:
         """Sentences for the methods paragraph."""
 
-    @abstractmethod
-    def paper_tables(self) -> Iterator["PaperTable"]: ...
-
-    def cautions(self) -> Iterable[str]:
+    def answers(self) -> Iterable[str]:
+        """To the kind's own questions. They stand below the decisions."""
         return []
 
-    def cautions_on(self, dataset: str) -> Iterable[str]:
-        """What could change the recommendation for one dataset."""
+    def paper_tables(self) -> Iterable[PaperTable]:
         return []
 
     def terms(self) -> dict[str, str]:
         """The kind's own words and built-in methods, each explained for someone who knows no statistics."""
         return {}
 
-    def contenders(self, scores: pd.DataFrame) -> pd.DataFrame:
-        """Of the selected runs behind one recommendation, the one that stands for each method in each trial."""
-        return scores
-
-    def manner(self, recommendation: pd.Series) -> str:
-        """How to use the recommended method, such as "with preprocessing"."""
-        return ""
-
-    def remarks(self, recommendation: pd.Series) -> Iterable[str]:
+    def remarks(self, decision: Decision) -> Iterable[str]:
         """Further sentences below a recommendation's reasons."""
         return []
 
@@ -81,7 +68,7 @@ class Presenter(ABC):
         classes = f" ({count(len(dataset.classes), 'class', 'classes')})" if dataset.classes else ""
         return f"The target is '{dataset.target_name}'{classes}."
 
-    def fairer_than(self, ranking: "RankedBy") -> tuple[Board, Section] | None:
+    def fairer_than(self, ranking: RankedBy) -> tuple[Board, Section] | None:
         """Another ranking, to stand in this one's place on the leaderboard, and before it on the page."""
         return None
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Collection
 from dataclasses import dataclass
-from itertools import combinations, permutations
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -38,7 +38,7 @@ PAIR_COLUMNS = [
 @dataclass(frozen=True)
 class Ranking:
     dataset_ranks: pd.DataFrame  # dataset, method, score, rank
-    ranks: pd.DataFrame  # method, mean_rank, low, high, datasets, unscored, may_be_best, elo, win_rate; best first
+    ranks: pd.DataFrame  # method, mean_rank, low, high, datasets, unscored, may_be_best, beaten_by, elo, win_rate
     tests: dict[str, float]  # TEST_COLUMNS; NaN with one dataset or one method
     pairs: pd.DataFrame  # PAIR_COLUMNS
     wins: pd.DataFrame  # a, b, wins, ties, losses, for every ordered pair
@@ -63,7 +63,9 @@ def rank_methods(
         tests = friedman(ranks) | {"critical_difference": critical_difference(datasets, methods)}
         low, high = bootstrap_intervals(ranks, np.random.default_rng(derive_seed(seed, "bootstrap")))
     tested = _test_pairs(merit, measure.relative, margin, pairs, seed)
-    beaten = {*tested.loc[tested["verdict"] == "worse", "a"], *tested.loc[tested["verdict"] == "better", "b"]}
+    decided = tested[tested["verdict"] != "undecided"].itertuples()
+    defeats = {(row.a, row.b) if row.verdict == "worse" else (row.b, row.a) for row in decided}
+    beaten_by = ruled_out(merit.iloc[:, np.argsort(ranks.mean(axis=0), kind="stable")], measure.relative, defeats)
     mean_ranks = pd.DataFrame(
         {
             "method": table.columns,
@@ -72,7 +74,8 @@ def rank_methods(
             "high": high,
             "datasets": datasets,
             "unscored": table.isna().sum().to_numpy(),
-            "may_be_best": table.columns.isin(may_be_best(merit, measure.relative, beaten)),
+            "may_be_best": ~table.columns.isin(beaten_by) & (table.notna().any().to_numpy()),
+            "beaten_by": [beaten_by.get(method, "") for method in table.columns],
             "elo": elo_ratings(ranks, list(table.columns).index(baseline) if baseline in table.columns else None),
             "win_rate": win_rates(ranks),
         }
@@ -89,21 +92,20 @@ def rank_methods(
     )
 
 
-def may_be_best(merit: pd.DataFrame, relative: bool = False, beaten: Collection[str] = ()) -> list[str]:
-    """The methods that no other leads in a one-sided signed-rank test, less those `beaten` in a verdict.
+def ruled_out(merit: pd.DataFrame, relative: bool = False, defeats: Collection[tuple[str, str]] = ()) -> dict[str, str]:
+    """Each method that another leads in a one-sided signed-rank test, with the first such rival among the columns.
 
-    The best is lost only by one of its own k − 1 comparisons, so all pairs need not be paid for. The level is
-    LEVEL / k, with which two methods get the test of their verdict.
+    `defeats` are the losers and winners of verdicts, which count too. The best is lost only by one of its own k − 1
+    comparisons, so all pairs need not be paid for. The level is LEVEL / k, with which two methods get their verdict's.
     """
     merits = {method: merit[method].to_numpy(float) for method in merit.columns if merit[method].notna().any()}
-    out = set(beaten)
-    for a, b in combinations(merits, 2):
-        if not {a, b} <= out:
-            gains = _gains(merits[a], merits[b], relative, 0)
-            if wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns):
-                out.add(b if lead(gains) > 0 else a)
-    kept = [method for method in merits if method not in out]
-    return kept or list(merits)  # Methods can beat each other in a circle.
+
+    def loses(a: str, b: str) -> bool:
+        gains = _gains(merits[a], merits[b], relative, 0)
+        return (a, b) in defeats or (lead(gains) < 0 and wilcoxon_p(gains) / 2 < LEVEL / len(merit.columns))
+
+    out = {a: rival for a in merits if (rival := next((b for b in merits if loses(a, b)), None)) is not None}
+    return out if len(out) < len(merits) else {}  # Methods can beat each other in a circle.
 
 
 def datasets_to_rule_out(methods: int) -> int:

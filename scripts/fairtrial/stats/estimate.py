@@ -65,13 +65,12 @@ def corrected_t(differences: np.ndarray, overlap: float) -> Estimate:
     return Estimate(float(np.mean(differences)), sd * factor**0.5, trials - 1, trials, overlap / factor)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Judgement:
     verdict: str  # of a, where the difference is a − b
     p_holm: float
-    low: float  # this interval leaves out 0 exactly when `p_holm` is below LEVEL
-    high: float
-    level: float  # of the interval: LEVEL or less
+    low_adjusted: float  # this interval leaves out 0 exactly when `p_holm` is below LEVEL
+    high_adjusted: float
     detectable: float
     trials_needed: int | None  # for an undecided pair
 
@@ -100,4 +99,11 @@ def _judgement(estimate: Estimate, p_holm: float, level: float, margin: float, s
         verdict = "better" if sign * estimate.mean > 0 else "worse"
     else:
         verdict, needed = "undecided", estimate.trials_needed(margin, level)
-    return Judgement(verdict, p_holm, low, high, level, estimate.detectable(level), needed)
+    return Judgement(
+        verdict=verdict,
+        p_holm=p_holm,
+        low_adjusted=low,
+        high_adjusted=high,
+        detectable=estimate.detectable(level),
+        trials_needed=needed,
+    )

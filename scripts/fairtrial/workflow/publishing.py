@@ -9,47 +9,42 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.files import write_text
+from fairtrial.kinds import presenter_of, results_of
 from fairtrial.store.archive import FORMAT_VERSION
 from fairtrial.workflow.loading import loaded_functions, verify
-from fairtrial.workflow.tasks import (
-    FiguresTask,
-    PublishTask,
-    ReportTask,
-    TablesTask,
-)
+from fairtrial.workflow.tasks import FiguresTask, PublishTask, ReportTask, TablesTask
 
 if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
 
 
-from fairtrial.kinds import results_of
-
-
 def write_tables(task: TablesTask) -> None:
     from fairtrial.analysis.tables import write_csv_files
+    from fairtrial.report.sentences import recommendations
 
     with _stamping(task) as (results, files, _):
-        files += write_csv_files(results) + results.write_own_files()
+        files += write_csv_files(results, recommendations(results)) + results.write_own_files()
 
 
 def draw_figures(task: FiguresTask) -> None:
-    from fairtrial.report.plots.plate import draw_dataset
+    from fairtrial.report.page.document import draw_dataset
 
     with _stamping(task) as (results, files, _):
-        figures, drawn = draw_dataset(results, task.dataset)
+        figures, drawn = draw_dataset(presenter_of(results), task.dataset)
         listing = {"format": FORMAT_VERSION, "figures": list(map(asdict, figures))}
         files += [*drawn, write_text(Path(task.output), json.dumps(listing, indent=1))]
 
 
 def write_report(task: ReportTask) -> None:
-    from fairtrial.report.figure import Figure
+    from fairtrial.report.page.blocks import Figure
     from fairtrial.report.page.document import write_page
+    from fairtrial.report.sentences import headline
 
     with _stamping(task) as (results, files, notes):
         listings = [json.loads(Path(task.figures[name].output).read_text()) for name in task.files.datasets]
         figures = [Figure(**figure) for listing in listings for figure in listing["figures"]]
-        written, notes["headline"] = write_page(results, figures)
-        files += written
+        files += write_page(presenter := presenter_of(results), figures)
+        notes["headline"] = headline(results, presenter.answers())
     task.stamp.retire_others([each.stamp.path for each in (task, task.tables, *task.figures.values())])
 
 

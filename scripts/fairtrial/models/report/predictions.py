@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from fairtrial.models.advice import chosen_variants
+from fairtrial.models.advice import MANNERS, by_validation
 from fairtrial.models.report.features import class_styles, colours_repeat
 from fairtrial.models.results import ModelResults
 from fairtrial.models.scoring import scored
@@ -84,12 +84,16 @@ def prediction_plate(results: ModelResults, dataset: str, runs: pd.DataFrame) ->
 
 def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
     positive, classes = results.judge_of(dataset).positive, results.dataset(dataset).classes
+    switch, *others = by_validation(results.study, chosen := runs[runs["selected"]])
     # A method that failed in some trial would be drawn on other rows than its rivals.
-    whole = chosen_variants(runs[runs["selected"]]).groupby("method").filter(lambda own: (own["status"] == "ok").all())
+    whole = (
+        chosen[chosen["preprocessing"] == switch].groupby("method").filter(lambda own: (own["status"] == "ok").all())
+    )
     curves = {each.name: (each.style, pooled(each.tests, positive)) for each in _shown(results, whole, {})}
     if not any(own.came_true.any() for _, own in curves.values()):
         return
     warning, rows = not_ok_warning(runs.drop_duplicates("path")), "The test rows of all trials together"
+    rows += f", {MANNERS[switch]}" * bool(others)
     rows += ", each class against the rest." if positive is None else f"; positive is '{label(classes[positive])}'."
     reading = f"Precision against recall: higher is better, and the flat line is guessing. {rows}"
     sheet = _square_sheet(_draw_precision, curves, f"{dataset}: how many flagged rows are right?", reading, warning)

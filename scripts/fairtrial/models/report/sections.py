@@ -1,127 +1,214 @@
-"""The sections of the page that only a model study has."""
+"""The sections of the page that only a model study has: preprocessing, each variant's details, and useless runs."""
 
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from functools import partial
+from itertools import groupby
 
-from fairtrial.analysis.verdicts import with_adjusted_interval
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.decision import with_adjusted_interval
+from fairtrial.analysis.results import StudyResults, best_first, rows_like
+from fairtrial.models.advice import EFFECTS, STEPS, steps_taken
+from fairtrial.models.findings import with_unlearned
+from fairtrial.models.report.words import member_shares
 from fairtrial.models.results import ModelResults
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Cell, Section, Table, Text
+from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, Text
+from fairtrial.report.page.datasets import settings_section
 from fairtrial.stats.comparisons import p_value
-from fairtrial.wording import count, number
+from fairtrial.wording import capital, count, listing, number, percent
 
-as_seconds = partial(number, digits=2)
-MOST_ROWS = 8  # a longer table is folded away
-
-
-def _formats(results: ModelResults) -> tuple[Callable[[float], str], Callable[[float], str]]:
-    """Of a score and of a difference. A table may hold both tasks, so it takes the one that suits any size."""
-    measure = max(results.in_use, key=lambda measure: measure.relative)
-    return measure.text, partial(measure.text, signed=True)
+MOST_COLUMNS = 40  # that are named in one row
+MOST_COEFFICIENTS = 500
+NARROW = 4  # units in a layer, up to which a whole layer often dies
 
 
-def hypotheses(results: ModelResults, h1_figures: list[Block], h2_figures: list[Block]) -> list[Section]:
-    return [
-        Section("H1: does an MLP do as well as XGBoost?", [*_h1(results), *h1_figures]),
-        Section("H2: does preprocessing help the MLP more than XGBoost?", [*_h2(results), *h2_figures]),
-    ]
+def preprocessing(results: ModelResults, figures: list[Block]) -> Section:
+    table, variants = results.analysis.preprocessing_gains, results.study.preprocessing
+    if len(table):
+        blocks: list[Block] = [*_summary(table), show.folded_if_long(_gains(results, table), "Each verdict"), *figures]
+    elif len(variants) == 1:
+        only = "with" if variants == ["on"] else "without"
+        blocks = [Text(f"Not tested: this study ran only {only} it. “preprocessing: [off, on]” tries both.")]
+    else:
+        blocks = [Text("No: every method takes the table as it was read.")]
+    if "on" in variants:
+        blocks.append(Section("What did it do?", list(_changes(results))))
+    return Section("Did preprocessing matter?", blocks, label="Preprocessing", leads=len(table) > 0)
 
 
-def two_digit_rule(results: ModelResults, figures: list[Block]) -> Section:
-    blocks = [*_two_digits(results), *figures]
-    return Section("Who wins if scores are rounded to two digits?", blocks, label="Two digits", leads=True)
+def _summary(table: pd.DataFrame) -> Iterator[Block]:
+    counts = Counter(table["verdict"])
+    if counts["better"] or counts["worse"]:
+        opening = "Yes."
+    else:
+        opening = "Not that the data can show." if counts["undecided"] else "No."
+    words = {verdict: f"it {effect}" for verdict, effect in EFFECTS.items()} | {"undecided": "the data cannot tell"}
+    tally = listing(f"{words[verdict]} in {counts[verdict]}" for verdict in words if counts[verdict])
+    yield Text(f"{opening} Each method ran with it and without. Of {count(len(table), 'such pair')}, {tally}.")
+    decided = table[table["verdict"].isin(["better", "worse"])].groupby(["dataset", "verdict"])["method"]
+    if sentences := [f"On {dataset} it {EFFECTS[verdict]} {listing(own)}." for (dataset, verdict), own in decided]:
+        yield Bullets(sentences)
 
 
-def _two_digits(results: ModelResults) -> list[Block]:
-    analysis, (as_score, as_gap) = results.analysis, _formats(results)
-    variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
-    gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
-    if "linear" not in set(analysis.mean_scores["method"]):
-        gain = {}
-    times = {"Seconds": show.figure("seconds", as_seconds), "With tuning": show.figure("tuning_seconds", as_seconds)}
-    means = variant | {"Method": show.method(), "Mean": show.figure("score", as_score)} | gain
-    means |= (
-        {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | {"Not ok": show.faults()}
-    )
-    note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
-    note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
-    blocks: list[Block] = [
-        show.table(
-            f"Test {results.score_names} and fit times, averaged over datasets", analysis.mean_scores, means, note
-        )
-    ]
-    if len(analysis.two_digit_wins):
-        wins = variant | {"A": show.method("a"), "B": show.method("b")}
-        wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
-        wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
-        wins |= {"Unscored": show.faults("unscored"), "Not ok": show.faults()}
-        chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
-        blocks.append(
-            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
-        )
-    by_dataset = {"Dataset": show.words("dataset", "name"), "Preprocessing": show.words("preprocessing")}
-    by_dataset |= {"Method": show.method()}
-    by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
-    by_dataset |= gain | times | {"Not ok": show.faults()}
-    table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
-    lead = Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie.")
-    if analysis.mean_scores["datasets"].max() == 1:
-        return [lead, table, Section("Means, wins and losses", blocks, folded=True)]
-    return [lead, *blocks, Section("By dataset", [table], folded=True)]
+def _gains(results: ModelResults, table: pd.DataFrame) -> Table:
+    def figure(field: str, signed: bool = False) -> show.Column:
+        return lambda row: show.figure(field, lambda value: results.measures[row.measure].text(value, signed))(row)
 
-
-def _folded_if_long(table: Table) -> Block:
-    return table if len(table.rows) <= MOST_ROWS else Section("By dataset", [table], folded=True)
-
-
-def _h1(results: ModelResults) -> Iterator[Block]:
-    h1, (as_score, as_gap) = results.analysis.h1, _formats(results)
-    if not len(h1):
-        return
-    sentences = []
-    for (task, preprocessing), rows in h1.groupby(["task", "preprocessing"]):
-        holds = rows.loc[rows["two_digit_rule"].isin(["win", "tie"]), "dataset"].tolist()
-        sentence = f"{task.capitalize()}, preprocessing {preprocessing}: mlp equals or beats xgboost to two digits on "
-        sentence += f"{len(holds)} of {count(len(rows), 'dataset')}" + (f" ({', '.join(holds)})." if holds else ".")
-        if unscored := (rows["two_digit_rule"] == "unscored").sum():
-            sentence += f" On {unscored}, one of them has no score."
-        sentences.append(sentence)
-    if h1.groupby("task")["dataset"].nunique().max() > 1:
-        yield show.Bullets(sentences)
     columns = {
         "Dataset": show.words("dataset", "name"),
-        "Preprocessing": show.words("preprocessing"),
-        "mlp": show.figure("mlp", as_score),
-        "xgboost": show.figure("xgboost", as_score),
-        "Two digits": show.words("two_digit_rule"),
-        "Difference": show.figure("difference", as_gap),
-        "Interval": show.interval(as_gap),
-        "mlp is": show.verdict(),
-        "Not ok": show.faults(),
+        "Method": show.method(),
+        "Preprocessing": lambda row: Cell(EFFECTS[row.verdict], f"verdict {row.verdict}"),
+        "Measure": lambda row: Cell(results.measures[row.measure].short),
+        "Without": figure("off"),
+        "With": figure("on"),
+        "Gain": figure("gain", signed=True),
+        "Interval": lambda row: show.interval(lambda end: results.measures[row.measure].text(end, signed=True))(row),
     }
-    shown = with_adjusted_interval(h1)
-    yield _folded_if_long(show.table(f"Test {results.score_names}", shown, columns))
+    note = "“Did not matter” means that any change is within the margin. Intervals allow for the number of methods."
+    return show.table("Test scores without and with preprocessing", with_adjusted_interval(table), columns, note)
 
 
-def _h2(results: ModelResults) -> Iterator[Block]:
-    analysis, (_, as_gap) = results.analysis, _formats(results)
-    if not len(analysis.h2):
+def _changes(results: ModelResults) -> Iterator[Block]:
+    rows, untouched = [], []
+    for dataset in results.datasets:
+        splits, taken = len(results.files.datasets[dataset].prepared.get("on", [])), steps_taken(results, dataset)
+        untouched += [dataset] * (bool(splits) and not taken)
+        rows += [(dataset, step, _by_frequency(touched, splits)) for step, touched in taken.items()]
+    if untouched:
+        yield Text(f"It changed nothing in {listing(untouched)}.")
+    if rows:
+        columns = {
+            "Dataset": show.words("dataset", "name"),
+            "What": lambda row: Cell(capital(STEPS[row.step])),
+            "Which columns, and in how many splits": show.words("columns", "setting"),
+            "Key": show.words("step"),
+        }
+        frame = pd.DataFrame(rows, columns=["dataset", "step", "columns"])
+        note = "Each split learns from its own training rows. To turn a step off, set its key to false under “steps”."
+        yield show.folded_if_long(
+            show.table("What preprocessing did to which columns", frame, columns, note), "By dataset"
+        )
+
+
+def _by_frequency(splits: dict[str, int], of: int) -> str:
+    """Such as "a and b (5 of 5); c (2 of 5)". The columns come in that order."""
+    alike = groupby(list(splits)[:MOST_COLUMNS], splits.__getitem__)
+    parts = [f"{listing(columns, MOST_COLUMNS)} ({times} of {of})".strip() for times, columns in alike]
+    return "; ".join(parts + [f"{len(splits) - MOST_COLUMNS:,} others"] * (len(splits) > MOST_COLUMNS))
+
+
+def variant_blocks(results: ModelResults, summary: pd.DataFrame) -> Iterator[Block]:
+    first = summary.iloc[0]
+    yield _settings(results, first)
+    scores = rows_like(results.analysis.scores, first, results.cell)
+    for method in best_first(results, summary)["method"]:
+        yield from _coefficients(results, scores[(scores["method"] == method) & (scores["status"] == "ok")])
+    if len(results.analysis.ensemble_members) and len(shares := member_shares(results, first)):
+        columns = {"Method": show.method(), "Share": show.figure("share", percent)}
+        table = show.table(
+            "Mean share of the ensemble", shares.reset_index(), columns, "ensemble_members.csv has each trial's."
+        )
+        yield Section("What the ensemble is made of", [table], folded=True)
+
+
+def _settings(results: ModelResults, first: pd.Series) -> Section:
+    runs = rows_like(results.runs, first, results.cell).sort_values("trial")
+    paths = runs[runs["status"] == "ok"].groupby(["method", "setting"])["path"].first()
+    details = {key: results.run(path).details for key, path in paths.items()}
+
+    def detail(key: str) -> show.Column:
+        return lambda row: Cell(str(details.get((row.method, row.setting), {}).get(key, "")), "number")
+
+    columns = {"Iterations": show.whole("best_iteration"), "Width": detail("width"), "Parameters": detail("parameters")}
+    note = "Width and parameters, where given, are those of the first split."
+    chooser = results.measures[first["measure"]].short
+    if not results.judge_of(first["dataset"]).chooses:
+        loss = "RMSE in the target's unit" if first["task"] == "regression" else "cross-entropy in nats"
+        chooser, note = "loss", f"The loss is {loss}. {note}"
+    columns[f"Validation {chooser}"] = show.figure("validation", partial(number, digits=4))
+    return settings_section(results, first, columns, note)
+
+
+def _coefficients(results: StudyResults, trials: pd.DataFrame) -> Iterator[Block]:
+    if not len(trials):
         return
-    yield Text(
-        "A gain is how much better the score is with preprocessing on than off. H2 holds where mlp's is the larger."
-    )
-    gains = {
-        "mlp's gain": show.figure("mlp_gain", as_gap),
-        "xgboost's gain": show.figure("xgboost_gain", as_gap),
-        "Difference": show.figure("interaction", as_gap),
-        "95% interval": show.interval(as_gap),
+    first = trials.iloc[0]
+    details = results.run(first["path"]).details
+    terms = details.get("coefficients")
+    fields = ["term", "estimate", "standard_error", "p"]
+    # A plug-in may use the same key for something else.
+    if not (terms and isinstance(terms, list) and all(isinstance(t, dict) and set(fields) <= set(t) for t in terms)):
+        return
+    columns = {
+        "Term": show.words("term", "name"),
+        "Estimate": show.figure("estimate"),
+        "Standard error": show.figure("standard_error"),
+        "p": show.figure("p", p_value),
     }
-    across = analysis.h2_across[analysis.h2_across["datasets"] > 1].dropna(subset="interaction")
-    if len(across):
-        columns = {"Task": show.words("task"), "Datasets": show.whole("datasets")} | gains
-        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), "Not ok": show.faults()}
-        yield show.table("Means over datasets", across, columns)
-    columns = {"Dataset": show.words("dataset", "name")} | gains
-    columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
-    note = "One test a dataset, not adjusted for the number of datasets. Neither: within the margin."
-    yield _folded_if_long(show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note))
+    response = "standard deviations of the target" if first["task"] == "regression" else "log odds"
+    note = f"In {response}, per standard deviation of the feature."
+    if details.get("separable"):
+        note += " The classes can be separated perfectly, so the estimates have no standard errors."
+    if len(terms) > MOST_COEFFICIENTS:
+        note += f" The first {MOST_COEFFICIENTS} of {len(terms):,} are shown; {first['path']} has all."
+    table = show.table(
+        f"Fitted on split {first['trial']}", pd.DataFrame(terms[:MOST_COEFFICIENTS])[fields], columns, note
+    )
+    yield Section(f"Coefficients of {first['method']}", [table], folded=True, aside=str(len(terms)))
+
+
+def unlearned(results: ModelResults) -> list[Block]:
+    runs = with_unlearned(results)
+    if not len(bad := runs[runs["unlearned"]]):
+        return []
+    flat, widths = [], []
+    for path in bad["path"]:
+        run = results.run(path)
+        flat.append("test_prediction" in run.arrays and not np.ptp(run.arrays["test_prediction"], axis=0).any())
+        widths.append(run.details.get("width", 0))
+    keys = ["dataset", "method"]
+    counts = (
+        bad.assign(flat=flat).groupby(keys).agg(runs=("path", "size"), flat=("flat", "sum"), chosen=("selected", "sum"))
+    )
+    counts = counts.join(runs.groupby(keys).size().rename("ok")).reset_index()
+    columns = {
+        "Dataset": show.words("dataset", "name"),
+        "Method": show.method(),
+        "Learned nothing": lambda row: Cell(f"{row.runs:,} of {row.ok:,}", "number"),
+        "One answer for all rows": show.whole("flat"),
+        "Chosen": show.whole("chosen"),
+    }
+    narrow = [width for width, is_flat in zip(widths, flat, strict=True) if is_flat and width in range(1, NARROW + 1)]
+    text = Text(" ".join(_explanation(bad, sum(flat), narrow)))
+    table = show.table("Runs that ended ok but learned nothing", counts, columns)
+    return [Section("Which runs learned nothing?", [text, table])]
+
+
+def _some_of(some: int, whole: int) -> str:
+    return f"{some:,} of those" if some < whole else "All of those" if whole > 1 else "It"
+
+
+def _explanation(bad: pd.DataFrame, flat: int, narrow: list[int]) -> Iterator[str]:
+    yield (
+        f"{count(len(bad), 'run')} ended ok, but did no better on the test rows than one fixed answer would "
+        "(R² of 0 or less, or AUC of 0.5 or less)."
+    )
+    if flat:
+        yield f"{_some_of(flat, len(bad))} gave every row the same answer."
+    if narrow:
+        yield (
+            f"{_some_of(len(narrow), flat)} came from a network at most {count(max(narrow), 'unit')} wide, in which a "
+            "whole layer can die and pass nothing on. The param “min_width” widens the built-in mlp."
+        )
+    if flat < len(bad):
+        yield (
+            f"{'The others' if flat else 'They'} found no pattern that holds on new rows, "
+            "or were thrown far off by an unusual one."
+        )
+    if chosen := bad["selected"].sum():
+        yield f"{chosen:,} had the best validation result of their trial, and so count in the scores."
+    else:
+        yield "None was the chosen setting of its trial, so they lower no score. They did waste a part of the tuning."

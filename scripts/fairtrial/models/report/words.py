@@ -1,65 +1,15 @@
-"""A model study in sentences: for the headline, and for the methods paragraph."""
+"""A model study in sentences: for the methods paragraph, and for someone who knows no statistics."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
 
 import pandas as pd
 
+from fairtrial.analysis.results import rows_like
 from fairtrial.models.ensemble import ROUNDS
-from fairtrial.models.results import ModelAnalysis, ModelResults
-from fairtrial.models.scoring import measure_of
-from fairtrial.models.study import ModelStudy
-from fairtrial.report.page.cells import MOST_CELLS, rows_like
-from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.stats.metrics import METRICS
-from fairtrial.wording import count, listing, percent
-
-WILD_R2 = -1
-UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
-H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
-
-
-def hypothesis_findings(analysis: ModelAnalysis) -> Iterator[str]:
-    if len(analysis.h1) > MOST_CELLS:
-        parts = []
-        for task, rows in analysis.h1.groupby("task"):
-            holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
-            first, *other = holds.sum()
-            size = count(rows["dataset"].nunique(), f"{task} dataset")
-            parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
-        where = ", and on ".join(parts)
-        yield f"Does mlp do as well as xgboost? To two digits, mlp equals or beats xgboost on {where}."
-    if len(analysis.h2):
-        answers = (
-            _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
-        )
-        yield " ".join(["Does preprocessing help mlp more than xgboost?", *answers])
-
-
-def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
-    helped = by_dataset["helped_more"].tolist()
-    if len(helped) == 1:
-        return f"On {by_dataset['dataset'].iloc[0]}: {H2_ANSWERS[helped[0]]}."
-    counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
-    sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
-    if len(helped) > MOST_CELLS and pd.notna(across.low):
-        mean, low, high = (UNIT_FREE.text(gap, signed=True) for gap in (across.interaction, across.low, across.high))
-        sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
-    return f"{sentence}."
-
-
-def wild_scores(scores: pd.DataFrame) -> Iterator[str]:
-    """R² has no lower bound, so one extrapolation can outweigh all other trials."""
-    wild = scores[(scores["measure"] == "r2") & (scores["score"] < WILD_R2)].sort_values("score", kind="stable")
-    if len(wild):
-        worst = wild.iloc[0]
-        yield (
-            f"Test R² falls as low as {UNIT_FREE.text(worst['score'])} in single trials on "
-            f"{listing(wild['dataset'].unique(), MOST_NAMES)} ({listing(wild['method'].unique(), MOST_NAMES)}), "
-            "which can swamp a mean. Look at the medians, and for far outliers in the data."
-        )
-
+from fairtrial.models.results import ModelResults
+from fairtrial.models.study import ENSEMBLE, ModelStudy
+from fairtrial.wording import count, listing
 
 STEPS = {
     "drop_repeats": "dropped repeated training rows",
@@ -78,6 +28,41 @@ ORIGINS = {
     "lightgbm": "gradient-boosted trees (LightGBM)",
     "catboost": "gradient-boosted trees (CatBoost)",
     "modern-mlp": "a multilayer perceptron trained with a recipe after RealMLP (Holzmüller et al. 2024)",
+}
+MODELS = {
+    "linear": "a linear or logistic regression, which adds up the columns with a weight for each",
+    "ridge": "a linear model whose weights are held small, so that it overfits less",
+    "forest": "a random forest, the average of many decision trees",
+    "xgboost": "boosted decision trees, each of which corrects those before it",
+    "lightgbm": "boosted decision trees, from the LightGBM library",
+    "catboost": "boosted decision trees, from the CatBoost library",
+    "mlp": "a plain neural network (a multilayer perceptron)",
+    "modern-mlp": "a neural network with a training recipe made for tables",
+}
+MEANINGS = {
+    "r2": "the share of the target's variation that a model explains; 1 is perfect, 0 no better than the average",
+    "rmse": "the typical error in the target's unit, with large errors counting extra; lower is better",
+    "mae": "the average error in the target's unit; lower is better",
+    "mape": "the average error as a share of the true value; lower is better",
+    "rmsle": "the typical error of the logarithms, roughly a relative error; lower is better",
+    "poisson_deviance": "an error made for counts; lower is better",
+    "auc": "how often a model ranks a row of a class above a row that is not; 1 is perfect, 0.5 a coin toss",
+    "average_precision": "how many of the rows that a model flags are truly positive, averaged over all cut-offs; "
+    "1 is perfect",
+    "log_loss": "the error of the predicted chances, which punishes being sure and wrong; lower is better",
+    "brier": "the mean squared error of the predicted chances; lower is better",
+    "accuracy": "the share of rows whose class is called right",
+    "balanced_accuracy": "the share called right within each class, averaged over the classes",
+    "f1": "a balance of finding the positive rows and raising no false alarms; 1 is perfect",
+}
+OTHERS = {
+    "preprocessing": "automatic clean-up before training, such as filling gaps and dropping weak columns",
+    "CPU seconds": "the processor time spent on training, summed over the cores",
+    "precision": "the share of the flagged rows that are truly positive",
+    "recall": "the share of the truly positive rows that are flagged",
+    "calibration": "whether predicted chances can be taken at their word: of rows given 30%, do 30% come true",
+    "ROC": "the share of positive rows found, against the share of false alarms, as the cut-off moves",
+    "residual": "the true value less the predicted one",
 }
 
 
@@ -138,26 +123,23 @@ def _inputs(study: ModelStudy) -> Iterator[str]:
         yield "Unless a method scaled its own, features and numeric responses were standardised on the training rows."
 
 
-def members(results: ModelResults, recommendation: pd.Series) -> Iterator[str]:
-    if recommendation["method"] not in results.study.trained:
-        shares = member_shares(results, recommendation)
-        yield f"It mixes {listing((f'{name} ({percent(share)})' for name, share in shares.items()), MOST_NAMES)}."
-
-
-def member_shares(results: ModelResults, cell: pd.Series) -> pd.Series:
+def member_shares(results: ModelResults, cell: pd.Series | dict[str, str]) -> pd.Series:
     """Each method's share of the ensemble on one dataset and variant, over the trials; the largest first."""
     own = rows_like(results.analysis.ensemble_members, cell, ["dataset", "preprocessing"])
     return (own.groupby("method")["share"].sum() / own["trial"].nunique()).sort_values(ascending=False, kind="stable")
 
 
-def metric_notes(results: ModelResults) -> Iterator[str]:
-    scores = results.analysis.scores.drop_duplicates("path")
-    if "clipped" in scores and (clipped := scores.groupby("method")["clipped"].sum()).any():
-        counts = listing(f"{number:,.0f} of {method}" for method, number in clipped.items() if number)
-        yield f"The metric cannot take some predictions, which were clipped: {counts}."
-    for entry in results.study.datasets:
-        judge = results.judge_of(name := str(entry.name))
-        matters = judge.metric.name in ("f1", "average_precision") or judge.metric.function
-        if matters and entry.positive is None and judge.positive is not None:
-            positive = results.dataset(name).classes[judge.positive]
-            yield f"{name}: the positive class is '{positive}'. `positive` names another."
+def terms(results: ModelResults) -> dict[str, str]:
+    own = {
+        measure.short: MEANINGS.get(
+            measure.name, f"your own metric; {'higher' if measure.higher_is_better else 'lower'} is better"
+        )
+        for measure in results.in_use
+    }
+    tasks = set(results.analysis.audit["task"])
+    # Under any metric, these two say whether a run learned anything.
+    own |= {"R²": MEANINGS["r2"]} if "regression" in tasks else {}
+    own |= {"AUC": MEANINGS["auc"]} if "classification" in tasks else {}
+    if results.study.ensemble:
+        own[ENSEMBLE] = "a weighted average of the other models' predictions; it trains nothing, and costs their sum"
+    return MODELS | own | OTHERS

@@ -18,8 +18,8 @@ from fairtrial.optimisers.report.dataset_figures import (
 from fairtrial.optimisers.report.study_figures import ShareChart
 from fairtrial.optimisers.report.units import cell_name
 from fairtrial.optimisers.results import OptimiserResults
-from fairtrial.report.latex.text import PREAMBLE, escape, short_names
 from fairtrial.report.style import method_colours, method_styles
+from fairtrial.report.typesetting import PREAMBLE, escape, short_names
 from fairtrial.wording import capital
 
 NEEDS = r"% Needs \usepackage{pgfplots} and \usepgfplotslibrary{statistics}." + "\n"

@@ -6,23 +6,22 @@ from pathlib import Path
 
 import pandas as pd
 
-from fairtrial.analysis.results import RankedBy
-from fairtrial.optimisers.report import pgfplots, sections, speed, terms, words
+from fairtrial.analysis.results import RankedBy, rows_like
+from fairtrial.optimisers.report import pgfplots, sections, speed, words
 from fairtrial.optimisers.report.dataset_figures import optimiser_plates
 from fairtrial.optimisers.report.explorer import explorer_html
 from fairtrial.optimisers.report.speed import pair_html
 from fairtrial.optimisers.report.study_figures import matching_board, share_charts, share_plate, stopping_plate
 from fairtrial.optimisers.report.units import error_units
 from fairtrial.optimisers.results import OWN_BEST, OptimiserResults
-from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Column, Fragment, Section
-from fairtrial.report.page.cells import rows_like
 from fairtrial.report.page.datasets import settings_section
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import Board
 from fairtrial.report.presenter import Drawn, Presenter
 from fairtrial.report.style import method_styles
+from fairtrial.report.typesetting import PaperTable
 from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count, millions
 
@@ -38,20 +37,17 @@ class OptimiserPresenter(Presenter):
         yield stopping_plate(self.results.analysis.stopping_rules, self.results.study.stopping.ends_run)
         yield from (share_plate(chart, method_styles(self.results.methods)) for chart in share_charts(self.results))
 
-    def findings(self) -> Iterator[str]:
+    def answers(self) -> Iterator[str]:
         return words.work_findings(self.results)
 
-    def cautions(self) -> Iterator[str]:
-        return words.undercounted(self.results)
-
     def terms(self) -> dict[str, str]:
-        return terms.terms(self.results)
+        return words.terms(self.results)
 
     def fairer_than(self, ranking: RankedBy) -> tuple[Board, Section] | None:
         analysis, baseline = self.results.analysis, str(self.results.study.baseline)
         if ranking.measure != OWN_BEST or analysis.matching_work.empty:
             return None
-        blocks = list(sections.matching_blocks(self.results, analysis))
+        blocks = list(sections.matching_blocks(self.results))
         return matching_board(analysis, baseline), Section(f"By work to match {baseline}", blocks)
 
     def sections(self, drawn: Drawn) -> list[Section]:
@@ -78,9 +74,9 @@ class OptimiserPresenter(Presenter):
             "Seconds and work (millions of connection traversals) are means, up to the lowest validation error. "
             "Never fired: trials that ended before the stopping rule fired."
         ]
-        if len(set(summary["engine"]) - {""}) > 1:
+        if caveat := self.results.caveat_on_seconds(summary):
             columns["Engine"] = show.words("engine")
-            notes.append("Seconds do not compare between compiled and plain-Python methods; work does.")
+            notes.append(caveat)
         return columns, notes
 
     def describe_target(self, dataset: Dataset) -> str:

@@ -13,7 +13,8 @@ from fairtrial.report.page.leaderboard import grid_table, mean_ranks_table
 from fairtrial.wording import NO_VALUE, count, number, percent
 
 
-def matching_blocks(results: OptimiserResults, analysis: OptimiserAnalysis) -> Iterator[Block]:
+def matching_blocks(results: OptimiserResults) -> Iterator[Block]:
+    analysis = results.analysis
     baseline, ranks = results.study.baseline, analysis.matching_ranks
     yield Text(
         f"How much work does each optimiser need to do about as well as {baseline}? It has matched {baseline} once its "

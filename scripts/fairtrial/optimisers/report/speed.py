@@ -7,17 +7,17 @@ from typing import Any
 
 import pandas as pd
 
+from fairtrial.analysis.results import rows_like
 from fairtrial.optimisers.report.fragments import fragment, packed
 from fairtrial.optimisers.report.study_figures import LUCK, UNEQUAL
 from fairtrial.optimisers.report.units import WORK_AXIS, cell_name, counts_work, error_axis
 from fairtrial.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults
 from fairtrial.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED, ROOM
-from fairtrial.report.latex.tables import PaperTable
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Section, Table, Text
-from fairtrial.report.page.cells import rows_like
 from fairtrial.report.presenter import Drawn
 from fairtrial.report.style import method_colours
+from fairtrial.report.typesetting import PaperTable
 from fairtrial.wording import count, listing, number, percent
 
 SCORE = (

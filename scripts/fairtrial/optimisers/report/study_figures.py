@@ -6,12 +6,11 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.scores import whole_mean
+from fairtrial.analysis.results import whole_mean
 from fairtrial.optimisers.report.units import WORK_EPOCHS_AXIS, counts_work
 from fairtrial.optimisers.results import OptimiserAnalysis, OptimiserResults
 from fairtrial.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED
-from fairtrial.report.figures.leaderboard import FEWEST_FOR_INTERVALS, RANK_AXIS, fault_note
-from fairtrial.report.figures.overview import warning_of
+from fairtrial.report.overview import FEWEST_FOR_INTERVALS, RANK_AXIS, fault_note, warning_of
 from fairtrial.report.plots.axes import curves_frame, fit_percentages, fit_scale, label_ends, label_points, staggered
 from fairtrial.report.plots.plate import Frame, Plate, Sheet
 from fairtrial.report.plots.ranks import Board, Entry

@@ -1,46 +1,47 @@
-"""The first screen: what to use on each dataset, in plain words."""
+"""The first screen, which says what to use on each dataset, and the section that backs it."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 
 import pandas as pd
 
-from fairtrial.analysis.results import StudyResults
-from fairtrial.report.page import cautions
-from fairtrial.report.page.blocks import Block, Bullets, Card, Cards, Cell, Picks, Section, Table, Text
-from fairtrial.report.page.cells import setting_words
+from fairtrial.analysis.audit import OF_TUNING
+from fairtrial.analysis.decision import CLEAR, CLOSE, SAFE, Decision
+from fairtrial.analysis.results import StudyResults, rows_like
+from fairtrial.report import sentences
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Bullets, Card, Cards, Cell, Figure, Picks, Section, Table, Text
+from fairtrial.report.page.datasets import setting_words
 from fairtrial.report.page.terms import Glossary
-from fairtrial.report.standings import Standing, standings, winning_settings
-from fairtrial.stats.choice import MOST_NAMES
-from fairtrial.wording import NO_VALUE, count, listing, rounded_up
+from fairtrial.report.presenter import Presenter
+from fairtrial.wording import NO_VALUE, count, number, rounded_up
 
 MOST_CARDS = 3  # in a row; more recommendations get a table
-ERRATIC = 5  # times as far as any other rival may be ahead
-LONGEST_SETTING = 60  # characters; a longer one is named by its draw
-CLEAR, NARROW, SAFE, CLOSE = "Clear winner", "Narrow winner", "Safe choice", "Close call"
+CURVES = ("precision-recall", "calibration")  # the kinds of a dataset's figures that stand with the comparison
 STANDINGS = {
     CLEAR: "every other method is ruled out",
-    NARROW: "it is the best, but leads another by too little to matter",
     SAFE: "others may be as good, but none is better by enough to matter",
     CLOSE: "the data cannot tell it from its rivals",
 }
+LOOKS = {CLEAR: "better", SAFE: "better", CLOSE: "equivalent"}
 
 
-def answer(results: StudyResults, glossary: Glossary) -> list[Block]:
-    every = standings(results)
-    cards = [_card(results, standing) for standing in every]
+def answer(presenter: Presenter, glossary: Glossary) -> list[Block]:
+    analysis = presenter.results.analysis
+    cards = [_card(presenter, decision) for decision in analysis.decisions]
     few = len(cards) <= MOST_CARDS
-    warnings = [*([] if few else cautions.on_datasets(results)), *cautions.on_study(results)]
+    warnings = list(sentences.told(analysis.cautions("") if few else (f for f in analysis.findings if f.is_caution)))
+    if any(found.kind in OF_TUNING for found in analysis.findings):
+        warnings.append("Other settings might score better. See Tuning.")
     blocks: list[Block] = [_picks(cards, "narrow" * few)] * (len(cards) > 1)
-    blocks += [Cards(cards)] if few else _doubts(cards)
+    blocks += [Cards(cards)] if few else _doubts(analysis.decisions)
     blocks += [Section("Before you act", [Bullets(warnings, "cautions")])] * bool(warnings)
     blocks += glossary.below(blocks)
     if not few:
         reasons = Section("The reasons in words", [Cards(cards)], folded=True)
-        blocks += glossary.explained([_table(results, every, cards), reasons])
-    if results.analysis.scores["score"].notna().any():
-        blocks += glossary.explained([Section("Also found", list(map(Text, results.presenter().findings())))])
-    return blocks
+        blocks += glossary.explained([_choices(analysis.decisions, cards), reasons])
+    return blocks + glossary.explained([Section("Also found", list(map(Text, presenter.answers())))])
 
 
 def _picks(cards: list[Card], style: str) -> Picks:
@@ -51,159 +52,87 @@ def _picks(cards: list[Card], style: str) -> Picks:
     return Picks(dict(sorted(places.items(), key=lambda item: (not item[0], -len(item[1])))), style)
 
 
-def _doubts(cards: list[Card]) -> list[Block]:
-    close = sum(card.standing.text == CLOSE for card in cards)
-    share = f"All {close}" if close == len(cards) else f"{close} of these {len(cards)}"
+def _doubts(decisions: list[Decision]) -> list[Block]:
+    close = sum(decision.standing == CLOSE for decision in decisions)
+    share = f"All {close}" if close == len(decisions) else f"{close} of these {len(decisions)}"
     calls = "is a close call" if close == 1 else "are close calls"
     return [Text(f"{share} {calls}, in which another method may well be the better one.")] if close else []
 
 
-def _card(results: StudyResults, standing: Standing) -> Card:
-    dataset, method, presenter = standing.dataset, standing.method, results.presenter()
-    warnings = list(cautions.on_dataset(results, dataset))
-    if not method:
-        return Card(dataset, standing.title, "", "", _badge(standing), [standing.advice["reason"]], warnings)
-    if standing.left_out:
-        names = listing(standing.left_out, MOST_NAMES)
-        warnings.append(f"Not considered, for want of a score in every trial: {names}.")
-    reasons = [*_reasons(results, standing), *presenter.remarks(standing.advice)]
-    runs = standing.own(results.runs)
-    runs = runs[runs[results.cell[-1]] == standing.advice[results.cell[-1]]]
-    if setting := winning_settings(runs).get(method):
-        reasons.append(_best_setting(results, method, setting))
-    return Card(dataset, standing.title, method, presenter.manner(standing.advice), _badge(standing), reasons, warnings)
+def _card(presenter: Presenter, decision: Decision) -> Card:
+    results, standing = presenter.results, decision.standing
+    reasons = [sentences.opening(decision)]
+    if decision.method:
+        reasons = [*_score(results, decision), *sentences.reasons(decision), *presenter.remarks(decision)]
+    badge = Cell(standing, f"verdict {LOOKS.get(standing, 'undecided')}", hint=STANDINGS.get(standing, ""))
+    cautions = [found.finding for found in results.analysis.cautions(decision.dataset)]
+    return Card(decision.dataset, decision.title, decision.method, decision.manner, badge, reasons, cautions)
 
 
-def _best_setting(results: StudyResults, method: str, setting: str) -> str:
-    if results.study.methods[method].ranges:
-        draw = list(results.study.settings(method)).index(setting) + 1
-        if draw == 1 or len(setting) > LONGEST_SETTING:
-            return f"Its best setting is {'the default' if draw == 1 else f'draw {draw}, marked ★ under Datasets'}."
-    return f"Its best setting is {setting_words(setting)}."
+def _score(results: StudyResults, decision: Decision) -> Iterator[str]:
+    """A setting is named only if the score is its own."""
+    method, measure = decision.method, decision.measure
+    runs = rows_like(results.analysis.scores, decision.cell | {"method": method}, [*results.cell, "method"])
+    over = f", averaged over {len(runs)} trials" if len(runs) > 1 else " in the one trial"
+    yield f"Its {measure.label} is {measure.text(decision.means[method])}{over}."
+    if (settings := runs["setting"].nunique()) > 1:
+        yield f"The trials chose {count(settings, 'different setting')}. Under Datasets, ★ marks the one to use."
+    elif setting := runs["setting"].iloc[0]:
+        yield f"That is with the setting {setting_words(setting)}."
 
 
-def _badge(standing: Standing) -> Cell:
-    lost = standing.advice["most_lost"]
-    if len(standing.methods) < 2 or math.isinf(lost):
-        text = ["No recommendation", "Only candidate", "Not tested"][min(len(standing.methods), 2)]
-        return Cell(text, "verdict undecided")
-    if _rivals(standing):
-        text = SAFE if lost <= standing.margin else CLOSE
-    else:
-        text = NARROW if _just_behind(standing) else CLEAR
-    return Cell(text, "verdict " + ("equivalent" if text == CLOSE else "better"), hint=STANDINGS[text])
+def _choices(decisions: list[Decision], cards: list[Card]) -> Table:
+    def score(row: pd.Series) -> Cell:
+        value = row.own.means.get(row.own.method, math.nan)
+        return Cell(row.own.measure.text(value), "number", value=value)
 
-
-def _rivals(standing: Standing) -> list[str]:
-    methods = standing.methods
-    return [method for method in methods.loc[methods["may_be_best"], "method"] if method != standing.method]
-
-
-def _just_behind(standing: Standing) -> list[str]:
-    """Those that are shown to be behind the best, and also to be within the margin of it."""
-    methods = standing.methods
-    near = (methods[["low", "high"]].abs() <= standing.margin).all(axis="columns")
-    return methods.loc[near & ~methods["may_be_best"], "method"].tolist()
-
-
-def _reasons(results: StudyResults, standing: Standing) -> Iterator[str]:
-    method, measure, methods, lost = standing.method, standing.measure, standing.methods, standing.advice["most_lost"]
-    leader, own = methods.iloc[0], standing.advice["score"]
-    opening = f"Its {measure.label} is {measure.text(own)}"
-    opening += f", averaged over {standing.trials} trials" if standing.trials > 1 else " in the one trial"
-    if len(methods) == 1:
-        yield f"{opening}. There is no other method to choose."
-        return
-    if method == leader["method"]:
-        shared = (methods["score"] == own).sum() > 1
-        yield f"{opening}: {'joint' if shared else 'the'} best of {count(len(methods), results.study.noun)}."
-    else:
-        best = measure.text(leader["score"])
-        yield f"{opening}. {leader['method']} has {best}, but {method} is simpler or cheaper."
-    if math.isinf(lost):
-        yield "That lead could not be tested, and may be luck."
-        return
-    near = _just_behind(standing)
-    if ruled_out := [name for name in methods.loc[~methods["may_be_best"], "method"] if name not in near]:
-        yield f"{listing(ruled_out, MOST_NAMES)} can be ruled out."
-    if near:
-        yield f"{listing(near, MOST_NAMES)} {'is' if len(near) == 1 else 'are'} behind, but by too little to matter."
-    rivals = _rivals(standing)
-    erratic, lost = _erratic_rival(standing) or (None, lost)
-    if steady := [rival for rival in rivals if rival != erratic]:
-        size = ", too little to matter" * bool(lost <= standing.margin)
-        bound = f"or better by up to {rounded_up(lost)}{size}" if lost else "but no better"
-        yield f"{listing(steady, MOST_NAMES)} may be as good, {bound}."
-    if erratic:
-        yield f"{erratic} scores worse, but so erratically that it cannot be ruled out."
-    yield from _in_spite_of_verdicts(results, standing)
-
-
-def _erratic_rival(standing: Standing) -> tuple[str, float] | None:
-    """One that is far behind and yet makes the bound vast, and the bound on all the others."""
-    table, sign = standing.methods, standing.measure.sign
-    rivals = table[table["method"].isin(_rivals(standing))]
-    if standing.method != table["method"].iloc[0] or len(rivals) < 2:
-        return None
-    leads = (sign * rivals[["low", "high"]]).max(axis="columns").sort_values()
-    wildest, others = rivals.loc[leads.index[-1]], max(float(leads.iloc[-2]), 0.0)
-    is_erratic = leads.iloc[-1] > ERRATIC * others and abs(wildest["difference"]) > others
-    return (wildest["method"], others) if is_erratic else None
-
-
-def _defeats(results: StudyResults, standing: Standing) -> pd.DataFrame:
-    """The verdicts that call a method worse although it may be best: one for each such `loser`, with its `winner`."""
-    verdicts = standing.own(results.analysis.verdicts)
-    decided = verdicts[verdicts["verdict"].isin(["better", "worse"])]
-    a_won = decided["verdict"] == "better"
-    sides = decided.assign(
-        winner=decided["a"].where(a_won, decided["b"]), loser=decided["b"].where(a_won, decided["a"])
-    )
-    return sides[sides["loser"].isin([standing.method, *_rivals(standing)])].drop_duplicates("loser")
-
-
-def _in_spite_of_verdicts(results: StudyResults, standing: Standing) -> Iterator[str]:
-    if (defeats := _defeats(results, standing)).empty:
-        return
-    several = standing.own(results.analysis.summary).groupby(results.cell).ngroups > 1
-    pairs = [
-        f"{row['loser']} loses to {row['winner']}" + f" with {results.variant_title(row)}" * several
-        for _, row in defeats.iterrows()
-    ]
-    yield f"In the tables below, {listing(pairs, 2)}. {_why_both(several)}"
-
-
-def _why_both(several_variants: bool) -> str:
-    how = ", each in the variant that suits it" * several_variants
-    return f"That judges one pair alone; this advice weighs all methods at once{how}, and so can differ."
-
-
-def _table(results: StudyResults, every: list[Standing], cards: list[Card]) -> Table:
-    rows, marked = [], False
-    for standing, card in zip(every, cards, strict=True):
-        advice, measure = standing.advice, standing.measure
-        losers = set(_defeats(results, standing)["loser"]) if card.method else set()
-        rivals = [rival + "†" * (rival in losers) for rival in _rivals(standing)]
-        marked |= any(rival in losers for rival in _rivals(standing))
-        lost = rounded_up(advice["most_lost"]) if math.isfinite(advice["most_lost"]) else NO_VALUE
-        rows.append(
-            {
-                "Dataset": Cell(card.title + " ⚠" * bool(card.cautions), "name", dataset=card.dataset),
-                "Use": Cell(card.method, "name best", card.method) if card.method else Cell(NO_VALUE),
-                "How sure": card.standing,
-                "How": Cell(card.manner),
-                "Measure": Cell(measure.short),
-                "Score": Cell(measure.text(advice["score"]), "number", value=advice["score"]),
-                "Most you lose": Cell(lost, "number", value=advice["most_lost"]),
-                "May be as good": Cell(", ".join(rivals), "prose"),
-            }
-        )
-    titles = [title for title in rows[0] if any(row[title].text for row in rows)]
-    header = [Cell(title, "number" * ("number" in rows[0][title].style)) for title in titles]
-    shown = {card.standing.text for card in cards}
+    columns: dict[str, show.Column] = {
+        "Dataset": lambda row: Cell(row.own.title + " ⚠" * bool(row.card.cautions), "name", dataset=row.own.dataset),
+        "Use": lambda row: Cell(row.own.method, "name best", row.own.method) if row.own.method else Cell(NO_VALUE),
+        "How sure": lambda row: row.card.standing,
+        "How": lambda row: Cell(row.own.manner),
+        "Measure": lambda row: Cell(row.own.measure.short),
+        "Score": score,
+        "Most you lose": show.figure("lost", lambda lost: rounded_up(lost) if math.isfinite(lost) else NO_VALUE),
+        "May be as good": lambda row: Cell(", ".join(row.own.leads_over(row.own.method)), "prose"),
+    }
+    shown = {decision.standing for decision in decisions}
     notes = [f"{text}: {meaning}." for text, meaning in STANDINGS.items() if text in shown]
     notes.append("Most you lose: against the truly best method, with 95% confidence.")
-    if marked:
-        several = results.analysis.summary.groupby(results.cell).ngroups > len(every)
-        notes.append(f"† loses to another method in the tables below. {_why_both(several)}")
-    return Table("Which method to use", header, [[row[title] for title in titles] for row in rows], " ".join(notes))
+    rows = pd.DataFrame({"own": decisions, "card": cards, "lost": [decision.most_lost for decision in decisions]})
+    return show.table("Which method to use", rows, columns, " ".join(notes))
+
+
+def comparison(results: StudyResults, charts: list[Block], figures: list[Figure]) -> Iterator[Block]:
+    if charts:
+        yield Text("Tap a figure to enlarge it, and again to shrink it. Wide tables scroll sideways.", "note tap")
+        yield from charts
+        yield Section("These figures as a table", [_differences(results)], folded=True)
+    elif any(len(each.means) > 1 for each in results.analysis.decisions):
+        yield _differences(results)
+    curves = show.by_dataset([figure for figure in figures if figure.kind in CURVES])
+    yield Section("How good are the predicted classes and chances?", curves)
+
+
+def _differences(results: StudyResults) -> Table:
+    rows = pd.concat(
+        each.methods.assign(dataset=each.dataset, title=each.title, measure=each.measure.short)
+        for each in results.analysis.decisions
+        if len(each.methods)
+    )
+
+    def as_gap(gap: float) -> str:
+        return number(gap, 2, signed=True)
+
+    columns = {
+        "Dataset": lambda row: replace(show.words("title", "name")(row), dataset=row.dataset),
+        "Method": show.method(),
+        "Measure": show.words("measure"),
+        "Score": show.figure("score"),
+        "From the best": show.figure("difference", as_gap),
+        "Interval": show.interval(as_gap),
+        "May be best": lambda row: Cell("yes" if row.may_be_best else "no"),
+        results.cost[1]: show.figure("cost"),
+    }
+    note = "The intervals are those of the verdicts."
+    return show.table("Differences from the best, and costs", rows, columns, note)

@@ -7,10 +7,23 @@ from typing import Any
 
 import pandas as pd
 
-from fairtrial.report.figure import Figure
-from fairtrial.wording import NO_VALUE, number
+from fairtrial.wording import NO_VALUE, count, number
 
+MOST_OPEN_ROWS = 12
 MOST_OPEN_DATASETS = 2  # with more, each is folded away
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A drawn figure. All fields are JSON values, so that one job can draw and another can write the page."""
+
+    path: str  # the PNG, from the study's folder
+    caption: str  # plain text
+    dataset: str | None  # None for a figure of the whole study
+    variant: str | None  # an architecture, or preprocessing "off" or "on"
+    kind: str  # docs/figures.md lists the kinds
+    method: str | None
+    prominent: bool  # False: the page folds it away
 
 
 @dataclass(frozen=True)
@@ -189,3 +202,8 @@ def by_dataset(figures: list[Figure]) -> list[Block]:
 
 def folded_gallery(title: str, figures: list[Figure]) -> list[Block]:
     return [Section(title, [Gallery(figures)], folded=True, aside=str(len(figures)))] if figures else []
+
+
+def folded_if_long(table: Table, title: str) -> Block:
+    rows = len(table.rows)
+    return table if rows <= MOST_OPEN_ROWS else Section(title, [table], folded=True, aside=count(rows, "row"))

@@ -1,34 +1,38 @@
-"""The page's section on each dataset."""
+"""The page's sections on each dataset, and on what tuning bought."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.results import StudyResults
-from fairtrial.analysis.study import Analysis
-from fairtrial.report.figure import Figure
+from fairtrial.analysis.audit import OF_TUNING
+from fairtrial.analysis.results import StudyResults, best_setting, rows_like
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Text
-from fairtrial.report.page.cells import is_small, rows_like, setting_words
-from fairtrial.report.page.verdicts import cell_blocks
-from fairtrial.report.standings import winning_settings
+from fairtrial.report.page.blocks import Block, Bullets, Cell, Figure, Section, Text
+from fairtrial.report.page.leaderboard import cell_blocks
+from fairtrial.report.presenter import Presenter
+from fairtrial.report.sentences import is_small, with_dataset
 from fairtrial.stats.metrics import Measure
 from fairtrial.wording import capital, count, listing
 
 MOST_SIZES = 10  # columns of the table of what tuning buys
+UNITS = {"draws": "draw", "seconds": "CPU second"}
+MOST_OPEN = 8  # rows or sentences
 
 
-def dataset_sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
+def dataset_sections(presenter: Presenter, figures: list[Figure]) -> list[Block]:
+    results = presenter.results
+    analysis = results.analysis
     sections: list[Block] = []
     for _, facts in analysis.audit.iterrows():
         name = facts["dataset"]
         own = [figure for figure in figures if figure.dataset == name]
-        blocks = list(_description(results, facts))
+        blocks = list(_description(presenter, facts))
         for _, summary in rows_like(analysis.summary, facts, ["dataset"]).groupby(results.cell):
             title = capital(results.variant_title(summary.iloc[0]))
-            blocks.append(Section(title, list(_variant(results, analysis, summary, own))))
+            blocks.append(Section(title, list(_variant(presenter, summary, own))))
         blocks.append(Section("The data", show.galleries(figure for figure in own if figure.variant is None)))
         size = f"{facts['task']}, {count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
         folded = len(analysis.audit) > show.MOST_OPEN_DATASETS
@@ -36,27 +40,24 @@ def dataset_sections(results: StudyResults, analysis: Analysis, figures: list[Fi
     return sections
 
 
-def _description(results: StudyResults, facts: pd.Series) -> Iterator[Block]:
-    dataset = results.dataset(facts["dataset"])
+def _description(presenter: Presenter, facts: pd.Series) -> Iterator[Block]:
+    name, results = facts["dataset"], presenter.results
     sizes = [f"{facts[f'{part}_rows']:,.0f} {part}" for part in ("training", "validation", "test")]
     splits = "All trials share one split, with" if facts["fixed_split"] else "A split has about"
-    yield Text(f"{results.presenter().describe_target(dataset)} {splits} {listing(sizes)} rows.")
-    left_out = [f"Column '{column}' is left out: {reason.rstrip('.')}." for column, reason in dataset.left_out.items()]
-    left_out = [sentence for sentence in left_out if not any(note.startswith(sentence) for note in dataset.notes)]
-    framed = any(method.input == "frame" for method in results.study.methods.values())
-    dates = ["Methods with “input: frame” get the dates all the same."] * (framed and bool(dataset.date_names))
-    if notes := [*dataset.notes, *left_out, *dates]:
+    yield Text(f"{presenter.describe_target(results.dataset(name))} {splits} {listing(sizes)} rows.")
+    if notes := [
+        found.finding for found in results.analysis.findings if (found.dataset, found.kind) == (name, "reading")
+    ]:
         yield Section("How the data was read", [Bullets(notes)], folded=len(notes) > 6)
 
 
-def _variant(
-    results: StudyResults, analysis: Analysis, summary: pd.DataFrame, figures: list[Figure]
-) -> Iterator[Block]:
+def _variant(presenter: Presenter, summary: pd.DataFrame, figures: list[Figure]) -> Iterator[Block]:
+    results = presenter.results
     first, cell = summary.iloc[0], results.cell
-    if not is_small(results, analysis):  # else the leaderboard has them
-        yield from cell_blocks(results, analysis, summary)
+    if not is_small(results):  # else the leaderboard has them
+        yield from cell_blocks(presenter, summary)
     yield from show.galleries(figure for figure in figures if figure.variant == first[cell[-1]])
-    yield from results.presenter().variant_blocks(summary)
+    yield from presenter.variant_blocks(summary)
 
 
 def settings_section(results: StudyResults, first: pd.Series, own: dict[str, show.Column], note: str = "") -> Section:
@@ -68,7 +69,9 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
     if "draw" in settings:
         settings = settings.sort_values(["method", "draw"])
         tuning = tuning[~tuning["method"].isin(settings.dropna(subset="draw")["method"])]
-    winners = winning_settings(rows_like(results.runs, first, results.cell))
+    methods = rows_like(results.runs, first, results.cell).groupby("method")
+    best = {name: best_setting(runs, ["setting"]) for name, runs in methods if runs["setting"].nunique() > 1}
+    winners = {name: runs["setting"].iloc[0] for name, runs in best.items() if runs is not None}
 
     def wins(row: Any) -> bool:
         return winners.get(row.method) == row.setting
@@ -98,3 +101,59 @@ def _tuning(tuning: pd.DataFrame, measure: Measure) -> Iterator[Block]:
     caption = f"Expected {measure.label}, by the number of settings tried"
     note = "Validation data picks among that many settings, drawn at random from the grid."
     yield show.Table(caption, [Cell("Method"), *(Cell(str(size), "number") for size in tried)], rows, note)
+
+
+def setting_words(setting: str) -> str:
+    """With room for a line to break between the params."""
+    return re.sub(r",(?=\S)", ", ", setting)
+
+
+def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure]) -> Iterator[Block]:
+    analysis = results.analysis
+    if (analysis.search_curves["draws"] > 1).any():
+        changes = verdict_changes(analysis.search_verdicts, results.cell)
+        yield Text(_lead(results, changes))
+        yield from show.by_dataset([figure for figure in figures if figure.kind == "search"])
+        if len(changes):
+            columns = {
+                "Dataset": lambda row: Cell(results.cell_title(pd.Series(row._asdict())), "name", dataset=row.dataset),
+                "A": show.method("a"),
+                "against B": show.method("b"),
+                "At equal": show.words("by"),
+                "A is": show.words("history", "setting"),
+            }
+            note = "Each budget is tested by itself, so a verdict that comes and goes may be chance."
+            table = show.table("Verdicts that change with the budget", changes, columns, note)
+            yield Section("Each verdict that changes", [table], folded=True, aside=str(len(changes)))
+    yield from show.folded_gallery("The score against the number of a grid's settings that were tried", of_grids)
+    if sentences := [with_dataset(found) for found in analysis.findings if found.kind in OF_TUNING]:
+        folded = len(sentences) > MOST_OPEN
+        yield Section("Where could the tuning be better?", [Bullets(sentences)], folded, str(len(sentences)) * folded)
+
+
+def verdict_changes(verdicts: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
+    """A row for each pair and kind of budget whose verdict is not the same throughout."""
+    keys, rows = [*cell, "a", "b", "by"], []
+    for names, own in verdicts.sort_values("budget").groupby(keys):
+        if len(turns := own[own["verdict"] != own["verdict"].shift()]) > 1:
+            steps = (
+                f"{row.verdict} from {row.budget:,g} {UNITS[row.by]}{'s' * (row.budget != 1)}"
+                for row in turns.itertuples()
+            )
+            rows.append((*names, "; ".join(steps), {"better", "worse"} <= set(turns["verdict"])))
+    return pd.DataFrame(rows, columns=[*keys, "history", "reverses"])
+
+
+def _lead(results: StudyResults, changes: pd.DataFrame) -> str:
+    pair = [*results.cell, "a", "b"]
+    opening = "Each method with a search space tried its default, and then random settings."
+    if not (pairs := len(results.analysis.search_verdicts.drop_duplicates(pair))):
+        return opening
+    if changes.empty:
+        return f"{opening} No verdict would have been different at any of the smaller budgets that were tested."
+    changed, reversed_ = (len(rows.drop_duplicates(pair)) for rows in (changes, changes[changes["reverses"]]))
+    turned = f"{reversed_} of them" if reversed_ else "none of them"
+    return (
+        f"{opening} Of {count(pairs, 'verdict')}, {changed} would have been different with a smaller budget; "
+        f"{turned} would have named the other method as the better."
+    )

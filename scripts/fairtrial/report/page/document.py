@@ -7,24 +7,19 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from fairtrial.analysis.results import StudyResults
-from fairtrial.analysis.study import Analysis
 from fairtrial.files import write_text
-from fairtrial.report.figure import Figure
-from fairtrial.report.figures.overview import overview_plates
-from fairtrial.report.latex.document import write_latex
+from fairtrial.report.overview import overview_plates
 from fairtrial.report.page import records
-from fairtrial.report.page.answer import answer
-from fairtrial.report.page.blocks import Block, Section, Table, Text, galleries
-from fairtrial.report.page.comparison import CURVES, comparison
-from fairtrial.report.page.datasets import dataset_sections
+from fairtrial.report.page.answer import CURVES, answer, comparison
+from fairtrial.report.page.blocks import Block, Figure, Section, Table, Text, galleries
+from fairtrial.report.page.datasets import dataset_sections, tuning
 from fairtrial.report.page.downloads import embedded, table_files
-from fairtrial.report.page.headline import advice, headline
 from fairtrial.report.page.leaderboard import leaderboard
-from fairtrial.report.page.methods import methods_paragraph
+from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.page.terms import Glossary
-from fairtrial.report.page.tuning import tuning
+from fairtrial.report.paper import write_latex
 from fairtrial.report.plots.plate import save_plates
+from fairtrial.report.presenter import Presenter
 from fairtrial.report.style import method_colours
 from fairtrial.wording import count
 
@@ -33,22 +28,27 @@ MARKUP_OF_A_FIGURE = 600  # bytes, beyond those of a link to it
 PRINTED_NAME, PRINTED_PROSE, PADDING = 21, 15, 2  # letters of a column on paper, as print.css has them
 
 
-def write_page(results: StudyResults, figures: list[Figure]) -> tuple[list[Path], list[str]]:
-    """`figures` are the datasets'. Returns every file made, and the headline for the terminal."""
-    analysis = results.analysis
-    overview, files = save_plates(results, None, overview_plates(results, analysis))
-    files += write_latex(results, analysis)
-    page = write_text(results.folder / "report.html", page_html(results, analysis, [*overview, *figures]))
-    findings, cautions = headline(results, analysis)
-    return [page, *files], [*advice(results, analysis), *findings, *cautions]
+def draw_dataset(presenter: Presenter, dataset: str) -> tuple[list[Figure], list[Path]]:
+    """One dataset's figures, and every file made."""
+    results = presenter.results
+    figures, files = save_plates(results, dataset, presenter.dataset_plates(dataset) if results.study.figures else [])
+    return figures, files + presenter.write_dataset_latex(dataset)
 
 
-def page_html(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> str:
-    glossary = Glossary(results)
-    first_screen = answer(results, glossary)
+def write_page(presenter: Presenter, figures: list[Figure]) -> list[Path]:
+    """`figures` are the datasets'. Returns every file made."""
+    overview, files = save_plates(presenter.results, None, overview_plates(presenter))
+    page = write_text(presenter.results.folder / "report.html", page_html(presenter, [*overview, *figures]))
+    return [page, *files, *write_latex(presenter)]
+
+
+def page_html(presenter: Presenter, figures: list[Figure]) -> str:
+    results = presenter.results
+    glossary = Glossary(presenter)
+    first_screen = answer(presenter, glossary)
     sections = [
         replace(section, blocks=glossary.explained(section.blocks))
-        for section in _sections(results, analysis, figures)
+        for section in _sections(presenter, figures)
         if _has_content(section)
     ]
     sizes = [
@@ -118,7 +118,8 @@ def _letters(table: Table) -> int:
     return total
 
 
-def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Section]:
+def _sections(presenter: Presenter, figures: list[Figure]) -> list[Section]:
+    results = presenter.results
     overview = [figure for figure in figures if figure.dataset is None]
 
     def take(*kinds: str) -> list[Figure]:
@@ -127,23 +128,22 @@ def _sections(results: StudyResults, analysis: Analysis, figures: list[Figure]) 
         overview[:] = [figure for figure in overview if figure.kind not in kinds]
         return taken
 
-    presenter = results.presenter()
     of_kind = presenter.sections(lambda *kinds: galleries(take(*kinds)))
     charts, of_grids = galleries(take("differences", "cost")), take("tuning")
     others = [figure for figure in figures if figure.kind not in (*CURVES, "search")]
     paragraph: list[Block] = [
         Text("To paste into a paper:", "note"),
-        Text(methods_paragraph(results, analysis), "quote"),
+        Text(methods_paragraph(presenter), "quote"),
     ]
     return [
         Section("How do the methods compare?", list(comparison(results, charts, figures)), label="Comparison"),
         *(section for section in of_kind if section.leads),
         Section("What did tuning buy?", list(tuning(results, of_grids, figures)), label="Tuning"),
-        Section("Leaderboard", leaderboard(results, analysis, overview)),
-        Section("Datasets", dataset_sections(results, analysis, others)),
+        Section("Leaderboard", leaderboard(presenter, overview)),
+        Section("Datasets", dataset_sections(presenter, others)),
         *(section for section in of_kind if not section.leads),
-        Section("Failures", [*records.failures(results, analysis), *presenter.silent_failures()]),
-        Section("Audit", records.audit(results, analysis)),
+        Section("Failures", [*records.failures(results), *presenter.silent_failures()]),
+        Section("Audit", records.audit(results)),
         Section("Methods", paragraph),
         Section("Provenance", records.provenance(results)),
     ]

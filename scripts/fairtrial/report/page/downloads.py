@@ -14,10 +14,8 @@ import pandas as pd
 from PIL import Image
 
 from fairtrial.analysis.tables import as_text
-from fairtrial.report.figure import Figure
-from fairtrial.report.latex.booktabs import booktabs
-from fairtrial.report.latex.text import escape
-from fairtrial.report.page.blocks import Cell, Table
+from fairtrial.report.page.blocks import Cell, Figure, Table
+from fairtrial.report.typesetting import booktabs, escape
 from fairtrial.wording import NO_VALUE
 
 PIXELS_PER_INCH = 96  # so that text has one size in all figures

@@ -1,37 +1,54 @@
-"""The page's leaderboard: who is ahead, across datasets."""
+"""The page's leaderboard: the scores and verdicts of each dataset and variant, and who is ahead across datasets."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
-from fairtrial.analysis.rank_wording import elo_sentence, may_be_best_sentence, ranks_differ_sentence
-from fairtrial.analysis.results import RankedBy, StudyResults
-from fairtrial.analysis.study import Analysis
-from fairtrial.report.figure import Figure
+from fairtrial.analysis.decision import OPPOSITE, with_adjusted_interval
+from fairtrial.analysis.results import RankedBy, StudyResults, best_first, rows_like
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, Text
-from fairtrial.report.page.cells import is_small, margin_words
-from fairtrial.report.page.headline import leaders
-from fairtrial.report.page.verdicts import MOST_PAIRS, cell_blocks
+from fairtrial.report.page.blocks import Block, Cell, Figure, Section, Table, Text
+from fairtrial.report.plots.search import SYMBOLS
+from fairtrial.report.presenter import Presenter
+from fairtrial.report.sentences import (
+    elo_sentence,
+    is_small,
+    leaders,
+    margin_words,
+    may_be_best_sentence,
+    ranks_differ_sentence,
+)
 from fairtrial.stats.comparisons import datasets_needed, p_value
 from fairtrial.stats.metrics import Measure
-from fairtrial.wording import NO_VALUE, chance, count, percent
+from fairtrial.wording import (
+    NO_VALUE,
+    capital,
+    chance,
+    count,
+    number,
+    percent,
+)
+
+MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
 
 
-def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]) -> list[Block]:
-    small = is_small(results, analysis)
-    blocks: list[Block] = [Bullets(list(leaders(results, analysis)))]
+def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
+    results = presenter.results
+    analysis = results.analysis
+    small = is_small(results)
+    blocks: list[Block] = list(map(Text, leaders(results)))
     blocks += show.galleries(figure for figure in figures if figure.kind == "leaderboard")
     others = [figure for figure in figures if figure.kind != "leaderboard"]
     if len(analysis.verdicts):
-        blocks.append(Text(_key(results, analysis), "note"))
+        blocks.append(Text(_key(results), "note"))
     if small:
         for _, summary in analysis.summary.groupby(results.cell):
-            first, content = summary.iloc[0], cell_blocks(results, analysis, summary)
+            first, content = summary.iloc[0], cell_blocks(presenter, summary)
             blocks.append(Section(results.cell_title(first), content, dataset=first["dataset"]))
     for ranked in analysis.rankings:
-        if fairer := results.presenter().fairer_than(ranked):
+        if fairer := presenter.fairer_than(ranked):
             blocks.append(replace(fairer[1], folded=small))
         datasets = ranked.rows["dataset"].nunique()
         if small and datasets == 1:
@@ -39,7 +56,7 @@ def leaderboard(results: StudyResults, analysis: Analysis, figures: list[Figure]
         diagram = [figure for figure in others if _is_diagram_of(figure, ranked)]
         others = [figure for figure in others if figure not in diagram]
         title = ranked.title if ranked.labels else f"By {ranked.title.lower()}"
-        content = list(_ranking(results, analysis, ranked, diagram))
+        content = list(_ranking(results, ranked, diagram))
         blocks.append(Section(title, content, folded=small or bool(ranked.caveat), aside=count(datasets, "dataset")))
     blocks += show.folded_gallery("More figures", others)
     if len(results.datasets) > 1:
@@ -55,8 +72,8 @@ def _is_diagram_of(figure: Figure, ranked: RankedBy) -> bool:
     ) and f"_{part or ranked.measure.name}" in figure.path
 
 
-def _key(results: StudyResults, analysis: Analysis) -> str:
-    size = margin_words(results, analysis)
+def _key(results: StudyResults) -> str:
+    size = margin_words(results)
     return (
         f"On one dataset, two methods are equivalent if the interval of their difference lies within ±{size}. "
         "Otherwise one is better if Holm's adjusted p is below 0.05. Anything else is undecided, "
@@ -64,7 +81,8 @@ def _key(results: StudyResults, analysis: Analysis) -> str:
     )
 
 
-def _ranking(results: StudyResults, analysis: Analysis, ranked: RankedBy, diagram: list[Figure]) -> Iterator[Block]:
+def _ranking(results: StudyResults, ranked: RankedBy, diagram: list[Figure]) -> Iterator[Block]:
+    analysis = results.analysis
     ranks, tests, pairs, wins = map(
         ranked.own, (analysis.ranks, analysis.rank_tests, analysis.rank_pairs, analysis.wins)
     )
@@ -91,6 +109,7 @@ def mean_ranks_table(ranks: pd.DataFrame, last: str, cause: str) -> Table:
         "Mean rank": show.figure("mean_rank", "{:.2f}".format),
         "95% interval": show.interval("{:.1f}".format),
         "May be best": lambda row: Cell("yes" if row.may_be_best else "no"),
+        "Led by": show.words("beaten_by"),
         "Elo": show.figure("elo", lambda elo: "" if pd.isna(elo) else f"{elo:.0f}"),
         "Win rate": show.figure("win_rate", percent),
         "Not ok": show.faults(),
@@ -159,3 +178,84 @@ def grid_table(
         rows.append(cells)
     header = [Cell("Dataset"), *(Cell(method, "number", method) for method in methods)]
     return Table(caption, header, rows, note, "grid")
+
+
+def cell_blocks(presenter: Presenter, summary: pd.DataFrame) -> list[Block]:
+    """The scores and the verdicts of one dataset and variant."""
+    results = presenter.results
+    summary = best_first(results, summary)
+    verdicts = rows_like(results.analysis.verdicts, summary.iloc[0], results.cell)
+    blocks: list[Block] = [_scores(presenter, summary)]
+    if len(verdicts) > MOST_PAIRS:
+        details = Section(
+            "Each pair, with its interval", [_verdicts(results, verdicts)], folded=True, aside=str(len(verdicts))
+        )
+        decided = (verdicts["verdict"] != "undecided").any()
+        blocks += [
+            _verdict_matrix(summary["method"].tolist(), verdicts) if decided else _all_undecided(verdicts),
+            details,
+        ]
+    elif len(verdicts):
+        blocks.append(_verdicts(results, verdicts))
+    return blocks
+
+
+def _scores(presenter: Presenter, summary: pd.DataFrame) -> Table:
+    results = presenter.results
+    measure = results.measure_of(summary)
+    as_score = measure.text
+    columns = {
+        "Method": show.method(),
+        "Mean": show.figure("mean", as_score),
+        "SD": show.figure("sd", as_score),
+        "Median": show.figure("median", as_score),
+        "Not ok": show.faults(),
+        "Seconds": show.figure("seconds", partial(number, digits=2)),
+    }
+    own_columns, notes = presenter.score_columns(summary)
+    for row in summary[summary["unscored"] > 0].itertuples():
+        rest = f" (the rest average {as_score(row.survivors_mean)})" if row.unscored < row.trials else ""
+        notes.append(f"{row.method} has no score in {row.unscored} of {count(row.trials, 'trial')}{rest}.")
+    direction = "higher" if measure.higher_is_better else "lower"
+    caption = f"{capital(measure.label)} over {count(summary['trials'].iloc[0], 'trial')}; {direction} is better"
+    return show.table(caption, summary, columns | own_columns, " ".join(notes))
+
+
+def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
+    as_gap = partial(results.measure_of(verdicts).text, signed=True)
+    columns = {
+        "A": show.method("a"),
+        "is": show.verdict(),
+        "against B": show.method("b"),
+        "A − B": show.figure("difference", as_gap),
+        "Interval": show.interval(as_gap),
+        "p (Holm)": show.figure("p_holm", p_value),
+        "Not ok": show.faults(),
+        "Note": show.words("note", "prose"),
+    }
+    shown = with_adjusted_interval(verdicts)
+    note = (
+        "The 95% interval." if len(verdicts) == 1 else "Intervals are wider than 95%: like p, they allow for the pairs."
+    )
+    return show.table("Verdicts", shown, columns, note)
+
+
+def _all_undecided(verdicts: pd.DataFrame) -> Text:
+    text = f"All {len(verdicts)} pairs are undecided."
+    if len(sizes := verdicts["detectable"].dropna()):
+        text += f" These data could typically have shown a difference of {number(sizes.median(), 2)} or more."
+    if (verdicts["family"] == "all").all():
+        text += " Testing only against the baseline (“comparisons: baseline”) gives each test more power."
+    return Text(text)
+
+
+def _verdict_matrix(methods: list[str], verdicts: pd.DataFrame) -> Table:
+    outcomes = {(row.a, row.b): row.verdict for row in verdicts.itertuples()}
+    outcomes |= {(b, a): OPPOSITE[outcome] for (a, b), outcome in outcomes.items()}
+
+    def cell(a: str, b: str) -> Cell:
+        outcome = outcomes.get((a, b))
+        return Cell(SYMBOLS[outcome], outcome, hint=f"{a} against {b}: {outcome}") if outcome else Cell("")
+
+    key = ", ".join(f"{symbol} {outcome}" for outcome, symbol in SYMBOLS.items())
+    return show.matrix("Verdicts: each row against each column", methods, cell, f"{key}.")

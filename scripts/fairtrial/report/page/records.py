@@ -1,24 +1,37 @@
-"""The page's closing sections: failures, the audit, and provenance."""
+"""The page's closing sections: failures, the audit, a paragraph for a paper's methods, and provenance."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+
+import pandas as pd
 import yaml
 
 from fairtrial import __version__
+from fairtrial.analysis.audit import OF_TUNING
 from fairtrial.analysis.design import limits_of_design
-from fairtrial.analysis.results import StudyResults
-from fairtrial.analysis.study import Analysis
+from fairtrial.analysis.results import STATUS_WORDS, StudyResults
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.config.schema import DatasetEntry, Method
+from fairtrial.config.study import Study
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
-from fairtrial.report.page.cautions import OF_TUNING
-from fairtrial.report.plots.plate import STATUS_WORDS
-from fairtrial.wording import count, listing, percent
+from fairtrial.report.presenter import Presenter
+from fairtrial.report.sentences import margin_words, with_dataset
+from fairtrial.tables.dataset import Dataset
+from fairtrial.wording import capital, count, listing, percent
 
 MOST_CAUSES = 20
 LONGEST_MESSAGE = 4000
+ROW_TEST = "a t-test whose variance is estimated from the test predictions, with a part due to rows and one due to fits"
+CLAIMS = {
+    ("random", "folds"): "With resampling, a verdict concerns the methods when trained on as many rows of this source.",
+    ("fixed", "time"): "With fixed test rows, a verdict concerns the models fitted to these training rows.",
+}
 
 
-def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
+def failures(results: StudyResults) -> list[Block]:
     blocks: list[Block] = [Text(sentence) for sentence in results.files.absences()]
-    runs = analysis.failures
+    runs = results.analysis.failures
     if not len(runs):
         return [*blocks, Text("Every run ended ok.")]
     blocks.append(
@@ -41,9 +54,10 @@ def failures(results: StudyResults, analysis: Analysis) -> list[Block]:
     return blocks
 
 
-def audit(results: StudyResults, analysis: Analysis) -> list[Block]:
-    found = analysis.audit_findings[~analysis.audit_findings["kind"].isin(OF_TUNING)]
-    findings = [f"{row.dataset}: {row.finding}" for row in found.itertuples()]
+def audit(results: StudyResults) -> list[Block]:
+    analysis = results.analysis
+    elsewhere = [*OF_TUNING, "reading"]  # under Tuning and Datasets
+    findings = [with_dataset(found) for found in analysis.findings if found.dataset and found.kind not in elsewhere]
     checks = "Each dataset was checked for copied rows, for columns that give the target away or that code subjects, "
     checks += "and for dates that the split ignores."
     columns = {
@@ -98,3 +112,116 @@ def _resolved(results: StudyResults) -> dict[str, object]:
         | settings
         | study.model_dump(mode="json", include={"datasets", "methods"}, exclude_defaults=True)
     )
+
+
+def methods_paragraph(presenter: Presenter) -> str:
+    results = presenter.results
+    study = results.study
+    methods = listing((_method(name, study.methods[name]) for name in results.methods), most=len(study.methods))
+    verb = "compared" if len(study.methods) > 1 else "evaluated"
+    datasets = f"{count(len(results.datasets), 'dataset')} ({listing(results.datasets, most=len(results.datasets))})"
+    opening = f"We {verb} {methods} on {datasets}, using fairtrial {__version__} with seed {results.seed}."
+    protocol = presenter.protocol()
+    return " ".join([opening, *_search(study), *_splits(results), *protocol, *_statistics(results)])
+
+
+def _method(name: str, method: Method) -> str:
+    values = [f"{key} = {value}" for key, value in sorted(method.params.items())]
+    values += [f"{key} in {{{', '.join(map(str, axis))}}}" for key, axis in sorted(method.grid.items())]
+    values += [
+        f"{key} in {{{', '.join(map(str, axis))}}}" if isinstance(axis, list) else f"{key} from {axis}"
+        for key, axis in sorted(method.ranges.items())
+    ]
+    values += [f"without {listing(method.drop)}"] * bool(method.drop)
+    return f"{name} ({'; '.join(values)})" if values else name
+
+
+def _search(study: Study) -> Iterator[str]:
+    by_size = defaultdict(list)
+    for name in sorted(name for name, method in study.methods.items() if method.ranges):
+        by_size[len(study.settings(name))].append(name)
+    if by_size:
+        sizes = "; ".join(f"{count(size, 'setting')} for {listing(own, len(own))}" for size, own in by_size.items())
+        yield (
+            f"Ranges were explored by random search ({sizes}): the default first, and then draws from seed "
+            f"{study.search.seed or 0}, the same in every trial."
+        )
+
+
+def _splits(results: StudyResults) -> Iterator[str]:
+    analysis = results.analysis
+    split = results.study.split
+    if any(found.kind == "sample" for found in results.analysis.findings):
+        yield f"Datasets of more than {split.max_rows:,} rows were cut to a random sample of that size."
+    designs = defaultdict(list)
+    for entry in results.study.datasets:
+        trials = sorted(set(analysis.summary.loc[analysis.summary["dataset"] == entry.name, "trials"]))
+        designs[_split_words(split, entry, results.dataset(str(entry.name)), trials)].append(str(entry.name))
+    for words, names in designs.items():
+        yield f"Each dataset {words}." if len(designs) == 1 else f"For {listing(names, len(names))}, the data {words}."
+    yield "All methods had the same splits."
+    together = ["copied rows"] * (split.keep_duplicates_together and split.shuffle)
+    together += ["rows of one group"] * any(entry.group for entry in results.study.datasets)
+    if together and not all(entry.time for entry in results.study.datasets):
+        unless = " that was drawn at random" * any(
+            entry.time or entry.fold or entry.test for entry in results.study.datasets
+        )
+        yield f"{capital(listing(together))} stayed on one side of each split{unless}."
+
+
+def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, numbers: list[int]) -> str:
+    trials = count(numbers[0], "trial") if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]} trials"
+    stratified = ", stratified by class" * (split.stratify and split.shuffle and dataset.task == "classification")
+    if entry.time:
+        gap = f", less a gap of {entry.gap}" if entry.gap else ""
+        windows = f"{count(numbers[0], 'window')} that cover the later half of the rows"
+        past = f"each with its past{gap} for training, and the latest fifth of that for validation"
+        return f"was ordered by '{entry.time}' and tested in {windows}, {past}"
+    if entry.test:
+        return f"was tested on a separate file in {trials}, with a fifth of the other rows for validation{stratified}"
+    if entry.fold or split.folds:
+        folds = f"the {numbers[0]} folds of '{entry.fold}'" if entry.fold else f"{split.folds} folds in {trials}"
+        return f"was cross-validated on {folds}, with a quarter of the other rows for validation{stratified}"
+    shares = f"the shares {'/'.join(f'{100 * fraction:.3g}' for fraction in split.fractions)}"
+    shares = "the counts that its file gives" if split.file_counts and dataset.counts else shares
+    parts = f"into training, validation and test rows by {shares}"
+    if split.shuffle:
+        return f"was split at random {parts}{stratified}, in each of {trials}"
+    return f"was split once, in its own order, {parts}, and that split served {trials}"
+
+
+def _statistics(results: StudyResults) -> Iterator[str]:
+    analysis = results.analysis
+    study = results.study
+    if analysis.verdicts["p"].notna().any():
+        pairs = "all pairs of methods were compared"
+        if study.comparisons == "baseline":
+            pairs = f"each method was compared with {study.baseline} (any further pair was adjusted for all pairs)"
+        by_rows = study.verdict_test == "rows"
+        test = ROW_TEST if by_rows else _corrected_t(analysis.audit["fixed_split"])
+        yield (
+            f"On each dataset, {pairs} by {test}, with Holm's adjustment at the 5% level. Two methods were called "
+            f"equivalent if the adjusted interval of their difference lay within "
+            f"±{margin_words(results)}."
+        )
+        if by_rows:
+            yield from (CLAIMS[design] for design in CLAIMS if analysis.audit["design"].isin(design).any())
+    if analysis.rank_tests["friedman_p"].notna().any():
+        yield (
+            f"Across datasets, {results.pooling}, we used mean ranks, the Friedman test with Iman and Davenport's "
+            "correction, Wilcoxon signed-rank tests with Holm's adjustment (Demšar 2006), and the Bayesian "
+            "signed-rank test (Benavoli et al. 2017)."
+        )
+    if len(analysis.failures):
+        sentence = f"{count(len(analysis.failures), 'run')} failed, diverged or timed out"
+        if analysis.summary["unscored"].any():
+            sentence += "; a method with an unscored trial got no verdict on that dataset, and was ranked last there"
+        yield f"In all, {sentence}."
+        if (analysis.scores["score"].notna() & (analysis.scores["status"] == "diverged")).any():
+            yield "A run that diverged counted with its best earlier errors."
+
+
+def _corrected_t(fixed: pd.Series) -> str:
+    test = "the corrected resampled t-test (Nadeau and Bengio 2003)"
+    plain = "a paired t-test, which speaks of the fixed split only"
+    return plain if fixed.all() else f"{test} or, where all trials shared a split, {plain}" if fixed.any() else test

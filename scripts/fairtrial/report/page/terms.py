@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from fairtrial.analysis.results import StudyResults
 from fairtrial.report.page.blocks import Block, Bullets, Cards, Gallery, Picks, Section, Table, Terms, Text
+from fairtrial.report.presenter import Presenter
 
 SHARED = {
     "trial": "one repeat of the whole experiment, in which every method gets the same rows",
@@ -33,8 +33,8 @@ SHARED = {
 
 
 class Glossary:
-    def __init__(self, results: StudyResults) -> None:
-        known = SHARED | results.presenter().terms()
+    def __init__(self, presenter: Presenter) -> None:
+        results, known = presenter.results, SHARED | presenter.terms()
         built_in = results.study.built_ins
         self._meanings = {term: meaning for term, meaning in known.items() if term not in built_in}
         for name, method in results.study.methods.items():

@@ -3,11 +3,11 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from fairtrial.analysis.decision import Decision
 from fairtrial.report.plots.axes import finite, fit_scale, label_points, spans_decades, worst_shown
 from fairtrial.report.plots.plate import Frame, Sheet
 from fairtrial.report.plots.rows import Rows, rows_sheet
 from fairtrial.report.plots.text import label, labels
-from fairtrial.report.standings import Standing
 from fairtrial.report.style import GRID, INK, MUTED, MethodStyle
 
 AROUND, ROW, LOWEST, TALLEST = 0.86, 0.22, 1.25, 15  # inches
@@ -19,7 +19,7 @@ def columns_for(panels: int) -> int:
     return 1 if panels <= 3 else 2 if panels <= 6 else 3
 
 
-def in_pages(standings: list[Standing]) -> dict[str | None, list[Standing]]:
+def in_pages(standings: list[Decision]) -> dict[str | None, list[Decision]]:
     """Evenly, so that each figure can be printed on one page. Those after the first have a number."""
     pitch = AROUND + max(ROW * max(len(each.methods) for each in standings), LOWEST)
     pages = -(-len(standings) // (columns_for(len(standings)) * max(int(TALLEST / pitch), 1)))
@@ -27,7 +27,7 @@ def in_pages(standings: list[Standing]) -> dict[str | None, list[Standing]]:
     return {str(at // size + 1) if at else None: standings[at : at + size] for at in range(0, len(standings), size)}
 
 
-def differences_sheet(standings: list[Standing], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
+def differences_sheet(standings: list[Decision], styles: dict[str, MethodStyle], *headings: str) -> Sheet:
     names, columns, charts = labels(styles, 22), columns_for(len(standings)), []
     for each in standings:
         rows = list(each.methods.itertuples())
@@ -41,7 +41,7 @@ def differences_sheet(standings: list[Standing], styles: dict[str, MethodStyle],
     return sheet
 
 
-def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodStyle]) -> None:
+def _draw_differences(axes: Axes, standing: Decision, styles: dict[str, MethodStyle]) -> None:
     table, margin = standing.methods, standing.margin
     ends = table[["low", "high"]].to_numpy(float)
     sizes = np.abs(finite([*table["difference"][1:], *ends.ravel()]))
@@ -62,7 +62,7 @@ def _draw_differences(axes: Axes, standing: Standing, styles: dict[str, MethodSt
             axes.text(shown, row - 0.3, text, ha="left" if shown < 0 else "right", va="center", size=7.5, color=MUTED)
 
 
-def cost_sheet(standings: list[Standing], styles: dict[str, MethodStyle], cost: str, *headings: str) -> Sheet:
+def cost_sheet(standings: list[Decision], styles: dict[str, MethodStyle], cost: str, *headings: str) -> Sheet:
     names, most = labels(styles, 18), max(len(each.methods) for each in standings)
     columns, height = columns_for(len(standings)), max(ROW * most, 2.0 if len(standings) == 1 else LOWEST)
     width = 4.2 if columns < 3 else 2.7

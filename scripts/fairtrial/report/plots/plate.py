@@ -18,14 +18,13 @@ from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D, BboxTransformTo, ScaledTranslation
 from PIL import Image
 
-from fairtrial.analysis.results import StudyResults
+from fairtrial.analysis.results import STATUS_WORDS, StudyResults
 from fairtrial.files import slug, write_bytes
-from fairtrial.report.figure import Figure
+from fairtrial.report.page.blocks import Figure
 from fairtrial.report.plots.text import inches, installed_families, label, wrap
 from fairtrial.report.style import GRID, INK, MUTED, WARNING, MethodStyle
 from fairtrial.wording import count
 
-STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 NAMED_METHODS = 6
 MARGIN, NARROWEST, KEY_ROW = 0.12, 5.0, 0.19  # inches
 BOLD = 1.15  # times as wide
@@ -180,13 +179,6 @@ class Plate:
     prominent: bool = False
     part: str | None = None  # tells apart the files of plates that agree in all else
     dataset: str | None = None  # for a figure of one dataset that is drawn with the whole study's
-
-
-def draw_dataset(results: StudyResults, dataset: str) -> tuple[list[Figure], list[Path]]:
-    """One dataset's figures, and every file made."""
-    presenter = results.presenter()
-    figures, files = save_plates(results, dataset, presenter.dataset_plates(dataset) if results.study.figures else [])
-    return figures, files + presenter.write_dataset_latex(dataset)
 
 
 def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Plate]) -> tuple[list[Figure], list[Path]]:

@@ -1,0 +1,216 @@
+"""The article's questions in the terminal, on the page and as LaTeX."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from fairtrial.analysis.decision import with_adjusted_interval
+from fairtrial.models.report.presenter import ModelPresenter
+from fairtrial.models.scoring import measure_of
+from fairtrial.published.figures import hypothesis_plates, two_digit_plates
+from fairtrial.published.results import PublishedAnalysis, PublishedResults
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Text
+from fairtrial.report.plots.plate import Plate
+from fairtrial.report.presenter import Drawn
+from fairtrial.report.sentences import MOST_CELLS
+from fairtrial.report.typesetting import DIFFERENCE, NAME, SCORE, PaperTable
+from fairtrial.stats.comparisons import p_value
+from fairtrial.stats.metrics import METRICS
+from fairtrial.wording import count, listing, number
+
+as_seconds = partial(number, digits=2)
+
+
+UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
+
+
+H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
+HEADINGS = {
+    "two_digit_rule": ("Two digits", NAME),
+    "helped_more": ("Helped more", NAME),
+    "mlp": ("MLP", SCORE),
+    "xgboost": ("XGBoost", SCORE),
+    "mlp_gain": ("MLP's gain", DIFFERENCE),
+    "xgboost_gain": ("XGBoost's gain", DIFFERENCE),
+    "interaction": ("Difference", DIFFERENCE),
+}
+
+
+@dataclass(frozen=True)
+class PublishedPresenter(ModelPresenter):
+    results: PublishedResults
+
+    def study_plates(self) -> Iterator[Plate]:
+        analysis = self.results.analysis
+        yield from super().study_plates()
+        yield from hypothesis_plates(self.results, analysis.h1, analysis.h2)
+        yield from two_digit_plates(self.results, analysis.two_digit_wins)
+
+    def answers(self) -> Iterator[str]:
+        return _answers(self.results.analysis)
+
+    def sections(self, drawn: Drawn) -> list[Section]:
+        hypotheses: list[Block] = [
+            Section("H1: does an MLP do as well as XGBoost?", [*_h1(self.results), *drawn("h1")]),
+            Section("H2: does preprocessing help the MLP more than XGBoost?", [*_h2(self.results), *drawn("h2")]),
+        ]
+        rounded = [*_two_digits(self.results), *drawn("two-digit", "gain", "times")]
+        return [
+            *super().sections(drawn),
+            Section("Can an MLP match XGBoost?", hypotheses, label="Hypotheses", leads=True),
+            Section("Who wins if scores are rounded to two digits?", rounded, label="Two digits", leads=True),
+        ]
+
+    def paper_tables(self) -> Iterator[PaperTable]:
+        analysis = self.results.analysis
+        yield PaperTable(
+            "h1",
+            "H1: does an MLP do as well as XGBoost?",
+            f"Mean test {self.results.score_names}. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
+            with_adjusted_interval(analysis.h1).sort_values(["task", "preprocessing", "dataset"]),
+            ["task", "preprocessing"],
+            ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
+            HEADINGS,
+            interval="Adjusted interval",
+        )
+        yield PaperTable(
+            "h2",
+            "H2: does preprocessing help the MLP more?",
+            f"A gain is how much better the test {self.results.score_names} is with preprocessing on than off.",
+            analysis.h2.sort_values(["task", "dataset"]),
+            ["task"],
+            ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
+            HEADINGS,
+        )
+
+
+def _answers(analysis: PublishedAnalysis) -> Iterator[str]:
+    if len(analysis.h1) > MOST_CELLS:
+        parts = []
+        for task, rows in analysis.h1.groupby("task"):
+            holds = rows["two_digit_rule"].isin(["win", "tie"]).groupby(rows["preprocessing"])
+            first, *other = holds.sum()
+            size = count(rows["dataset"].nunique(), f"{task} dataset")
+            parts.append(f"{first} of {size}" + "".join(f" ({on} with preprocessing)" for on in other))
+        where = ", and on ".join(parts)
+        yield f"Does mlp do as well as xgboost? To two digits, mlp equals or beats xgboost on {where}."
+    if len(analysis.h2):
+        answers = (
+            _h2_answer(row, analysis.h2[analysis.h2["task"] == row.task]) for row in analysis.h2_across.itertuples()
+        )
+        yield " ".join(["Does preprocessing help mlp more than xgboost?", *answers])
+
+
+def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
+    helped = by_dataset["helped_more"].tolist()
+    if len(helped) == 1:
+        return f"On {by_dataset['dataset'].iloc[0]}: {H2_ANSWERS[helped[0]]}."
+    counts = listing(f"{answer} on {helped.count(key)}" for key, answer in H2_ANSWERS.items() if key in helped)
+    sentence = f"Of {len(helped)} {across.task} datasets, {counts}"
+    if len(helped) > MOST_CELLS and pd.notna(across.low):
+        mean, low, high = (UNIT_FREE.text(gap, signed=True) for gap in (across.interaction, across.low, across.high))
+        sentence += f"; mlp's mean extra gain is {mean} (95% interval {low} to {high})"
+    return f"{sentence}."
+
+
+def _formats(results: PublishedResults) -> tuple[Callable[[float], str], Callable[[float], str]]:
+    """Of a score and of a difference. A table may hold both tasks, so it takes the one that suits any size."""
+    measure = max(results.in_use, key=lambda measure: measure.relative)
+    return measure.text, partial(measure.text, signed=True)
+
+
+def _two_digits(results: PublishedResults) -> list[Block]:
+    analysis, (as_score, as_gap) = results.analysis, _formats(results)
+    variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
+    gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
+    if "linear" not in set(analysis.mean_scores["method"]):
+        gain = {}
+    times = {"Seconds": show.figure("seconds", as_seconds), "With tuning": show.figure("tuning_seconds", as_seconds)}
+    means = variant | {"Method": show.method(), "Mean": show.figure("score", as_score)} | gain
+    means |= (
+        {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | {"Not ok": show.faults()}
+    )
+    note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
+    note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
+    blocks: list[Block] = [
+        show.table(
+            f"Test {results.score_names} and fit times, averaged over datasets", analysis.mean_scores, means, note
+        )
+    ]
+    if len(analysis.two_digit_wins):
+        wins = variant | {"A": show.method("a"), "B": show.method("b")}
+        wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
+        wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
+        wins |= {"Unscored": show.faults("unscored"), "Not ok": show.faults()}
+        chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
+        blocks.append(
+            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
+        )
+    by_dataset = {"Dataset": show.words("dataset", "name"), "Preprocessing": show.words("preprocessing")}
+    by_dataset |= {"Method": show.method()}
+    by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
+    by_dataset |= gain | times | {"Not ok": show.faults()}
+    table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
+    lead = Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie.")
+    if analysis.mean_scores["datasets"].max() == 1:
+        return [lead, table, Section("Means, wins and losses", blocks, folded=True)]
+    return [lead, *blocks, Section("By dataset", [table], folded=True)]
+
+
+def _h1(results: PublishedResults) -> Iterator[Block]:
+    h1, (as_score, as_gap) = results.analysis.h1, _formats(results)
+    if not len(h1):
+        return
+    sentences = []
+    for (task, preprocessing), rows in h1.groupby(["task", "preprocessing"]):
+        holds = rows.loc[rows["two_digit_rule"].isin(["win", "tie"]), "dataset"].tolist()
+        sentence = f"{task.capitalize()}, preprocessing {preprocessing}: mlp equals or beats xgboost to two digits on "
+        sentence += f"{len(holds)} of {count(len(rows), 'dataset')}" + (f" ({', '.join(holds)})." if holds else ".")
+        if unscored := (rows["two_digit_rule"] == "unscored").sum():
+            sentence += f" On {unscored}, one of them has no score."
+        sentences.append(sentence)
+    if h1.groupby("task")["dataset"].nunique().max() > 1:
+        yield show.Bullets(sentences)
+    columns = {
+        "Dataset": show.words("dataset", "name"),
+        "Preprocessing": show.words("preprocessing"),
+        "mlp": show.figure("mlp", as_score),
+        "xgboost": show.figure("xgboost", as_score),
+        "Two digits": show.words("two_digit_rule"),
+        "Difference": show.figure("difference", as_gap),
+        "Interval": show.interval(as_gap),
+        "mlp is": show.verdict(),
+        "Not ok": show.faults(),
+    }
+    shown = with_adjusted_interval(h1)
+    yield show.folded_if_long(show.table(f"Test {results.score_names}", shown, columns), "By dataset")
+
+
+def _h2(results: PublishedResults) -> Iterator[Block]:
+    analysis, (_, as_gap) = results.analysis, _formats(results)
+    if not len(analysis.h2):
+        return
+    yield Text(
+        "A gain is how much better the score is with preprocessing on than off. H2 holds where mlp's is the larger."
+    )
+    gains = {
+        "mlp's gain": show.figure("mlp_gain", as_gap),
+        "xgboost's gain": show.figure("xgboost_gain", as_gap),
+        "Difference": show.figure("interaction", as_gap),
+        "95% interval": show.interval(as_gap),
+    }
+    across = analysis.h2_across[analysis.h2_across["datasets"] > 1].dropna(subset="interaction")
+    if len(across):
+        columns = {"Task": show.words("task"), "Datasets": show.whole("datasets")} | gains
+        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), "Not ok": show.faults()}
+        yield show.table("Means over datasets", across, columns)
+    columns = {"Dataset": show.words("dataset", "name")} | gains
+    columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
+    note = "One test a dataset, not adjusted for the number of datasets. Neither: within the margin."
+    yield show.folded_if_long(
+        show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note), "By dataset"
+    )

@@ -1,0 +1,242 @@
+"""The figures that every study has. This module says which there are, and plots/ draws them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+
+from fairtrial.analysis.decision import verdicts_of
+from fairtrial.analysis.results import RankedBy, StudyResults, best_first, rows_like, whole_mean
+from fairtrial.report.plots.axes import finite, spans_decades, worst_shown
+from fairtrial.report.plots.panels import cost_sheet, differences_sheet, in_pages
+from fairtrial.report.plots.plate import Plate, Sheet, not_ok_warning
+from fairtrial.report.plots.ranks import Board, Entry, critical_difference_sheet, leaderboard_sheet, matrix_sheet
+from fairtrial.report.plots.rows import SCORE_LIMIT
+from fairtrial.report.plots.search import SYMBOLS, search_sheet, tuning_sheet
+from fairtrial.report.plots.text import label, number
+from fairtrial.report.presenter import Presenter
+from fairtrial.report.sentences import p_is
+from fairtrial.report.style import method_styles
+from fairtrial.stats.comparisons import LEVEL
+from fairtrial.stats.metrics import Measure
+from fairtrial.stats.rank_tests import chance_range
+from fairtrial.wording import MOST_NAMES, capital, count, listing
+
+# Resampling fewer datasets often gives an interval of no width, which would read as certainty.
+FEWEST_FOR_INTERVALS = 5
+RANK_AXIS = "Mean rank (1 is best)"
+
+
+def overview_plates(presenter: Presenter) -> Iterator[Plate]:
+    results = presenter.results
+    analysis = results.analysis
+    yield leaderboard_plate(presenter)
+    if not results.study.figures:
+        return
+    yield from comparison_plates(results)
+    yield from presenter.study_plates()
+    for ranked in analysis.rankings:
+        yield from _ranking_plates(results, ranked)
+    yield from search_plates(results)
+    of_grids = analysis.tuning[~analysis.tuning["method"].isin(analysis.search_curves["method"])]
+    for ranked in analysis.rankings:
+        if (of_grids["settings_tried"] > 1).any() and not ranked.caveat:
+            yield _tuning_plate(results, ranked.own(of_grids), ranked)
+
+
+def warning_of(not_ok: int, consequence: str) -> str:
+    return f"Not ok: {count(not_ok, 'run')}. {consequence}" if not_ok else ""
+
+
+def _ranking_plates(results: StudyResults, ranked: RankedBy) -> Iterator[Plate]:
+    analysis = results.analysis
+    ranks, subject, (variant, part) = ranked.own(analysis.ranks), ranked.title, ranked.figure_names
+    part = part or ranked.measure.name
+    for test in ranked.own(analysis.rank_tests).dropna(subset="critical_difference").itertuples():
+        warning = warning_of(test.not_ok, "A method comes last on a dataset where it has no score.")
+        title = f"{subject}: mean ranks over {test.datasets} datasets"
+        reading = (
+            "Rank 1 is best. A thick bar joins methods that Nemenyi's test cannot tell apart at the 5% level, "
+            f"which does not make them equal. Friedman test with Iman–Davenport: {p_is(test.iman_davenport_p)}"
+        )
+        reading += "." if test.iman_davenport_p < LEVEL else ", so these ranks show no difference."
+        mean_ranks = dict(zip(ranks["method"], ranks["mean_rank"], strict=True))
+        styles = method_styles(results.methods)
+        sheet = critical_difference_sheet(mean_ranks, test.critical_difference, styles, title, reading, warning)
+        yield Plate(sheet, "critical-difference", variant, prominent=not ranked.caveat, part=part)
+        title = f"{subject}: wins–ties–losses over {test.datasets} datasets"
+        reading = (
+            "The row's method against the column's, however small the difference; blue where it wins more often. "
+            "Bold where a fair coin gives such a record less than 5% of the time, uncorrected for the many pairs."
+        )
+        records = ranked.own(analysis.wins)
+        beyond = [min(row.wins, row.losses) < chance_range(row.wins + row.losses)[0] for row in records.itertuples()]
+        sheet = matrix_sheet(records.assign(beyond_chance=beyond), list(mean_ranks), title, reading, warning)
+        yield Plate(sheet, "wins", variant, part=part)
+
+
+def _tuning_plate(results: StudyResults, tuning: pd.DataFrame, ranked: RankedBy) -> Plate:
+    measure, subject, (variant, task) = ranked.measure, ranked.title, ranked.figure_names
+    curves, lacking = {}, []
+    for method, own in tuning.groupby("method"):
+        by_dataset = own.groupby(["dataset", "settings_tried"])["score"].agg(whole_mean).unstack()
+        if by_dataset.shape[1] == 1:
+            continue
+        if measure.relative:  # errors of different datasets can be averaged only as shares
+            by_dataset = 100 * (by_dataset.div(by_dataset.iloc[:, -1], axis="index") - 1)
+        # An error near zero makes one dataset's share vast, so those get the median.
+        curve = by_dataset.agg("median" if measure.relative else "mean", skipna=False).where(np.isfinite)
+        if curve.notna().any():
+            curves[str(method)] = curve.to_numpy()
+        else:
+            lacking.append(label(str(method)))
+    title = f"{subject}: what tuning buys"
+    reading = (
+        "The expected result of trying that many settings, drawn at random, and keeping the best on validation data. "
+        f"The {'median' if measure.relative else 'mean'} over {count(tuning['dataset'].nunique(), 'dataset')}; "
+        "methods with one setting are not drawn."
+    )
+    consequence = "A point is missing where a run with no score could be the one kept."
+    consequence += f" No point is left for {', '.join(lacking)}." * bool(lacking)
+    warning = warning_of(tuning.loc[tuning["settings_tried"] == 1, "not_ok"].sum(), consequence)
+    axis = f"{capital(measure.label)} above full tuning (%)" if measure.relative else f"Mean {measure.label}"
+    if curves:
+        styles = method_styles(results.methods)
+        sheet = tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
+    else:
+        sheet = Sheet((title, "No method has a score to draw.", warning))
+    return Plate(sheet, "tuning", variant, prominent=measure.relative, part=task)
+
+
+def leaderboard_plate(presenter: Presenter) -> Plate:
+    results = presenter.results
+    analysis = results.analysis
+    boards = []
+    for ranked in analysis.rankings:
+        ranks, by_dataset = ranked.own(analysis.ranks), ranked.own(analysis.dataset_ranks)
+        if fairer := presenter.fairer_than(ranked):
+            boards.append(fairer[0])
+        elif (datasets := ranks["datasets"].iloc[0]) == 1:
+            boards.append(_of_one_dataset(ranked, ranks, by_dataset, ranked.own(analysis.scores)))
+        else:
+            boards.append(_of_several(f"{ranked.title} ({datasets} datasets)", ranked.measure, ranks, by_dataset))
+    readings = [board.reading for board in boards]
+    if any(part < board.floor for board in boards for entry in board.entries for part in entry.parts):
+        readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
+    reading = " ".join(["Best first.", *dict.fromkeys(readings), "An order alone is no verdict."])
+    size = f"{count(len(results.methods), 'method')} on {count(len(results.datasets), 'dataset')}"
+    sheet = leaderboard_sheet(boards, method_styles(results.methods), f"{results.name}: {size}", reading)
+    return Plate(sheet, "leaderboard", prominent=True)
+
+
+def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset: pd.DataFrame) -> Board:
+    entries = []
+    for row in ranks.itertuples():
+        own = by_dataset[by_dataset["method"] == row.method]
+        text, mean = f"{row.mean_rank:.2f}", own["score"].mean(skipna=False)
+        if not measure.relative and np.isfinite(mean):  # only unit-free scores are averaged
+            text += f"  ({measure.short} {_score_text(mean, measure)})"
+        interval = (row.low, row.high) if row.datasets >= FEWEST_FOR_INTERVALS else None
+        parts = [] if interval else own["rank"].tolist()
+        entries.append(Entry(row.method, row.mean_rank, interval, parts, text, fault_note(row.not_ok)))
+    spread = "A bar is a 95% bootstrap interval." if entries[0].interval else "A stroke is the rank on one dataset."
+    return Board(heading, RANK_AXIS, entries, spread, is_rank=True)
+
+
+def _of_one_dataset(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFrame, scores: pd.DataFrame) -> Board:
+    first, measure, trials = by_dataset.iloc[0], ranked.measure, scores[scores["score"].notna()]
+    means = dict(zip(by_dataset["method"], by_dataset["score"], strict=True))
+    entries = []
+    for row in ranks.itertuples():
+        parts = finite(trials.loc[trials["method"] == row.method, ranked.per_trial]).tolist()
+        mean = means[row.method]
+        entries.append(Entry(row.method, mean, None, parts, _score_text(mean, measure), fault_note(row.not_ok)))
+    log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
+    reading = "For one dataset, a marker is the mean and a stroke is one trial."
+    return Board(
+        f"{ranked.title} ({label(first['dataset'], 20)})",
+        measure.axis,
+        entries,
+        reading,
+        floor=-np.inf if measure.relative else -SCORE_LIMIT,
+        log=log,
+    )
+
+
+def _score_text(score: float, measure: Measure) -> str:
+    if not np.isfinite(score):
+        return "no mean"
+    return measure.text(score)
+
+
+def fault_note(not_ok: int) -> str:
+    return f"{not_ok} not ok" if not_ok else ""
+
+
+def comparison_plates(results: StudyResults) -> Iterator[Plate]:
+    contested = [each for each in results.analysis.decisions if len(each.methods) > 1]
+    if not contested:
+        return
+    styles, left_out = method_styles(results.methods), sorted({name for each in contested for name in each.left_out})
+    warning = f"Not drawn where a trial has no score: {listing(left_out, MOST_NAMES)}." * bool(left_out)
+    title = "How far is each method from the best?"
+    reading = (
+        "A bar is the interval of the difference from the best score, cut off at the edge. A filled marker may be the "
+        "best; a hollow one is ruled out by a verdict. Within the grey band, the margin, a difference is too "
+        "small to matter."
+    )
+    if results.analysis.summary.groupby(results.cell).ngroups > len(results.analysis.decisions):
+        reading += f" Each dataset is shown with the {results.cell[-1]} of its recommendation."
+    pages = in_pages(contested)
+    for part, page in pages.items():
+        sheet = differences_sheet(page, styles, title, reading, warning)
+        yield Plate(sheet, "differences", prominent=True, part=part)
+    title = "What does a better score cost?"
+    reading = (
+        "Means over the trials. The ring marks the recommended method. "
+        "The dotted line joins those that no cheaper method beats."
+    )
+    for part, page in pages.items():
+        sheet = cost_sheet(page, styles, results.cost[1], title, reading, warning)
+        yield Plate(sheet, "cost", prominent=part is None, part=part)
+
+
+def search_plates(results: StudyResults) -> Iterator[Plate]:
+    analysis = results.analysis
+    cell, study = results.cell, results.study
+    for _, curves in analysis.search_curves.groupby(cell):
+        if curves["draws"].max() == 1 or curves["score"].isna().all():
+            continue
+        first = curves.iloc[0]
+        summary = rows_like(analysis.summary, first, cell)
+        leader = best_first(results, summary[summary["method"].isin(study.trained)])["method"].iloc[0]
+        subject = str(study.baseline if study.comparisons == "baseline" else leader)
+        verdicts = verdicts_of(subject, rows_like(analysis.search_verdicts, first, cell))
+        scores = rows_like(analysis.scores, first, cell)
+        # An ensemble has seen every draw, and so has no place at a smaller budget.
+        others = scores[scores["method"].isin(set(study.trained) - set(curves["method"]))].groupby("method")
+        whole = pd.DataFrame({"score": others["score"].mean(skipna=False), "seconds": others["tuning_seconds"].mean()})
+        reading = "The score that the study would have given with fewer draws, or fewer CPU seconds."
+        if len(whole := whole.dropna()):
+            curves = pd.concat([curves, whole.reset_index()])
+            reading += " A method that does not search is a flat line, or one point."
+        if len(verdicts):
+            key = ", ".join(f"{symbol} {verdict}" for verdict, symbol in SYMBOLS.items())
+            reading += f" Below are the verdicts at each budget: {key}. A gap: one of the two has no result by then."
+        reading += f" {results.caveat_on_seconds(summary)}".rstrip()
+        measure, styles = results.measure_of(summary), method_styles(results.methods)
+        shown = _near_the_best(curves, measure, results.margin(measure))
+        if hidden := sorted(set(curves.dropna(subset="score")["method"]) - set(shown["method"])):
+            reading += f" Too far behind to be drawn: {listing(hidden, MOST_NAMES)}."
+        where, question = results.cell_title(first), "what would a smaller search have found?"
+        headings = f"{where}: {question}", reading, not_ok_warning(rows_like(results.runs, first, cell))
+        sheet = search_sheet(shown, verdicts, subject, measure, styles, *headings)
+        dataset = first["dataset"]
+        yield Plate(sheet, "search", first[cell[-1]], prominent=True, part=dataset, dataset=dataset)
+
+
+def _near_the_best(curves: pd.DataFrame, measure: Measure, margin: float) -> pd.DataFrame:
+    """The curves of the methods that are not far behind at every budget."""
+    best = (measure.sign * curves["score"]).groupby(curves["method"]).max()
+    least = 3 * margin * (abs(best.max()) if measure.relative else 1)
+    return curves[curves["method"].isin(best.index[best >= worst_shown(best, 1, least)])]

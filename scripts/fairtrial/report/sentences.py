@@ -1,0 +1,228 @@
+"""Decisions, findings and rankings in words, the same for the terminal, the page and the CSV files."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+
+import pandas as pd
+
+from fairtrial.analysis.audit import DOUBTS, Finding
+from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, verdicts_of
+from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
+from fairtrial.stats.across import datasets_to_rule_out
+from fairtrial.stats.comparisons import LEVEL, p_value
+from fairtrial.stats.rank_tests import FEWEST_FOR_ELO
+from fairtrial.wording import MOST_NAMES, capital, count, listing, number, rounded_up
+
+MOST_IN_FULL = 6  # decisions
+MOST_OF_A_KIND = 3  # datasets whose findings of one kind are spelled out
+MOST_CELLS = 4
+OTHERWISE = {
+    "better": "it is better",
+    "worse": "it is worse",
+    "equivalent": "it is equivalent, so either will do",
+    "undecided": "it is not shown to differ, so either may do",
+}
+
+
+def opening(decision: Decision) -> str:
+    if decision.standing == NO_METHOD:
+        return "No method has a score in every trial, so none can be recommended."
+    measure, manner = decision.measure, f", {decision.manner}" * bool(decision.manner)
+    return f"Use {decision.method}{manner} ({measure.short} {measure.text(decision.means[decision.method])})."
+
+
+def reasons(decision: Decision) -> Iterator[str]:
+    """What follows the opening."""
+    if decision.standing == NO_METHOD:
+        return
+    if decision.standing == ALONE:
+        yield "There is no other method to choose."
+    if decision.method != decision.leader:
+        yield f"It is simpler or cheaper than {decision.leader}, and cannot lose more than the margin."
+    yield from _ruled_out(decision)
+    yield from _rivals(decision)
+    if decision.otherwise:
+        yield f"{capital(decision.otherwise[0])} {OTHERWISE[decision.otherwise[1]]}."
+    if decision.left_out:
+        yield f"Left out, for want of a score in every trial: {listing(decision.left_out, MOST_NAMES)}."
+
+
+def _scored(decision: Decision, methods: Iterable[str]) -> str:
+    return listing((f"{name} ({decision.measure.text(decision.means[name])})" for name in methods), MOST_NAMES)
+
+
+def _are(names: list[str]) -> str:
+    return "is" if len(names) == 1 else "are"
+
+
+def _ruled_out(decision: Decision) -> Iterator[str]:
+    method, losers = decision.method, defaultdict(list)
+    for loser, winner in decision.ruled_out.items():
+        losers[method if decision.of[loser, method].verdict == "worse" else winner].append(loser)
+    if own := losers.pop(method, []):
+        yield f"It is better than {_scored(decision, own)}."
+    for winner, own in losers.items():
+        yield f"{_scored(decision, own)} {_are(own)} worse than {winner}."
+
+
+def _rivals(decision: Decision) -> Iterator[str]:
+    leads = decision.leads_over(decision.method)
+    if level := [rival for rival in leads if decision.of[rival, decision.method].verdict == "equivalent"]:
+        yield f"{_scored(decision, level)} {_are(level)} equivalent to it: any difference is within the margin."
+    if untested := [rival for rival in leads if math.isinf(leads[rival])]:
+        yield f"Its lead over {_scored(decision, untested)} could not be tested, and may be luck."
+    if rest := [rival for rival in leads if rival not in level + untested]:
+        # One erratic rival would make a single bound vast.
+        widest, *others = sorted(rest, key=leads.__getitem__, reverse=True)
+        bound = f"better by up to {rounded_up(leads[widest])}"
+        bound += ", which is within the margin" * decision.is_safe(decision.method)
+        if not others:
+            yield f"{_scored(decision, rest)} may be as good, or {bound}."
+        else:
+            second = f"{others[0] if len(others) == 1 else 'the others'} by up to {rounded_up(leads[others[0]])}"
+            yield f"{_scored(decision, rest)} may be as good. {widest} may be {bound}, and {second}."
+
+
+def advice(decision: Decision, analysis: Analysis, in_full: bool = True) -> str:
+    rivals = len(decision.may_be_best[1:])
+    rest = list(reasons(decision)) if in_full else [f"{count(rivals, 'other')} may be as good."] * bool(rivals)
+    doubted = any(found.kind in DOUBTS for found in analysis.cautions(decision.dataset))
+    return " ".join([opening(decision), *rest, *["But see the findings: these scores may be too good."] * doubted])
+
+
+def recommendations(results: StudyResults) -> pd.DataFrame:
+    """What recommendations.csv holds."""
+    return pd.DataFrame(
+        {
+            "dataset": each.dataset,
+            results.cell[-1]: each.cell[results.cell[-1]],
+            "method": each.method,
+            "measure": each.measure.name,
+            "score": each.means.get(each.method, math.nan),
+            "may_be_best": ",".join(each.may_be_best),
+            "most_lost": each.most_lost,
+            "standing": each.standing,
+            "reason": advice(each, results.analysis),
+        }
+        for each in results.analysis.decisions
+    )
+
+
+def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
+    """For the terminal: the decisions, the rankings, what the kind of study adds, and the findings."""
+    analysis = results.analysis
+    in_full = len(analysis.decisions) <= MOST_IN_FULL
+    decided = [f"{each.title}: {advice(each, analysis, in_full)}" for each in analysis.decisions]
+    return [*decided, *leaders(results), *of_kind, *told(analysis.findings)]
+
+
+def told(findings: Iterable[Finding]) -> Iterator[str]:
+    """A kind that is found on many datasets is given for a few of them, and then by their names."""
+    by_kind = defaultdict(list)
+    for found in findings:
+        by_kind[found.kind].append(found)
+    for alike in by_kind.values():
+        names = list(dict.fromkeys(found.dataset for found in alike if found.dataset))[MOST_OF_A_KIND:]
+        yield from (with_dataset(found) for found in alike if found.dataset not in names)
+        if rest := sum(found.dataset in names for found in alike):
+            yield f"The report has {count(rest, 'more finding')} of this kind, on {listing(names, MOST_NAMES)}."
+
+
+def with_dataset(found: Finding) -> str:
+    return f"{found.dataset}: {found.finding}" if found.dataset else found.finding
+
+
+def is_small(results: StudyResults) -> bool:
+    """A small study is told dataset by dataset and variant by variant, a large one by its rankings."""
+    return results.analysis.summary.groupby(results.cell).ngroups <= MOST_CELLS
+
+
+def leaders(results: StudyResults) -> Iterator[str]:
+    """The answer across the datasets of a large study."""
+    for ranked in [] if is_small(results) or len(results.methods) == 1 else results.analysis.rankings:
+        if not ranked.caveat and ranked.rows.groupby(results.cell).ngroups > 1:
+            yield " ".join(_across(ranked, results.analysis))
+
+
+def _across(ranked: RankedBy, analysis: Analysis) -> Iterator[str]:
+    ranks, pairs = ranked.own(analysis.ranks), ranked.own(analysis.rank_pairs)
+    leader, datasets = ranks["method"].iloc[0], ranks["datasets"].iloc[0]
+    subject = f"By {ranked.measure.label} on {count(datasets, 'dataset')}" + f" ({ranked.name})" * bool(ranked.labels)
+    if (ranks["unscored"] == datasets).all():
+        yield f"{subject}, no method has a score in every trial."
+        return
+    yield f"{subject}, {podium(ranks)}."
+    decided = verdicts_of(leader, pairs).query("verdict != 'undecided'").groupby("verdict")["rival"]
+    if parts := [f"{verdict} than {listing(rivals, MOST_NAMES)}" for verdict, rivals in decided]:
+        yield f"Across datasets, {leader} is {', and '.join(parts)}."
+    if datasets > 1:
+        yield may_be_best_sentence(ranks)
+    if not parts:
+        own = Counter(verdicts_of(leader, ranked.own(analysis.verdicts))["verdict"])
+        tally = listing(f"{verdict} in {times}" for verdict, times in sorted(own.items()))
+        yield f"Dataset by dataset, {leader} is {tally} of its {count(own.total(), 'comparison')}."
+
+
+def podium(ranks: pd.DataFrame) -> str:
+    def rank(value: float, label: str = "") -> str:
+        return f" ({label}{value:.1f})" if ranks["datasets"].iloc[0] > 1 else ""
+
+    best = ranks["mean_rank"].iloc[0]
+    first, rest = ranks[ranks["mean_rank"] == best], ranks[ranks["mean_rank"] > best]
+    place = "comes first" if len(first) == 1 else "share first place"
+    text = f"{listing(first['method'], MOST_NAMES)} {place}{rank(best, 'mean rank ')}"
+    if chasers := [f"{row.method}{rank(row.mean_rank)}" for row in rest[:2].itertuples()]:
+        text += f", then {listing(chasers)}"
+    return text
+
+
+def may_be_best_sentence(ranks: pd.DataFrame) -> str:
+    kept = ranks.loc[ranks["may_be_best"], "method"].tolist()
+    if len(kept) == len(ranks):
+        needed = datasets_to_rule_out(len(kept))
+        why = f" It takes at least {needed} datasets to rule one out." * bool(ranks["datasets"].iloc[0] < needed)
+        return f"{'Either method' if len(kept) == 2 else 'Any method'} may be best across datasets.{why}"
+    sentences = [
+        f"{'Only ' * (len(kept) == 1)}{listing(kept) or 'No method'} may be best across datasets, with 95% confidence."
+    ]
+    for winner, own in ranks[~ranks["may_be_best"]].groupby("beaten_by", sort=False)["method"]:
+        names = listing(own, MOST_NAMES)
+        sentences.append(f"{winner} rules out {names}." if winner else f"There is no score of {names}.")
+    return " ".join(sentences)
+
+
+def ranks_differ_sentence(tests: Mapping[str, float]) -> str:
+    """`tests` are those of a ranking with at least two datasets and two methods."""
+    differ = tests["iman_davenport_p"] < LEVEL
+    sentence = (
+        f"The ranks differ {'by more' if differ else 'no more'} than chance would explain "
+        f"(Friedman χ² = {number(tests['friedman_chi2'])}, {p_is(tests['friedman_p'])}; "
+        f"Iman–Davenport {p_is(tests['iman_davenport_p'])}). "
+        f"Nemenyi's critical difference is {tests['critical_difference']:.2f} ranks."
+    )
+    if (tests["friedman_p"] < LEVEL) != differ:
+        sentence += " The two tests disagree. Iman–Davenport's counts, as Friedman's χ² is rough on few datasets."
+    return sentence
+
+
+def p_is(p: float) -> str:
+    return f"p = {p_value(p)}".replace("= <", "< ")
+
+
+def elo_sentence(ranks: pd.DataFrame) -> str:
+    rates = "The win rate is over all rivals and datasets, with a tie as half."
+    if ranks["elo"].isna().all():
+        return f"{rates} Elo takes at least {FEWEST_FOR_ELO} datasets."
+    return f"{rates} A lead of 400 Elo means odds of ten to one on a dataset."
+
+
+def margin_words(results: StudyResults) -> str:
+    """Such as "0.01 of R² or AUC"."""
+    names = defaultdict(list)
+    for measure in (
+        measure for name, measure in results.measures.items() if name in set(results.analysis.summary["measure"])
+    ):
+        margin = results.margin(measure)
+        names[f"{100 * margin:g}% of the pair's mean" if measure.relative else f"{margin:g} of"].append(measure.short)
+    return ", or ±".join(f"{size} {' or '.join(own)}" for size, own in names.items())
