@@ -39,6 +39,7 @@ def house_style() -> AbstractContextManager[None]:
         "font.size": 9,
         "text.parse_math": False,
         "text.color": INK,
+        "text.hinting": "none",  # keeps text as wide at every resolution as the layout takes it to be
         "axes.labelcolor": INK,
         "axes.edgecolor": MUTED,
         "axes.spines.top": False,

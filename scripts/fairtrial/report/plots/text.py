@@ -46,12 +46,12 @@ def _without_middle(pieces: Sequence[str], limit: int, size: Callable[[str], flo
 def _distinct(names: Iterable[str], limit: int, shorten: Callable[[str, int], str]) -> dict[str, str]:
     short = {name: shorten(name, limit) for name in names}
     uses = Counter(short.values())
-    alike = sorted(name for name in short if uses[short[name]] > 1)
-    return short | {name: f"{shorten(name, limit - 5)} ({turn})" for turn, name in enumerate(alike, 1)}
+    alike = {name: place for place, name in enumerate(sorted(short), 1) if uses[short[name]] > 1}
+    return short | {name: f"{shorten(name, limit - 5)} ({place})" for name, place in alike.items()}
 
 
 def shortened(names: Iterable[str], limit: int) -> dict[str, str]:
-    """Names of more than `limit` characters lose their middle. Any that become alike are numbered."""
+    """Names of more than `limit` characters lose their middle. Any that become alike gain their place among all."""
     return _distinct(names, limit, lambda name, most: _without_middle(" ".join(name.split()), most, len))
 
 
