@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba
+from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from sklearn.metrics import precision_recall_curve, roc_curve
 
 from fairtrial.models.advice import MANNERS, by_validation
@@ -146,11 +147,9 @@ def residuals_sheet(methods: list[Shown], response: str, *headings: str) -> Shee
         if len(truth) <= MOST_DOTS:
             axes.plot(prediction, truth - prediction, "o", color=colour, ms=2.6, mew=0, alpha=0.55, gid="residuals")
         else:
-            limits = [axes.get_xlim(), axes.get_ylim()]
-            counts, x, y = np.histogram2d(prediction, truth - prediction, bins=60, range=limits)
             shades = LinearSegmentedColormap.from_list("", [to_rgba(colour, 0.3), to_rgba(colour, 1)], 6)
-            norm = LogNorm(1, max(counts.max(), 2))
-            axes.pcolormesh(x, y, np.ma.masked_equal(counts.T, 0), cmap=shades, norm=norm, gid="residuals")
+            cells: dict[str, Any] = {"gridsize": 45, "extent": (*axes.get_xlim(), *axes.get_ylim()), "linewidths": 0}
+            axes.hexbin(prediction, truth - prediction, bins="log", mincnt=1, cmap=shades, gid="residuals", **cells)
         axes.axhline(0, color="black", linewidth=0.7)
     return sheet
 

@@ -14,6 +14,7 @@ from fairtrial.report.overview import FEWEST_FOR_INTERVALS, RANK_AXIS, fault_not
 from fairtrial.report.plots.axes import curves_frame, fit_percentages, fit_scale, label_ends, label_points, staggered
 from fairtrial.report.plots.plate import Frame, Plate, Sheet
 from fairtrial.report.plots.ranks import Board, Entry
+from fairtrial.report.plots.rows import Rows
 from fairtrial.report.plots.text import label, labels, number
 from fairtrial.report.style import MUTED, MethodStyle
 from fairtrial.wording import count, listing
@@ -37,13 +38,9 @@ def matching_board(analysis: OptimiserAnalysis, baseline: str) -> Board:
     times = analysis.matching_work.groupby("method")["times_baseline"].agg(whole_mean)
     entries = []
     for row in ranks.itertuples():
+        value, text = row.mean_rank, f"{row.mean_rank:.2f}" + f"  (no match on {row.unmatched})" * bool(row.unmatched)
         if datasets == 1:
             value, text = times[row.method], "no match" if row.unmatched else f"{number(times[row.method], 2)}×"
-        else:
-            value, text = (
-                row.mean_rank,
-                f"{row.mean_rank:.2f}" + f"  (no match on {row.unmatched})" * (row.unmatched > 0),
-            )
         interval = (row.low, row.high) if datasets >= FEWEST_FOR_INTERVALS else None
         entries.append(Entry(row.method, value, interval, [], text, fault_note(row.not_ok)))
     if datasets == 1:
@@ -64,16 +61,14 @@ def stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:
     warning = warning_of(rules["not_ok"].max(), f"Left out, where a method lacks a score on a dataset: {left_out}.")
     known = rules[np.isfinite(rules[["epochs_share", "error_lost_share"]].astype(float)).all(axis="columns")]
     if known.empty:
-        sheet = Sheet((title, "No method has a curve in all its trials.", warning))
-    else:
-        sheet = _stopping_sheet(known, title, reading, warning)
-    return Plate(sheet, "stopping", prominent=True)
+        return Plate(Sheet((title, "No method has a curve in all its trials.", warning)), "stopping", prominent=True)
+    return Plate(_stopping_sheet(known, title, reading, warning), "stopping", prominent=True)
 
 
 def _stopping_sheet(rules: pd.DataFrame, *headings: str) -> Sheet:
     """A point for each rule, joined within its family, and beside them how often each never fired."""
-    frames = [Frame(4.9, 3.3, "Epochs spent (% of the whole run)", "Test error lost (%)"), Frame(1.85, 3.3, left=0.1)]
-    sheet = Sheet(headings, frames, columns=2)
+    plot = Frame(4.9, 3.3, "Epochs spent (% of the whole run)", "Test error lost (%)")
+    sheet = Sheet(headings, [plot, Frame(0.2, 0.23 * len(rules), left=0.65, right=1.3)], columns=2)
     axes, table = sheet.axes
     spent, lost = 100 * rules["epochs_share"].to_numpy(), 100 * rules["error_lost_share"].to_numpy()
     fit_scale(axes, "x", [0, 100], pad=0.04)
@@ -85,13 +80,9 @@ def _stopping_sheet(rules: pd.DataFrame, *headings: str) -> Sheet:
         axes.plot(spent[own], lost[own], markersize=5, linewidth=0.8, gid=family, **style.look)
     colours = [FAMILIES[family].colour for family in rules["family"]]
     label_points(axes, np.column_stack([spent, lost]), rules["rule"].tolist(), colours)
-    table.set(ylim=(15, -1))
+    counts = [f"{rule.never_fired:,} of {rule.runs - rule.unscored:,}" for rule in rules.itertuples()]
+    Rows(rules["rule"].tolist(), "", notes={"Never fired in": counts}).label(table)
     table.set_axis_off()
-    table.text(0, -0.2, "Rule", size=8.5, weight="bold")
-    table.text(1, -0.2, "Never fired in", size=8.5, weight="bold", ha="right")
-    for row, (rule, colour) in enumerate(zip(rules.itertuples(), colours, strict=True), 1):
-        table.text(0, row, rule.rule, size=8.5, color=colour)
-        table.text(1, row, f"{rule.never_fired:,} of {rule.runs - rule.unscored:,}", size=8.5, ha="right")
     return sheet
 
 

@@ -1,9 +1,8 @@
 """What every figure shares: the house style, a layout in inches, and the files that it is saved as."""
 
-import gc
 import io
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -187,7 +186,7 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
     folder = Path("figures") if dataset is None else Path("figures", slug(dataset))
     (results.folder / folder).mkdir(parents=True, exist_ok=True)  # A rule promises it, even with no figures.
     figures, files = [], []
-    with house_style(), _only_new_garbage():
+    with house_style():
         for plate in plates:
             names = (plate.kind, plate.part, plate.variant, plate.method)
             path = folder / ("_".join(slug(name) for name in names if name is not None) + ".png")
@@ -197,16 +196,6 @@ def save_plates(results: StudyResults, dataset: str | None, plates: Iterable[Pla
             subject = plate.dataset or dataset, plate.variant, plate.kind, plate.method
             figures.append(Figure(path.as_posix(), plate.sheet.caption, *subject, plate.prominent))
     return figures, files
-
-
-@contextmanager
-def _only_new_garbage() -> Iterator[None]:
-    """Figures are full of cycles. Each search for those would also go through all that the libraries have loaded."""
-    gc.freeze()
-    try:
-        yield
-    finally:
-        gc.unfreeze()
 
 
 def not_ok(runs: pd.DataFrame) -> str:
@@ -225,7 +214,7 @@ def not_ok_warning(runs: pd.DataFrame) -> str:
         named = runs["method"].nunique() > 1 and len(by_method) <= NAMED_METHODS
         detail = "; ".join(by_method) if named else not_ok(bad)
         sentences.append(f"Not ok: {len(bad):,} of {count(len(chosen), 'run')} ({detail}).")
-        if "test_error" in bad and bad["test_error"].notna().any():
+        if bad.loc[bad["status"] == "diverged", "score"].notna().any():
             sentences.append("A diverged run counts with its earlier figures.")
     if others := not_ok(runs[~runs["selected"]]):
         sentences.append(f"Among runs of the settings not chosen: {others}.")
