@@ -16,7 +16,6 @@ from fairtrial.analysis.decision import OPPOSITE
 from fairtrial.optimisers.replay import RULES, replay_curves
 from fairtrial.optimisers.report import explorer
 from fairtrial.optimisers.report.speed import pair_html
-from fairtrial.optimisers.report.units import cell_name
 from fairtrial.optimisers.stopping import first_gl, first_pq, first_true, training_progress
 from figures_support import altered, lost
 
@@ -70,7 +69,7 @@ def python_step(training, validation, alpha, strip):
 
 
 def choice_of(run):
-    cell = cell_name(run.labels["dataset"], run.labels["architecture"])
+    cell = "{dataset}, network {architecture}".format(**run.labels).replace("network linear", "linear network")
     return {"source": "trial", "cell": cell, "method": run.labels["method"], "trial": run.labels["trial"]}
 
 

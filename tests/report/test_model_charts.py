@@ -22,7 +22,7 @@ from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import house_style, save_plates
 from fairtrial.report.plots.search import SYMBOLS
-from figures_support import altered, artists, cut_off, pick, texts
+from figures_support import altered, artists, cut_off, pick, plates_of, texts
 
 PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
@@ -110,7 +110,7 @@ def test_residual_panels_give_the_studys_metric(model_results, tmp_path):
 def test_a_failure_of_a_method_that_takes_a_frame_counts_once(tmp_path):
     cells = {("d", "off"): {"linear": [0.5, 0.6], "own": [0.7, "failed"]}, ("d", "on"): {"linear": [0.5, 0.6]}}
     results = made_up(tmp_path, "models", cells, methods={"linear": {}, "own": {"input": "frame"}})
-    plates = list(score_plates(results, results.analysis))
+    plates = list(score_plates(results))
     assert {plate.kind for plate in plates} == {"scores", "gain", "times", "preprocessing"}
     assert {text for plate in plates for text in texts(plate.sheet) if text.endswith("not ok")} == {"1 not ok"}
 
@@ -133,3 +133,25 @@ def test_a_search_shows_the_draw_at_which_its_verdict_flips(tmp_path, kind, vari
     assert cut_off(plate.sheet) == []
     paragraph = methods_paragraph(results, results.analysis)
     assert "rate from 0.1 to 1, on a log scale" in paragraph and "3 settings for b" in paragraph
+
+
+def test_scores_gains_and_times_are_each_datasets_own(tmp_path):
+    cells = {
+        ("d", "on"): {"linear": [0.5, 0.7], "b": [0.8, 1.0], "c": [0.1, "failed"]},
+        ("e", "on"): {"linear": [0.4, 0.4], "b": [0.2, 0.4], "c": [0.6, 0.6]},
+    }
+    drawn = {
+        plate.kind: [line.get_xdata() for line in artists(plate.sheet, "values")]
+        for plate in score_plates(made_up(tmp_path, "models", cells))
+    }
+    np.testing.assert_allclose(drawn["scores"], [[0.9, 0.3], [np.nan, 0.6], [0.6, 0.4]])
+    np.testing.assert_allclose(drawn["gain"], [[0.3, -0.1], [np.nan, 0.2]])
+    np.testing.assert_allclose(drawn["times"], [[1, 1], [np.nan, 1], [1, 1]])
+
+
+def test_a_record_is_bold_only_beyond_chance(tmp_path):
+    """A fair coin gives 6–0 or 0–6 in 3% of tries, and a record as uneven as 5–1 in 22%."""
+    cells = {(f"d{n}", "on"): {"a": [0.9], "b": [0.5], "c": [0.1 if n else 0.6]} for n in range(6)}
+    records = artists(pick(plates_of(made_up(tmp_path, "models", cells)), "wins").sheet, "record")
+    bold = {text.get_text(): text.get_weight() == "bold" for text in records}
+    assert bold == {"6–0–0": True, "0–0–6": True, "5–0–1": False, "1–0–5": False}

@@ -133,7 +133,7 @@ def test_seconds_of_compiled_and_python_optimisers_never_share_an_axis():
 
 def test_one_error_near_zero_does_not_squeeze_the_boxes():
     rows = [figures.Box("a", "", (1e-9, 1, 2, 3, 4), ""), figures.Box("b", "", (1, 2, 3, 4, 5), "")]
-    assert figures.scale_of(rows) == ([1e-9, 5], False)
+    assert figures.scale_of(rows) == ([1e-9, 5], False, False)
     sheet = figures.box_sheet([*rows, figures.Box("c", "", (90,) * 5, "")], method_styles("abc"), "x", "title", "")
     assert sheet.figure.axes[0].get_xlim()[0] > 0.01 and figures.OFF_SCALE in sheet.caption
 

@@ -60,12 +60,9 @@ def prediction_plate(results: ModelResults, dataset: str, runs: pd.DataFrame) ->
     if shown.empty:
         return Plate(Sheet((title, "No run left predictions to draw.", warning)), kind, variant, prominent=True)
     measure = results.measure_of(shown)
-    notes = {
-        row.method: f", AUC {number(row.test_score)}"
-        if data.classes
-        else f", {label(measure.short, 12)} {measure.text(row.score)}"
-        for row in shown.itertuples()
-    }
+    notes = {row.method: f", {label(measure.short, 12)} {measure.text(row.score)}" for row in shown.itertuples()}
+    if data.classes:  # Whatever the study's metric, a ROC curve comes with its area.
+        notes = {row.method: f", AUC {number(row.test_score)}" for row in shown.itertuples()}
     methods = _shown(results, shown, notes)
     rows = len(methods[0].tests[0].truth)
     reading = f"The {rows:,} test rows of split {shown['trial'].iloc[0]}, with each method's chosen setting."
@@ -126,9 +123,7 @@ def pooled(tests: list[Scored], positive: int | None) -> Chances:
 
 
 def _panels(methods: list[Shown], x: str, y: str) -> list[Frame]:
-    return [
-        Frame(PANEL, PANEL, x, y * (turn % COLUMNS == 0), each.name, right=0.1) for turn, each in enumerate(methods)
-    ]
+    return [Frame(PANEL, PANEL, x, y * (turn % COLUMNS == 0), each.name) for turn, each in enumerate(methods)]
 
 
 def residuals_sheet(methods: list[Shown], response: str, *headings: str) -> Sheet:

@@ -24,7 +24,7 @@ class ModelPresenter(Presenter):
         return model_plates(self.results, dataset, self.results.runs_of(dataset))
 
     def study_plates(self) -> Iterator[Plate]:
-        yield from score_plates(self.results, self.results.analysis)
+        yield from score_plates(self.results)
 
     def terms(self) -> dict[str, str]:
         return words.terms(self.results)

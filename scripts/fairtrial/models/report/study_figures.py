@@ -3,10 +3,9 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-import numpy as np
 import pandas as pd
 
-from fairtrial.models.results import ModelAnalysis, ModelResults
+from fairtrial.models.results import ModelResults
 from fairtrial.report.plots.axes import spans_decades
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.rows import Panel, Series, dots_sheet
@@ -44,12 +43,10 @@ class Experiment:
 
     def series(self, table: pd.DataFrame, column: str, method: str | None = None) -> Series:
         unit = self.sizes if self.measure.relative and column not in ("mean", "seconds") else 1
-        values, low, high = (
-            (self.column(table, name) / unit).reindex(self.datasets).to_numpy(float) if name in table else None
-            for name in (column, "low", "high")
-        )
+        shown = table.set_index("dataset").reindex(columns=[column, "low", "high"]).div(unit, axis="index")
+        values = shown.reindex(self.datasets).to_numpy(float).T
         name, style = ("", CONTRAST) if method is None else (labels(self.styles)[method], self.styles[method])
-        return Series(name, style, np.asarray(values), None if low is None or high is None else (low, high))
+        return Series(name, style, values[0], values[1:])
 
     def by_method(self, table: pd.DataFrame, column: str) -> list[Series]:
         return [self.series(own, column, str(method)) for method, own in table.groupby("method")]
@@ -84,9 +81,9 @@ def experiments(results: ModelResults) -> Iterator[Experiment]:
         yield Experiment(str(task), order, method_styles(results.methods), measure, sizes, results.analysis.failures)
 
 
-def score_plates(results: ModelResults, analysis: ModelAnalysis) -> Iterator[Plate]:
+def score_plates(results: ModelResults) -> Iterator[Plate]:
     for experiment in experiments(results):
-        table, measure, methods = experiment.part_of(analysis.summary), experiment.measure, results.methods
+        table, measure, methods = experiment.part_of(results.analysis.summary), experiment.measure, results.methods
         reading = f"The mean over the splits, with each method's chosen setting. Further {experiment.side} is better."
         scale = "score" if not measure.relative else "log" if spans_decades(table["mean"].tolist(), 12) else "any"
         panels = experiment.by_preprocessing(table, "mean", capital(measure.label))
@@ -106,6 +103,6 @@ def score_plates(results: ModelResults, analysis: ModelAnalysis) -> Iterator[Pla
         reading = "The chosen setting's fit alone, as a mean over the splits."
         yield experiment.plate("times", methods, panels, "fit times", reading, "log")
 
-        if len(gains := experiment.part_of(analysis.preprocessing_gains)):
+        if len(gains := experiment.part_of(results.analysis.preprocessing_gains)):
             panels, reading = [experiment.gains_panel(gains)], "Bars are 95% intervals."
             yield experiment.plate("preprocessing", gains["method"], panels, "what preprocessing gains", reading)

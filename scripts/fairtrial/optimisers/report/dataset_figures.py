@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import to_rgba_array
 
 from fairtrial.optimisers.matching import spent_by_look
-from fairtrial.optimisers.report.units import WORK_AXIS, cell_name, counts_work, epoch_axis, error_axis
+from fairtrial.optimisers.report.units import WORK_AXIS, counts_work, epoch_axis, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.report.plots.axes import (
     band,
@@ -76,19 +76,20 @@ def optimiser_plates(results: OptimiserResults, dataset: str, runs: pd.DataFrame
     for name, own in runs.groupby("architecture"):
         architecture, chosen = str(name), own[own["selected"]]
         trials = count(chosen["trial"].nunique(), "trial")
-        for measure, what in MEASURES.items():
+        for measure, axis, boxes in box_plots(results, dataset, chosen):
             among = f"{trials}, less those where it never did" if measure == "stop_epoch" else trials
             reading = f"Minimum, quartiles and maximum of {among}; the median on the right."
-            title, axis = f"{cell_name(dataset, architecture)}: {what}", axis_of(measure, results, dataset)
-            sheet = box_sheet(boxes_of(chosen, measure), styles, axis, title, reading)
+            sheet = box_sheet(boxes, styles, axis, f"{results.cell_title(own.iloc[0])}: {MEASURES[measure]}", reading)
             yield Plate(sheet, "box", architecture, prominent=measure == "test_error", part=measure)
         yield from _curve_plates(results, dataset, architecture, own)
 
 
-def axis_of(measure: str, results: OptimiserResults, dataset: str) -> str:
-    if measure.endswith("_error"):
-        return error_axis(results.measure_on(dataset), measure.removesuffix("_error"))
-    return {"seconds": "Seconds", "work": WORK_AXIS}.get(measure, epoch_axis(results.study))
+def box_plots(results: OptimiserResults, dataset: str, chosen: pd.DataFrame) -> Iterator[tuple[str, str, list[Box]]]:
+    """Each measure, the name of its axis, and its boxes."""
+    axes = {f"{rows}_error": error_axis(results.measure_on(dataset), rows) for rows in ("test", "validation")}
+    axes |= {"seconds": "Seconds", "work": WORK_AXIS}
+    for measure in MEASURES:
+        yield measure, axes.get(measure, epoch_axis(results.study)), boxes_of(chosen, measure)
 
 
 def boxes_of(chosen: pd.DataFrame, measure: str) -> list[Box]:
@@ -118,26 +119,22 @@ def engine_groups(boxes: list[Box]) -> dict[str, list[Box]]:
     return {ENGINES[engine]: list(group) for engine, group in groupby(boxes, key=lambda box: box.engine)}
 
 
-def scale_of(boxes: list[Box]) -> tuple[list[float], bool]:
-    """The range to show, and whether it is logarithmic. A lone minimum near zero must not squeeze the boxes."""
+def scale_of(boxes: list[Box]) -> tuple[list[float], bool, bool]:
+    """The range to show, whether it is logarithmic, and whether it cuts off a lone minimum near zero."""
     fives = np.array([box.five for box in boxes if box.five])
     if not fives.size:
-        return [], False
-    low, high = float(fives.min()), float(fives.max())
-    if low > 0 and spans_decades(fives[:, 2:], 12):
-        return [max(low, fives[:, 2].min() / 30), high], True
-    return [low, high], False
-
-
-def off_scale(boxes: list[Box]) -> list[Box]:
-    """Those of one axis whose minimum lies beyond its left end."""
-    return [box for box in boxes if box.five and box.five[0] < scale_of(boxes)[0][0]]
+        return [], False, False
+    lowest, high = float(fives.min()), float(fives.max())
+    log = lowest > 0 and spans_decades(fives[:, 2:], 12)
+    low = max(lowest, float(fives[:, 2].min()) / 30) if log else lowest
+    return [low, high], log, low > lowest
 
 
 def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title: str, subtitle: str) -> Sheet:
     names = labels(styles)
     groups = engine_groups(boxes)
-    if any(map(off_scale, groups.values())):
+    scales = [scale_of(group) for group in groups.values()]
+    if any(cuts for *_, cuts in scales):
         subtitle += f" {OFF_SCALE}"
     charts = []
     for heading, group in groups.items():
@@ -146,8 +143,8 @@ def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title
             Rows([names[box.method] for box in group], axis, heading, {"": medians}, [box.note for box in group])
         )
     sheet = rows_sheet((title, subtitle), charts, 4.2)
-    for axes, group in zip(sheet.axes, groups.values(), strict=True):
-        fit_scale(axes, "x", *scale_of(group))
+    for axes, group, (span, log, _) in zip(sheet.axes, groups.values(), scales, strict=True):
+        fit_scale(axes, "x", span, log)
         if drawn := {row: box for row, box in enumerate(group) if box.five}:
             _draw_boxes(axes, drawn, styles)
         axes.xaxis.set_visible(bool(drawn))
@@ -168,7 +165,7 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
     clock: Clock = "work" if counts_work(results.study) else "epoch"
     # An epoch costs a population far more than a gradient method, so a study by epochs is shown by work as well.
     medians: dict[Clock, dict[str, Summary]] = {clock: {}, "work": {}}
-    measure, where = results.measure_on(dataset), cell_name(dataset, architecture)
+    measure, where = results.measure_on(dataset), results.cell_title(runs.iloc[0])
     for name, own in runs.groupby("method"):
         stored = map(results.run, own.loc[own["selected"], "path"])
         method, trials = str(name), [run for run in stored if finite(run.arrays.get("validation_error", [])).size]

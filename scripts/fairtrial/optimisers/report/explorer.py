@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairtrial.optimisers.report.fragments import fragment, packed
-from fairtrial.optimisers.report.units import cell_name, epoch_axis, error_axis
+from fairtrial.optimisers.report.units import epoch_axis, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.optimisers.settings import StoppingSettings
 from fairtrial.store.layout import Run
@@ -76,6 +76,7 @@ def _trials(results: OptimiserResults) -> list[dict[str, Any]]:
     trials, room = [], MOST_CHARACTERS
     for row in runs[runs["turn"] <= MOST_TRIALS].sort_values(["turn", "network", "method", "dataset"]).itertuples():
         trial = _trial(results.run(row.path)) | {"axis": error_axis(results.measures[row.measure])}
+        trial["cell"] = results.cell_title(row._asdict())
         if (size := len(str(trial))) <= room:
             room -= size
             trials.append(trial)
@@ -92,7 +93,6 @@ def _trial(run: Run) -> dict[str, Any]:
         "test": packed(test),
         "epochs": None if evenly_spaced else packed(epochs),
         "looksPerEpoch": looks_per_epoch,
-        "cell": cell_name(run.labels["dataset"], run.labels["architecture"]),
         "method": run.labels["method"],
         "trial": run.labels["trial"],
         "stopEpoch": run.figures["stop_epoch"],

@@ -5,18 +5,8 @@ from pathlib import Path
 import pandas as pd
 
 from fairtrial.files import slug, write_text
-from fairtrial.optimisers.report.dataset_figures import (
-    MEASURES,
-    OFF_SCALE,
-    Box,
-    axis_of,
-    boxes_of,
-    engine_groups,
-    off_scale,
-    scale_of,
-)
-from fairtrial.optimisers.report.study_figures import ShareChart
-from fairtrial.optimisers.report.units import cell_name
+from fairtrial.optimisers.report.dataset_figures import MEASURES, OFF_SCALE, Box, box_plots, engine_groups, scale_of
+from fairtrial.optimisers.report.study_figures import ShareChart, share_charts
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.report.style import method_colours, method_styles
 from fairtrial.report.typesetting import PREAMBLE, escape, short_names
@@ -36,10 +26,8 @@ def write_blocks(results: OptimiserResults, dataset: str, runs: pd.DataFrame) ->
     colours = method_colours(results.methods)
     files = []
     for architecture, own in runs[runs["selected"]].groupby("architecture"):
-        for measure in MEASURES:
-            axis = axis_of(measure, results, dataset)
-            groups = engine_groups(boxes_of(own, measure))
-            pictures = [_picture(boxes, colours, axis, heading) for heading, boxes in groups.items()]
+        for measure, axis, boxes in box_plots(results, dataset, own):
+            pictures = [_picture(group, colours, axis, heading) for heading, group in engine_groups(boxes).items()]
             path = results.folder / "tables" / block_path(dataset, str(architecture), measure)
             files.append(write_text(path, NEEDS + PREAMBLE + "\n".join(pictures)))
     return files
@@ -48,7 +36,8 @@ def write_blocks(results: OptimiserResults, dataset: str, runs: pd.DataFrame) ->
 def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str) -> str:
     names = short_names(colours)
     ticks = ", ".join(f"{{{names[box.method]}{f' ({box.note})' if box.note else ''}}}" for box in boxes)
-    beyond = rf"\\{{\footnotesize {OFF_SCALE}}}" * bool(off_scale(boxes))
+    span, log, cuts = scale_of(boxes)
+    beyond = rf"\\{{\footnotesize {OFF_SCALE}}}" * cuts
     options = [
         "scale only axis, width=0.5\\linewidth",
         f"height={min(0.5 * len(boxes) + 0.3, 16):.1f}cm",
@@ -58,7 +47,7 @@ def _picture(boxes: list[Box], colours: dict[str, str], axis: str, heading: str)
         "yticklabel style={font=\\footnotesize}, ytick style={draw=none}, xmajorgrids",
         f"xlabel={{{escape(axis)}{beyond}}}, xlabel style={{align=center}}",
         *([f"title={{{escape(heading)}}}"] if heading else []),
-        _x_range(boxes),
+        _x_range(span, log),
     ]
     lines = []
     for row, box in enumerate(boxes, 1):
@@ -84,9 +73,8 @@ def _colour(code: str) -> str:
     return f"{{rgb,255:red,{red};green,{green};blue,{blue}}}"
 
 
-def _x_range(boxes: list[Box]) -> str:
+def _x_range(span: list[float], log: bool) -> str:
     """Always given: PGFPlots warns of a range of no width, and with no plot at all it would discard the names."""
-    span, log = scale_of(boxes)
     if not span:
         return "xmin=0, xmax=1, xtick=\\empty"
     low, high = span
@@ -116,17 +104,18 @@ def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
     return write_text(results.folder / "tables" / f"{chart.name}.tex", NEEDS + PREAMBLE + _axis(options, lines))
 
 
-def appendix(summary: pd.DataFrame, charts: list[ShareChart]) -> tuple[list[str], list[str]]:
+def appendix(results: OptimiserResults) -> tuple[list[str], list[str]]:
     """The lines that all.tex needs to show every block: in its preamble, and at its end."""
-    names, lines = short_names(sorted(set(summary["dataset"]))), []
-    for chart in charts:
+    names, lines = short_names(results.datasets), []
+    for chart in share_charts(results):
         lines.append(rf"\section*{{{escape(chart.title)}}}")
         lines += [
             escape(f"{chart.reading} {chart.warning}") + r"\par\nopagebreak\medskip",
             rf"\input{{{chart.name}.tex}}",
         ]
-    for dataset, architecture in summary.groupby(["dataset", "architecture"]).groups:
-        lines.append(rf"\section*{{Box plots: {cell_name(names[dataset], architecture)}}}")
+    for dataset, architecture in results.analysis.summary.groupby(results.cell).groups:
+        where = results.cell_title(pd.Series({"dataset": names[dataset], "architecture": architecture}))
+        lines.append(rf"\section*{{Box plots: {where}}}")
         for measure, title in MEASURES.items():
             path = block_path(dataset, architecture, measure).as_posix()
             lines += [rf"\subsection*{{{escape(capital(title))}}}", rf"\input{{{path}}}"]

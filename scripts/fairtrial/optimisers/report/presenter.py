@@ -94,7 +94,7 @@ class OptimiserPresenter(Presenter):
         return [pgfplots.write_chart(self.results, chart) for chart in share_charts(self.results)]
 
     def latex_appendix(self) -> tuple[list[str], list[str]]:
-        return pgfplots.appendix(self.results.analysis.summary, list(share_charts(self.results)))
+        return pgfplots.appendix(self.results)
 
     def paper_tables(self) -> Iterator[PaperTable]:
         analysis = self.results.analysis

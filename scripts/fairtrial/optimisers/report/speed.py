@@ -10,7 +10,7 @@ import pandas as pd
 from fairtrial.analysis.results import rows_like
 from fairtrial.optimisers.report.fragments import fragment, packed
 from fairtrial.optimisers.report.study_figures import LUCK, UNEQUAL
-from fairtrial.optimisers.report.units import WORK_AXIS, cell_name, counts_work, error_axis
+from fairtrial.optimisers.report.units import WORK_AXIS, counts_work, error_axis
 from fairtrial.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults
 from fairtrial.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED, ROOM
 from fairtrial.report.page import blocks as show
@@ -45,7 +45,9 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
         )
     if len(analysis.targets_reached):
         yield from drawn("targets")
-        yield _reached_table(results)
+        table, titles, note = _reached_by(results)
+        columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
+        yield show.table("Targets reached, by the epochs of work spent", table, columns, note)
         yield Text(
             "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
             "the same problem. A run that never gets there stays in the count, as a miss."
@@ -63,25 +65,16 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
         yield _slow_table(results.slow_plug_ins)
 
 
-def reached_by(analysis: OptimiserAnalysis) -> tuple[pd.DataFrame, dict[str, str]]:
-    """A row a method, with its share at each power of ten of the work and in the end; and those columns' titles."""
-    shares = analysis.targets_reached.pivot(index="method", columns="work_epochs", values="share").ffill(axis=1)
+def _reached_by(results: OptimiserResults) -> tuple[pd.DataFrame, dict[str, str], str]:
+    """A row a method, with its share at each power of ten of the work and in the end; the titles; and a note."""
+    shares = results.analysis.targets_reached.pivot(index="method", columns="work_epochs", values="share").ffill(axis=1)
     first, last = shares.columns[[0, -1]]
     marks = [10**power for power in range(7) if first < 10**power < last / ROOM]
     by_then = {f"by_{epochs}": shares.loc[:, : float(epochs)].iloc[:, -1] for epochs in marks}
     table = pd.DataFrame(by_then | {"in_the_end": shares.iloc[:, -1]})
     titles = dict(zip(table, [*(count(epochs, "epoch") for epochs in marks), "In the end"], strict=True))
-    return table.loc[table.mean(axis=1).sort_values(ascending=False, kind="stable").index].reset_index(), titles
-
-
-def _reached_note(results: OptimiserResults) -> str:
-    return LUCK if counts_work(results.study) else f"{UNEQUAL} {LUCK}"
-
-
-def _reached_table(results: OptimiserResults) -> Table:
-    table, titles = reached_by(results.analysis)
-    columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
-    return show.table("Targets reached, by the epochs of work spent", table, columns, _reached_note(results))
+    order = table.mean(axis=1).sort_values(ascending=False, kind="stable").index
+    return table.loc[order].reset_index(), titles, LUCK if counts_work(results.study) else f"{UNEQUAL} {LUCK}"
 
 
 def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
@@ -123,12 +116,12 @@ def speed_paper_tables(results: OptimiserResults) -> Iterator[PaperTable]:
     analysis = results.analysis
     if analysis.targets_reached.empty:
         return
-    table, titles = reached_by(analysis)
+    table, titles, note = _reached_by(results)
     yield PaperTable(
         "targets_reached",
         "Targets reached",
         "The share of all targets that were reached within so many epochs of work, each dataset weighing the same. "
-        + _reached_note(results),
+        + note,
         table,
         [],
         ["method", *titles],
@@ -174,7 +167,7 @@ def _cell(results: OptimiserResults, scores: pd.DataFrame) -> dict[str, Any]:
     errors = scores.pivot(index="trial", columns="method", values="score")
     curves = [lowest[lowest["method"] == method] for method in results.methods]
     return {
-        "name": cell_name(first["dataset"], first["architecture"]),
+        "name": results.cell_title(first),
         "axis": error_axis(measure, "lowest validation"),
         "unit": measure.unit,
         "errors": [packed(errors[method]) for method in results.methods],

@@ -32,7 +32,3 @@ def counts_work(study: OptimiserStudy) -> bool:
 
 def epoch_axis(study: OptimiserStudy) -> str:
     return WORK_EPOCHS_AXIS if counts_work(study) else "Epochs"
-
-
-def cell_name(dataset: str, architecture: str) -> str:
-    return f"{dataset}, " + ("linear network" if architecture == "linear" else f"network {architecture}")

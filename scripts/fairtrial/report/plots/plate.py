@@ -25,7 +25,7 @@ from fairtrial.report.style import GRID, INK, MUTED, WARNING, MethodStyle
 from fairtrial.wording import count
 
 NAMED_METHODS = 6
-MARGIN, NARROWEST, KEY_ROW = 0.12, 5.0, 0.19  # inches
+MARGIN, NARROWEST, KEY_ROW, ABOVE, TITLE_ROW, X_AXIS = 0.12, 5.0, 0.19, 0.16, 0.2, 0.5  # inches
 BOLD = 1.15  # times as wide
 HEADINGS = [(10.5, INK, "bold"), (8, MUTED, "normal"), (8, WARNING, "normal")]
 PALETTE_SIZE = 128
@@ -72,14 +72,6 @@ class Frame:
     right: float = 0.2
 
     @property
-    def above(self) -> float:
-        return 0.36 if self.title else 0.16
-
-    @property
-    def below(self) -> float:
-        return 0.5 if self.x else MARGIN
-
-    @property
     def full_width(self) -> float:
         return max(self.left + self.width + self.right, BOLD * inches([self.title]) + 2 * MARGIN)
 
@@ -109,9 +101,9 @@ class Sheet:
         down += self._draw_key(key, down) if key else 0
         places = []
         for row in rows:
-            down += max(frame.above for frame in row)
+            down += ABOVE + TITLE_ROW * any(frame.title for frame in row)
             places += [(frame, sum(widths[:turn]), down) for turn, frame in enumerate(row)]
-            down += max(frame.height + frame.below for frame in row)
+            down += max(frame.height + (X_AXIS if frame.x else MARGIN) for frame in row)
         self.figure.set_figheight(down if frames else down + MARGIN)
         # Titles stand above their plots, unless one is too long for that.
         overhang = any(frame.left + BOLD * inches([frame.title]) + MARGIN > frame.full_width for frame in frames)

@@ -81,7 +81,7 @@ class Series:
     name: str  # in the key; "" for none
     style: MethodStyle
     values: np.ndarray  # one a row; NaN for none
-    interval: tuple[np.ndarray, np.ndarray] | None = None
+    interval: np.ndarray  # the low ends and the high ends; NaN for none
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ def dots_sheet(
     if any((np.abs(one.values) > limit).any() for one in series):
         subtitle += f" A hollow marker stands for a value beyond ±{limit:g}."
     values = finite(np.concatenate([one.values for one in series]))
-    ends = finite(np.concatenate([[], *(end for one in series for end in one.interval or ())]))
+    ends = finite([one.interval for one in series])
     # With few splits some intervals are vast, and would hide the values.
     reach = min(limit, max(3 * np.abs(values).max(initial=0), np.median(np.abs(ends)) if ends.size else 0))
     if (np.abs(ends) > reach).any():
@@ -138,8 +138,7 @@ def _draw_series(axes: Axes, series: list[Series], limit: float) -> None:
         y = np.arange(len(one.values)) + 0.6 * ((turn + 0.5) / len(series) - 0.5)
         marks: dict[str, Any] = one.style.look | {"linestyle": "", "markersize": 4.5}
         beyond = np.abs(one.values) > limit
-        if one.interval is not None:
-            axes.hlines(y, *one.interval, color=one.style.colour, linewidth=1.1, gid="intervals")
+        axes.hlines(y, one.interval[0], one.interval[1], color=one.style.colour, linewidth=1.1, gid="intervals")
         axes.plot(np.where(beyond, np.nan, one.values), y, gid="values", **marks)
         if beyond.any():
             axes.plot(one.values[beyond].clip(-limit, limit), y[beyond], markerfacecolor="white", gid="beyond", **marks)
