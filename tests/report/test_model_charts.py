@@ -22,7 +22,7 @@ from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import house_style, save_plates
 from fairtrial.report.plots.search import SYMBOLS
-from figures_support import altered, artists, cut_off, pick, plates_of, texts
+from figures_support import HOSTILE, altered, artists, cut_off, pick, plates_of, texts
 
 PRICES, KINDS = "<b>prices</b> a_b&c%", "../kinds"
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
@@ -155,3 +155,14 @@ def test_a_record_is_bold_only_beyond_chance(tmp_path):
     records = artists(pick(plates_of(made_up(tmp_path, "models", cells)), "wins").sheet, "record")
     bold = {text.get_text(): text.get_weight() == "bold" for text in records}
     assert bold == {"6–0–0": True, "0–0–6": True, "5–0–1": False, "1–0–5": False}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "variant"), [("models", "on"), ("optimisers", "4")])
+def test_many_methods_with_long_and_odd_names_stay_on_the_paper(tmp_path, kind, variant):
+    methods = [*HOSTILE, "W" * 40, *(f"a long name of a boosted model, {n}, with more words at its end" for n in "123")]
+    datasets = ["churn in the northern region, second quarter of the year, cleaned", "_顧客の年間購入金額"]
+    scores = {method: list(0.5 + turn / 100 + turn * NOISE) for turn, method in enumerate(methods)}
+    plates = plates_of(made_up(tmp_path, kind, {(dataset, variant): scores for dataset in datasets}))
+    assert {"leaderboard", "differences", "cost", "wins"} <= {plate.kind for plate in plates}
+    assert [(plate.kind, text) for plate in plates for text in cut_off(plate.sheet)] == []

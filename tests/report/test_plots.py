@@ -145,6 +145,13 @@ def test_one_wild_prediction_is_counted_and_left_off_the_residual_plot():
     assert artists(sheet, "residuals")[0].get_array().sum() == 1999
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("prediction", "on_scale"), [(1e9, 0), (0.0, 2000)])
+def test_residuals_are_drawn_when_all_lie_off_the_scale_or_on_one_spot(prediction, on_scale):
+    sheet = predictions.residuals_sheet(shown(np.zeros(2000), np.full(2000, prediction)), "y", "title", "")
+    assert cut_off(sheet) == [] and artists(sheet, "residuals")[0].get_array().sum() == on_scale
+
+
 def test_a_plug_ins_own_coefficients_are_not_taken_for_a_table_of_estimates():
     for own in ([1.0, 2.0], {"a": 1}, "text", [{"term": "a"}]):
         assert terms_of(SimpleNamespace(details={"coefficients": own})) == []

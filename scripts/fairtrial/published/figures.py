@@ -65,7 +65,7 @@ def _pairs_sheet(pairs: pd.DataFrame, methods: list[str], *headings: str) -> She
     notes = [f"{pair.wins}–{pair.ties}–{pair.losses}, p = {pair.p:.2g}" for pair in pairs.itertuples()]
     faults = [f"{count} without a score" if count else "" for count in pairs["unscored"]]
     key = {name: MethodStyle(colour, "-", "s") for name, colour in OUTCOMES.items()}
-    key["wins that chance gives"] = MethodStyle(INK, "-", "_")
+    key["wins by chance"] = MethodStyle(INK, "-", "_")
     sheet = rows_sheet(headings, [Rows(rows, "Datasets", "", {"": notes}, faults)], 3.6, row=0.36, key=key)
     (axes,) = sheet.axes
     y, start = np.arange(len(rows)), np.zeros(len(rows))
