@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -26,7 +25,7 @@ from .constants import OFFSET
 def shift(x):
     return x + OFFSET
 
-@kernel("int64(int64)", standalone=True)
+@kernel("int64(int64)")
 def double(x):
     return 2 * x
 """,
@@ -35,14 +34,11 @@ import json
 from fairtrial.kernels.compiling import kernel
 from toy.inner import double, shift
 
-def scaled(factor):
-    @kernel("int64(int64)")
-    def outer(x):
-        return factor * double(shift(x))
-    return outer
+@kernel("int64(int64)")
+def outer(x):
+    return double(shift(x))
 
-kernels = [double, scaled(1), scaled(10)]
-print(json.dumps([[each(3) for each in kernels], sum(len(each.stats.cache_misses) for each in kernels)]))
+print(json.dumps([outer(3), sum(len(each.stats.cache_misses) for each in (double, outer))]))
 """,
 }
 
@@ -61,26 +57,36 @@ def start(checkout, arguments=("-m", "toy"), **variables):
 
 
 def finish(process):
-    """The kernels' answers, and how many were compiled."""
+    """The outer kernel's answer, and how many were compiled."""
     return tuple(json.loads(process.communicate(timeout=200)[0]))
 
 
-def test_workers_compile_once_and_again_only_what_has_changed(checkout):
-    results = [finish(process) for process in [start(checkout), start(checkout)]]
-    assert [answers for answers, _ in results] == [[6, 8, 80]] * 2
-    assert sum(compiled for _, compiled in results) == 3
+def test_workers_compile_once_and_again_after_an_edit_to_another_file(checkout):
+    answers, compiled = zip(*map(finish, [start(checkout), start(checkout)]), strict=True)
+    assert (answers, sum(compiled)) == ((8, 8), 2)
+    (checkout / "toy/constants.py").write_text("OFFSET = 2\n")
+    assert finish(start(checkout)) == (10, 2)
+    assert not list(checkout.rglob("*.nb?"))  # so the install may be read-only
 
-    # Moving the files costs nothing. A damaged entry is compiled again, and its cached callers still link to it.
-    moved = Path(shutil.copytree(checkout, checkout.with_name("moved"), copy_function=shutil.copy))
-    (entry,) = checkout.parent.glob("cache/kernels/double-*.kernel")
+
+@pytest.mark.slow
+def test_a_damaged_entry_is_replaced(checkout):
+    finish(start(checkout))
+    (entry,) = checkout.parent.glob("cache/kernels/*/double/*/*.nbc")
     entry.write_bytes(entry.read_bytes()[:-100])
-    assert finish(start(moved)) == ([6, 8, 80], 1)
+    assert [finish(start(checkout)) for _ in range(3)] == [(8, 1), (8, 1), (8, 0)]
 
-    (moved / "toy/inner.py").write_text("# This moves a kernel, and changes no caller.\n" + PACKAGE["inner.py"])
-    assert finish(start(moved)) == ([6, 8, 80], 1)
 
-    (moved / "toy/constants.py").write_text("OFFSET = 2\n")
-    assert finish(start(moved)) == ([6, 10, 100], 3)
+@pytest.mark.parametrize("chosen", ["", "theirs"])
+def test_a_users_own_functions_are_cached_where_they_were(checkout, chosen):
+    (checkout / "own.py").write_text("import numba, toy.inner\nnumba.njit(cache=True)(lambda: 1)()")
+    assert start(checkout, ("own.py",), NUMBA_CACHE_DIR=chosen).wait() == 0
+    assert [entry.relative_to(checkout).parts[0] for entry in checkout.rglob("*.nbc")] == [chosen or "__pycache__"]
+
+
+def test_kernels_are_not_cached_where_they_could_go_stale(checkout):
+    assert finish(start(checkout, NUMBA_CACHE_LOCATOR_CLASSES="InTreeCacheLocator")) == (8, 2)
+    assert not list(checkout.rglob("*.nb?"))
 
 
 @pytest.mark.slow
@@ -92,14 +98,19 @@ from toy import inner
 
 path = pathlib.Path(__file__)
 path.write_text(path.read_text().replace("+ " + "1", "+ 2"))
-print(kernel("int64(int64)")(lambda x: x + 1)(0))
+
+@kernel("int64(int64)")
+def add(x):
+    return x + 1
+
+print(add(0))
 """)
     assert [int(start(checkout, ("-c", "import toy.late")).communicate()[0]) for _ in range(2)] == [1, 2]
 
 
 @pytest.mark.slow
 def test_each_cpu_has_entries_of_its_own(checkout):
-    assert [finish(start(checkout, **cpu))[1] for cpu in [{}, {"NUMBA_CPU_NAME": "generic"}] * 2] == [3, 3, 0, 0]
+    assert [finish(start(checkout, **cpu))[1] for cpu in [{}, {"NUMBA_CPU_NAME": "generic"}] * 2] == [2, 2, 0, 0]
 
 
 @pytest.mark.slow
@@ -116,8 +127,8 @@ runpy.run_module("toy", run_name="__main__", alter_sys=True)
 """
     with start(checkout, ("-c", script)) as killed:
         assert killed.wait() == -signal.SIGKILL
-    assert list(checkout.parent.glob("cache/kernels/*.lock"))
-    assert finish(start(checkout)) == ([6, 8, 80], 3)
+    assert list(checkout.parent.rglob("*.lock"))
+    assert finish(start(checkout)) == (8, 2)
 
 
 def test_an_unwritable_cache_falls_back_to_a_private_folder_or_to_none(tmp_path, monkeypatch):
@@ -138,7 +149,7 @@ def test_an_unwritable_cache_falls_back_to_a_private_folder_or_to_none(tmp_path,
 def test_a_disabled_compiler_is_named(monkeypatch):
     monkeypatch.setattr(numba.config, "DISABLE_JIT", 1)
     with pytest.raises(UserError, match="Unset NUMBA_DISABLE_JIT"):
-        kernel(lambda x: x)
+        kernel("int64(int64)")
 
 
 @pytest.mark.slow

@@ -8,11 +8,15 @@ from hypothesis import strategies as st
 from fairtrial.kernels.activations import ACTIVATIONS, OUTPUTS
 from fairtrial.kernels.layout import layer_matrices, make_network, pack_rows, weight_count
 from fairtrial.kernels.lookups import BITS, code_rows, coded_losses
-from fairtrial.kernels.losses import loss, loss_and_gradient, population_loss
+from fairtrial.kernels.losses import loss_and_gradient, population_loss
 from fairtrial.kernels.outputs import outputs
 from kernels_support import plain_loss_and_gradient, plain_pass
 
 activations = st.sampled_from(sorted(ACTIVATIONS))
+
+
+def loss(network, weights, rows, group):
+    return loss_and_gradient(network, weights, rows, group, np.empty_like(weights))
 
 
 def problem(sizes, rows, seed=0, members=1):
@@ -74,13 +78,12 @@ def test_gradient_matches_finite_differences(unit):
 @pytest.mark.parametrize(("members", "count"), [(1, 1), (64, 30), (67, 300), (9, 33)])
 @pytest.mark.parametrize("sizes", [[9, 13, 2, 3], [9, 6, 3], [9, 3, 2], [9, 1]])
 @pytest.mark.parametrize("output", ["logistic", "softmax"])
-def test_all_three_kernels_give_the_same_bits(members, count, sizes, output):
+def test_both_kernels_give_the_same_bits(members, count, sizes, output):
     population, inputs, targets = problem(sizes, count + 7, members=members)
     network, rows = make_network(sizes, "logistic", output), pack_rows(inputs, targets, [7, count])
     losses = np.full((members, 2), np.nan)[:, 1]
     population_loss(network, population, rows, 1, losses)
     assert list(losses) == [loss(network, member, rows, 1) for member in population]
-    assert losses[0] == loss_and_gradient(network, population[0], rows, 1, np.empty_like(population[0]))
 
 
 @settings(derandomize=True, deadline=None, max_examples=80)

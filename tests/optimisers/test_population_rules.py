@@ -2,10 +2,10 @@ from itertools import permutations
 
 import numpy as np
 import pytest
+from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fairtrial.kernels.compiling import kernel
 from fairtrial.optimisers.methods.draws import exponential, normal, two_uniforms
 from optimisers_support import Formula, bowl, create
 
@@ -137,7 +137,7 @@ def test_pso_moves_no_coordinate_by_more_than_a_half():
     assert abs(np.diff(scored, axis=0)[:, :64]).max() == pytest.approx(0.5, abs=1e-6)
 
 
-@kernel
+@njit
 def _draw(stream, rows):
     for index in range(len(rows)):
         first, second = two_uniforms(stream, index)

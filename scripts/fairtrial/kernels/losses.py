@@ -7,8 +7,8 @@ targets that add up to 1 in each row.
     batches = pack_rows(inputs, targets, counts=[30, 30, 12])
     value = loss_and_gradient(network, weights, batches, 2, gradient)
 
-All can be called from Python or from another kernel. Weights are contiguous float32, and losses float64. A weight
-vector's loss is the same to the last bit from each of the three.
+Both can be called from Python or from another kernel. Weights are contiguous float32, and losses float64. A weight
+vector's loss is the same to the last bit from each.
 
 `population_loss` is also the fast way to follow the errors on whole sets: collect the weights of 16 or more steps and
 score them in one call, which fetches each row from memory once for all of them.
@@ -31,7 +31,7 @@ from fairtrial.kernels.layout import (
     Rows,
     real_rows,
 )
-from fairtrial.kernels.passes import INNER, backward, forward, panels_for
+from fairtrial.kernels.passes import backward, forward, panels_for
 from fairtrial.kernels.vectors import (
     FLUSH_TO_ZERO,
     Pointer,
@@ -103,9 +103,13 @@ def _check(network: Network, weights: int, rows: Rows, group: int) -> None:
         raise ValueError("The rows do not fit the network, or have no such group.")
 
 
-@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR, int64), standalone=True, **INNER)
-def _sweep(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray, descend: int) -> float:
+@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR), _nrt=False)
+def loss_and_gradient(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray) -> float:
+    """Return the loss, and overwrite `gradient` with its gradient, summed over the rows."""
     _check(network, len(weights), rows, group)
+    _check(network, len(gradient), rows, group)
+    for index in range(len(gradient)):
+        gradient[index] = 0
     mode = swap_denormal_mode(FLUSH_TO_ZERO)
     count, units, step = rows.counts[group], network.sizes[-1], rows.panels.shape[1] * PANEL
     total = 0.0
@@ -115,29 +119,13 @@ def _sweep(network: Network, weights: np.ndarray, rows: Rows, group: int, gradie
         values = forward(network, at(weights, 0), 0, inputs, step, panels)
         for panel in range(panels):
             outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
-            total += _panel_loss(network.output, outputs, targets, units, count - first - panel * PANEL, descend)
-        if descend:
-            backward(network, at(weights, 0), inputs, step, panels, at(gradient, 0))
+            total += _panel_loss(network.output, outputs, targets, units, count - first - panel * PANEL, 1)
+        backward(network, at(weights, 0), inputs, step, panels, at(gradient, 0))
     swap_denormal_mode(mode)
     return total
 
 
-@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64), standalone=True, _nrt=False)
-def loss(network: Network, weights: np.ndarray, rows: Rows, group: int) -> float:
-    """The loss, summed over the rows of one group."""
-    return _sweep(network, weights, rows, group, network.values, 0)
-
-
-@kernel(float64(NETWORK, READ_VECTOR, ROWS, int64, VECTOR), standalone=True, _nrt=False)
-def loss_and_gradient(network: Network, weights: np.ndarray, rows: Rows, group: int, gradient: np.ndarray) -> float:
-    """Return the loss, and overwrite `gradient` with its gradient, summed over the rows."""
-    _check(network, len(gradient), rows, group)
-    for index in range(len(gradient)):
-        gradient[index] = 0
-    return _sweep(network, weights, rows, group, gradient, 1)
-
-
-@kernel(void(NETWORK, READ_MATRIX, ROWS, int64, float64[:]), standalone=True, _nrt=False)
+@kernel(void(NETWORK, READ_MATRIX, ROWS, int64, float64[:]), _nrt=False)
 def population_loss(network: Network, members: np.ndarray, rows: Rows, group: int, losses: np.ndarray) -> None:
     """Overwrite `losses` with the loss of each row of `members`."""
     size, length = members.shape

@@ -27,7 +27,7 @@ def mix(bits: np.uint64) -> np.uint64:
     return bits ^ bits >> uint64(31)
 
 
-@kernel(void(ORDER, int64, int64, int64), standalone=True, _nrt=False)
+@kernel(void(ORDER, int64, int64, int64), _nrt=False)
 def shuffle(order: np.ndarray, rows: int, seed: int, epoch: int) -> None:
     """Begin `order` with the permutation of this seed and epoch: Fisher and Yates's, drawn by SplitMix64."""
     counter = mix(mix(uint64(seed)) + uint64(epoch))

@@ -2,7 +2,7 @@
 
 from numba import int64, void
 
-from fairtrial.kernels.compiling import kernel
+from fairtrial.kernels.compiling import INNER, kernel
 from fairtrial.kernels.layout import PANEL
 from fairtrial.kernels.mlp_batches import BLOCK, transposed
 from fairtrial.kernels.modern_layout import LINE
@@ -42,12 +42,7 @@ def _tile(
     return height
 
 
-@kernel(
-    void(int64, POINTER, int64, int64, POINTER, int64, int64, POINTER, int64, int64),
-    standalone=True,
-    _nrt=False,
-    no_cpython_wrapper=True,
-)
+@kernel(void(int64, POINTER, int64, int64, POINTER, int64, int64, POINTER, int64, int64), **INNER)
 def multiply(
     rows: int,
     a: Pointer,

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, float64, int64, uint64, void
 
-from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.compiling import INNER, inlined, kernel
 from fairtrial.kernels.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, aligned_zeros
 from fairtrial.kernels.mlp_batches import GAMMA, ORDER, gather, mix, round_up, shuffle
 from fairtrial.kernels.mlp_losses import LOSSES, SQUARED, row_losses, write_deltas
@@ -163,9 +163,6 @@ def _adam(state: Value, length: Value, step: Value) -> None:
         gradient.store(g.like(0.0))
 
 
-INNER = {"standalone": True, "_nrt": False, "no_cpython_wrapper": True}
-
-
 @inlined
 def _prepare(work: Workspace, weights: np.ndarray) -> None:
     scales = at(weights, work.starts[len(work.sizes) - 1])
@@ -238,7 +235,7 @@ def _backward(work: Workspace, weights: np.ndarray, examples: int, gradient: np.
         line += work.dimensions[index]
 
 
-@kernel(void(ORDER, int64, int64), standalone=True, _nrt=False)
+@kernel(void(ORDER, int64, int64), _nrt=False)
 def draw_keys(keys: np.ndarray, seed: int, epoch: int) -> None:
     """The odd numbers that decide an epoch's dropout: one for each hidden unit, then for each place in the order."""
     counter = mix(mix(uint64(seed) + GAMMA) + uint64(epoch))

@@ -4,7 +4,7 @@ import numpy as np
 from numba import int64, void
 
 from fairtrial.kernels.activations import RELU, replace_by_slopes, squash
-from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.compiling import INNER, inlined, kernel
 from fairtrial.kernels.layout import CHUNK, NETWORK, PANEL, Network
 from fairtrial.kernels.tiles import (
     GRADIENT_INPUTS,
@@ -17,9 +17,6 @@ from fairtrial.kernels.tiles import (
     paired_tile,
 )
 from fairtrial.kernels.vectors import LANES, POINTER, Pointer, at
-
-# Without numba's runtime a kernel cannot allocate, and spends nothing on counting references.
-INNER = {"_nrt": False, "no_cpython_wrapper": True}
 
 
 @inlined
@@ -36,7 +33,7 @@ def _next_tile(remaining: int, largest: int) -> int:
     return largest if remaining >= 2 * largest else (remaining + 1) // 2
 
 
-@kernel(POINTER(NETWORK, POINTER, int64, POINTER, int64, int64), standalone=True, **INNER)
+@kernel(POINTER(NETWORK, POINTER, int64, POINTER, int64, int64), **INNER)
 def forward(
     network: Network, weights: Pointer, weight_step: int, inputs: Pointer, input_step: int, panels: int
 ) -> Pointer:
@@ -66,7 +63,7 @@ def forward(
     return inputs
 
 
-@kernel(void(POINTER, int64, POINTER, POINTER, int64, int64, int64), standalone=True, **INNER)
+@kernel(void(POINTER, int64, POINTER, POINTER, int64, int64, int64), **INNER)
 def _add_gradient(
     inputs: Pointer, input_step: int, deltas: Pointer, gradient: Pointer, fan_in: int, units: int, panels: int
 ) -> None:
@@ -85,7 +82,7 @@ def _add_gradient(
         bias_tile(min(LANES, units - unit), at(deltas, unit * PANEL), biases, units, panels)
 
 
-@kernel(void(NETWORK, POINTER, POINTER, int64, int64, POINTER), standalone=True, **INNER)
+@kernel(void(NETWORK, POINTER, POINTER, int64, int64, POINTER), **INNER)
 def backward(
     network: Network, weights: Pointer, inputs: Pointer, input_step: int, panels: int, gradient: Pointer
 ) -> None:

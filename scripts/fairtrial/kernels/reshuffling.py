@@ -25,7 +25,7 @@ NO_DECK = make_deck(np.zeros((0, 0)), np.zeros((0, 0)), 0)
 DECK = typeof(NO_DECK)
 
 
-@kernel(void(DECK, int64, ROWS), standalone=True, _nrt=False)
+@kernel(void(DECK, int64, ROWS), _nrt=False)
 def reshuffle(deck: Deck, epoch: int, rows: Rows) -> None:
     """`rows` must have been packed from the deck's table."""
     table, order = deck.table, deck.order

@@ -9,7 +9,6 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba.experimental.function_type  # noqa: F401  # or a process that compiles nothing cannot pass an address
 import numpy as np
 from numba import boolean, float64, int64, types
 from numba.core.types.function_type import CompileResultWAP

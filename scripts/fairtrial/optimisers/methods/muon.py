@@ -4,8 +4,10 @@ import math
 
 import numpy as np
 import scipy.linalg  # noqa: F401  # numba's np.dot runs on SciPy's BLAS, so that belongs in a run's key
+from numba import int64
 
 from fairtrial.kernels.compiling import kernel
+from fairtrial.kernels.layout import MATRIX, VECTOR
 from fairtrial.optimisers.methods.adam import adam_params, adam_step, scheduled
 from fairtrial.optimisers.methods.built_in import (
     ALGEBRA,
@@ -20,7 +22,7 @@ from fairtrial.optimisers.methods.built_in import (
 _A, _B, _C = np.float32(3.4445), np.float32(-4.7750), np.float32(2.0315)
 
 
-@kernel
+@kernel(VECTOR(MATRIX, int64))
 def _orthogonalised(x: np.ndarray, iterations: int) -> np.ndarray:
     """From a norm of 1, X ← (a + bG + cG²)X with G = XXᵀ, or the same from the right where that makes G smaller."""
     is_wide, flat = x.shape[0] <= x.shape[1], x.ravel()
