@@ -7,8 +7,8 @@ from itertools import pairwise
 import numpy as np
 
 from bench.case import Run
+from fairtrial.kernels.batches import shuffle
 from fairtrial.kernels.layout import layer_matrices
-from fairtrial.kernels.mlp_batches import shuffle
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor, initial_weights
 
 BATCH_SIZE, SEED = 256, 0

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from bench.modern_tables import TASKS, Table, made_up_tables, real_table
-from fairtrial.kernels.modern_units import RELU
+from fairtrial.kernels.modern_parts import RELU
 from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods.modern_recipe import Recipe
 

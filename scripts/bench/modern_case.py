@@ -7,7 +7,7 @@ import numpy as np
 
 from bench.case import Run
 from bench.mlp_case import made_up_data
-from fairtrial.kernels.mlp_batches import shuffle
+from fairtrial.kernels.batches import shuffle
 from fairtrial.kernels.modern_layout import Shape
 from fairtrial.kernels.modern_steps import draw_keys
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor, Training

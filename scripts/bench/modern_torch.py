@@ -11,10 +11,10 @@ from torch.nn import functional
 
 from bench.case import Run
 from bench.modern_case import Fit, tensors
-from fairtrial.kernels.mlp_losses import BINARY, SQUARED
+from fairtrial.kernels.activations import BINARY, SQUARED
 from fairtrial.kernels.modern_layout import CODES, TARGET, WEIGHT, Shape
+from fairtrial.kernels.modern_parts import RELU
 from fairtrial.kernels.modern_steps import DECAY_FACTOR, RATE_FACTOR, WEIGHTS, Step
-from fairtrial.kernels.modern_units import RELU
 from fairtrial.models.methods.modern_recipe import BETA1
 
 

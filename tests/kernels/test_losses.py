@@ -9,7 +9,7 @@ from fairtrial.kernels.activations import ACTIVATIONS, OUTPUTS
 from fairtrial.kernels.layout import layer_matrices, make_network, pack_rows, weight_count
 from fairtrial.kernels.lookups import BITS, code_rows, coded_losses
 from fairtrial.kernels.losses import loss_and_gradient, population_loss
-from fairtrial.kernels.outputs import outputs
+from fairtrial.kernels.passes import outputs
 from kernels_support import plain_loss_and_gradient, plain_pass
 
 activations = st.sampled_from(sorted(ACTIVATIONS))

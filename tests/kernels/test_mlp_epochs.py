@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from scipy.special import expit, logsumexp, softmax
 from scipy.stats import chisquare
 
+from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.batches import shuffle
 from fairtrial.kernels.layout import make_network, pack_rows, weight_count
-from fairtrial.kernels.mlp_batches import shuffle
 from fairtrial.kernels.mlp_epochs import make_state, make_training, run_epochs
-from fairtrial.kernels.mlp_losses import BINARY, SOFTMAX, SQUARED
 from kernels_support import plain_pass
 
 

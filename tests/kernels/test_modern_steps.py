@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from bench.modern_case import Fit, prepare_fairtrial, tensors
-from fairtrial.kernels.mlp_losses import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
 from fairtrial.kernels.modern_layout import CODES, TARGET, WEIGHT, Shape, make_examples, make_workspace
+from fairtrial.kernels.modern_parts import RELU, SILU
 from fairtrial.kernels.modern_steps import MEAN, Step, draw_keys, evaluate, make_state, run_epoch
-from fairtrial.kernels.modern_units import RELU, SILU
 
 torch = pytest.importorskip("torch")
 from bench import modern_torch  # noqa: E402

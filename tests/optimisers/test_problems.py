@@ -11,8 +11,8 @@ from sklearn.metrics import log_loss
 
 from fairtrial.errors import UserError
 from fairtrial.kernels.activations import ACTIVATIONS
+from fairtrial.kernels.batches import make_deck, reshuffle
 from fairtrial.kernels.layout import pack_rows
-from fairtrial.kernels.reshuffling import make_deck, reshuffle
 from fairtrial.optimisers import problem
 from fairtrial.optimisers.stopping import first_pq
 from fairtrial.optimisers.trial import starting_point

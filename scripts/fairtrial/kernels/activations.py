@@ -1,12 +1,12 @@
-"""What units compute, and their slopes, on whole vectors."""
+"""What units compute, a model's losses, and the slopes of both, on whole vectors."""
 
 import math
 
 from fairtrial.kernels.vectors import FLOATS, LANES, Value, cases, emitted, loop, variable
 
-LINEAR, RELU, LOGISTIC, ELLIOTT, TANH, SOFTMAX = range(6)
+LINEAR, RELU, LOGISTIC, ELLIOTT, TANH, LOGITS = range(6)
 ACTIVATIONS = {"linear": LINEAR, "relu": RELU, "logistic": LOGISTIC, "elliott": ELLIOTT, "tanh": TANH}
-OUTPUTS = ACTIVATIONS | {"softmax": SOFTMAX}
+OUTPUTS = ACTIVATIONS | {"softmax": LOGITS}
 """A softmax layer gives its logits, and leaves the rest to the loss."""
 
 # ln 2 in two parts, the first short enough for its multiples to be exact (Cody and Waite 1980).
@@ -16,6 +16,8 @@ LN2_LOW = math.log(2) - LN2_HIGH
 ROUNDER = 1.5 * 2**23 + 127
 IN_STEP = 4
 """Vectors that are squashed together. Every layer has room for a multiple of this."""
+SQUARED, BINARY, SOFTMAX = LOSSES = range(3)
+"""A model's losses. One output is a response or a two-class logit; more are logits, and the target is the class."""
 
 
 def _exp_of_negative(x: Value) -> tuple[Value, Value, Value]:
@@ -103,3 +105,34 @@ def replace_by_slopes(activation: Value, values: Value, vectors: Value) -> None:
         with loop(vectors) as index:
             place = values + index * LANES
             place.store(slope(known, place.load()))
+
+
+def _is_class(target: Value, unit: Value) -> Value:
+    return target.compare("==", unit.spread().convert("sitofp", FLOATS))
+
+
+def row_losses(loss: int, outputs: Value, units: Value, stride: int, target: Value) -> Value:
+    z = outputs.load()
+    if loss == SQUARED:
+        return (z - target) * (z - target)
+    if loss == BINARY:
+        return z.at_least(0.0) - z * target + log1p(exp(-abs(z)))
+    largest, total = softmax_parts(outputs, units, stride)
+    chosen = variable(z)
+    with loop(units) as unit:
+        chosen.set((outputs + unit * stride).load().only_where(_is_class(target, unit), chosen.get()))
+    return largest - chosen.get() + log1p(total - 1.0)
+
+
+def write_deltas(loss: int, outputs: Value, units: Value, stride: int, target: Value, scale: Value) -> None:
+    """Replace one vector of each output, `stride` apart, by the derivative of its loss, times the vector `scale`."""
+    if loss != SOFTMAX:
+        delta = (outputs.load() - target) * 2.0 if loss == SQUARED else logistic(outputs.load()) - target
+        outputs.store(delta * scale)
+        return
+    largest, total = softmax_parts(outputs, units, stride)
+    with loop(units) as unit:
+        place = outputs + unit * stride
+        place.store(
+            (exp(place.load() - largest) / total - target.like(1.0).only_where(_is_class(target, unit))) * scale
+        )

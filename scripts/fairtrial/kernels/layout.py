@@ -5,7 +5,7 @@ Rows: layers this narrow vectorise over rows, so rows are cut into panels, each 
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -13,12 +13,16 @@ import numpy as np
 from numba import typeof, types
 
 from fairtrial.kernels.activations import ACTIVATIONS, OUTPUTS
-from fairtrial.kernels.vectors import INT32, INTEGERS, LANES, Value
+from fairtrial.kernels.vectors import INT32, INTEGERS, LANES, REGISTERS, Value
 
 PANEL = 2 * LANES
 """Rows in a panel."""
 CHUNK = 256 // PANEL
 """Panels that go through a layer together."""
+OFFSETS = range(0, PANEL, LANES)
+"""Of the vectors in a panel's column."""
+TILE_UNITS = 12 if REGISTERS == 32 else 6
+"""Units whose sums for one panel fit the registers."""
 CACHE_LINE = 64
 
 
@@ -46,6 +50,10 @@ class Rows(NamedTuple):
     """The first panel of each group."""
     counts: np.ndarray
     """The rows in each group."""
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
 
 
 def weight_count(sizes: Sequence[int]) -> int:
@@ -92,11 +100,15 @@ def aligned_zeros(*shape: int) -> np.ndarray:
     return spare[skip : skip + size].reshape(shape)
 
 
-def real_rows(remaining: Value) -> Iterator[tuple[int, Value]]:
+def among(remaining: Value, first: int = 0) -> Value:
+    """Which lanes, counted from `first`, are below `remaining`."""
+    limit = remaining.convert("trunc", INT32).spread()
+    return limit.compare(">", limit.constant(list(range(first, first + LANES)), INTEGERS))
+
+
+def real_rows(remaining: Value) -> list[tuple[int, Value]]:
     """Each vector's offset in a panel's column, and which of its lanes are among the `remaining` rows, not padding."""
-    limit = remaining.at_most(PANEL).convert("trunc", INT32).spread()
-    for offset in range(0, PANEL, LANES):
-        yield offset, limit.compare(">", limit.constant(list(range(offset, offset + LANES)), INTEGERS))
+    return [(offset, among(remaining.at_most(PANEL), offset)) for offset in OFFSETS]
 
 
 # numba's types, for signatures. A writable array passes for a read-only one.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import float64, int32, int64, types, void
 
-from fairtrial.kernels.activations import RELU, SOFTMAX, log1p, softmax_parts, squash
+from fairtrial.kernels.activations import LOGITS, RELU, log1p, softmax_parts, squash
 from fairtrial.kernels.compiling import inlined, kernel
 from fairtrial.kernels.layout import MATRIX, NETWORK, READ_MATRIX, VECTOR, Network, aligned_zeros
 from fairtrial.kernels.vectors import (
@@ -170,7 +170,7 @@ def _later_layer(
 @emitted()
 def _sum_losses(output: Value, values: Value, targets: Value, units: Value, rows: Value, result: Value) -> None:
     total = variable(units.constant(0.0))
-    for is_softmax in cases(output.like(1).only_where(output.compare("==", SOFTMAX), 0), [0, 1]):
+    for is_softmax in cases(output.like(1).only_where(output.compare("==", LOGITS), 0), [0, 1]):
         with loop(rows) as row:
             own, wanted, loss = values + row * units * LANES, targets + row * units, variable(units.constant(0.0))
             if is_softmax:
@@ -229,5 +229,5 @@ def coded_losses(network: Network, members: np.ndarray, rows: CodedRows, losses:
             targets = at(rows.targets, start * sizes[-1])
             _sum_losses(network.output, below, targets, sizes[-1], height, at(memory, result))
             for lane in range(together):
-                losses[first + lane] += memory[result + lane] * (1 if network.output == SOFTMAX else 0.5)
+                losses[first + lane] += memory[result + lane] * (1 if network.output == LOGITS else 0.5)
     swap_denormal_mode(mode)

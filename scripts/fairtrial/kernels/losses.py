@@ -1,4 +1,4 @@
-"""The optimiser study's kernels: the loss over one group of rows, and its gradient.
+"""The optimiser study's kernels: the loss over one group of rows, its gradient and its Jacobian.
 
 The loss is half the sum of squared errors or, for softmax outputs, the sum of cross-entropies in nats. Those need
 targets that add up to 1 in each row.
@@ -7,17 +7,31 @@ targets that add up to 1 in each row.
     batches = pack_rows(inputs, targets, counts=[30, 30, 12])
     value = loss_and_gradient(network, weights, batches, 2, gradient)
 
-Both can be called from Python or from another kernel. Weights are contiguous float32, and losses float64. A weight
-vector's loss is the same to the last bit from each.
+That and `population_loss` can be called from Python or from another kernel. Weights are contiguous float32, and losses
+float64. A weight vector's loss is the same to the last bit from both.
 
 `population_loss` is also the fast way to follow the errors on whole sets: collect the weights of 16 or more steps and
 score them in one call, which fetches each row from memory once for all of them.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from numba import float32, float64, int64, void
 
-from fairtrial.kernels.activations import ACTIVATIONS, SOFTMAX, exp, log1p, slope, softmax_parts
+from fairtrial.kernels.activations import (
+    ACTIVATIONS,
+    ELLIOTT,
+    LINEAR,
+    LOGISTIC,
+    LOGITS,
+    RELU,
+    TANH,
+    exp,
+    log1p,
+    slope,
+    softmax_parts,
+)
 from fairtrial.kernels.compiling import inlined, kernel
 from fairtrial.kernels.layout import (
     CHUNK,
@@ -29,6 +43,7 @@ from fairtrial.kernels.layout import (
     VECTOR,
     Network,
     Rows,
+    layer_matrices,
     real_rows,
 )
 from fairtrial.kernels.passes import backward, forward, panels_for
@@ -45,6 +60,16 @@ from fairtrial.kernels.vectors import (
 )
 
 NEAR_WEIGHTS = 16384
+# A unit's output, and its slope from that output.
+_UNITS: dict[int, tuple[Callable, Callable]] = {
+    LINEAR: (np.asarray, np.ones_like),
+    LOGITS: (np.asarray, np.ones_like),
+    RELU: (lambda x: np.maximum(x, 0), lambda y: y > 0),
+    LOGISTIC: (lambda x: (1 + np.tanh(x / 2)) / 2, lambda y: y * (1 - y)),
+    ELLIOTT: (lambda x: x / (1 + abs(x)), lambda y: (1 - abs(y)) ** 2),
+    TANH: (np.tanh, lambda y: 1 - y * y),
+}
+_LEAST_PROBABILITY = 1e-30
 
 
 @emitted(float32)
@@ -87,7 +112,7 @@ def _cross_entropy(logits: Value, targets: Value, units: Value, remaining: Value
 
 @inlined
 def _panel_loss(output: int, values: Pointer, targets: Pointer, units: int, remaining: int, descend: int) -> float:
-    if output == SOFTMAX:
+    if output == LOGITS:
         return _cross_entropy(values, targets, units, remaining, descend)
     total = _sum_of_squares(values, targets, units, remaining)
     if descend:
@@ -148,3 +173,42 @@ def population_loss(network: Network, members: np.ndarray, rows: Rows, group: in
                 outputs = at(values, member * units * PANEL)
                 losses[first + member] += _panel_loss(network.output, outputs, targets, units, count - row, 0)
     swap_denormal_mode(mode)
+
+
+def log_softmax(logits: np.ndarray) -> np.ndarray:
+    """Of each row, in float64. SciPy has one too, but importing it takes longer than most trials."""
+    gaps = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
+    return gaps - np.log(np.exp(gaps).sum(axis=1, keepdims=True))
+
+
+def residuals_and_jacobian(
+    network: Network, weights: np.ndarray, rows: Rows, group: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """r and J, row after row, such that Jᵀr is the loss's gradient and JᵀJ its Gauss–Newton matrix. In float64.
+
+    For softmax outputs p, r is (p − target)/√p and J is the derivative of 2√p.
+    """
+    count, start, sizes = rows.counts[group], rows.starts[group], network.sizes.tolist()
+    panels = rows.panels[start : start - (-count // PANEL)]
+    table = panels.transpose(0, 2, 1).reshape(-1, panels.shape[1])[:count].astype(np.float64)
+    values, targets = [table[:, : sizes[0]]], table[:, sizes[0] :]
+    matrices = layer_matrices(sizes, weights.astype(np.float64))
+    units = [_UNITS[network.hidden]] * (len(matrices) - 1) + [_UNITS[network.output]]
+    for matrix, (unit, _) in zip(matrices, units, strict=True):
+        values.append(unit(values[-1] @ matrix[:-1] + matrix[-1]))
+
+    residuals, deltas = values[-1] - targets, np.eye(sizes[-1])
+    if network.output == LOGITS:
+        probabilities = np.exp(log_softmax(values[-1]))
+        roots = np.sqrt(np.maximum(probabilities, _LEAST_PROBABILITY))
+        residuals, deltas = (probabilities - targets) / roots, roots[:, :, None] * (deltas - probabilities[:, None])
+
+    jacobian = np.empty((count, sizes[-1], len(weights)))
+    for layer in reversed(range(len(matrices))):
+        deltas = deltas * units[layer][1](values[layer + 1])[:, None]
+        signals = np.column_stack([values[layer], np.ones(count)])
+        own = jacobian[:, :, network.weight_starts[layer] : network.weight_starts[layer + 1]]
+        np.einsum("ri,rou->roiu", signals, deltas, out=own.reshape(count, sizes[-1], *matrices[layer].shape))
+        if layer:
+            deltas = deltas @ matrices[layer][:-1].T
+    return residuals.ravel(), jacobian.reshape(-1, len(weights))

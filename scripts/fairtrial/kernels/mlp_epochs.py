@@ -4,14 +4,37 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba import float64, int64, typeof, void
+from numba import float32, float64, int64, typeof, void
 
+from fairtrial.kernels.activations import LOSSES, SQUARED, row_losses, write_deltas
+from fairtrial.kernels.batches import BLOCK, gather, shuffle
 from fairtrial.kernels.compiling import inlined, kernel
-from fairtrial.kernels.layout import CHUNK, MATRIX, NETWORK, PANEL, ROWS, Network, Rows, aligned_zeros, weight_count
-from fairtrial.kernels.mlp_batches import BLOCK, gather, round_up, shuffle
-from fairtrial.kernels.mlp_losses import SQUARED, panel_loss, replace_by_deltas, weigh_deltas
+from fairtrial.kernels.layout import (
+    CHUNK,
+    MATRIX,
+    NETWORK,
+    OFFSETS,
+    PANEL,
+    ROWS,
+    Network,
+    Rows,
+    aligned_zeros,
+    real_rows,
+    round_up,
+    weight_count,
+)
 from fairtrial.kernels.passes import backward, forward, panels_for
-from fairtrial.kernels.vectors import FLUSH_TO_ZERO, LANES, Value, at, emitted, loop, swap_denormal_mode
+from fairtrial.kernels.vectors import (
+    FLUSH_TO_ZERO,
+    LANES,
+    Value,
+    at,
+    cases,
+    emitted,
+    loop,
+    swap_denormal_mode,
+    variable,
+)
 
 BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
 
@@ -65,6 +88,38 @@ def _gather(table: Value, columns: Value, order: Value, first: Value, panel: Val
     gather(table, columns, order + first, panel, PANEL)
 
 
+@emitted(float32)
+def _panel_loss(loss: Value, outputs: Value, targets: Value, units: Value, remaining: Value) -> Value:
+    """The sum of squared errors, or of cross-entropies in nats, over one panel."""
+    total = variable(units.constant(0.0))
+    for known in cases(loss, LOSSES):
+        for offset, real in real_rows(remaining):
+            losses = row_losses(known, outputs + offset, units, PANEL, (targets + offset).load())
+            total.set(total.get() + losses.only_where(real))
+    return total.get().total()
+
+
+@emitted()
+def _replace_by_deltas(
+    loss: Value, outputs: Value, targets: Value, units: Value, remaining: Value, scale: Value
+) -> None:
+    """Replace one panel's outputs by the derivative of `scale` times their loss."""
+    for known in cases(loss, LOSSES):
+        for offset, real in real_rows(remaining):
+            target = (targets + offset).load()
+            write_deltas(known, outputs + offset, units, PANEL, target, scale.spread().only_where(real))
+
+
+@emitted()
+def _weigh_deltas(deltas: Value, weights: Value, units: Value) -> None:
+    """Multiply one panel's deltas by the weights of its rows."""
+    for offset in OFFSETS:
+        weight = (weights + offset).load()
+        with loop(units) as unit:
+            place = deltas + offset + unit * PANEL
+            place.store(place.load() * weight)
+
+
 @emitted()
 def _adam(state: Value, gradient: Value, length: Value, rate: Value, epsilon: Value) -> None:
     """One update, with both bias corrections folded into `rate` and `epsilon`. It clears the gradient."""
@@ -91,9 +146,9 @@ def _add_batch_gradient(network: Network, training: Training, state: np.ndarray,
         values = forward(network, at(state, 0), 0, inputs, step, panels)
         for panel in range(panels):
             outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
-            replace_by_deltas(training.loss, outputs, targets, units, end - first - panel * PANEL, 1 / (end - start))
+            _replace_by_deltas(training.loss, outputs, targets, units, end - first - panel * PANEL, 1 / (end - start))
             if training.weighted:
-                weigh_deltas(outputs, at(inputs, panel * step + (network.sizes[0] + 1) * PANEL), units)
+                _weigh_deltas(outputs, at(inputs, panel * step + (network.sizes[0] + 1) * PANEL), units)
         backward(network, at(state, 0), inputs, step, panels, at(training.gradient, 0))
 
 
@@ -106,7 +161,7 @@ def _mean_loss(network: Network, loss: int, state: np.ndarray, rows: Rows) -> fl
         values = forward(network, at(state, 0), 0, inputs, step, panels)
         for panel in range(panels):
             outputs, targets = at(values, panel * units * PANEL), at(inputs, panel * step + network.sizes[0] * PANEL)
-            total += panel_loss(loss, outputs, targets, units, count - first - panel * PANEL)
+            total += _panel_loss(loss, outputs, targets, units, count - first - panel * PANEL)
     return total / count
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 from numba import typeof
 
-from fairtrial.kernels.layout import PANEL, aligned_zeros
-from fairtrial.kernels.mlp_batches import BLOCK, round_up
+from fairtrial.kernels.batches import BLOCK
+from fairtrial.kernels.layout import PANEL, aligned_zeros, round_up
 
 CHUNK = 256
 LINE = CHUNK + 16

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import float32, float64, int64, uint64, void
 
+from fairtrial.kernels.activations import LOSSES, SQUARED, row_losses, write_deltas
+from fairtrial.kernels.batches import GAMMA, ORDER, gather, mix, shuffle
 from fairtrial.kernels.compiling import INNER, inlined, kernel
-from fairtrial.kernels.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, aligned_zeros
-from fairtrial.kernels.mlp_batches import GAMMA, ORDER, gather, mix, round_up, shuffle
-from fairtrial.kernels.mlp_losses import LOSSES, SQUARED, row_losses, write_deltas
+from fairtrial.kernels.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, aligned_zeros, among, round_up
 from fairtrial.kernels.modern_layout import (
     CHUNK,
     CODES,
@@ -22,12 +22,20 @@ from fairtrial.kernels.modern_layout import (
     Examples,
     Workspace,
 )
-from fairtrial.kernels.modern_products import ADD, SCALE, STORE, add_single_gradient, multiply, turn
-from fairtrial.kernels.modern_units import activate, activate_and_drop, add_wave_gradient, embed_waves
+from fairtrial.kernels.modern_parts import (
+    ADD,
+    SCALE,
+    STORE,
+    activate,
+    activate_and_drop,
+    add_single_gradient,
+    add_wave_gradient,
+    embed_waves,
+    multiply,
+    turn,
+)
 from fairtrial.kernels.vectors import (
     FLUSH_TO_ZERO,
-    INT32,
-    INTEGERS,
     LANES,
     Value,
     at,
@@ -91,17 +99,11 @@ def _unscale_gradient(
     with loop(rows) as row:
         scale, total = (scales + row).get().spread(), variable(rows.constant(0.0))
         with loop((units + (LANES - 1)) // LANES) as vector:
-            offset, real = row * units + vector * LANES, _among(units - vector * LANES)
+            offset, real = row * units + vector * LANES, among(units - vector * LANES)
             g = (gradient + offset).load()
             total.set(total.get() + (g * (matrix + offset).load()).only_where(real))
             (gradient + offset).store((g * scale).only_where(real, g))
         (scale_gradient + row).set(total.get().total())
-
-
-def _among(remaining: Value) -> Value:
-    """Which lanes are among the first `remaining`."""
-    limit = remaining.convert("trunc", INT32).spread()
-    return limit.compare(">", limit.constant(list(range(LANES)), INTEGERS))
 
 
 @emitted()
@@ -123,7 +125,7 @@ def _write_deltas(loss: Value, outputs: Value, units: Value, values: Value, exam
     for known in cases(loss, LOSSES):
         with loop((examples + (PANEL - 1)) // PANEL * (PANEL // LANES)) as vector:
             target, weight = ((values + vector * LANES + line * LINE).load() for line in (TARGET, WEIGHT))
-            factor = (weight * scale.spread()).only_where(_among(examples - vector * LANES))
+            factor = (weight * scale.spread()).only_where(among(examples - vector * LANES))
             write_deltas(known, outputs + vector * LANES, units, LINE, target, factor)
 
 
@@ -140,7 +142,7 @@ def _loss_sum(
             if known == SQUARED:
                 place.store(place.load().at_least(low.spread()).at_most(high.spread()))
             losses = weight * row_losses(known, place, units, LINE, target)
-            total.set(total.get() + losses.only_where(_among(examples - vector * LANES)))
+            total.set(total.get() + losses.only_where(among(examples - vector * LANES)))
     return total.get().total()
 
 

@@ -14,10 +14,10 @@ from numba import boolean, float64, int64, types
 from numba.core.types.function_type import CompileResultWAP
 
 from fairtrial.errors import UserError
+from fairtrial.kernels.batches import DECK, Deck, reshuffle
 from fairtrial.kernels.compiling import inlined, kernel
 from fairtrial.kernels.layout import MATRIX, NETWORK, ROWS, Network, Rows
 from fairtrial.kernels.losses import loss_and_gradient, population_loss
-from fairtrial.kernels.reshuffling import DECK, Deck, reshuffle
 from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
 from fairtrial.optimisers.methods.built_in import ALGEBRA, GENERATOR, PROGRESS, STATE, UPDATE, BuiltIn, State
 from fairtrial.optimisers.methods.interface import GRADIENT_PASSES, Objective, Optimiser, Tally, as_weights

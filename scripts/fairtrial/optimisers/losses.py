@@ -5,7 +5,7 @@ from typing import Protocol
 import numpy as np
 
 from fairtrial.errors import UserError
-from fairtrial.kernels.outputs import log_softmax
+from fairtrial.kernels.losses import log_softmax
 
 
 class Loss(Protocol):

@@ -7,12 +7,11 @@ from itertools import pairwise
 import numpy as np
 
 from fairtrial.errors import UserError
-from fairtrial.kernels.jacobian import residuals_and_jacobian
+from fairtrial.kernels.batches import NO_DECK, make_deck, reshuffle
 from fairtrial.kernels.layout import Rows, make_network, pack_rows
 from fairtrial.kernels.lookups import CodedRows, code_rows, coded_losses
-from fairtrial.kernels.losses import loss_and_gradient, population_loss
-from fairtrial.kernels.outputs import outputs
-from fairtrial.kernels.reshuffling import NO_DECK, make_deck, reshuffle
+from fairtrial.kernels.losses import loss_and_gradient, population_loss, residuals_and_jacobian
+from fairtrial.kernels.passes import outputs
 from fairtrial.optimisers.losses import CrossEntropy, Loss, SquaredError
 from fairtrial.optimisers.settings import NetworkSettings
 from fairtrial.optimisers.trial_data import TrialData

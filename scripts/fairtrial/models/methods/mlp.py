@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
+from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
 from fairtrial.kernels.layout import Rows, aligned_zeros, layer_matrices, make_network, pack_rows, weight_count
 from fairtrial.kernels.mlp_epochs import make_state, make_training, run_epochs
-from fairtrial.kernels.mlp_losses import BINARY, SOFTMAX, SQUARED
-from fairtrial.kernels.outputs import outputs
+from fairtrial.kernels.passes import outputs
 from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, whole
 

@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from fairtrial.kernels.mlp_losses import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
 from fairtrial.kernels.modern_layout import TARGET, WEIGHT, Examples, Shape, make_examples, make_workspace
 from fairtrial.kernels.modern_steps import AVERAGE, evaluate, run_epoch
 from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole

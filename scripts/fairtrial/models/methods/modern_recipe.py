@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairtrial.kernels.modern_layout import Shape
+from fairtrial.kernels.modern_parts import SILU
 from fairtrial.kernels.modern_steps import Step, make_state
-from fairtrial.kernels.modern_units import SILU
 
 BETA1, EPSILON = 0.9, 1e-8
 BATCHES, BATCH_MULTIPLE, LARGEST_BATCH = 16, 16, 256
