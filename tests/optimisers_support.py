@@ -4,8 +4,8 @@ from pkgutil import resolve_name
 
 import numpy as np
 
-from fairtrial.optimisers.methods.interface import Objective, Tally
-from fairtrial.optimisers.problem import Problem
+from fairtrial.optimisers.problem import Objective, Problem, Tally
+from fairtrial.optimisers.schedule import first_true, generalisation_loss, pq_fires, training_progress
 from fairtrial.optimisers.settings import NetworkSettings, TrialSettings
 from fairtrial.optimisers.study import OPTIMISERS
 from fairtrial.optimisers.trial import run_trial
@@ -83,3 +83,8 @@ def trial(optimiser, params=None, data=None, hidden=(5,), cap=30, seed=1, **sett
 
 def repeatable_figures(outcome):
     return {name: value for name, value in outcome.figures.items() if "seconds" not in name and name != "engine"}
+
+
+def first_pq(training, validation, alpha, strip):
+    """PQα: GL > α · P, tested once a whole strip has passed."""
+    return first_true(pq_fires(generalisation_loss(validation), training_progress(training, strip), alpha))

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from bench.case import Run
-from fairtrial.optimisers.methods.genetic import GA1
-from fairtrial.optimisers.methods.rprop import IRpropPlus
+from fairtrial.optimisers.methods.first_order import IRpropPlus
+from fairtrial.optimisers.methods.populations import GA1
 from fairtrial.optimisers.schedule import cut_batches
 from fairtrial.optimisers.settings import BatchSettings, NetworkSettings, TrialSettings
 from fairtrial.optimisers.trial import run_trial, starting_point

@@ -27,7 +27,7 @@ def __getattr__(name: str) -> Any:
         case "ModernMLPClassifier" | "ModernMLPRegressor":
             from fairtrial.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
         case "Objective":
-            from fairtrial.optimisers.methods.interface import Objective
+            from fairtrial.optimisers.problem import Objective
         case "Run":
             from fairtrial.store.layout import Run
         case "UserError":

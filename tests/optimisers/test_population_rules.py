@@ -6,7 +6,7 @@ from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fairtrial.optimisers.methods.draws import exponential, normal, two_uniforms
+from fairtrial.optimisers.methods.populations import exponential, normal, two_uniforms
 from optimisers_support import Formula, bowl, create
 
 UNLIKELY = 1e-4  # the p-value below which a seeded sample is not of its distribution

@@ -14,10 +14,18 @@ from fairtrial.kernels.activations import ACTIVATIONS
 from fairtrial.kernels.batches import make_deck, reshuffle
 from fairtrial.kernels.layout import pack_rows
 from fairtrial.optimisers import problem
-from fairtrial.optimisers.stopping import first_pq
 from fairtrial.optimisers.trial import starting_point
 from kernels_support import plain_loss_and_gradient, plain_pass
-from optimisers_support import CURVES, MODERN, built_in, noisy_classes, objective_on, repeatable_figures, trial
+from optimisers_support import (
+    CURVES,
+    MODERN,
+    built_in,
+    first_pq,
+    noisy_classes,
+    objective_on,
+    repeatable_figures,
+    trial,
+)
 
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25}}
 

@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fairtrial.optimisers.stopping import first_gl, first_pq, first_up, generalisation_loss, training_progress
+from fairtrial.optimisers.schedule import first_gl, first_up, generalisation_loss, training_progress
+from optimisers_support import first_pq
 
 
 def test_generalisation_loss_is_measured_from_the_lowest_error_so_far():

@@ -8,10 +8,19 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fairtrial.optimisers import trial as protocol
-from fairtrial.optimisers.stopping import first_pq
 from fairtrial.optimisers.trial_data import TrialData
 from kernels_support import plain_loss_and_gradient, plain_pass
-from optimisers_support import COMPILED, CURVES, MODERN, as_plug_in, built_in, noisy_classes, repeatable_figures, trial
+from optimisers_support import (
+    COMPILED,
+    CURVES,
+    MODERN,
+    as_plug_in,
+    built_in,
+    first_pq,
+    noisy_classes,
+    repeatable_figures,
+    trial,
+)
 
 BY_WORK = {"budget": {"rule": "work"}, "stopping": {"interval": 5, "strip": 25, "min_progress": 0.1, "ends_run": True}}
 RESHUFFLED = BY_WORK | {"network": MODERN, "batch": {"reshuffle": True}}

@@ -16,8 +16,9 @@ from fairtrial.analysis.decision import OPPOSITE
 from fairtrial.optimisers.replay import RULES, replay_curves
 from fairtrial.optimisers.report import explorer
 from fairtrial.optimisers.report.speed import pair_html
-from fairtrial.optimisers.stopping import first_gl, first_pq, first_true, training_progress
+from fairtrial.optimisers.schedule import first_gl, first_true, training_progress
 from figures_support import altered, lost
+from optimisers_support import first_pq
 
 pytestmark = needs_chromium
 

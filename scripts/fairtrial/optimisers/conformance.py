@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 
 from fairtrial.errors import UserError
-from fairtrial.optimisers.methods.interface import Objective, Tally, as_weights
-from fairtrial.optimisers.problem import Problem
+from fairtrial.optimisers.problem import Objective, Problem, Tally, as_weights
 from fairtrial.optimisers.pytorch import adapted, is_torch_optimiser
 from fairtrial.optimisers.settings import NetworkSettings
 from fairtrial.optimisers.trial_data import TrialData

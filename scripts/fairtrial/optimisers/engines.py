@@ -20,9 +20,8 @@ from fairtrial.kernels.layout import MATRIX, NETWORK, ROWS, Network, Rows
 from fairtrial.kernels.losses import loss_and_gradient, population_loss
 from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
 from fairtrial.optimisers.methods.built_in import ALGEBRA, GENERATOR, PROGRESS, STATE, UPDATE, BuiltIn, State
-from fairtrial.optimisers.methods.interface import GRADIENT_PASSES, Objective, Optimiser, Tally, as_weights
-from fairtrial.optimisers.problem import Problem
-from fairtrial.optimisers.schedule import Schedule, next_due
+from fairtrial.optimisers.problem import Objective, Optimiser, Problem, Tally, as_weights
+from fairtrial.optimisers.schedule import GRADIENT_PASSES, Schedule, next_due
 
 MAX_IDLE_STEPS = 1000
 

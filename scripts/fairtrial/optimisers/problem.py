@@ -1,24 +1,85 @@
-"""All that engines, the monitor and the objective know of what is being trained: a network, its rows and its loss."""
+"""What is being trained (a network, its rows and its loss), and the objective by which an optimiser sees it.
 
-from dataclasses import replace
+An optimiser is made from the trial's initial float64 weights, which are its own to keep or change, a generator, from
+which all its randomness must come, and its params. docs/own-optimisers.md has an example.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fairtrial.errors import UserError
 from fairtrial.kernels.batches import NO_DECK, make_deck, reshuffle
 from fairtrial.kernels.layout import Rows, make_network, pack_rows
 from fairtrial.kernels.lookups import CodedRows, code_rows, coded_losses
-from fairtrial.kernels.losses import loss_and_gradient, population_loss, residuals_and_jacobian
+from fairtrial.kernels.losses import log_softmax, loss_and_gradient, population_loss, residuals_and_jacobian
 from fairtrial.kernels.passes import outputs
-from fairtrial.optimisers.losses import CrossEntropy, Loss, SquaredError
+from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.settings import NetworkSettings
 from fairtrial.optimisers.trial_data import TrialData
 
 TRAINING, VALIDATION, TEST = range(3)
 MAX_JACOBIAN_CELLS = 200_000_000
 _MOST_WEIGHTS_CODED = 2**13  # Beyond that, few measurements are held at a time.
+_MOST_CHARGED = 1e15
+
+
+class SquaredError:
+    """The error is Prechelt's percentage: 100 times the mean of (output − target)² over rows and outputs."""
+
+    name = "squared-error"
+
+    def __init__(self, output: str) -> None:
+        self.output = output
+
+    def coded(self, targets: np.ndarray) -> np.ndarray:
+        return targets
+
+    def error_scale(self, rows: int, outputs: int) -> float:
+        """The error, which is the loss as it is reported, is this times the summed loss."""
+        return 200 / (outputs * rows)
+
+    def mean_predictor_error(self, training: np.ndarray, scored: np.ndarray) -> float:
+        """Of always answering the mean of the training rows' targets."""
+        return 100 * float(np.mean((scored - training.mean(0, np.float64)) ** 2))
+
+    def test_arrays(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+        return {"test_prediction": outputs}
+
+
+class CrossEntropy:
+    """The error is the mean over rows of −ln(the probability of the row's class)."""
+
+    name, output = "cross-entropy", "softmax"
+
+    def coded(self, targets: np.ndarray) -> np.ndarray:
+        if targets.shape[1] == 1:
+            targets = np.hstack([1 - targets, targets])
+        if wrong := np.count_nonzero((targets < 0).any(axis=1) | (abs(targets.sum(axis=1) - 1) > 1e-5)):
+            raise UserError(
+                f"Cross-entropy needs one class in each row, and {wrong} of {len(targets)} rows have none or several. "
+                "Use `network.loss: squared-error`."
+            )
+        return targets
+
+    def error_scale(self, rows: int, outputs: int) -> float:
+        return 1 / rows
+
+    def mean_predictor_error(self, training: np.ndarray, scored: np.ndarray) -> float:
+        # A class without training rows counts as half a row, or the error would be infinite.
+        counts = np.maximum(training.sum(0, np.float64), 0.5)
+        return float(np.mean(scored @ -np.log(counts / counts.sum())))
+
+    def test_arrays(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
+        logs = log_softmax(outputs)
+        # A probability can round to 0, so the errors could not be had from the predictions.
+        return {"test_prediction": np.exp(logs).astype(np.float32), "test_row_error": -(targets * logs).sum(axis=1)}
 
 
 class Problem:
@@ -32,8 +93,8 @@ class Problem:
         batches: list[int],
         shuffle_seed: int | None = None,
     ) -> None:
-        classifies = data.task == "classification" and settings.loss == CrossEntropy.name
-        self.loss: Loss = CrossEntropy() if classifies else SquaredError(settings.output)
+        classifies = settings.loss_of(data.task) == CrossEntropy.name
+        self.loss: CrossEntropy | SquaredError = CrossEntropy() if classifies else SquaredError(settings.output)
         self.data = data = replace(data, targets=self.loss.coded(data.targets))
         self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
         self.network = make_network(self.sizes, settings.hidden, self.loss.output)
@@ -98,3 +159,101 @@ class Problem:
         if self.size > _MOST_WEIGHTS_CODED or not (training := code_rows(self.network, *self.parts[0])).codes.size:
             return []
         return [training, *(code_rows(self.network, *part) for part in self.parts[1:])]
+
+
+@dataclass
+class Tally:
+    steps: int = 0  # finished
+    passes: int = 0  # forward passes of one row
+    algebra: int = 0  # multiply-adds that the optimiser has charged
+
+
+class Objective:
+    """The loss on the current batch, summed over its rows. It counts the work asked of it.
+
+    The loss is half the squared error, or the cross-entropy in nats. The network computes in float32. No array that
+    goes in is changed or kept, and each that comes out is new.
+    """
+
+    def __init__(self, problem: Problem, tally: Tally, progress: Callable[[], float]) -> None:
+        self._problem, self._tally, self._progress = problem, tally, progress
+        self._rows: list[int] = problem.batches.counts.tolist()
+
+    @property
+    def rows(self) -> int:
+        """The rows in the current batch."""
+        return self._rows[self._batch]
+
+    @property
+    def epoch(self) -> int:
+        """The pass through the training rows that the batch belongs to, from 1."""
+        return self._tally.steps // len(self._rows) + 1
+
+    @property
+    def progress(self) -> float:
+        """The share of the run's budget that is spent, from 0 to 1."""
+        return min(self._progress(), 1.0)
+
+    @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        """The parts of the vector, in order: for each layer its weights, (inputs, units), then its biases, (units,)."""
+        return self._problem.shapes
+
+    def loss(self, weights: ArrayLike) -> Any:
+        """A float for one vector of weights; for a matrix with a vector in each row, an array of losses."""
+        given = as_weights(weights, self._problem.size, "objective.loss was given", population=True)
+        losses = self._problem.losses(np.atleast_2d(given), self._batch)
+        self._tally.passes += len(losses) * self.rows
+        return losses if given.ndim == 2 else float(losses[0])
+
+    def loss_and_gradient(self, weights: ArrayLike) -> tuple[float, np.ndarray]:
+        """The loss at one vector of weights, and its gradient, summed over the rows."""
+        given = as_weights(weights, self._problem.size, "objective.loss_and_gradient was given")
+        self._tally.passes += GRADIENT_PASSES * self.rows
+        return self._problem.loss_and_gradient(given, self._batch)
+
+    def residuals_and_jacobian(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
+        """r, with an entry for each row and output, and J, with a row for each entry and a column for each weight.
+
+        Jᵀr is the gradient and JᵀJ the Gauss–Newton matrix, under either loss. Under squared error, r is the outputs
+        less the targets, and J its derivative.
+        """
+        given = as_weights(weights, self._problem.size, "objective.residuals_and_jacobian was given")
+        residuals, jacobian = self._problem.residuals_and_jacobian(given, self._batch)
+        self._tally.passes += self.rows + (GRADIENT_PASSES - 1) * len(residuals)
+        return residuals, jacobian
+
+    def charge(self, multiply_adds: float) -> None:
+        """Count an optimiser's own algebra as work. A pass of one row takes one multiply-add for each weight."""
+        if (
+            not isinstance(multiply_adds, int | float | np.integer | np.floating)
+            or not 0 <= multiply_adds <= _MOST_CHARGED
+        ):
+            raise UserError(f"objective.charge takes a number from 0 to {_MOST_CHARGED:g}, not {multiply_adds!r}.")
+        self._tally.algebra += math.ceil(multiply_adds)
+
+    @property
+    def _batch(self) -> int:
+        return self._tally.steps % len(self._rows)
+
+
+class Optimiser(Protocol):
+    def step(self, objective: Objective) -> np.ndarray:
+        """Take one step on the current batch, and return the weights to be judged."""
+
+
+def as_weights(value: Any, size: int, context: str, population: bool = False) -> np.ndarray:
+    """What a plug-in hands over, as contiguous float32. `context` begins the message if it does not fit."""
+    try:
+        array = np.asarray(value)
+    except ValueError:  # ragged
+        array = np.asarray(None)
+    if array.dtype.kind not in "fiu":
+        found = "None" if value is None else f"{array.dtype} values" if array is value else f"a {type(value).__name__}"
+    elif array.shape[-1:] != (size,) or array.ndim > (2 if population else 1):
+        found = f"an array of shape {array.shape}"
+    else:
+        with np.errstate(over="ignore"):  # What is too large becomes infinite, and the run counts as diverged.
+            return np.ascontiguousarray(array, dtype=np.float32)
+    shapes = f"({size},) or (members, {size})" if population else f"({size},)"
+    raise UserError(f"{context} {found}; it must be an array of real weights of shape {shapes}.")

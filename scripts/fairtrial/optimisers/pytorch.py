@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from fairtrial.kernels.layout import layer_matrices
-from fairtrial.optimisers.methods.interface import Objective, Optimiser
+from fairtrial.optimisers.problem import Objective, Optimiser
 
 # By a function's name in PyTorch, the place of its first factor among the arguments.
 _PRODUCTS = dict.fromkeys(["mm", "bmm", "mv", "matmul", "linalg_matmul"], 0) | dict.fromkeys(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairtrial.optimisers.stopping import (
+from fairtrial.optimisers.schedule import (
     first_gl,
     first_true,
     first_up,

@@ -12,9 +12,9 @@ from fairtrial.analysis.audit import gravest_first
 from fairtrial.analysis.decision import clearly_cheaper
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults, whole_mean
 from fairtrial.analysis.study import shared_tables
-from fairtrial.optimisers import descent, matching, replay, targets
+from fairtrial.optimisers import matching, replay, targets
 from fairtrial.optimisers.matching import WORK
-from fairtrial.optimisers.methods.interface import GRADIENT_PASSES
+from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.sanity import SANITY_COLUMNS, reference_errors, slow_plug_ins, undercounted
 from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.stats.evidence import from_losses
@@ -145,7 +145,7 @@ class OptimiserResults(StudyResults):
             checked += reference_errors(trials, runs, files[dataset])
             passes = {trial: GRADIENT_PASSES * len(self.split(dataset, trial).train) for trial in set(trials["trial"])}
             reached += targets.reach_targets(trials, runs, passes, margin, study.stopping.ends_run)
-            lowest += descent.lowest_so_far(trials, runs)
+            lowest += matching.lowest_so_far(trials, runs)
         by_method = pd.DataFrame(replayed, columns=replay.COLUMNS)
         work = pd.DataFrame(matched, columns=matching.COLUMNS)
         goals = pd.DataFrame(reached, columns=targets.COLUMNS)
@@ -160,7 +160,7 @@ class OptimiserResults(StudyResults):
             targets_reached=targets.share_reached(goals),
             profiles=targets.profiles(goals),
             profile_scores=targets.profile_scores(goals),
-            lowest_by_work=pd.DataFrame(lowest, columns=descent.COLUMNS),
+            lowest_by_work=pd.DataFrame(lowest, columns=matching.DESCENT_COLUMNS),
         )
 
     @cached_property

@@ -65,8 +65,6 @@ class Adam(BuiltIn):
     m ← β₁m + (1 − β₁)g,  v ← β₂v + (1 − β₂)g²,  d = −rate · (m / (1 − β₁ᵗ)) / (√(v / (1 − β₂ᵗ)) + ε)
     """
 
-    needs_gradient = True
-
     def __init__(
         self,
         weights: np.ndarray,
@@ -86,8 +84,6 @@ class AdamW(BuiltIn):
     Each step first multiplies the weights by 1 − rate · `weight_decay`. The `cosine` schedule multiplies the rate by
     (1 + cos(π · the share of the budget that is spent)) / 2.
     """
-
-    needs_gradient = True
 
     def __init__(
         self,

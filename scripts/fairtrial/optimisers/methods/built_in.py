@@ -12,8 +12,9 @@ import numpy as np
 from numba import njit, typeof, types
 
 from fairtrial.kernels.compiling import INNER, kernel
+from fairtrial.kernels.layout import MATRIX, VECTOR
 from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
-from fairtrial.optimisers.methods.interface import Objective
+from fairtrial.optimisers.problem import Objective
 
 
 class State(NamedTuple):
@@ -30,8 +31,8 @@ class State(NamedTuple):
 PROGRESS, ALGEBRA = range(2)
 """The caller writes the share of the budget spent before the step. The rule adds the multiply-adds to charge."""
 
-_VECTOR, _MATRIX, _NUMBERS = types.float32[::1], types.float32[:, ::1], types.float64[::1]
-STATE = types.NamedTuple([_VECTOR, _MATRIX, _NUMBERS, _VECTOR, _MATRIX, _NUMBERS, _NUMBERS, _NUMBERS], State)
+_NUMBERS = types.float64[::1]
+STATE = types.NamedTuple([VECTOR, MATRIX, _NUMBERS, VECTOR, MATRIX, _NUMBERS, _NUMBERS, _NUMBERS], State)
 GENERATOR = typeof(np.random.default_rng(0))
 UPDATE = types.boolean(STATE, types.int64, types.int64, GENERATOR)
 
@@ -46,7 +47,7 @@ def _swap_mode(mode: int) -> int:
 
 
 class BuiltIn:
-    needs_gradient: ClassVar[bool]
+    needs_gradient: ClassVar[bool] = True
 
     def __init__(self, update: Callable[..., bool], state: State, rng: np.random.Generator) -> None:
         self.update, self.state, self.rng = update, state, rng
@@ -73,28 +74,25 @@ class BuiltIn:
                 return state.weights.copy()
 
 
-def gradient_state(weights: np.ndarray, params: list[float], vectors: int, scalars: int = 0) -> State:
-    """The one point is the weights themselves. Memory starts at 0."""
-    points = np.array([weights], dtype=np.float32)
-    return _state(points[0], points, params, vectors, scalars)
-
-
 def population_state(members: np.ndarray, params: list[float], vectors: int, scalars: int = 0) -> State:
+    """Memory starts at 0."""
     points = members.astype(np.float32)
-    return _state(points[0].copy(), points, params, vectors, scalars)
-
-
-def _state(weights: np.ndarray, points: np.ndarray, params: list[float], vectors: int, scalars: int) -> State:
     return State(
-        weights=weights,
+        weights=points[0].copy(),
         points=points,
         losses=np.zeros(len(points)),
-        gradient=np.zeros_like(weights),
-        vectors=np.zeros((vectors, len(weights)), dtype=np.float32),
+        gradient=np.zeros_like(points[0]),
+        vectors=np.zeros((vectors, points.shape[1]), dtype=np.float32),
         scalars=np.zeros(scalars),
         params=np.array(params, dtype=np.float64),
         account=np.zeros(2),
     )
+
+
+def gradient_state(weights: np.ndarray, params: list[float], vectors: int, scalars: int = 0) -> State:
+    """The one point is the weights themselves."""
+    state = population_state(np.array([weights]), params, vectors, scalars)
+    return state._replace(weights=state.points[0])
 
 
 def number(name: str, value: Any, low: float = 0, high: float = math.inf) -> float:

@@ -5,7 +5,7 @@ import warnings
 import numpy as np
 
 from fairtrial.optimisers.methods.built_in import choice, count, positive
-from fairtrial.optimisers.methods.interface import Objective
+from fairtrial.optimisers.problem import Objective
 
 with warnings.catch_warnings(action="ignore"):
     import cma

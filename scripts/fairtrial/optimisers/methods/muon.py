@@ -75,8 +75,6 @@ class Muon(BuiltIn):
     matrix with sides s ≤ l, each iteration is charged as s²(2l + s) multiply-adds.
     """
 
-    needs_gradient = True
-
     def __init__(
         self,
         weights: np.ndarray,

@@ -1,23 +1,27 @@
-"""Limited-memory BFGS with a line search. A call of the rule judges one point of the search."""
+"""The methods that use curvature: L-BFGS and Levenberg–Marquardt."""
 
 import numpy as np
+from scipy.linalg.lapack import dposv
 
 from fairtrial.optimisers.methods.built_in import (
     ALGEBRA,
     BuiltIn,
     State,
     count,
-    gradient_state,
     number,
+    population_state,
+    positive,
     rule_part,
     update_rule,
 )
+from fairtrial.optimisers.problem import Objective
 
 # Rows of `vectors`. The pairs (s, y) follow, in a ring.
 _START_GRADIENT, _DIRECTION, _FIRST_PAIR = range(3)
 # Entries of `scalars`. The α of the two-loop recursion follow.
 _STEPS, _PAIRS, _TRIES, _START_LOSS, _START_SLOPE, _LENGTH, _TOO_SHORT, _TOO_LONG, _FIRST_ALPHA = range(9)
 _MIN_CURVATURE = 1e-10
+_ROUNDING = 1e-7  # of a float32 loss
 
 
 @rule_part
@@ -84,7 +88,8 @@ def _move(state: State, slope: float) -> None:
 
 
 @update_rule
-def _update(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bool:
+def _search(state: State, epoch: int, rows: int, rng: np.random.Generator) -> bool:
+    """Judge one point of the line search."""
     search, direction = state.scalars, state.vectors[_DIRECTION]
     _, max_tries, sufficient_decrease, sufficient_curvature = state.params
     step_is_over, can_begin = False, search[_TRIES] == 0
@@ -130,8 +135,6 @@ class LBFGS(BuiltIn):
     Finding d is charged as 4 multiply-adds for each weight and pair.
     """
 
-    needs_gradient = True
-
     def __init__(
         self,
         weights: np.ndarray,
@@ -143,5 +146,67 @@ class LBFGS(BuiltIn):
     ) -> None:
         memory = count("memory", memory, 1, 1000)
         params = [memory, count("max_tries", max_tries, 1, 1000), number("c1", c1, 0, 1), number("c2", c2, c1, 1)]
-        state = gradient_state(weights, params, vectors=_FIRST_PAIR + 2 * memory, scalars=_FIRST_ALPHA + memory)
-        super().__init__(_update, state._replace(weights=state.weights.copy()), rng)
+        # The point that the search tries is not the weights.
+        state = population_state(
+            np.array([weights]), params, vectors=_FIRST_PAIR + 2 * memory, scalars=_FIRST_ALPHA + memory
+        )
+        super().__init__(_search, state, rng)
+
+
+class LevenbergMarquardt:
+    """A damped Gauss–Newton step (Levenberg 1944, Marquardt 1963):
+
+        d = −(JᵀJ + μ · rows · I)⁻¹ Jᵀr
+
+    μ starts at `damping`. If d lowers the batch's loss it is taken, and μ is divided by `factor`, down to
+    `min_damping`. Otherwise μ is multiplied by `factor`, for at most `max_tries` tries in a step. A step that finds
+    nothing passes on only one such rise, and a d too short to show in the loss lowers μ. Else one hopeless batch would
+    stall the run for good. Under cross-entropy, JᵀJ is that loss's Gauss–Newton matrix.
+
+    With fewer residuals than weights, the same d comes from the smaller matrix JJᵀ. If J has sides s ≤ l, the matrix
+    is charged as s²l/2 multiply-adds, and each try as s³/6 + s² + sl. Its time goes into BLAS, so it is not
+    compiled.
+    """
+
+    def __init__(
+        self,
+        weights: np.ndarray,
+        rng: np.random.Generator,
+        damping: float = 0.01,
+        min_damping: float = 1e-9,
+        factor: float = 10,
+        max_tries: int = 10,
+    ) -> None:
+        self.weights = weights
+        self.min_damping = positive("min_damping", min_damping)
+        self.damping = max(positive("damping", damping), self.min_damping)
+        self.factor, self.max_tries = number("factor", factor, 1), count("max_tries", max_tries, 1, 1000)
+
+    def step(self, objective: Objective) -> np.ndarray:
+        loss = objective.loss(self.weights)
+        residuals, jacobian = objective.residuals_and_jacobian(self.weights)
+        side, length = sorted(jacobian.shape)
+        is_wide = len(residuals) < len(self.weights)
+        gram = jacobian @ jacobian.T if is_wide else jacobian.T @ jacobian
+        objective.charge(side**2 * length / 2)
+        right_side, damping = residuals if is_wide else residuals @ jacobian, self.damping
+        for _ in range(self.max_tries):
+            objective.charge(side**3 / 6 + side**2 + side * length)
+            damped = gram.copy()
+            damped.flat[:: side + 1] += damping * objective.rows
+            _, solved, is_singular = dposv(damped.T, right_side, overwrite_a=True)
+            if not is_singular:
+                move = solved @ jacobian if is_wide else solved
+                promised = residuals @ gram @ solved if is_wide else right_side @ solved
+                if loss == 0 or promised <= _ROUNDING * loss:
+                    return self._ease(self.damping)
+                if objective.loss(self.weights - move) < loss:
+                    self.weights = self.weights - move
+                    return self._ease(damping)
+            damping *= self.factor
+        self.damping *= self.factor
+        return self.weights
+
+    def _ease(self, damping: float) -> np.ndarray:
+        self.damping = max(damping / self.factor, self.min_damping)
+        return self.weights
