@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 
 from fairtrial.errors import UserError
-from fairtrial.tables.formats import delimited, files, regular_text
+from fairtrial.tables.formats import delimited, files
+from fairtrial.tables.formats.delimited import cut_if_regular
 from fairtrial.tables.formats.grid import PADDING, bounds_of, is_among, may_contain, trimmed, with_nulls
 from fairtrial.tables.formats.spelling import FULL_WIDTH, tidy
 from fairtrial.tables.reading import dates
@@ -44,15 +45,15 @@ def outcome(text, delimiter):
 
 def test_arrow_gives_the_cells_lines_and_errors_of_the_csv_module(monkeypatch):
     rng, cuts = np.random.default_rng(0), []
-    monkeypatch.setattr(regular_text, "CHARACTERS_PER_COLUMN", 0)
+    monkeypatch.setattr(delimited, "CHARACTERS_PER_COLUMN", 0)
 
     def recorded(*arguments):
-        cuts.append(regular_text.cut_if_regular(*arguments))
+        cuts.append(cut_if_regular(*arguments))
         return cuts[-1]
 
     for _ in range(400):
         text, delimiter = random_text(rng)
-        monkeypatch.setattr(regular_text, "CHARACTERS_PER_PIECE", drawn(rng, [0, 10, 1000], 1)[0])
+        monkeypatch.setattr(delimited, "CHARACTERS_PER_PIECE", drawn(rng, [0, 10, 1000], 1)[0])
         monkeypatch.setattr(delimited, "cut_if_regular", recorded)
         quick = outcome(text, delimiter)
         monkeypatch.setattr(delimited, "cut_if_regular", lambda *_: None)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from fairtrial.processes import Worker
-from fairtrial.tables.sources import attempts
+from fairtrial.tables.sources import downloads
 from fairtrial.tables.sources.listings import Proben1File, proben1_files
 from sources_support import Reply, serving
 
@@ -43,7 +43,7 @@ def server():
 def waits(monkeypatch):
     """The pauses before attempts, noted instead of slept."""
     noted = []
-    monkeypatch.setattr(attempts, "time", SimpleNamespace(sleep=noted.append))
+    monkeypatch.setattr(downloads, "time", SimpleNamespace(sleep=noted.append))
     return noted
 
 

@@ -209,11 +209,11 @@ def test_a_suite_is_resolved_once_and_saved(server, worker, tmp_path):
     server.add_task(3, name='a, "b"')
     server.replies[f"{API}/task/4"] = [api_error(153)]
     server.fail_first(f"{API}/study/9", BUSY)
-    members = resolve_suite(9, tmp_path, server.url + API, 60, worker)
+    members = resolve_suite(9, tmp_path, server.shared(), worker)
     assert [member.task_type for member in members] == ["regression", "classification", "regression", None]
 
     server.requests.clear()
-    assert resolve_suite(9, tmp_path, server.url + API, 60, worker) == members
+    assert resolve_suite(9, tmp_path, server.shared(), worker) == members
     entries = expand([DatasetEntry(openml_suite=9)], server.shared(mirror=str(tmp_path)), tmp_path)
     assert [entry.name for entry in entries] == ["twin-1", "twin-2", 'a, "b"', "task-4"]
     assert server.requests == []
@@ -232,7 +232,7 @@ def test_a_suite_that_fails_is_named_and_not_saved_in_part(server, worker, tmp_p
     server.add_task(2)
     server.replies[path] = [reply]
     with pytest.raises(UserError, match=f"suite 9.*{cause}"):
-        resolve_suite(9, tmp_path, server.url + API, 60, worker)
+        resolve_suite(9, tmp_path, server.shared(), worker)
     assert files_in(tmp_path) == []
 
 

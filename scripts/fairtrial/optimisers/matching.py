@@ -1,7 +1,9 @@
-"""The work that each optimiser needs to match the baseline.
+"""How each optimiser's validation error falls with work, and the work that it needs to match the baseline.
 
 The work up to a run's own best flatters a method that learns little, as it gets there early. A shared goal does not.
 """
+
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -13,6 +15,9 @@ from fairtrial.store.layout import Run
 
 WORK = Measure("work", "work", higher_is_better=False, relative=True, margin=0.05, unit="connection traversals")
 COLUMNS = ["dataset", "architecture", "method", "work", "times_baseline", "reached", "trials", "not_ok"]
+POINTS = 60
+DESCENT_COLUMNS = ["dataset", "architecture", "method", "work", "q25", "median", "q75", "not_ok"]
+NO_ERROR_YET = 1e300  # worse than any error, yet finite, so that quantiles can interpolate
 
 
 def work_to_reach(curves: dict[str, np.ndarray], goal: float) -> float:
@@ -58,3 +63,24 @@ def matching_ranks(matching: pd.DataFrame, seed: int) -> pd.DataFrame:
     table = matching.groupby(["dataset", "method"])["work"].agg(whole_mean).unstack()
     ranks = rank_methods(table, WORK, 0, [], seed).ranks.rename(columns={"unscored": "unmatched"})
     return ranks.assign(not_ok=ranks["method"].map(matching.groupby("method")["not_ok"].sum()))
+
+
+def lowest_so_far(trials: pd.DataFrame, runs: Mapping[str, Run]) -> list[tuple]:
+    """Rows of DESCENT_COLUMNS for one dataset and network: quartiles over trials of the lowest validation error yet.
+
+    A trial with no error yet, or none at all, counts as the worst; a quartile that falls on it is NaN.
+    """
+    spent = np.concatenate([[], *(spent_by_look(run)[[0, -1]] for run in runs.values())])
+    if not (spent := spent[spent > 0]).size:
+        return []
+    steps, rows = np.geomspace(spent.min(), spent.max(), POINTS), []
+    for cell, own in trials.groupby(DESCENT_COLUMNS[:3]):
+        errors, end = np.full((len(own), POINTS), NO_ERROR_YET), -np.inf
+        for row, run in enumerate(runs[path] for path in own["path"] if path in runs):
+            lowest = np.minimum.accumulate(np.append(NO_ERROR_YET, run.arrays["validation_error"].astype(float)))
+            errors[row] = lowest[np.searchsorted(spent_by_look(run), steps, side="right")]
+            end = max(end, spent_by_look(run)[-1])
+        quartiles = np.quantile(errors, [0.25, 0.5, 0.75], axis=0)
+        points = np.vstack([steps, np.where(quartiles < NO_ERROR_YET / 10, quartiles, np.nan)]).T
+        rows += [(*cell, *point, own["not_ok"].sum()) for point in points[: np.searchsorted(steps, end) + 1]]
+    return rows

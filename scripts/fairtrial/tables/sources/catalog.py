@@ -159,7 +159,7 @@ def _suite_members(suite: int, shared: Shared, downloads: Path) -> list[Member]:
         raise UserError(f"{suites_file(mirror)} does not list suite {suite}. `fairtrial fetch --to {mirror}` adds it.")
     from fairtrial.tables.sources.openml_download import resolve_suite
 
-    return resolve_suite(suite, downloads, shared.openml_server, shared.download_timeout)
+    return resolve_suite(suite, downloads, shared)
 
 
 def _mirror(shared: Shared) -> Path | None:
@@ -254,15 +254,15 @@ def _downloaded_proben1(name: str, shared: Shared, downloads: Path) -> Origin:
 
 
 def _fetch_proben1(name: str, path: Path, shared: Shared, worker: Worker | None) -> None:
-    from fairtrial.tables.sources.proben1_download import download_proben1
+    from fairtrial.tables.sources.downloads import download_proben1
 
-    download_proben1(name, path, shared.proben1_url, shared.download_timeout, worker)
+    download_proben1(name, path, shared, worker)
 
 
 def _fetch_task(name: str, task_id: int, path: Path, shared: Shared, worker: Worker | None) -> None:
     from fairtrial.tables.sources.openml_download import download_task
 
-    download_task(name, task_id, path, shared.openml_server, shared.download_timeout, worker)
+    download_task(name, task_id, path, shared, worker)
 
 
 def _mirrored_task(entry: DatasetEntry, shared: Shared, mirror: Path) -> Origin:

@@ -7,8 +7,8 @@ from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.errors import UserError
 from fairtrial.files import replacing
 from fairtrial.processes import Worker
-from fairtrial.tables.sources.attempts import downloading
 from fairtrial.tables.sources.catalog import NotInMirror, locate, to_download
+from fairtrial.tables.sources.downloads import downloading
 from fairtrial.tables.sources.listings import (
     add_members,
     listed_members,
@@ -38,7 +38,7 @@ class MirrorBuilder:
 
     def add_suite(self, suite: int) -> None:
         if all(member.suite != suite for member in pinned_members()):
-            resolve_suite(suite, self.folder, self.shared.openml_server, self.shared.download_timeout, self.worker)
+            resolve_suite(suite, self.folder, self.shared, self.worker)
 
     def add_dataset(self, entry: DatasetEntry) -> str:
         """Returns how it got there."""

@@ -1,6 +1,7 @@
-"""What all downloads share: attempts with back-off, and one download of a file at a time."""
+"""Downloading: attempts with back-off, one download of a file at a time, and Proben1's files."""
 
 import errno
+import hashlib
 import re
 import shutil
 import time
@@ -9,15 +10,18 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+import requests
 from filelock import FileLock
 
+from fairtrial.config.schema import Shared
 from fairtrial.errors import UserError
-from fairtrial.processes import Result, Worker, WorkerLost
+from fairtrial.files import file_digest
+from fairtrial.processes import Result, Worker, WorkerLost, start_clock
+from fairtrial.tables.sources.listings import proben1_files
 
 BACK_OFF_SECONDS = (1, 2, 4)
-
-
 DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS)
+PROBEN1_URL = "https://raw.githubusercontent.com/jeffheaton/proben1/1c63a400c5811fdd924510e08ccdba631d118c96"
 
 
 class StepFailed(UserError):
@@ -77,10 +81,24 @@ def downloading(what: str, path: Path) -> Iterator[Path]:
         raise UserError(f"Cannot download {what} to {path}: {error.strerror or error}.") from error
 
 
-@contextmanager
-def given_or_new(worker: Worker | None) -> Iterator[Worker]:
-    with Worker() as own:
-        yield worker or own
+def download_once(
+    what: str,
+    target: Path,
+    checksum: Callable[[], str | None],
+    save: Callable[[Worker, Path], None],
+    worker: Worker | None,
+) -> None:
+    """Have `save` write a scratch file, which then becomes `target`; unless that is there, and has its SHA-256."""
+
+    def is_there() -> bool:
+        return target.is_file() and file_digest(target) == checksum()
+
+    if is_there():
+        return
+    with downloading(what, target) as scratch, Worker() as own:
+        if not is_there():  # Another process may have held the lock.
+            save(worker or own, scratch / target.name)
+            (scratch / target.name).replace(target)
 
 
 def cause_of(error: BaseException) -> str:
@@ -92,3 +110,29 @@ def cause_of(error: BaseException) -> str:
         inner = inner.__cause__ or next((part for part in inner.args if isinstance(part, BaseException)), None)
     text = re.sub(r"api_key=\w+", "api_key=…", " ".join(str(error).split()))
     return f"{type(error).__name__}: {text[:300]}"
+
+
+def download_proben1(name: str, target: Path, shared: Shared, worker: Worker | None) -> None:
+    pinned = proben1_files()[name]
+    address = f"{(shared.proben1_url or PROBEN1_URL).rstrip('/')}/{pinned.path}"
+
+    def save(worker: Worker, path: Path) -> None:
+        attempt(worker, [partial(_save_verified, address, pinned.sha256, pinned.size, path)], shared.download_timeout)
+
+    download_once(f"Proben1's {name} from {address}", target, lambda: pinned.sha256, save, worker)
+
+
+def _save_verified(address: str, sha256: str, size: int, path: Path) -> None:
+    """One attempt, in a worker, which is stopped at the deadline."""
+    start_clock()
+    content = b""
+    with requests.get(address, stream=True) as response:
+        if response.status_code != 200:
+            raise StepFailed(f"HTTP {response.status_code} {response.reason}", final=response.status_code in (404, 410))
+        for chunk in response.iter_content(1 << 16):
+            content += chunk
+            if len(content) > size:
+                raise StepFailed(f"the reply is longer than the pinned {size} bytes, so its checksum cannot match")
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise StepFailed(f"the reply ({len(content)} bytes, of {size} expected) does not match the pinned checksum")
+    path.write_bytes(content)
