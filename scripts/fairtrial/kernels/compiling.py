@@ -27,10 +27,11 @@ from fairtrial.files import file_digest, value_digest
 LOCK_PATIENCE_SECONDS = 300
 NUMBA_SETTINGS: Any = numba.config
 _IMPORTED_AT = time.time()
-INNER = {"_nrt": False, "no_cpython_wrapper": True}
+INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
 """For what only kernels call. Without numba's runtime, code cannot allocate, and need not count references."""
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
-inlined = register_jitable(error_model="numpy", forceinline=True, no_cfunc_wrapper=True)
+inlined = register_jitable(forceinline=True, **_OPTIONS)
 """Marks a helper of kernels, which is compiled as part of each. Called from Python, it runs as plain Python."""
 
 
@@ -41,7 +42,7 @@ def kernel(signature: Any, **options: Any) -> Callable[[Callable], Any]:
     """
     if NUMBA_SETTINGS.DISABLE_JIT:
         raise UserError("fairtrial's networks cannot run without numba's compiler. Unset NUMBA_DISABLE_JIT.")
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    options = _OPTIONS | {"nogil": True} | options
 
     def decorate(function: Callable) -> Any:
         if folder := _folder_of(function):

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from fairtrial.kernels.compiling import inlined
 from fairtrial.optimisers.methods.built_in import (
     PROGRESS,
     BuiltIn,
@@ -13,18 +14,17 @@ from fairtrial.optimisers.methods.built_in import (
     gradient_state,
     number,
     positive,
-    rule_part,
     update_rule,
 )
 
 
-@rule_part
+@inlined
 def scheduled(state: State, schedule: float) -> float:
     """The share of its rate that a step gets."""
     return (1 + math.cos(math.pi * state.account[PROGRESS])) / 2 if schedule else 1.0
 
 
-@rule_part
+@inlined
 def adam_step(state: State, start: int, end: int, rate: float, decay: float, gradient_scale: float) -> None:
     """For a stretch of the weights. `params` begins with β₁, β₂ and ε, and `scalars` with the step's number."""
     w, g = state.weights[start:end], state.gradient[start:end]

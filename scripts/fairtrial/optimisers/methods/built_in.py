@@ -9,9 +9,9 @@ from collections.abc import Callable
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numba import njit, typeof, types
+from numba import typeof, types
 
-from fairtrial.kernels.compiling import INNER, kernel
+from fairtrial.kernels.compiling import kernel
 from fairtrial.kernels.layout import MATRIX, VECTOR
 from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode
 from fairtrial.optimisers.problem import Objective
@@ -38,7 +38,6 @@ UPDATE = types.boolean(STATE, types.int64, types.int64, GENERATOR)
 
 # A rule allocates nothing, so it need not count references. The C wrapper lets it be passed to the loop as a value.
 update_rule = kernel(UPDATE, _nrt=False, no_cfunc_wrapper=False)
-rule_part: Any = njit(error_model="numpy", forceinline=True, no_cfunc_wrapper=True, **INNER)
 
 
 @kernel(types.int64(types.int64))

@@ -10,6 +10,7 @@ import numpy as np
 from numba import types
 
 from fairtrial.kernels.batches import GAMMA, mix
+from fairtrial.kernels.compiling import inlined
 from fairtrial.kernels.vectors import POINTER, at
 from fairtrial.optimisers.methods.built_in import (
     BuiltIn,
@@ -18,7 +19,6 @@ from fairtrial.optimisers.methods.built_in import (
     number,
     population_state,
     positive,
-    rule_part,
     update_rule,
 )
 
@@ -34,12 +34,12 @@ _DRAWS = 64  # mutations that are drawn together
 _memcpy = types.ExternalFunction("memcpy", POINTER(POINTER, POINTER, types.int64))
 
 
-@rule_part
+@inlined
 def new_stream(rng: np.random.Generator) -> np.uint64:
     return np.uint64(rng.random() * 2.0**53)
 
 
-@rule_part
+@inlined
 def two_uniforms(stream: np.uint64, index: int) -> tuple[np.float32, np.float32]:
     """Each strictly between 0 and 1, from the `index`-th output of SplitMix64 (Steele, Lea and Flood 2014)."""
     z = mix(stream + np.uint64(index) * GAMMA)
@@ -48,7 +48,7 @@ def two_uniforms(stream: np.uint64, index: int) -> tuple[np.float32, np.float32]
     return (np.float32(high) + _HALF) * unit, (np.float32(low) + _HALF) * unit
 
 
-@rule_part
+@inlined
 def _odd_series(x: np.float32, coefficients: tuple[np.float32, ...]) -> np.float32:
     total = np.float32(0)
     for coefficient in coefficients:
@@ -56,7 +56,7 @@ def _odd_series(x: np.float32, coefficients: tuple[np.float32, ...]) -> np.float
     return total * x
 
 
-@rule_part
+@inlined
 def exponential(uniform: np.float32) -> np.float32:
     """−ln u. With u = 2ⁿm, m near 1, and s = (m − 1)/(m + 1): ln u = n · ln 2 + 2(s + s³/3 + s⁵/5 + …)."""
     bits = np.float32(uniform).view(np.int32)
@@ -65,14 +65,14 @@ def exponential(uniform: np.float32) -> np.float32:
     return -np.float32(n) * np.float32(math.log(2)) - _odd_series((m - _ONE) / (m + _ONE), _LOG_SERIES)
 
 
-@rule_part
+@inlined
 def normal(for_radius: np.float32, for_angle: np.float32) -> np.float32:
     """A standard normal number from two uniform ones (Box and Muller 1958)."""
     radius = np.sqrt(np.float32(2) * exponential(for_radius))
     return radius * _odd_series(np.float32(math.pi) * (for_angle - _HALF), _SINE_SERIES)
 
 
-@rule_part
+@inlined
 def _rank(losses: np.ndarray, order: np.ndarray) -> None:
     """List the members from the fittest down, the earlier on ties. Counting has no branches, so it beats sorting."""
     for member in range(len(losses)):
@@ -88,7 +88,7 @@ def _rank(losses: np.ndarray, order: np.ndarray) -> None:
         order[rank] = member
 
 
-@rule_part
+@inlined
 def _roulette(order: np.ndarray, shares: np.ndarray, draws: int, rng: np.random.Generator) -> None:
     """Move `draws` members to the front of `order`, drawn one by one without replacement in proportion to `shares`."""
     for drawn in range(draws):
@@ -103,12 +103,12 @@ def _roulette(order: np.ndarray, shares: np.ndarray, draws: int, rng: np.random.
         shares[drawn], shares[slot] = shares[slot], shares[drawn]
 
 
-@rule_part
+@inlined
 def _copy(target: np.ndarray, source: np.ndarray) -> None:
     _memcpy(at(target, 0), at(source, 0), 4 * len(target))  # type: ignore[call-overload]
 
 
-@rule_part
+@inlined
 def _mutate(members: np.ndarray, probability: float, variance: float, stream: np.uint64, draws: np.ndarray) -> None:
     """The gaps between mutated genes are geometric, so one draw skips a whole gap. `draws` is memory to work in."""
     genes = members.reshape(members.size)

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy.linalg.lapack import dposv
 
+from fairtrial.kernels.compiling import inlined
 from fairtrial.optimisers.methods.built_in import (
     ALGEBRA,
     BuiltIn,
@@ -11,7 +12,6 @@ from fairtrial.optimisers.methods.built_in import (
     number,
     population_state,
     positive,
-    rule_part,
     update_rule,
 )
 from fairtrial.optimisers.problem import Objective
@@ -24,7 +24,7 @@ _MIN_CURVATURE = 1e-10
 _ROUNDING = 1e-7  # of a float32 loss
 
 
-@rule_part
+@inlined
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for i in range(len(a)):
@@ -32,18 +32,18 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@rule_part
+@inlined
 def _add(a: np.ndarray, factor: float, b: np.ndarray) -> None:
     for i in range(len(a)):
         a[i] += np.float32(factor) * b[i]
 
 
-@rule_part
+@inlined
 def _row_of_pair(state: State, index: int) -> int:
     return _FIRST_PAIR + 2 * (index % int(state.params[0]))
 
 
-@rule_part
+@inlined
 def _begin_search(state: State) -> None:
     """From the point just scored, head along −Hg, by the two-loop recursion."""
     search, g, d = state.scalars, state.gradient, state.vectors[_DIRECTION]
@@ -72,7 +72,7 @@ def _begin_search(state: State) -> None:
     search[_TRIES], search[_LENGTH], search[_TOO_SHORT], search[_TOO_LONG] = 1.0, 1.0, 0.0, 0.0
 
 
-@rule_part
+@inlined
 def _move(state: State, slope: float) -> None:
     """Take the point just scored, and remember the curvature on the way there."""
     search, point = state.scalars, state.points[0]
