@@ -14,8 +14,8 @@ from fairtrial.analysis.results import Analysis, RankedBy, StudyResults, whole_m
 from fairtrial.analysis.study import shared_tables
 from fairtrial.optimisers import matching, replay, targets
 from fairtrial.optimisers.matching import WORK
-from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.sanity import SANITY_COLUMNS, reference_errors, slow_plug_ins, undercounted
+from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.metrics import Measure
