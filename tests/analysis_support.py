@@ -3,11 +3,12 @@
 import numpy as np
 
 from fairtrial.files import value_digest
-from fairtrial.kinds import results_of
+from fairtrial.kinds import presenter_of, results_of
 from fairtrial.models.prepared import prepare
 from fairtrial.models.scoring import measure_of
 from fairtrial.models.study import ModelStudy
 from fairtrial.optimisers.study import OptimiserStudy
+from fairtrial.report.page.document import page_html, sections_of
 from fairtrial.stats.metrics import METRICS
 from fairtrial.store.archive import write_archive
 from fairtrial.store.layout import DatasetFiles, StudyFiles
@@ -113,3 +114,8 @@ def _write_run(folder, kind, labels, outcome):
     arrays = meta.pop("arrays", {})
     write_archive(path := folder / "runs" / f"{labels['trial']}-{key}.npz", meta, arrays)
     return str(path)
+
+
+def page_of(results, figures=()):
+    presenter = presenter_of(results)
+    return page_html(presenter, sections_of(presenter, list(figures)), list(figures))

@@ -5,9 +5,8 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from fairtrial.stats.across import ruled_out
+from fairtrial.stats.across import lead, ruled_out, wilcoxon_p
 from fairtrial.stats.comparisons import LEVEL, datasets_needed, holm
-from fairtrial.stats.rank_tests import lead, wilcoxon_p
 
 # Each method's true merit, in standard deviations of its score on a dataset; the datasets; whether tails are heavy.
 WORLDS = {

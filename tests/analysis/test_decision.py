@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import fairtrial
-from analysis_support import R2, fit, made_up, plain_dataset
+from analysis_support import R2, fit, made_up, page_of, plain_dataset
 from fairtrial.analysis.decision import CLEAR, CLOSE, NO_METHOD, SAFE, UNTESTED, Contest, decide
 from fairtrial.analysis.tables import write_csv_files
 from fairtrial.kinds import presenter_of
@@ -17,7 +17,6 @@ from fairtrial.models.advice import write_choices
 from fairtrial.report import sentences
 from fairtrial.report.page.answer import answer
 from fairtrial.report.page.blocks import Cards
-from fairtrial.report.page.document import page_html
 from fairtrial.report.page.terms import Glossary
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
@@ -175,7 +174,7 @@ def test_every_finding_reaches_every_front_end(tmp_path):
         *("leak", "reading", "sample", "wild score", "learned nothing", "not ok", "absent", "design")
     }
     assert list(written(results).findings.itertuples(index=False)) == findings
-    terminal, page = "\n".join(sentences.headline(results, [])), html.unescape(page_html(presenter_of(results), []))
+    terminal, page = "\n".join(sentences.headline(results, [])), html.unescape(page_of(results, []))
     assert all(found.finding in terminal and found.finding in page for found in findings)
     cautions = json.loads(write_choices(results, results.judges).read_text())["datasets"]["d"]["cautions"]
     assert cautions == cards_of(results)[0].cautions
@@ -188,7 +187,7 @@ def test_only_the_articles_presets_ask_its_questions(tmp_path, preset, asked):
     written(results := made_up(tmp_path, "models", cells, preset=preset))
     tables = ["h1", "h2", "h2_across", "two_digit_wins", "mean_scores", "scores_by_dataset"]
     assert [(tmp_path / f"{name}.csv").exists() for name in tables] == [asked] * len(tables)
-    assert ("H1" in page_html(presenter_of(results), [])) == asked
+    assert ("H1" in page_of(results, [])) == asked
 
 
 def test_python_is_told_that_the_target_is_a_sum_of_two_columns(tmp_path, monkeypatch):

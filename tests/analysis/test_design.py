@@ -4,8 +4,8 @@ import pytest
 from fairtrial.analysis.design import limits_of_design
 from fairtrial.models.study import ModelStudy
 from fairtrial.optimisers.study import OptimiserStudy
+from fairtrial.stats.across import wilcoxon_p
 from fairtrial.stats.comparisons import datasets_needed
-from fairtrial.stats.rank_tests import wilcoxon_p
 
 
 def limits(kind, methods, tasks, **settings):

@@ -3,10 +3,9 @@
 import pandas as pd
 import pytest
 
-from fairtrial.stats.across import rank_methods
+from fairtrial.stats.across import iman_davenport, rank_methods
 from fairtrial.stats.estimate import corrected_t
 from fairtrial.stats.metrics import Measure
-from fairtrial.stats.rank_tests import iman_davenport
 from support import REAL_DATA, needs_real_data
 
 pytestmark = needs_real_data

@@ -9,16 +9,16 @@ from scipy import stats
 
 from analysis_support import R2
 from fairtrial.optimisers.results import TEST_ERROR
-from fairtrial.stats.across import rank_methods
-from fairtrial.stats.comparisons import holm, pairs_to_compare
-from fairtrial.stats.estimate import Estimate, corrected_t, judge
-from fairtrial.stats.rank_tests import (
+from fairtrial.stats.across import (
     bayesian_signed_rank,
     critical_difference,
     friedman,
     posterior_weights,
+    rank_methods,
     wilcoxon_p,
 )
+from fairtrial.stats.comparisons import holm, pairs_to_compare
+from fairtrial.stats.estimate import Estimate, corrected_t, judge
 
 SEEDS = range(8)
 

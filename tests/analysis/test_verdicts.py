@@ -10,7 +10,7 @@ from scipy import stats
 from analysis_support import OVERLAP, analyse, fit, made_up, plain_dataset, trial
 from fairtrial.analysis.tuning import expected_scores
 from fairtrial.published.results import two_digit_outcome
-from fairtrial.stats.rank_tests import chance_range
+from fairtrial.stats.across import chance_range
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
 

@@ -13,7 +13,8 @@ from analysis_support import fit, made_up, plain_dataset
 from fairtrial.analysis.results import best_setting
 from fairtrial.kinds import presenter_of
 from fairtrial.models.prepared import Prepared
-from fairtrial.models.report import sections, words
+from fairtrial.models.report import presenter as sections
+from fairtrial.models.report import words
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.answer import answer
 from fairtrial.report.page.blocks import Cards, Picks, Section, Table, Terms, Text

@@ -5,13 +5,16 @@ import shutil
 import subprocess
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from analysis_support import analyse
 from fairtrial.kinds import presenter_of
 from fairtrial.optimisers.report.pgfplots import FIVE, block_path, write_blocks
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.document import sections_of
 from fairtrial.report.paper import write_latex
-from fairtrial.report.typesetting import ROWS_A_PAGE, booktabs, escape, figure, short_names
+from fairtrial.report.typesetting import ROWS_A_PAGE, booktabs, escape, short_names, table_latex
 from figures_support import HOSTILE, altered, compiled, lost, needs_pdflatex
 
 WINE = "<b>wine</b> $x$"
@@ -22,7 +25,8 @@ def written(results):
     blocks = [] if results.study.kind == "models" else results.datasets
     for dataset in blocks:
         write_blocks(results, dataset, results.runs_of(dataset))
-    return {path.stem: path for path in write_latex(presenter_of(results))}
+    presenter = presenter_of(results)
+    return {path.stem: path for path in write_latex(presenter, sections_of(presenter, []))}
 
 
 def typeset_names(names, folder):
@@ -33,9 +37,9 @@ def typeset_names(names, folder):
 
 
 def test_numbers():
-    values = [0.12345, -2.5e-7, 1234567.0, 100.0, float("nan"), None, float("inf")]
-    expected = ["$0.123$", r"$-2.50{\times}10^{-7}$", r"$1.23{\times}10^{6}$", "$100$", "--", "--", r"$\infty$"]
-    assert [figure(value, "#.3g") for value in values] == expected
+    frame = pd.DataFrame({"x": [0.12345, -2.5e-7, 1234567.0, 1000.0]})
+    rows = re.findall(r"^(\$.*\$) ", table_latex(show.table("", frame, {"x": show.figure("x")})), re.MULTILINE)
+    assert rows == ["$0.123$", r"$-2.50{\times}10^{-7}$", r"$1.23{\times}10^{6}$", "$1{,}000$"]
 
 
 def test_a_block_holds_each_methods_five_numbers(optimiser_results, tmp_path):
@@ -64,10 +68,12 @@ def test_the_tables_hold_the_analysis(model_results, tmp_path):
         ]
         return [row[head.index(column)] for row in rows if row != head]
 
-    means = [np.nan if cell == "--" else float(cell.strip("$")) for cell in cells("summary", "Mean")]
+    means = [np.nan if cell == escape("–") else float(cell.strip("$")) for cell in cells("summary", "Mean")]
     np.testing.assert_allclose(means, analysis.summary["mean"], rtol=5e-4)
-    assert np.isnan(means).any() and cells("summary", "Not ok") == [f"${n}$" for n in analysis.summary["not_ok"]]
-    assert cells("verdicts", "Verdict") == analysis.verdicts["verdict"].tolist()
+    assert np.isnan(means).any() and cells("summary", "Not ok") == [
+        f"${n}$" * bool(n) for n in analysis.summary["not_ok"]
+    ]
+    assert cells("verdicts", "is") == analysis.verdicts["verdict"].tolist()
 
 
 def test_each_page_of_a_long_table_names_its_group_again():
@@ -114,6 +120,7 @@ def test_a_model_study_compiles(model_results, tmp_path):
 )
 def test_an_optimiser_study_compiles_with_its_blocks(optimiser_results, tmp_path, change, networks):
     results = altered(optimiser_results, tmp_path, change, lambda labels: labels["architecture"] in networks)
-    log = compiled(written(results)["all"])
+    log = compiled((tables := written(results))["all"])
     assert not TROUBLE.search(log)
+    assert len(networks) == 1 or {"ranks", "matching_work", "stopping", "sanity", "profile_scores"} <= set(tables)
     assert log.replace("\n", "").count("/box_") == 6 * len(networks)

@@ -10,14 +10,14 @@ import pytest
 from sklearn.calibration import calibration_curve
 from sklearn.metrics import average_precision_score
 
-from analysis_support import made_up
+from analysis_support import made_up, page_of
 from fairtrial.kinds import presenter_of
 from fairtrial.models.advice import by_validation
 from fairtrial.models.report import predictions
 from fairtrial.models.report.dataset_figures import model_plates
 from fairtrial.models.report.study_figures import score_plates
 from fairtrial.report.overview import comparison_plates, search_plates
-from fairtrial.report.page.document import draw_dataset, page_html, write_page
+from fairtrial.report.page.document import draw_dataset, write_page
 from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import house_style, save_plates
@@ -45,7 +45,7 @@ def test_the_charts_show_each_methods_difference_and_cost_and_come_with_their_ve
     points = np.concatenate([mark.get_xydata() for mark in artists(cost.sheet, "method")])
     np.testing.assert_allclose(points, [[1, 0.7], [1, 0.65], [2, 0.69]])
     figures, _ = save_plates(results, None, plates[:1])
-    (packed,) = re.findall(r'\.svg" data-packed="(.*?)"', page_html(results, results.analysis, figures))
+    (packed,) = re.findall(r'\.svg" data-packed="(.*?)"', page_of(results, figures))
     assert gzip.decompress(base64.b64decode(packed)) == (tmp_path / "figures" / "differences.svg").read_bytes()
 
 

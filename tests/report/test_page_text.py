@@ -8,7 +8,7 @@ import pytest
 import yaml
 from PIL import Image
 
-from analysis_support import made_up, trial
+from analysis_support import made_up, page_of, trial
 from fairtrial.kinds import presenter_of
 from fairtrial.report.page import document
 from fairtrial.report.page.blocks import Figure
@@ -24,7 +24,7 @@ def told(results):
 
 
 def page_text(results):
-    page = document.page_html(presenter_of(results), [])
+    page = page_of(results, [])
     page = re.sub(r"<(style|script).*?</\1>", "", page, flags=re.DOTALL)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
 
@@ -108,7 +108,7 @@ def test_figures_that_do_not_fit_are_linked_the_minor_ones_first(tmp_path, monke
     for figure in figures:
         Image.new("L", (300, 150)).save(tmp_path / figure.path, dpi=(150, 150), compress_level=0)
     monkeypatch.setattr(document, "MOST_BYTES", 100_000)
-    page = document.page_html(presenter_of(results), figures)
+    page = page_of(results, figures)
     assert re.findall(r'alt="(.*?)"', page) == ["major"]
     assert len(page.encode()) < 100_000
     assert 'href="minor%20%231.png"' in page

@@ -4,8 +4,8 @@ import pytest
 
 from fairtrial.analysis.design import fewer_comparisons
 from fairtrial.models.study import ModelStudy
-from fairtrial.report.page.leaderboard import mean_ranks_table
 from fairtrial.report.sentences import ranks_differ_sentence
+from fairtrial.report.tables import mean_ranks_table
 from fairtrial.stats.across import datasets_to_rule_out, rank_methods, ruled_out
 from fairtrial.stats.comparisons import datasets_needed
 from fairtrial.stats.metrics import Measure

@@ -8,8 +8,7 @@ from scipy import stats
 from sklearn.metrics import mean_absolute_error, roc_auc_score
 
 from fairtrial.stats.estimate import Estimate, judge
-from fairtrial.stats.evidence import from_losses, from_predictions
-from fairtrial.stats.influence import influence
+from fairtrial.stats.evidence import from_losses, from_predictions, influence
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
 from fairtrial.stats.row_test import Design, unit_codes
 from fairtrial.stats.scoring import score_of

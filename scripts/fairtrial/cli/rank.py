@@ -10,7 +10,7 @@ from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, f
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.stats.metrics import Measure
-from fairtrial.wording import NO_VALUE, chance, count, percent, printable, quoted
+from fairtrial.wording import count, printable, quoted
 
 if TYPE_CHECKING:
     from fairtrial.stats.across import Ranking
@@ -85,57 +85,19 @@ def summary(ranking: "Ranking", notes: list[str]) -> dict[str, Any]:
 
 
 def show(ranking: "Ranking", higher_is_better: bool, margin: float) -> None:
-    from fairtrial.report.sentences import elo_sentence, may_be_best_sentence, ranks_differ_sentence
-    from fairtrial.stats.comparisons import datasets_needed, p_value
+    from fairtrial.report.sentences import may_be_best_sentence, ranks_differ_sentence
+    from fairtrial.report.tables import mean_ranks_table, rank_pairs_table
+    from fairtrial.stats.comparisons import datasets_needed
 
     ranks, pairs = ranking.ranks, ranking.pairs
     datasets, direction = ranks["datasets"].iloc[0], "higher" if higher_is_better else "lower"
     print(f"{count(len(ranks), 'method')} on {count(datasets, 'dataset')}; {direction} scores are better.\n")
-    print_table(
-        ["method", "mean rank", "95% interval", "may be best", "Elo", "win rate"],
-        (
-            [
-                row.method,
-                f"{row.mean_rank:.3f}",
-                NO_VALUE if math.isnan(row.low) else f"{row.low:.2f} to {row.high:.2f}",
-                "yes" if row.may_be_best else "no",
-                NO_VALUE if math.isnan(row.elo) else f"{row.elo:.0f}",
-                percent(row.win_rate),
-            ]
-            for row in ranks.itertuples()
-        ),
-        words=1,
-    )
+    print_table(mean_ranks_table(ranks, "unscored", "it lacks a score"))
     if len(ranks) == 1 or datasets == 1:
         print("There is one method, so nothing is compared." if len(ranks) == 1 else pairs["note"].iloc[0])
         return
-    print(printable(may_be_best_sentence(ranks)))
-    print(elo_sentence(ranks))
-    print(ranks_differ_sentence(ranking.tests), end="\n\n")
-    print_table(
-        ["A", "is", "against B", "wins–ties–losses", "p", "p (Holm)", "P(better)", "P(equivalent)", "P(worse)"],
-        (
-            [
-                *(
-                    row.a,
-                    row.verdict,
-                    row.b,
-                    f"{row.wins}–{row.ties}–{row.losses}",
-                    p_value(row.p),
-                    p_value(row.p_holm),
-                ),
-                *map(chance, (row.p_better, row.p_equivalent, row.p_worse)),
-            ]
-            for row in pairs.itertuples()
-        ),
-        words=3,
-    )
-    print(f"p is from Wilcoxon's signed-rank test, and P from its Bayesian form, with a margin of {margin:g}.")
-    if ranks["unscored"].any():
-        print("A method that lacks a score gets no verdict.")
-    if datasets < (needed := datasets_needed(len(pairs))):
-        print(f"With {count(len(pairs), 'comparison')}, no verdict is possible on fewer than {needed} datasets.")
-        if datasets >= datasets_needed(len(ranks) - 1):
-            print("Give --baseline, to test each method against one: there are enough datasets for that.")
-        print("On so few, the intervals and the Bayesian probabilities are too sure.")
+    print(printable(may_be_best_sentence(ranks)), ranks_differ_sentence(ranking.tests), sep="\n", end="\n\n")
+    print_table(rank_pairs_table(pairs, datasets, f"The margin is {margin:g}."))
+    if datasets_needed(len(ranks) - 1) <= datasets < datasets_needed(len(pairs)):
+        print("Give --baseline, to test each method against one: there are enough datasets for that.")
     print("Undecided does not mean equal. The results speak of these datasets only.")

@@ -4,11 +4,14 @@ import argparse
 import math
 import sys
 from collections.abc import Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.wording import printable
+
+if TYPE_CHECKING:
+    from fairtrial.report.page.blocks import Table
 
 FORMATS = "delimited text (also gzipped), xlsx, xls, ods, parquet or ARFF"
 READING_FLAGS = ("sheet", "delimiter", "decimal", "encoding", "header")
@@ -40,13 +43,15 @@ def warn(notes: Iterable[str]) -> None:
         print(f"Warning: {note}", file=sys.stderr)
 
 
-def print_table(header: list[str], rows: Iterable[list[str]], words: int) -> None:
-    """The first `words` columns hold text, and the rest numbers. Nothing is cut, however narrow the screen."""
+def print_table(table: "Table") -> None:
+    """With its note. Nothing is cut, however narrow the screen."""
+    import rich.table
     from rich.console import Console
-    from rich.table import Column, Table
 
-    columns = [Column(title, justify="left" if index < words else "right") for index, title in enumerate(header)]
-    table = Table(*columns, box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*map(printable, row))
-    Console(markup=False, emoji=False, highlight=False, width=10_000).print(table, "")
+    shown = rich.table.Table(box=None, pad_edge=False)
+    for title in table.header:
+        shown.add_column(title.text, justify="right" if "number" in title.style else "left")
+    for row in table.rows:
+        shown.add_row(*(printable(cell.text) for cell in row))
+    Console(markup=False, emoji=False, highlight=False, width=10_000).print(shown)
+    print(f"\n{table.note}\n" * bool(table.note))

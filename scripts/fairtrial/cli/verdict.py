@@ -2,7 +2,7 @@
 
 import argparse
 import json
-import math
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.cli.flags import table_options_from
@@ -10,7 +10,7 @@ from fairtrial.cli.results_io import FORMATS, add_reading_flags, check_margin, f
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.stats.metrics import METRICS, Measure
-from fairtrial.wording import NO_VALUE, count, listed, number, printable
+from fairtrial.wording import count, listed, number, printable
 
 if TYPE_CHECKING:
     from fairtrial.analysis.decision import Contest, Decision
@@ -139,25 +139,23 @@ def summary(decision: "Decision") -> dict[str, Any]:
 
 
 def show(decision: "Decision", opening: str, claim: str) -> None:
-    from fairtrial.report import sentences
-    from fairtrial.stats.comparisons import p_value
+    import pandas as pd
 
-    measure, means = decision.measure, decision.means | dict.fromkeys(decision.left_out)
+    from fairtrial.report import sentences
+    from fairtrial.report.page import blocks
+    from fairtrial.report.tables import verdicts_table
+
+    measure = decision.measure
     print(f"{opening} {'Higher' if measure.higher_is_better else 'Lower'} is better.\n")
-    rows = [[name, "yes" if name in decision.may_be_best else "no", number(mean, 4)] for name, mean in means.items()]
-    print_table(["method", "may be best", measure.label], rows, words=2)
-    rows = []
-    for own in decision.verdicts:
-        gap, low, high = (number(size, signed=True) for size in (own.difference, own.low_adjusted, own.high_adjusted))
-        interval = NO_VALUE if math.isnan(own.p) else f"{low} to {high}"
-        rows.append([own.a, own.verdict, own.b, gap, interval, p_value(own.p_holm), number(own.detectable, 2)])
-    print_table(["A", "is", "against B", "A − B", "interval", "p (Holm)", "detectable"], rows, words=3)
+    columns = blocks.usual("method", "may_be_best") | {measure.label: blocks.figure("score", partial(number, digits=4))}
+    print_table(blocks.table("", decision.methods, columns))
+    detectable = {"Detectable": blocks.figure("detectable", partial(number, digits=2))}
+    print_table(verdicts_table(pd.DataFrame(decision.verdicts), partial(number, signed=True), {}, detectable))
     margin = f"{100 * measure.margin:g}% of the pair's mean" if measure.relative else f"{measure.margin:g}"
-    print("The intervals are 95% ones, widened for the number of pairs as p is.")
     if measure.margin:
         print(f"A pair is equivalent if its interval lies within ±{margin}.")
     else:
         print("To have a pair called equivalent, give --margin: the largest difference that does not matter.")
-    print("Undecided does not mean equal. A true difference of the detectable size is found four times in five.")
+    print("A true difference of the detectable size is found four times in five.")
     print(claim, end="\n\n")
     print(printable(" ".join([sentences.opening(decision), *sentences.reasons(decision)])))

@@ -17,7 +17,6 @@ from fairtrial.report.page.blocks import Block, Cell, Section, Text
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.presenter import Drawn
 from fairtrial.report.sentences import MOST_CELLS
-from fairtrial.report.typesetting import DIFFERENCE, NAME, SCORE, PaperTable
 from fairtrial.stats.comparisons import p_value
 from fairtrial.stats.metrics import METRICS
 from fairtrial.wording import count, listing, number
@@ -29,15 +28,6 @@ UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
 
 
 H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
-HEADINGS = {
-    "two_digit_rule": ("Two digits", NAME),
-    "helped_more": ("Helped more", NAME),
-    "mlp": ("MLP", SCORE),
-    "xgboost": ("XGBoost", SCORE),
-    "mlp_gain": ("MLP's gain", DIFFERENCE),
-    "xgboost_gain": ("XGBoost's gain", DIFFERENCE),
-    "interaction": ("Difference", DIFFERENCE),
-}
 
 
 @dataclass(frozen=True)
@@ -64,28 +54,6 @@ class PublishedPresenter(ModelPresenter):
             Section("Can an MLP match XGBoost?", hypotheses, label="Hypotheses", leads=True),
             Section("Who wins if scores are rounded to two digits?", rounded, label="Two digits", leads=True),
         ]
-
-    def paper_tables(self) -> Iterator[PaperTable]:
-        analysis = self.results.analysis
-        yield PaperTable(
-            "h1",
-            "H1: does an MLP do as well as XGBoost?",
-            f"Mean test {self.results.score_names}. The difference is MLP − XGBoost, and both outcomes are the MLP's.",
-            with_adjusted_interval(analysis.h1).sort_values(["task", "preprocessing", "dataset"]),
-            ["task", "preprocessing"],
-            ["dataset", "mlp", "xgboost", "difference", "interval", "two_digit_rule", "verdict", "not_ok"],
-            HEADINGS,
-            interval="Adjusted interval",
-        )
-        yield PaperTable(
-            "h2",
-            "H2: does preprocessing help the MLP more?",
-            f"A gain is how much better the test {self.results.score_names} is with preprocessing on than off.",
-            analysis.h2.sort_values(["task", "dataset"]),
-            ["task"],
-            ["dataset", "mlp_gain", "xgboost_gain", "interaction", "interval", "p", "helped_more", "not_ok"],
-            HEADINGS,
-        )
 
 
 def _answers(analysis: PublishedAnalysis) -> Iterator[str]:
@@ -125,15 +93,13 @@ def _formats(results: PublishedResults) -> tuple[Callable[[float], str], Callabl
 
 def _two_digits(results: PublishedResults) -> list[Block]:
     analysis, (as_score, as_gap) = results.analysis, _formats(results)
-    variant = {"Task": show.words("task"), "Preprocessing": show.words("preprocessing")}
+    variant = show.usual("task", "preprocessing")
     gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
     if "linear" not in set(analysis.mean_scores["method"]):
         gain = {}
     times = {"Seconds": show.figure("seconds", as_seconds), "With tuning": show.figure("tuning_seconds", as_seconds)}
-    means = variant | {"Method": show.method(), "Mean": show.figure("score", as_score)} | gain
-    means |= (
-        {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | {"Not ok": show.faults()}
-    )
+    means = variant | {**show.usual("method"), "Mean": show.figure("score", as_score)} | gain
+    means |= {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | show.usual("not_ok")
     note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
     note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
     blocks: list[Block] = [
@@ -142,18 +108,18 @@ def _two_digits(results: PublishedResults) -> list[Block]:
         )
     ]
     if len(analysis.two_digit_wins):
-        wins = variant | {"A": show.method("a"), "B": show.method("b")}
+        wins = variant | show.usual("a", "b")
         wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
         wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
-        wins |= {"Unscored": show.faults("unscored"), "Not ok": show.faults()}
+        wins |= {"Unscored": show.faults("unscored"), **show.usual("not_ok")}
         chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
         blocks.append(
             show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
         )
-    by_dataset = {"Dataset": show.words("dataset", "name"), "Preprocessing": show.words("preprocessing")}
-    by_dataset |= {"Method": show.method()}
+    by_dataset = show.usual("dataset", "preprocessing")
+    by_dataset |= show.usual("method")
     by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
-    by_dataset |= gain | times | {"Not ok": show.faults()}
+    by_dataset |= gain | times | show.usual("not_ok")
     table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
     lead = Text("A cruder reading, with no intervals: two scores that agree to two significant digits count as a tie.")
     if analysis.mean_scores["datasets"].max() == 1:
@@ -165,29 +131,20 @@ def _h1(results: PublishedResults) -> Iterator[Block]:
     h1, (as_score, as_gap) = results.analysis.h1, _formats(results)
     if not len(h1):
         return
-    sentences = []
-    for (task, preprocessing), rows in h1.groupby(["task", "preprocessing"]):
-        holds = rows.loc[rows["two_digit_rule"].isin(["win", "tie"]), "dataset"].tolist()
-        sentence = f"{task.capitalize()}, preprocessing {preprocessing}: mlp equals or beats xgboost to two digits on "
-        sentence += f"{len(holds)} of {count(len(rows), 'dataset')}" + (f" ({', '.join(holds)})." if holds else ".")
-        if unscored := (rows["two_digit_rule"] == "unscored").sum():
-            sentence += f" On {unscored}, one of them has no score."
-        sentences.append(sentence)
-    if h1.groupby("task")["dataset"].nunique().max() > 1:
-        yield show.Bullets(sentences)
     columns = {
-        "Dataset": show.words("dataset", "name"),
-        "Preprocessing": show.words("preprocessing"),
+        **show.usual("dataset", "preprocessing"),
         "mlp": show.figure("mlp", as_score),
         "xgboost": show.figure("xgboost", as_score),
         "Two digits": show.words("two_digit_rule"),
         "Difference": show.figure("difference", as_gap),
         "Interval": show.interval(as_gap),
-        "mlp is": show.verdict(),
-        "Not ok": show.faults(),
+        "mlp is": show.usual("verdict")["is"],
+        **show.usual("not_ok"),
     }
     shown = with_adjusted_interval(h1)
-    yield show.folded_if_long(show.table(f"Test {results.score_names}", shown, columns), "By dataset")
+    yield show.folded_if_long(
+        show.table(f"H1: mean test {results.score_names}", shown, columns, name="h1"), "By dataset"
+    )
 
 
 def _h2(results: PublishedResults) -> Iterator[Block]:
@@ -205,12 +162,12 @@ def _h2(results: PublishedResults) -> Iterator[Block]:
     }
     across = analysis.h2_across[analysis.h2_across["datasets"] > 1].dropna(subset="interaction")
     if len(across):
-        columns = {"Task": show.words("task"), "Datasets": show.whole("datasets")} | gains
-        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), "Not ok": show.faults()}
+        columns = {**show.usual("task"), "Datasets": show.whole("datasets")} | gains
+        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), **show.usual("not_ok")}
         yield show.table("Means over datasets", across, columns)
-    columns = {"Dataset": show.words("dataset", "name")} | gains
-    columns |= {"Helped more": show.words("helped_more"), "Not ok": show.faults()}
+    columns = show.usual("dataset") | gains
+    columns |= {"Helped more": show.words("helped_more"), **show.usual("not_ok")}
     note = "One test a dataset, not adjusted for the number of datasets. Neither: within the margin."
     yield show.folded_if_long(
-        show.table(f"Gains in test {results.score_names}", analysis.h2, columns, note), "By dataset"
+        show.table(f"H2: gains in test {results.score_names}", analysis.h2, columns, note, "h2"), "By dataset"
     )

@@ -17,10 +17,10 @@ from scipy import stats
 from fairtrial.analysis.decision import Contest, verdicts_of
 from fairtrial.analysis.results import whole_mean
 from fairtrial.models.results import ModelAnalysis, ModelResults
+from fairtrial.stats.across import chance_range, wilcoxon_p
 from fairtrial.stats.comparisons import differences, pairs_to_compare
 from fairtrial.stats.estimate import Estimate, corrected_t, judge
 from fairtrial.stats.metrics import Measure
-from fairtrial.stats.rank_tests import chance_range, wilcoxon_p
 
 Measures = Mapping[str, Measure]  # by task
 VARIANT = ["task", "preprocessing"]

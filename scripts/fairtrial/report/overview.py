@@ -17,9 +17,9 @@ from fairtrial.report.plots.text import label, number
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.sentences import p_is
 from fairtrial.report.style import method_styles
+from fairtrial.stats.across import chance_range
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.metrics import Measure
-from fairtrial.stats.rank_tests import chance_range
 from fairtrial.wording import MOST_NAMES, capital, count, listing
 
 # Resampling fewer datasets often gives an interval of no width, which would read as certainty.

@@ -1,26 +1,53 @@
 """A study's tables for papers, and one document that shows them all."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
-from fairtrial.analysis.decision import with_adjusted_interval
 from fairtrial.analysis.results import StudyResults
 from fairtrial.files import write_text
+from fairtrial.report.page import blocks as show
+from fairtrial.report.page.blocks import Block, Cell, Section, Table
 from fairtrial.report.presenter import Presenter
-from fairtrial.report.typesetting import PREAMBLE, PaperTable, escape, short_names, typeset
+from fairtrial.report.tables import verdicts_table
+from fairtrial.report.typesetting import PREAMBLE, escape, short_names, table_latex
+from fairtrial.wording import capital, number
 
 
-def write_latex(presenter: Presenter) -> list[Path]:
-    """The tables, and all.tex, which also inputs what was written for each dataset."""
-    results = presenter.results
-    folder = results.folder / "tables"
-    tables = [table for table in [*tables_of(results), *presenter.paper_tables()] if len(table.rows)]
-    files = [write_text(folder / f"{table.name}.tex", typeset(table, results.measures.values())) for table in tables]
-    files += presenter.write_study_latex()
-    return [*files, write_text(folder / "all.tex", _document(presenter, tables))]
+def write_latex(presenter: Presenter, sections: list[Section]) -> list[Path]:
+    """The tables, with those of the page's `sections` that have a name; and all.tex, which inputs everything."""
+    folder, named = presenter.results.folder / "tables", defaultdict(list)
+    for table in _named([*_of_the_study(presenter.results), *sections]):
+        named[table.name].append(table)
+    files = [write_text(folder / f"{name}.tex", _together(tables)) for name, tables in named.items()]
+    document = _document(presenter, named)
+    return [*files, *presenter.write_study_latex(), write_text(folder / "all.tex", document)]
 
 
-def _document(presenter: Presenter, tables: list[PaperTable]) -> str:
+def _named(blocks: Iterable[Block]) -> Iterator[Table]:
+    for block in blocks:
+        if isinstance(block, Section):
+            yield from _named(block.blocks)
+        elif isinstance(block, Table) and block.name and block.rows:
+            yield block
+
+
+def _of_the_study(results: StudyResults) -> Iterator[Table]:
+    """The scores and the verdicts, which the page gives for each dataset and variant apart."""
+    analysis, labels = results.analysis, show.usual("dataset", results.cell[-1])
+    units = {name: each.short + f" ({each.unit})" * bool(each.unit) for name, each in results.measures.items()}
+    labels["Measure"] = lambda row: Cell(units[row.measure])
+    titles = {"mean": "Mean", "sd": "SD", "median": "Median", "q25": "Q1", "q75": "Q3"}
+    figures = {title: show.figure(field, partial(number, digits=4)) for field, title in titles.items()}
+    columns = labels | show.usual("method") | figures | {"Trials": show.whole("trials")} | show.usual("not_ok")
+    note = "Over the trials, with each trial's chosen setting. A dash: some trial has no score."
+    yield show.table("Test scores", analysis.summary, columns, note, "summary")
+    yield replace(verdicts_table(analysis.verdicts, partial(number, signed=True), labels, {}), name="verdicts")
+
+
+def _document(presenter: Presenter, named: dict[str, list[Table]]) -> str:
     results = presenter.results
     packages, appendix = presenter.latex_appendix()
     lines = [
@@ -33,51 +60,19 @@ def _document(presenter: Presenter, tables: list[PaperTable]) -> str:
         r"\begin{document}",
         rf"{{\LARGE {short_names([results.name])[results.name]}\par}}",
     ]
-    for table in tables:
+    for name, (first, *others) in named.items():
         lines += [
-            rf"\section*{{{escape(table.title)}}}",
-            escape(table.explanation) + r"\par\nopagebreak\medskip",
-            rf"\input{{{table.name}.tex}}",
+            rf"\section*{{{escape(capital(name.replace('_', ' ')) if others else first.caption)}}}",
+            escape(first.note) + r"\par\nopagebreak\medskip",
+            rf"\input{{{name}.tex}}",
         ]
     return "\n".join([*lines, *appendix, r"\end{document}", ""])
 
 
-def tables_of(results: StudyResults) -> Iterator[PaperTable]:
-    analysis = results.analysis
-    cell = ["dataset", results.cell[-1]]
-    titles = {"ranking": {ranked.name: ranked.title for ranked in analysis.rankings}}
-    yield PaperTable(
-        "summary",
-        "Test scores",
-        "Over the trials, with each trial's chosen setting. A dash: some trial has no score.",
-        analysis.summary,
-        [*cell, "measure"],
-        ["method", "mean", "sd", "median", "q25", "q75", "trials", "not_ok"],
-    )
-    yield PaperTable(
-        "verdicts",
-        "Verdicts",
-        "The difference is A − B, and the verdict is on A. The interval is widened for the number of pairs, as p is. "
-        "Undecided does not mean equal.",
-        with_adjusted_interval(analysis.verdicts),
-        [*cell, "measure"],
-        ["a", "b", "difference", "interval", "p_holm", "verdict", "not_ok"],
-        interval="Adjusted interval",
-    )
-    yield PaperTable(
-        "ranks",
-        "Ranks across datasets",
-        "Rank 1 is best. The interval comes from resampling the datasets, and means little where they are few.",
-        analysis.ranks[analysis.ranks["datasets"] > 1].replace(titles),
-        ["ranking"],
-        ["method", "mean_rank", "interval", "datasets", "not_ok"],
-    )
-    pairs = analysis.rank_pairs
-    yield PaperTable(
-        "rank_pairs",
-        "Pairs across datasets",
-        "Wilcoxon's signed-rank test of A against B, and the Bayesian signed-rank probabilities that A is so.",
-        pairs[pairs["wins"] + pairs["ties"] + pairs["losses"] > 1].replace(titles),
-        ["ranking"],
-        ["a", "b", "wins", "ties", "losses", "p_holm", "verdict", "p_better", "p_equivalent", "p_worse", "not_ok"],
+def _together(tables: list[Table]) -> str:
+    """Several, such as one for each ranking, are told apart by their captions."""
+    if len(tables) == 1:
+        return table_latex(tables[0])
+    return "".join(
+        rf"{PREAMBLE}\medskip\noindent {escape(own.caption)}\par\nopagebreak" f"\n{table_latex(own)}" for own in tables
     )

@@ -12,7 +12,6 @@ from fairtrial.analysis.results import RankedBy, StudyResults
 from fairtrial.report.page.blocks import Block, Column, Section
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import Board
-from fairtrial.report.typesetting import PaperTable
 from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import count
 
@@ -43,9 +42,6 @@ class Presenter(ABC):
 
     def answers(self) -> Iterable[str]:
         """To the kind's own questions. They stand below the decisions."""
-        return []
-
-    def paper_tables(self) -> Iterable[PaperTable]:
         return []
 
     def terms(self) -> dict[str, str]:

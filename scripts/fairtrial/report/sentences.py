@@ -11,7 +11,6 @@ from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL, p_value
-from fairtrial.stats.rank_tests import FEWEST_FOR_ELO
 from fairtrial.wording import MOST_NAMES, capital, count, listing, number, rounded_up
 
 MOST_IN_FULL = 6  # decisions
@@ -208,13 +207,6 @@ def ranks_differ_sentence(tests: Mapping[str, float]) -> str:
 
 def p_is(p: float) -> str:
     return f"p = {p_value(p)}".replace("= <", "< ")
-
-
-def elo_sentence(ranks: pd.DataFrame) -> str:
-    rates = "The win rate is over all rivals and datasets, with a tie as half."
-    if ranks["elo"].isna().all():
-        return f"{rates} Elo takes at least {FEWEST_FOR_ELO} datasets."
-    return f"{rates} A lead of 400 Elo means odds of ten to one on a dataset."
 
 
 def margin_words(results: StudyResults) -> str:

@@ -1,17 +1,14 @@
 """Users' text, numbers and tables as LaTeX that pdflatex compiles with no font package."""
 
-import math
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
-from itertools import groupby
-
-import pandas as pd
+from functools import lru_cache
+from itertools import groupby, takewhile
 
 from fairtrial.files import value_digest
+from fairtrial.report.page.blocks import Cell, Table
 from fairtrial.report.plots.text import shortened
-from fairtrial.stats.metrics import Measure
 
 # Any file that holds escaped text starts with this. A document with the fonts for it can define the macro as #1.
 PREAMBLE = r"\providecommand{\fairtrialtext}[2]{#2}% #1 is text as it was, #2 its code points" + "\n"
@@ -59,52 +56,9 @@ FIT = (
 )
 # A longtable could not shrink to the line, nor stand in a float or in two columns. So a long table is several.
 ROWS_A_PAGE = 36
-SCORE, DIFFERENCE, P, COUNT, RANK, NAME = "#.4g", "+#.3g", "#.3g", ".0f", ".2f", "name"
-
-# By column of the analysis: its heading in LaTeX, and its format.
-COLUMNS = {
-    "dataset": ("Dataset", NAME),
-    "task": ("Task", NAME),
-    "preprocessing": ("Prep.", NAME),
-    "architecture": ("Network", NAME),
-    "ranking": ("Ranking", NAME),
-    "measure": ("Test", NAME),
-    "method": ("Method", NAME),
-    "a": ("A", NAME),
-    "b": ("B", NAME),
-    "verdict": ("Verdict", NAME),
-    "prechelt_architecture": ("His network", NAME),
-    "rule": ("Rule", NAME),
-    "mean": ("Mean", SCORE),
-    "sd": ("SD", P),
-    "median": ("Median", SCORE),
-    "q25": ("Q1", SCORE),
-    "q75": ("Q3", SCORE),
-    "test_error": ("Test error", SCORE),
-    "mean_predictor": ("Mean predictor", SCORE),
-    "prechelt_linear": ("Prechelt, linear", RANK),
-    "prechelt_multilayer": ("Prechelt, multilayer", RANK),
-    "difference": ("Difference", DIFFERENCE),
-    "p": ("$p$", P),
-    "p_holm": ("Holm $p$", P),
-    "mean_rank": ("Mean rank", RANK),
-    "epochs_share": ("Epochs spent", ".3f"),
-    "error_lost_share": ("Error lost", "+.3f"),
-    "p_better": ("Better", RANK),
-    "p_equivalent": ("Equivalent", RANK),
-    "p_worse": ("Worse", RANK),
-    "work": ("Work", ".2e"),
-    "times_baseline": ("Times the baseline's", "#.3g"),
-    "reached": ("Reached", COUNT),
-    "wins": ("Wins", COUNT),
-    "ties": ("Ties", COUNT),
-    "losses": ("Losses", COUNT),
-    "datasets": ("Datasets", COUNT),
-    "trials": ("Trials", COUNT),
-    "runs": ("Runs", COUNT),
-    "never_fired": ("Never fired", COUNT),
-    "not_ok": ("Not ok", COUNT),
-}
+LONGEST_LINE = 40  # characters; a column with a longer cell is set as a paragraph
+NUMBER = re.compile(r"([+−]?\d[\d,]*\.?\d*)(?:e(−?\d+))?")
+GROUPS = {"Dataset", "Task", "Preprocessing", "Network", "Measure"}  # At a table's left, each value is written once.
 
 
 def _typeset(character: str) -> str | None:
@@ -124,6 +78,7 @@ def _code_points(run: str) -> str:
     return "{[}U+" + (" ".join(points) if len(run) <= 3 else rf"{points[0]}\dots{{}}{value_digest(run)[:4]}") + "{]}"
 
 
+@lru_cache(4096)
 def escape(text: str) -> str:
     """`text` as it reads. A script that pdflatex cannot set comes out as code points, and is kept in the source."""
     parts = []
@@ -141,17 +96,6 @@ def escape(text: str) -> str:
 def short_names(names: Iterable[str]) -> dict[str, str]:
     """Each name escaped, and short enough for a table's cell."""
     return {name: escape(text) for name, text in shortened(names, 36).items()}
-
-
-def figure(value: float | None, form: str = ".3g") -> str:
-    """A number in maths mode, or a dash where there is none."""
-    if value is None or math.isnan(value):
-        return "--"
-    if math.isinf(value):
-        return r"$\infty$" if value > 0 else r"$-\infty$"
-    mantissa, _, exponent = format(value, form if abs(value) < 1e6 else ".2e").partition("e")
-    mantissa = mantissa.rstrip(".")
-    return rf"${mantissa}{{\times}}10^{{{int(exponent)}}}$" if exponent else f"${mantissa}$"
 
 
 def booktabs(columns: dict[str, list[str]], alignment: str, leading: int) -> str:
@@ -175,40 +119,28 @@ def booktabs(columns: dict[str, list[str]], alignment: str, leading: int) -> str
     return NEEDS + PREAMBLE + FIT + "\\medskip\n".join(pieces)
 
 
-@dataclass(frozen=True)
-class PaperTable:
-    name: str
-    title: str
-    explanation: str
-    rows: pd.DataFrame
-    groups: list[str]  # the leading columns, which are written once for the rows that share them
-    columns: list[str]  # "interval" is `low` and `high`, in the format of the column before it
-    headings: dict[str, tuple[str, str]] = field(default_factory=dict)  # beside or in place of those in COLUMNS
-    interval: str = r"95\% interval"  # its heading
+def table_latex(table: Table) -> str:
+    """As the page shows it."""
+    columns: dict[str, list[str]] = {}
+    alignment = ""
+    for title, *cells in zip(table.header, *table.rows, strict=True):
+        heading = escape(title.text)
+        while heading in columns:  # A method may be named as another column is.
+            heading += "{}"
+        names = short_names(cell.text for cell in cells if "name" in cell.style)
+        texts = [names.get(cell.text) or _cell(cell) for cell in cells]
+        columns[heading] = [
+            rf"{{\bfseries\boldmath {text}}}" if "best" in cell.style else text
+            for text, cell in zip(texts, cells, strict=True)
+        ]
+        is_long = any(len(cell.text) > LONGEST_LINE and cell.text not in names for cell in cells)
+        alignment += "p{7cm}" if is_long else "r" if "number" in title.style else "l"
+    leading = len(list(takewhile(GROUPS.__contains__, columns)))
+    return f"% {escape(table.caption)}\n{booktabs(columns, alignment, leading)}"
 
 
-def typeset(table: PaperTable, measures: Iterable[Measure]) -> str:
-    rows = table.rows.replace(
-        {"measure": {each.name: each.short + f" ({each.unit})" * bool(each.unit) for each in measures}}
-    )
-    cells: dict[str, list[str]] = {}
-    forms: list[str] = []
-    for column in [*table.groups, *table.columns]:
-        if column == "not_ok" and not rows[column].any():
-            continue
-        if column == "interval":
-            form = forms[-1]
-            cells[table.interval] = [
-                "--" if pd.isna(low) else f"[{figure(low, form)}, {figure(high, form)}]"
-                for low, high in zip(rows["low"], rows["high"], strict=True)
-            ]
-        else:
-            heading, form = (COLUMNS | table.headings)[column]
-            if form == NAME:
-                names = short_names(rows[column].fillna(""))
-                cells[heading] = [names[name] or "--" for name in rows[column].fillna("")]
-            else:
-                cells[heading] = [figure(value, form) for value in rows[column]]
-        forms.append(form)
-    alignment = "".join("l" if form == NAME else "r" for form in forms)
-    return f"% {table.title}\n" + booktabs(cells, alignment, len(table.groups))
+def _cell(cell: Cell) -> str:
+    if "number" not in cell.style or not (found := NUMBER.fullmatch(cell.text)):
+        return escape(cell.text)
+    figure = found[1].replace(",", "{,}") + rf"{{\times}}10^{{{found[2]}}}" * bool(found[2])
+    return f"${figure.replace('−', '-')}$"

@@ -1,29 +1,31 @@
 """An optimiser study's part of the figures, the page and the LaTeX."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
 from fairtrial.analysis.results import RankedBy, rows_like
-from fairtrial.optimisers.report import pgfplots, sections, speed, words
+from fairtrial.optimisers.report import pgfplots, speed, words
 from fairtrial.optimisers.report.dataset_figures import optimiser_plates
 from fairtrial.optimisers.report.explorer import explorer_html
 from fairtrial.optimisers.report.speed import pair_html
 from fairtrial.optimisers.report.study_figures import matching_board, share_charts, share_plate, stopping_plate
 from fairtrial.optimisers.report.units import error_units
-from fairtrial.optimisers.results import OWN_BEST, OptimiserResults
+from fairtrial.optimisers.results import OWN_BEST, TEST_ERROR, OptimiserAnalysis, OptimiserResults
+from fairtrial.optimisers.study import OptimiserStudy
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Column, Fragment, Section
+from fairtrial.report.page.blocks import Block, Cell, Column, Fragment, Section, Text
 from fairtrial.report.page.datasets import settings_section
+from fairtrial.report.page.leaderboard import grid_table
 from fairtrial.report.plots.plate import Plate
 from fairtrial.report.plots.ranks import Board
 from fairtrial.report.presenter import Drawn, Presenter
 from fairtrial.report.style import method_styles
-from fairtrial.report.typesetting import PaperTable
+from fairtrial.report.tables import mean_ranks_table
 from fairtrial.tables.dataset import Dataset
-from fairtrial.wording import count, millions
+from fairtrial.wording import NO_VALUE, count, millions, number, percent
 
 
 @dataclass(frozen=True)
@@ -47,18 +49,18 @@ class OptimiserPresenter(Presenter):
         analysis, baseline = self.results.analysis, str(self.results.study.baseline)
         if ranking.measure != OWN_BEST or analysis.matching_work.empty:
             return None
-        blocks = list(sections.matching_blocks(self.results))
+        blocks = list(matching_blocks(self.results))
         return matching_board(analysis, baseline), Section(f"By work to match {baseline}", blocks)
 
     def sections(self, drawn: Drawn) -> list[Section]:
-        rules = sections.stopping_rules(self.results.analysis, self.results.study)
+        rules = stopping_rules(self.results.analysis, self.results.study)
         pair: list[Block] = [Fragment(pair_html(self.results))] if len(self.results.methods) > 1 else []
         return [
             Section("Work to reach a target", list(speed.speed_blocks(self.results, drawn)), label="Targets"),
             Section("Two optimisers", pair),
             Section("Stopping rules", [*rules, *drawn("stopping")]),
             Section("Stopping explorer", [Fragment(explorer_html(self.results))]),
-            Section("Sanity check", sections.sanity(self.results.analysis)),
+            Section("Sanity check", sanity(self.results.analysis)),
         ]
 
     def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
@@ -96,45 +98,99 @@ class OptimiserPresenter(Presenter):
     def latex_appendix(self) -> tuple[list[str], list[str]]:
         return pgfplots.appendix(self.results)
 
-    def paper_tables(self) -> Iterator[PaperTable]:
-        analysis = self.results.analysis
-        cell = ["dataset", "architecture"]
-        yield PaperTable(
-            "matching_work",
-            "Work to match the baseline",
-            "Median connection traversals until the validation error is within the margin of the baseline's lowest. "
-            "A dash: half of the trials or more never get there.",
-            analysis.matching_work,
-            cell,
-            ["method", "work", "times_baseline", "reached", "trials", "not_ok"],
-        )
-        ranks = analysis.matching_ranks
-        yield PaperTable(
-            "matching_ranks",
-            "Ranks by work to match the baseline",
-            "Rank 1 is best. A method comes last on a dataset where it mostly does not match the baseline.",
-            ranks[ranks["datasets"] > 1] if len(ranks) else ranks,
-            [],
-            ["method", "mean_rank", "interval", "datasets", "unmatched", "not_ok"],
-            {"unmatched": ("No match on", ".0f")},
-        )
-        yield from speed.speed_paper_tables(self.results)
-        published = ["prechelt_linear", "prechelt_multilayer", "prechelt_architecture"]
-        has_published = len(analysis.sanity) and analysis.sanity["prechelt_linear"].notna().any()
-        yield PaperTable(
-            "sanity",
-            "Sanity check",
-            f"Means on the test rows. Errors are {error_units(analysis.summary)}."
-            + (" Prechelt's (1994) are on each file's own split, so this is a rough check." if has_published else ""),
-            analysis.sanity,
-            cell,
-            ["method", "test_error", "mean_predictor", *(published if has_published else []), "not_ok"],
-        )
-        yield PaperTable(
-            "stopping",
-            "Stopping rules, replayed",
-            "Epochs spent and test error lost are shares of the whole run's.",
-            analysis.stopping_rules,
-            [],
-            ["rule", "epochs_share", "error_lost_share", "runs", "never_fired", "not_ok"],
-        )
+
+def matching_blocks(results: OptimiserResults) -> Iterator[Block]:
+    analysis = results.analysis
+    baseline, ranks = results.study.baseline, analysis.matching_ranks
+    yield Text(
+        f"How much work does each optimiser need to do about as well as {baseline}? It has matched {baseline} once its "
+        f"validation error is within {100 * results.margin(TEST_ERROR):g}% of the lowest that {baseline} reached in "
+        "the same trial. This ranking is in matching_ranks.csv, and not in ranks.csv."
+    )
+    methods = ranks["method"].tolist()
+    note = f"{NO_VALUE}: half the trials or more never get there."
+    grid = grid_table(
+        f"Median work, as a multiple of {baseline}'s",
+        analysis.matching_work.assign(value=analysis.matching_work["times_baseline"]),
+        results.cell,
+        methods,
+        -1,
+        lambda value: number(value, 2),
+        note,
+    )
+    grid = replace(grid, name="matching_work")
+    if ranks["datasets"].iloc[0] == 1:
+        yield grid
+        return
+    yield mean_ranks_table(
+        ranks, "unmatched", "half its trials or more on one network never get there", "matching_ranks"
+    )
+    yield Section("Medians by dataset", [grid], folded=True)
+
+
+def stopping_rules(analysis: OptimiserAnalysis, study: OptimiserStudy) -> list[Block]:
+    summary, rules = analysis.summary, analysis.stopping_rules
+    scored = summary["trials"].sum() - summary["unscored"].sum()
+    if not scored:
+        return []
+    never = summary["never_fired"].sum()
+    text = "A network that trains for too long wastes work, and may get worse on new rows. "
+    text += f"This study's own stopping rule fired in {scored - never:,} of {count(scored, 'scored run')}"
+    text += f", and never in the other {never:,}. " if never else ". "
+    text += (
+        "Below, other rules (Prechelt's, of 1998) are tried on the same runs: how many epochs would each have spent, "
+    )
+    text += "and how much higher would the test error have been than with the best weights of the whole run?"
+    if study.stopping.ends_run:
+        text += " Runs ended when the study's own rule fired, so a rule that would stop later cannot be seen."
+    if "PQ" not in set(rules["family"]):
+        text += " The curves are too coarse to replay the PQ rules."
+    columns = {
+        **show.usual("rule"),
+        "Epochs": show.figure("epochs"),
+        "Of the whole run": show.figure("epochs_share", percent),
+        "Test error lost": show.figure("error_lost_share", _signed_percent),
+        "Ended first": lambda row: Cell(f"{row.never_fired:,} of {row.runs - row.unscored:,}", "number"),
+        **show.usual("not_ok"),
+        "Left out": show.faults("left_out"),
+    }
+    note = (
+        "The explorer below shows a GL rule, a PQ rule or an UP rule at work on one run. "
+        "Ended first: runs that ended before the rule fired; they count with all their epochs and no loss."
+    )
+    if rules["left_out"].any():
+        note += " Left out of the means: a method's runs on a dataset and network where one of them has no score."
+    return [Text(text), show.table("Stopping rules: means over methods and datasets", rules, columns, note, "stopping")]
+
+
+def _signed_percent(share: float) -> str:
+    return NO_VALUE if pd.isna(share) else f"{share:+z.1%}".replace("-", "−")
+
+
+def sanity(analysis: OptimiserAnalysis) -> list[Block]:
+    cells = analysis.sanity.groupby(["dataset", "architecture"], as_index=False)
+    table = cells.first().assign(
+        lowest=cells["test_error"].min()["test_error"],
+        highest=cells["test_error"].max()["test_error"],
+        not_ok=cells["not_ok"].sum()["not_ok"],
+    )
+    errors = {"Best method": show.figure("lowest"), "Worst": show.figure("highest")}
+    if analysis.sanity["method"].nunique() == 1:
+        errors = {"This study": show.figure("lowest")}
+    columns = show.usual("dataset", "architecture") | errors
+    columns |= {"Mean predictor": show.figure("mean_predictor")}
+    note = f"Errors are {error_units(analysis.summary)}."
+    if table["prechelt_linear"].notna().any():
+        columns |= {"Prechelt, linear": show.figure("prechelt_linear"), "Prechelt, multilayer": _multilayer}
+        note += " Published errors: L. Prechelt, Proben1, Technical Report 21/94, Universität Karlsruhe, 1994."
+        if not analysis.audit["fixed_split"].all():
+            note += " They are for each file's own split, so with other splits this is a rough check."
+    if analysis.sanity["test_error"].isna().any():
+        note += " Methods that lack a score in some trial are left out."
+    text = Text("Did the networks learn anything? Their test error should be well below the mean predictor's.")
+    return [text, show.table("Mean test error", table, columns | show.usual("not_ok"), note, "sanity")]
+
+
+def _multilayer(row: pd.Series) -> Cell:
+    network = f" ({row.prechelt_architecture})" if row.prechelt_architecture else ""
+    return Cell(number(row.prechelt_multilayer) + network, "number")

@@ -17,7 +17,6 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Section, Table, Text
 from fairtrial.report.presenter import Drawn
 from fairtrial.report.style import method_colours
-from fairtrial.report.typesetting import PaperTable
 from fairtrial.wording import count, listing, number, percent
 
 SCORE = (
@@ -47,7 +46,7 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
         yield from drawn("targets")
         table, titles, note = _reached_by(results)
         columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
-        yield show.table("Targets reached, by the epochs of work spent", table, columns, note)
+        yield show.table("Targets reached, by the epochs of work spent", table, columns, note, "targets_reached")
         yield Text(
             "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
             "the same problem. A run that never gets there stays in the count, as a miss."
@@ -80,7 +79,7 @@ def _reached_by(results: OptimiserResults) -> tuple[pd.DataFrame, dict[str, str]
 def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
     scores = analysis.profile_scores[analysis.profile_scores["level"] == level]
     columns = {
-        "Method": show.method(),
+        **show.usual("method"),
         "Score": show.figure("score", "{:.2f}".format),
         "Within 2×": show.figure("within_2", percent),
         "Within 4×": show.figure("within_4", percent),
@@ -91,16 +90,18 @@ def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
     note = f"{SCORE} Within 2×: the problems on which it needed at most twice the work of the quickest."
     note += " Stopped: runs that the stopping rule ended short of the target." * bool(scores["stopped"].any())
     return show.table(
-        f"The {level}% target, over {count(scores['problems'].iloc[0], 'problem')}", scores, columns, note
+        f"The {level}% target, over {count(scores['problems'].iloc[0], 'problem')}",
+        scores,
+        columns,
+        note,
+        "profile_scores",
     )
 
 
 def _slow_table(slow: pd.DataFrame) -> Table:
     two_digits = partial(number, digits=2)
     columns = {
-        "Method": show.method(),
-        "Dataset": show.words("dataset", "name"),
-        "Network": show.words("architecture"),
+        **show.usual("method", "dataset", "architecture"),
         "Seconds": show.figure("seconds", two_digits),
         "Explained": show.figure("explained", two_digits),
         "Times": show.figure("times", two_digits),
@@ -110,35 +111,6 @@ def _slow_table(slow: pd.DataFrame) -> Table:
         "Python in each step. The rest is slow code, or algebra that objective.charge should count as work."
     )
     return show.table("Plug-ins whose seconds are far beyond their counted work", slow, columns, note)
-
-
-def speed_paper_tables(results: OptimiserResults) -> Iterator[PaperTable]:
-    analysis = results.analysis
-    if analysis.targets_reached.empty:
-        return
-    table, titles, note = _reached_by(results)
-    yield PaperTable(
-        "targets_reached",
-        "Targets reached",
-        "The share of all targets that were reached within so many epochs of work, each dataset weighing the same. "
-        + note,
-        table,
-        [],
-        ["method", *titles],
-        {column: (title, ".2f") for column, title in titles.items()},
-    )
-    shares = {"score": "Score", "within_2": r"Within $2\times$", "within_4": r"Within $4\times$", "reached": "Reached"}
-    counts = {"level": r"Target (\%)", "problems": "Problems", "stopped": "Stopped"}
-    yield PaperTable(
-        "profile_scores",
-        "Performance profiles",
-        f"{SCORE} Stopped and not ok count the runs that missed the target for that reason. {LUCK}",
-        analysis.profile_scores,
-        ["level"],
-        ["method", *shares, "problems", *["stopped"] * bool(analysis.profile_scores["stopped"].any()), "not_ok"],
-        {name: (title, ".2f") for name, title in shares.items()}
-        | {name: (title, ".0f") for name, title in counts.items()},
-    )
 
 
 def pair_html(results: OptimiserResults) -> str:

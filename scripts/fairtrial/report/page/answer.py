@@ -126,12 +126,11 @@ def _differences(results: StudyResults) -> Table:
 
     columns = {
         "Dataset": lambda row: replace(show.words("title", "name")(row), dataset=row.dataset),
-        "Method": show.method(),
-        "Measure": show.words("measure"),
+        **show.usual("method", "measure"),
         "Score": show.figure("score"),
         "From the best": show.figure("difference", as_gap),
         "Interval": show.interval(as_gap),
-        "May be best": lambda row: Cell("yes" if row.may_be_best else "no"),
+        **show.usual("may_be_best"),
         results.cost[1]: show.figure("cost"),
     }
     note = "The intervals are those of the verdicts."

@@ -7,7 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from fairtrial.wording import NO_VALUE, count, number
+from fairtrial.stats.comparisons import p_value
+from fairtrial.wording import NO_VALUE, capital, count, number
 
 MOST_OPEN_ROWS = 12
 MOST_OPEN_DATASETS = 2  # with more, each is folded away
@@ -43,6 +44,7 @@ class Table:
     rows: list[list[Cell]]
     note: str = ""
     style: str = ""
+    name: str = ""  # With one, it is also written as tables/NAME.tex.
 
 
 @dataclass(frozen=True)
@@ -126,13 +128,13 @@ Block = Table | Text | Code | Bullets | Terms | Cards | Picks | Gallery | Fragme
 Column = Callable[[Any], Cell]
 
 
-def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: str = "") -> Table:
+def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: str = "", name: str = "") -> Table:
     """A row for each of `frame`'s. A column whose cells are all blank is left out."""
     records = list(frame.itertuples(index=False))
     cells = {title: [column(record) for record in records] for title, column in columns.items()}
     cells = {title: column for title, column in cells.items() if any(cell.text for cell in column)}
     header = [Cell(title, "number" if "number" in column[0].style else "") for title, column in cells.items()]
-    return Table(caption, header, [list(row) for row in zip(*cells.values(), strict=True)], note)
+    return Table(caption, header, [list(row) for row in zip(*cells.values(), strict=True)], note, name=name)
 
 
 def matrix(caption: str, methods: list[str], cell: Callable[[str, str], Cell], note: str = "") -> Table:
@@ -141,13 +143,7 @@ def matrix(caption: str, methods: list[str], cell: Callable[[str, str], Cell], n
 
 
 def words(field: str, style: str = "") -> Column:
-    if field == "dataset":
-        return lambda row: Cell(row.dataset, style, dataset=row.dataset)
     return lambda row: Cell(str(getattr(row, field)), style)
-
-
-def method(field: str = "method") -> Column:
-    return lambda row: method_cell(getattr(row, field))
 
 
 def method_cell(name: str) -> Cell:
@@ -166,7 +162,7 @@ def faults(field: str = "not_ok") -> Column:
     """A count that is blank at zero, so that its column appears only where something went wrong."""
 
     def cell(row: Any) -> Cell:
-        runs = getattr(row, field)
+        runs = getattr(row, field, 0)
         return Cell(f"{runs:,}" if runs else "", "number fault", value=runs)
 
     return cell
@@ -180,8 +176,21 @@ def interval(show: Callable[[float], str] = number) -> Column:
     return cell
 
 
-def verdict(field: str = "verdict") -> Column:
-    return lambda row: Cell(getattr(row, field), f"verdict {getattr(row, field)}")
+def usual(*fields: str) -> dict[str, Column]:
+    """The columns that many tables have, by their headings."""
+    columns: dict[str, tuple[str, Column]] = {
+        "dataset": ("Dataset", lambda row: Cell(row.dataset, "name", dataset=row.dataset)),
+        "architecture": ("Network", words("architecture")),
+        "method": ("Method", lambda row: method_cell(row.method)),
+        "a": ("A", lambda row: method_cell(row.a)),
+        "verdict": ("is", lambda row: Cell(row.verdict, f"verdict {row.verdict}")),
+        "b": ("against B", lambda row: method_cell(row.b)),
+        "may_be_best": ("May be best", lambda row: Cell("yes" if row.may_be_best else "no")),
+        "p_holm": ("p (Holm)", figure("p_holm", p_value)),
+        "not_ok": ("Not ok", faults()),
+        "note": ("Note", words("note", "prose")),
+    }
+    return dict(columns.get(field, (capital(field), words(field))) for field in fields)
 
 
 def galleries(figures: Iterable[Figure]) -> list[Block]:

@@ -77,13 +77,13 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
         return winners.get(row.method) == row.setting
 
     columns: dict[str, show.Column] = {
-        "Method": show.method(),
+        **show.usual("method"),
         "Draw": lambda row: Cell("" if pd.isna(draw := getattr(row, "draw", None)) else str(draw), "number"),
         "Setting": lambda row: Cell(setting_words(row.setting), "setting" + " best" * wins(row)),
         "Best": lambda row: Cell("★" * wins(row), "best"),
     }
     columns |= {"Chosen": lambda row: Cell(f"{row.selected} of {row.trials}", "number")} | own
-    columns |= {capital(measure.label): show.figure("score", measure.text), "Not ok": show.faults()}
+    columns |= {capital(measure.label): show.figure("score", measure.text), **show.usual("not_ok")}
     star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
     note = f"Each trial chooses on validation data alone.{star} {note}"
     table = show.table("Each setting's means over trials", settings, columns, note.strip())
@@ -117,8 +117,7 @@ def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure])
         if len(changes):
             columns = {
                 "Dataset": lambda row: Cell(results.cell_title(pd.Series(row._asdict())), "name", dataset=row.dataset),
-                "A": show.method("a"),
-                "against B": show.method("b"),
+                **show.usual("a", "b"),
                 "At equal": show.words("by"),
                 "A is": show.words("history", "setting"),
             }

@@ -38,19 +38,16 @@ def draw_dataset(presenter: Presenter, dataset: str) -> tuple[list[Figure], list
 def write_page(presenter: Presenter, figures: list[Figure]) -> list[Path]:
     """`figures` are the datasets'. Returns every file made."""
     overview, files = save_plates(presenter.results, None, overview_plates(presenter))
-    page = write_text(presenter.results.folder / "report.html", page_html(presenter, [*overview, *figures]))
-    return [page, *files, *write_latex(presenter)]
+    sections = sections_of(presenter, figures := [*overview, *figures])
+    page = write_text(presenter.results.folder / "report.html", page_html(presenter, sections, figures))
+    return [page, *files, *write_latex(presenter, sections)]
 
 
-def page_html(presenter: Presenter, figures: list[Figure]) -> str:
+def page_html(presenter: Presenter, sections: list[Section], figures: list[Figure]) -> str:
     results = presenter.results
     glossary = Glossary(presenter)
     first_screen = answer(presenter, glossary)
-    sections = [
-        replace(section, blocks=glossary.explained(section.blocks))
-        for section in _sections(presenter, figures)
-        if _has_content(section)
-    ]
+    sections = [replace(each, blocks=glossary.explained(each.blocks)) for each in filter(_has_content, sections)]
     sizes = [
         (len(results.methods), results.study.noun),
         (len(results.datasets), "dataset"),
@@ -118,7 +115,7 @@ def _letters(table: Table) -> int:
     return total
 
 
-def _sections(presenter: Presenter, figures: list[Figure]) -> list[Section]:
+def sections_of(presenter: Presenter, figures: list[Figure]) -> list[Section]:
     results = presenter.results
     overview = [figure for figure in figures if figure.dataset is None]
 
@@ -131,10 +128,7 @@ def _sections(presenter: Presenter, figures: list[Figure]) -> list[Section]:
     of_kind = presenter.sections(lambda *kinds: galleries(take(*kinds)))
     charts, of_grids = galleries(take("differences", "cost")), take("tuning")
     others = [figure for figure in figures if figure.kind not in (*CURVES, "search")]
-    paragraph: list[Block] = [
-        Text("To paste into a paper:", "note"),
-        Text(methods_paragraph(presenter), "quote"),
-    ]
+    paragraph: list[Block] = [Text("To paste into a paper:", "note"), Text(methods_paragraph(presenter), "quote")]
     return [
         Section("How do the methods compare?", list(comparison(results, charts, figures)), label="Comparison"),
         *(section for section in of_kind if section.leads),

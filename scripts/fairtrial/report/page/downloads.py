@@ -4,10 +4,8 @@ import base64
 import csv
 import gzip
 import io
-import re
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
 
 import pandas as pd
@@ -15,13 +13,10 @@ from PIL import Image
 
 from fairtrial.analysis.tables import as_text
 from fairtrial.report.page.blocks import Cell, Figure, Table
-from fairtrial.report.typesetting import booktabs, escape
+from fairtrial.report.typesetting import NUMBER, table_latex
 from fairtrial.wording import NO_VALUE
 
 PIXELS_PER_INCH = 96  # so that text has one size in all figures
-NUMBER = re.compile(r"[+−]?\d[\d,]*\.?\d*(e−?\d+)?")
-LONGEST_LINE = 40  # characters; a LaTeX column with a longer cell is set as a paragraph
-_escape = lru_cache(4096)(escape)
 
 
 @dataclass(frozen=True)
@@ -84,19 +79,3 @@ def _plain(cell: Cell) -> object:
     if "number" in cell.style and (cell.text == NO_VALUE or NUMBER.fullmatch(cell.text)):
         return cell.text.translate(str.maketrans("−", "-", f",{NO_VALUE}"))
     return cell.text
-
-
-def table_latex(table: Table) -> str:
-    """As the page shows it."""
-    columns: dict[str, list[str]] = {}
-    alignment = ""
-    for title, *cells in zip(table.header, *table.rows, strict=True):
-        heading = _escape(title.text)
-        while heading in columns:  # A method may be named as another column is.
-            heading += "{}"
-        columns[heading] = [
-            rf"\textbf{{{_escape(cell.text)}}}" if "best" in cell.style else _escape(cell.text) for cell in cells
-        ]
-        is_long = any(len(cell.text) > LONGEST_LINE for cell in cells)
-        alignment += "p{7cm}" if is_long else "r" if "number" in title.style else "l"
-    return f"% {_escape(table.caption)}\n{booktabs(columns, alignment, 0)}"

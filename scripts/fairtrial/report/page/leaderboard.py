@@ -6,30 +6,15 @@ from functools import partial
 
 import pandas as pd
 
-from fairtrial.analysis.decision import OPPOSITE, with_adjusted_interval
+from fairtrial.analysis.decision import OPPOSITE
 from fairtrial.analysis.results import RankedBy, StudyResults, best_first, rows_like
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Cell, Figure, Section, Table, Text
 from fairtrial.report.plots.search import SYMBOLS
 from fairtrial.report.presenter import Presenter
-from fairtrial.report.sentences import (
-    elo_sentence,
-    is_small,
-    leaders,
-    margin_words,
-    may_be_best_sentence,
-    ranks_differ_sentence,
-)
-from fairtrial.stats.comparisons import datasets_needed, p_value
-from fairtrial.stats.metrics import Measure
-from fairtrial.wording import (
-    NO_VALUE,
-    capital,
-    chance,
-    count,
-    number,
-    percent,
-)
+from fairtrial.report.sentences import is_small, leaders, margin_words, may_be_best_sentence, ranks_differ_sentence
+from fairtrial.report.tables import mean_ranks_table, rank_pairs_table, verdicts_table
+from fairtrial.wording import NO_VALUE, capital, count, number
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
 
@@ -45,7 +30,7 @@ def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
         blocks.append(Text(_key(results), "note"))
     if small:
         for _, summary in analysis.summary.groupby(results.cell):
-            first, content = summary.iloc[0], cell_blocks(presenter, summary)
+            first, content = summary.iloc[0], list(cell_blocks(presenter, summary))
             blocks.append(Section(results.cell_title(first), content, dataset=first["dataset"]))
     for ranked in analysis.rankings:
         if fairer := presenter.fairer_than(ranked):
@@ -66,10 +51,8 @@ def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
 
 def _is_diagram_of(figure: Figure, ranked: RankedBy) -> bool:
     variant, part = ranked.figure_names
-    return (figure.kind, figure.variant) == (
-        "critical-difference",
-        variant,
-    ) and f"_{part or ranked.measure.name}" in figure.path
+    is_diagram = figure.kind == "critical-difference"
+    return is_diagram and figure.variant == variant and f"_{part or ranked.measure.name}" in figure.path
 
 
 def _key(results: StudyResults) -> str:
@@ -91,59 +74,20 @@ def _ranking(results: StudyResults, ranked: RankedBy, diagram: list[Figure]) -> 
     if first["datasets"] == 1 or len(methods) == 1:
         yield _grid(results, ranked, methods)
         return
-    yield mean_ranks_table(ranks, "unscored", "one of its trials has no score")
+    table = mean_ranks_table(ranks, "unscored", "one of its trials has no score")
+    yield replace(table, caption=f"{table.caption} ({ranked.title.lower()})")
     yield Text(f"{may_be_best_sentence(ranks)} {ranks_differ_sentence(tests.iloc[0].to_dict())}")
     yield from [show.Gallery(diagram)] * bool(diagram)
-    tested = _rank_pairs(pairs, results, ranked.measure, first["datasets"])
+    remark = "The test can tell apart methods that the diagram joins."
+    remark += f" Differences are taken as shares of the pair's mean, {results.pooling}." * ranked.measure.relative
+    tested = rank_pairs_table(pairs, first["datasets"], remark)
+    tested = replace(tested, caption=f"{tested.caption} ({ranked.title.lower()})")
     yield Section("Each pair across datasets", [tested], True, str(len(pairs))) if len(pairs) > MOST_PAIRS else tested
     records = {(row.a, row.b): f"{row.wins}–{row.ties}–{row.losses}" for row in wins.itertuples()}
     caption = "Datasets on which the row's mean wins, ties and loses against the column's"
     matrix = show.matrix(caption, methods, lambda a, b: Cell(records.get((a, b), "")))
     yield Section("Wins, ties and losses", [matrix], folded=True)
     yield Section("Means by dataset", [_grid(results, ranked, methods)], folded=True)
-
-
-def mean_ranks_table(ranks: pd.DataFrame, last: str, cause: str) -> Table:
-    columns = {
-        "Method": show.method(),
-        "Mean rank": show.figure("mean_rank", "{:.2f}".format),
-        "95% interval": show.interval("{:.1f}".format),
-        "May be best": lambda row: Cell("yes" if row.may_be_best else "no"),
-        "Led by": show.words("beaten_by"),
-        "Elo": show.figure("elo", lambda elo: "" if pd.isna(elo) else f"{elo:.0f}"),
-        "Win rate": show.figure("win_rate", percent),
-        "Not ok": show.faults(),
-        "Put last on": show.faults(last),
-    }
-    note = f"The interval comes from resampling the datasets; with few of them it is too narrow. {elo_sentence(ranks)}"
-    if ranks[last].any():
-        note += f" A method is put last on a dataset where {cause}."
-    return show.table(f"Mean ranks over {count(ranks['datasets'].iloc[0], 'dataset')}; 1 is best", ranks, columns, note)
-
-
-def _rank_pairs(pairs: pd.DataFrame, results: StudyResults, measure: Measure, datasets: int) -> Table:
-    columns = {
-        "A": show.method("a"),
-        "is": show.verdict(),
-        "against B": show.method("b"),
-        "Wins–ties–losses": lambda row: Cell(f"{row.wins}–{row.ties}–{row.losses}", "number"),
-        "p (Holm)": show.figure("p_holm", p_value),
-        "P(better)": show.figure("p_better", chance),
-        "P(equivalent)": show.figure("p_equivalent", chance),
-        "P(worse)": show.figure("p_worse", chance),
-        "Not ok": show.faults(),
-        "Note": show.words("note", "prose"),
-    }
-    note = (
-        "The verdict and p are from Wilcoxon's signed-rank test, which can tell apart methods that the diagram joins. "
-        "The three probabilities are from its Bayesian form, in which a difference within the margin counts as none."
-    )
-    if measure.relative:
-        note += f" Differences are taken as shares of the pair's mean, {results.pooling}."
-    if datasets < (needed := datasets_needed(len(pairs))):
-        note += f" With {count(len(pairs), 'comparison')}, a verdict takes at least {needed} datasets."
-        note += " On so few, the probabilities are too sure."
-    return show.table("Verdicts across datasets", pairs, columns, note)
 
 
 def _grid(results: StudyResults, ranked: RankedBy, methods: list[str]) -> Table:
@@ -180,24 +124,19 @@ def grid_table(
     return Table(caption, header, rows, note, "grid")
 
 
-def cell_blocks(presenter: Presenter, summary: pd.DataFrame) -> list[Block]:
+def cell_blocks(presenter: Presenter, summary: pd.DataFrame) -> Iterator[Block]:
     """The scores and the verdicts of one dataset and variant."""
     results = presenter.results
     summary = best_first(results, summary)
     verdicts = rows_like(results.analysis.verdicts, summary.iloc[0], results.cell)
-    blocks: list[Block] = [_scores(presenter, summary)]
+    table = verdicts_table(verdicts, partial(results.measure_of(summary).text, signed=True), {}, show.usual("note"))
+    yield _scores(presenter, summary)
     if len(verdicts) > MOST_PAIRS:
-        details = Section(
-            "Each pair, with its interval", [_verdicts(results, verdicts)], folded=True, aside=str(len(verdicts))
-        )
         decided = (verdicts["verdict"] != "undecided").any()
-        blocks += [
-            _verdict_matrix(summary["method"].tolist(), verdicts) if decided else _all_undecided(verdicts),
-            details,
-        ]
+        yield _verdict_matrix(summary["method"].tolist(), verdicts) if decided else _all_undecided(verdicts)
+        yield Section("Each pair, with its interval", [table], folded=True, aside=str(len(verdicts)))
     elif len(verdicts):
-        blocks.append(_verdicts(results, verdicts))
-    return blocks
+        yield table
 
 
 def _scores(presenter: Presenter, summary: pd.DataFrame) -> Table:
@@ -205,11 +144,11 @@ def _scores(presenter: Presenter, summary: pd.DataFrame) -> Table:
     measure = results.measure_of(summary)
     as_score = measure.text
     columns = {
-        "Method": show.method(),
+        **show.usual("method"),
         "Mean": show.figure("mean", as_score),
         "SD": show.figure("sd", as_score),
         "Median": show.figure("median", as_score),
-        "Not ok": show.faults(),
+        **show.usual("not_ok"),
         "Seconds": show.figure("seconds", partial(number, digits=2)),
     }
     own_columns, notes = presenter.score_columns(summary)
@@ -219,25 +158,6 @@ def _scores(presenter: Presenter, summary: pd.DataFrame) -> Table:
     direction = "higher" if measure.higher_is_better else "lower"
     caption = f"{capital(measure.label)} over {count(summary['trials'].iloc[0], 'trial')}; {direction} is better"
     return show.table(caption, summary, columns | own_columns, " ".join(notes))
-
-
-def _verdicts(results: StudyResults, verdicts: pd.DataFrame) -> Table:
-    as_gap = partial(results.measure_of(verdicts).text, signed=True)
-    columns = {
-        "A": show.method("a"),
-        "is": show.verdict(),
-        "against B": show.method("b"),
-        "A − B": show.figure("difference", as_gap),
-        "Interval": show.interval(as_gap),
-        "p (Holm)": show.figure("p_holm", p_value),
-        "Not ok": show.faults(),
-        "Note": show.words("note", "prose"),
-    }
-    shown = with_adjusted_interval(verdicts)
-    note = (
-        "The 95% interval." if len(verdicts) == 1 else "Intervals are wider than 95%: like p, they allow for the pairs."
-    )
-    return show.table("Verdicts", shown, columns, note)
 
 
 def _all_undecided(verdicts: pd.DataFrame) -> Text:

@@ -38,7 +38,7 @@ def failures(results: StudyResults) -> list[Block]:
         Text(f"{len(runs):,} of {count(len(results.files.runs), 'run')} did not end ok; failures.csv lists each.")
     )
     counts = runs.groupby(["method", "status", "dataset"], as_index=False).size()
-    columns = {"Method": show.method(), "Status": show.words("status"), "Dataset": show.words("dataset", "name")}
+    columns = show.usual("method", "status", "dataset")
     blocks.append(show.table("Runs that are not ok", counts, columns | {"Runs": show.whole("size")}))
     last_lines = runs["message"].map(lambda message: (message.strip().splitlines() or [""])[-1])
     # Messages that differ only in their numbers have one cause.
@@ -61,7 +61,7 @@ def audit(results: StudyResults) -> list[Block]:
     checks = "Each dataset was checked for copied rows, for columns that give the target away or that code subjects, "
     checks += "and for dates that the split ignores."
     columns = {
-        "Dataset": show.words("dataset", "name"),
+        **show.usual("dataset"),
         "Rows": show.whole("rows"),
         "Features": show.whole("features"),
         "Copied rows": show.whole("copied_rows"),
