@@ -1,5 +1,6 @@
 """A difference with its standard error, from whichever test, and the verdicts on a family of them."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -47,12 +48,14 @@ class Estimate:
 
     def trials_needed(self, margin: float, level: float = LEVEL) -> int | None:
         """The fewest trials that would give a verdict, if the mean and the spreads stayed as they are."""
-        trials = np.arange(self.trials + 1, MOST_TRIALS + 1)
-        errors = self.standard_error * np.sqrt(self.lasting + (1 - self.lasting) * self.trials / trials)
-        df = np.maximum(self.df, trials - 1)
-        differs = -stdtrit(df, level / 2) * errors < abs(self.mean)
-        enough = trials[differs | (abs(self.mean) - stdtrit(df, level / 2) * errors <= margin)]
-        return int(enough[0]) if len(enough) else None
+
+        def decides(trials: int) -> bool:
+            error = self.standard_error * (self.lasting + (1 - self.lasting) * self.trials / trials) ** 0.5
+            reach = -stdtrit(max(self.df, trials - 1), level / 2) * error
+            return bool(reach < abs(self.mean) or abs(self.mean) + reach <= margin)
+
+        needed = bisect_left(range(MOST_TRIALS + 1), True, self.trials + 1, key=decides)
+        return needed if needed <= MOST_TRIALS else None
 
 
 def corrected_t(differences: np.ndarray, overlap: float) -> Estimate:

@@ -45,7 +45,7 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
     if len(analysis.targets_reached):
         yield from drawn("targets")
         table, titles, note = _reached_by(results)
-        columns = {"Method": show.method()} | {title: show.figure(column, percent) for column, title in titles.items()}
+        columns = show.usual("method") | {title: show.figure(column, percent) for column, title in titles.items()}
         yield show.table("Targets reached, by the epochs of work spent", table, columns, note, "targets_reached")
         yield Text(
             "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
