@@ -11,9 +11,9 @@ from PIL import Image
 
 from analysis_support import analyse
 from fairtrial.kinds import presenter_of
+from fairtrial.report.latex import write_latex
 from fairtrial.report.overview import overview_plates
 from fairtrial.report.page.document import draw_dataset
-from fairtrial.report.paper import write_latex
 from fairtrial.report.plots.plate import STATUS_WORDS, save_plates
 from fairtrial.report.style import method_colours
 from figures_support import altered, artists, cut_off, lost, pick, plates_of, texts, words

@@ -11,10 +11,9 @@ import pytest
 from analysis_support import analyse
 from fairtrial.kinds import presenter_of
 from fairtrial.optimisers.report.pgfplots import FIVE, block_path, write_blocks
+from fairtrial.report.latex import ROWS_A_PAGE, booktabs, escape, short_names, table_latex, write_latex
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.document import sections_of
-from fairtrial.report.paper import write_latex
-from fairtrial.report.typesetting import ROWS_A_PAGE, booktabs, escape, short_names, table_latex
 from figures_support import HOSTILE, altered, compiled, lost, needs_pdflatex
 
 WINE = "<b>wine</b> $x$"

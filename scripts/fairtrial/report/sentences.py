@@ -11,7 +11,7 @@ from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL, p_value
-from fairtrial.wording import MOST_NAMES, capital, count, listing, number, rounded_up
+from fairtrial.wording import MOST_NAMES, capital, count, listing, number, printable, rounded_up
 
 MOST_IN_FULL = 6  # decisions
 MOST_OF_A_KIND = 3  # datasets whose findings of one kind are spelled out
@@ -113,7 +113,7 @@ def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
     analysis = results.analysis
     in_full = len(analysis.decisions) <= MOST_IN_FULL
     decided = [f"{each.title}: {advice(each, analysis, in_full)}" for each in analysis.decisions]
-    return [*decided, *leaders(results), *of_kind, *told(analysis.findings)]
+    return list(map(printable, [*decided, *leaders(results), *of_kind, *told(analysis.findings)]))
 
 
 def told(findings: Iterable[Finding]) -> Iterator[str]:
@@ -125,7 +125,7 @@ def told(findings: Iterable[Finding]) -> Iterator[str]:
         names = list(dict.fromkeys(found.dataset for found in alike if found.dataset))[MOST_OF_A_KIND:]
         yield from (with_dataset(found) for found in alike if found.dataset not in names)
         if rest := sum(found.dataset in names for found in alike):
-            yield f"The report has {count(rest, 'more finding')} of this kind, on {listing(names, MOST_NAMES)}."
+            yield f"The audit has {count(rest, 'more finding')} of this kind, on {listing(names, MOST_NAMES)}."
 
 
 def with_dataset(found: Finding) -> str:

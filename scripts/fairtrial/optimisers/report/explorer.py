@@ -1,10 +1,12 @@
-"""The explorer of stopping rules: the curves that it offers. templates/explorer.* do the rest."""
+"""The page's interactive parts are templates with their data as JSON. This has the explorer of stopping rules."""
 
+import base64
 from typing import Any
 
 import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import ArrayLike
 
-from fairtrial.optimisers.report.fragments import fragment, packed
 from fairtrial.optimisers.report.units import epoch_axis, error_axis
 from fairtrial.optimisers.results import OptimiserResults
 from fairtrial.optimisers.settings import StoppingSettings
@@ -103,3 +105,14 @@ def _trial(run: Run) -> dict[str, Any]:
 
 def _packed_curve(training: np.ndarray, validation: np.ndarray) -> dict[str, Any]:
     return {"training": packed(training), "validation": packed(validation)}
+
+
+def fragment(template: str, **values: Any) -> str:
+    environment = Environment(loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined)
+    environment.policies["json.dumps_kwargs"] = {"sort_keys": False, "allow_nan": False}
+    return environment.get_template(template).render(**values)
+
+
+def packed(values: ArrayLike) -> str:
+    """Errors are stored as float32, so this loses nothing of them."""
+    return base64.b64encode(np.asarray(values, "<f4").tobytes()).decode()

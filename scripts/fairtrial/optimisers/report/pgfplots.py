@@ -8,8 +8,8 @@ from fairtrial.files import slug, write_text
 from fairtrial.optimisers.report.dataset_figures import MEASURES, OFF_SCALE, Box, box_plots, engine_groups, scale_of
 from fairtrial.optimisers.report.study_figures import ShareChart, share_charts
 from fairtrial.optimisers.results import OptimiserResults
+from fairtrial.report.latex import PREAMBLE, escape, short_names
 from fairtrial.report.style import method_colours, method_styles
-from fairtrial.report.typesetting import PREAMBLE, escape, short_names
 from fairtrial.wording import capital
 
 NEEDS = r"% Needs \usepackage{pgfplots} and \usepgfplotslibrary{statistics}." + "\n"

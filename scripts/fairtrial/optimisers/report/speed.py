@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from fairtrial.analysis.results import rows_like
-from fairtrial.optimisers.report.fragments import fragment, packed
+from fairtrial.optimisers.report.explorer import fragment, packed
 from fairtrial.optimisers.report.study_figures import LUCK, UNEQUAL
 from fairtrial.optimisers.report.units import WORK_AXIS, counts_work, error_axis
 from fairtrial.optimisers.results import TEST_ERROR, OptimiserAnalysis, OptimiserResults

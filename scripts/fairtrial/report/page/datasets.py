@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.audit import OF_TUNING
@@ -14,10 +13,8 @@ from fairtrial.report.page.blocks import Block, Bullets, Cell, Figure, Section, 
 from fairtrial.report.page.leaderboard import cell_blocks
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.sentences import is_small, with_dataset
-from fairtrial.stats.metrics import Measure
 from fairtrial.wording import capital, count, listing
 
-MOST_SIZES = 10  # columns of the table of what tuning buys
 UNITS = {"draws": "draw", "seconds": "CPU second"}
 MOST_OPEN = 8  # rows or sentences
 
@@ -63,12 +60,9 @@ def _variant(presenter: Presenter, summary: pd.DataFrame, figures: list[Figure])
 def settings_section(results: StudyResults, first: pd.Series, own: dict[str, show.Column], note: str = "") -> Section:
     """Of the dataset and variant of a row of the summary, with a kind's `own` columns and its note on them."""
     measure = results.measures[first["measure"]]
-    settings, tuning = (
-        rows_like(table, first, results.cell) for table in (results.analysis.settings, results.analysis.tuning)
-    )
+    settings = rows_like(results.analysis.settings, first, results.cell)
     if "draw" in settings:
         settings = settings.sort_values(["method", "draw"])
-        tuning = tuning[~tuning["method"].isin(settings.dropna(subset="draw")["method"])]
     methods = rows_like(results.runs, first, results.cell).groupby("method")
     best = {name: best_setting(runs, ["setting"]) for name, runs in methods if runs["setting"].nunique() > 1}
     winners = {name: runs["setting"].iloc[0] for name, runs in best.items() if runs is not None}
@@ -87,20 +81,7 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
     star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
     note = f"Each trial chooses on validation data alone.{star} {note}"
     table = show.table("Each setting's means over trials", settings, columns, note.strip())
-    return Section("Settings tried", [table, *_tuning(tuning, measure)], folded=True, aside=str(len(settings)))
-
-
-def _tuning(tuning: pd.DataFrame, measure: Measure) -> Iterator[Block]:
-    if not len(tuning) or tuning["settings_tried"].max() == 1:
-        return
-    tried = sorted({round(size) for size in np.linspace(1, tuning["settings_tried"].max(), MOST_SIZES)})
-    rows = []
-    for method, own in tuning[tuning["settings_tried"].isin(tried)].groupby("method"):
-        cells = [Cell(measure.text(value), "number", value=value) for value in own["score"]]
-        rows.append([show.method_cell(method), *cells, *[Cell("")] * (len(tried) - len(cells))])
-    caption = f"Expected {measure.label}, by the number of settings tried"
-    note = "Validation data picks among that many settings, drawn at random from the grid."
-    yield show.Table(caption, [Cell("Method"), *(Cell(str(size), "number") for size in tried)], rows, note)
+    return Section("Settings tried", [table], folded=True, aside=str(len(settings)))
 
 
 def setting_words(setting: str) -> str:

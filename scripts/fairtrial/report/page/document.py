@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from fairtrial.files import write_text
+from fairtrial.report.latex import write_latex
 from fairtrial.report.overview import overview_plates
 from fairtrial.report.page import records
 from fairtrial.report.page.answer import CURVES, answer, comparison
@@ -17,7 +18,6 @@ from fairtrial.report.page.downloads import embedded, table_files
 from fairtrial.report.page.leaderboard import leaderboard
 from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.page.terms import Glossary
-from fairtrial.report.paper import write_latex
 from fairtrial.report.plots.plate import save_plates
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.style import method_colours

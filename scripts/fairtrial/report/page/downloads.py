@@ -12,8 +12,8 @@ import pandas as pd
 from PIL import Image
 
 from fairtrial.analysis.tables import as_text
+from fairtrial.report.latex import NUMBER, table_latex
 from fairtrial.report.page.blocks import Cell, Figure, Table
-from fairtrial.report.typesetting import NUMBER, table_latex
 from fairtrial.wording import NO_VALUE
 
 PIXELS_PER_INCH = 96  # so that text has one size in all figures
