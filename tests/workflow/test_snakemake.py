@@ -73,6 +73,13 @@ def test_forcing_all_only_links(finished):
     assert [path.read_bytes() for path in [*files, *stamps]] == before
 
 
+def test_a_study_without_figures_is_linked_again_too(finished):
+    write_config(finished, {"s": STUDY | {"figures": False}})
+    snakemake(finished)
+    assert "; 0 trained now" in snakemake(finished, "--forceall")
+    assert not list(finished.glob("results/s/figures/t/*.png"))
+
+
 def test_the_rule_graph_is_the_same_before_and_after_a_run(finished):
     def edges(dot):
         names = dict(re.findall(r'(\d+)\[label = "(\w+)"', dot))

@@ -112,14 +112,6 @@ def step_code(step: Callable[..., object]) -> Code:
     return Code(walk.files, _versions(walk.libraries), (), walk.verbatim)
 
 
-def own_digest(files: Sequence[Path], read: Callable[[Path], bytes]) -> str:
-    """Of `files`, and of all that they import from fairtrial or from the first one's package."""
-    walk = _OwnWalk(files[0], read)
-    for file in files:
-        walk.add_file(file)
-    return Code(walk.files, {}, walk.search).digest
-
-
 def method_code(target: str, depends: Sequence[str]) -> Code:
     module, name = split_target(target)
     if not (module and name) or target.endswith(".py"):
@@ -166,8 +158,8 @@ def _versions(libraries: set[str]) -> dict[str, str]:
 class _Walk:
     """Follows imports through local files, and stops at installed libraries."""
 
-    def __init__(self, search: list[str], read: Callable[[Path], bytes] = Path.read_bytes) -> None:
-        self.search, self.read = search, read
+    def __init__(self, search: list[str]) -> None:
+        self.search = search
         self.files: dict[str, str] = {}
         self.verbatim: dict[str, str] = {}
         self.libraries: set[str] = set()
@@ -175,7 +167,7 @@ class _Walk:
 
     def note(self, path: Path) -> bytes:
         try:
-            content = self.read(path)
+            content = path.read_bytes()
         except OSError as error:
             raise UserError(f"Cannot read {path}: {error.strerror}.") from error
         self.files[str(path)], self.verbatim[str(path)] = content_digest(path, content), bytes_digest(content)
@@ -222,17 +214,6 @@ class _Walk:
             return
         yield spec
         yield from _descend(rest, list(spec.submodule_search_locations or []))
-
-
-class _OwnWalk(_Walk):
-    """Looks at no package but fairtrial and the one in which it starts."""
-
-    def __init__(self, start: Path, read: Callable[[Path], bytes]) -> None:
-        super().__init__([str(import_root(start))], read)
-        self.package = start.relative_to(self.search[0]).parts[0]
-
-    def _outside_package(self, top: str, rest: list[str]) -> Iterator[ModuleSpec]:
-        return _descend([top, *rest], self.search if top == self.package else [])
 
 
 def _installed_spec(top: str) -> ModuleSpec | None:

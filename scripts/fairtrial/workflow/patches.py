@@ -18,6 +18,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _hidden_events = {"workflow_started", "job_info", "job_started", "job_finished", "progress", "job_error"}
 _hidden_lines = ["Select jobs to execute", "Using shell", "Rules claiming more threads", "Exception in run_job"]
+_hidden_lines += ["Warning: the following output files of rule"]  # which a batch on the cluster has made
 
 
 def _if_it_fits(patch: Callable[..., None]) -> Callable[..., None]:

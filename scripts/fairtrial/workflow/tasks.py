@@ -163,6 +163,10 @@ class TablesTask(PublishTask):
 class FiguresTask(PublishTask):
     rule = "draw_figures"
 
+    def link(self) -> None:
+        super().link()
+        Path(self.output).with_suffix("").mkdir(exist_ok=True)  # Its folder is an output, even with no figure in it.
+
 
 @dataclass(kw_only=True)
 class ReportTask(PublishTask):
