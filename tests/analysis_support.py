@@ -1,6 +1,7 @@
 """Studies whose scores a test chooses. Their files are real, but nothing is trained."""
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.files import value_digest
 from fairtrial.kinds import presenter_of, results_of
@@ -28,9 +29,7 @@ def plain_dataset(task="regression", rows=ROWS, **changes):
     rng = np.random.default_rng(0)
     is_regression = task == "regression"
     fields = {
-        "features": rng.normal(size=(rows, 2)),
-        "feature_names": ["x", "z"],
-        "levels": [None, None],
+        "table": pd.DataFrame(rng.normal(size=(rows, 2)), columns=["x", "z"]),
         "target": rng.normal(size=rows) if is_regression else np.arange(rows) % 2.0,
         "target_name": "y",
         "task": task,

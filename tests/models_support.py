@@ -3,27 +3,32 @@
 import runpy
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.config.data_settings import SmoothingSettings, SplitSettings
 from fairtrial.models.fit import run_fit
 from fairtrial.models.prepared import prepare
 from fairtrial.models.scoring import figures_on_test
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import ModelInputs
+from fairtrial.tables.features import Coding, typed
 from fairtrial.tables.reading.user_file import read_dataset
 from fairtrial.tables.splitters import make_split
 from support import PROJECT
 
 
-def dataset_of(features, target, task="regression", levels=None, **others):
+def table_of(features, levels=None):
     """`features` is a matrix, or columns by name. `levels` are by name."""
     if not isinstance(features, dict):
         features = {f"x{number}": column for number, column in enumerate(np.asarray(features).T)}
+    return pd.DataFrame(
+        {name: typed(np.array(each, float), (levels or {}).get(name)) for name, each in features.items()}
+    )
+
+
+def dataset_of(features, target, task="regression", levels=None, **others):
     target = np.asarray(target, dtype=float)
     return Dataset(
-        features=np.column_stack(list(features.values())).astype(float),
-        feature_names=list(features),
-        levels=[(levels or {}).get(name) for name in features],
+        table=table_of(features, levels),
         target=target,
         target_name="y",
         task=task,
@@ -48,7 +53,9 @@ def split_of(dataset, trial=0, seed=0, **settings):
 
 def fitted(model_class, dataset, params=None, *, split=None, steps=None, coding="integer", seed=1, **smoothing):
     prepared = prepare(dataset, split or split_of(dataset), steps)
-    return with_scores(run_fit(model_class, params or {}, prepared, SmoothingSettings(**smoothing), coding, seed))
+    return with_scores(
+        run_fit(model_class, params or {}, dataset, prepared, SmoothingSettings(**smoothing), coding, seed)
+    )
 
 
 def with_scores(outcome):
@@ -56,9 +63,11 @@ def with_scores(outcome):
     return outcome
 
 
-def model_inputs(prepared, coding, keep_missing):
-    inputs = ModelInputs(coding, keep_missing).fit(prepared.inputs.take(prepared.train))
-    return inputs.transform(prepared.inputs), inputs.names_
+def model_inputs(dataset, prepared, coding, keep_missing):
+    """For all the dataset's rows, and their names."""
+    preprocessor = prepared.preprocessor
+    fitted = Coding.fit(preprocessor.transform(dataset.table.take(prepared.train)), coding, keep_missing)
+    return fitted.transform(preprocessor.transform(dataset.table)), fitted.names
 
 
 def example(file, name):

@@ -106,3 +106,8 @@ def assert_clean(dataset):
     assert dataset.feature_names == ["x"]
     assert feature(dataset, "x") == X.tolist()
     assert dataset.target.tolist() == Y.tolist()
+
+
+def dates_of(dataset):
+    """Rows x date columns, in seconds since 1970."""
+    return (dataset.table[dataset.date_names].to_numpy("M8[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")

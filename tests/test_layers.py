@@ -10,7 +10,18 @@ from scipy.sparse.csgraph import connected_components
 from fairtrial.files import PACKAGE
 
 LAYERS = ["errors", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
-LAYERS += ["tables", "kernels", "analysis", "report", "models", "optimisers", "published", "kinds", "workflow"]
+LAYERS += [
+    "tables",
+    "kernels",
+    "analysis",
+    "report",
+    "models",
+    "optimisers",
+    "published",
+    "kinds",
+    "migration",
+    "workflow",
+]
 LAYERS += ["api", "cli", "__main__"]
 SOURCES = {
     ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts).removesuffix(".__init__"): path.read_text()
@@ -68,7 +79,9 @@ def test_a_kind_of_study_is_known_only_to_itself_and_to_the_place_that_picks_it(
         }
 
     assert {name for name in users("optimisers") if layer_of(name) != "published"} == {"fairtrial.kinds"}
-    assert {name for name in users("models") if layer_of(name) not in ("published", "workflow")} == {"fairtrial.kinds"}
+    assert {name for name in users("models") if layer_of(name) not in ("published", "migration", "workflow")} == {
+        "fairtrial.kinds"
+    }
     assert users("published") == {"fairtrial.kinds"}
     branch = r'kind [=!]= "(models|optimisers)"|"(architecture|preprocessing)" (not )?in '
     shared = [name for name in INNER if layer_of(name) in ("analysis", "report", "workflow", "store", "stats")]

@@ -3,13 +3,19 @@
 The names in `__all__` are the whole public Python interface. Every submodule is private.
 """
 
+import sys
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "ModernMLPClassifier",
     "ModernMLPRegressor",
     "Objective",
+    "RefittedClassifier",
+    "RefittedRegressor",
     "Run",
     "UserError",
     "__version__",
@@ -28,6 +34,8 @@ def __getattr__(name: str) -> Any:
             from fairtrial.models.methods.modern_estimators import ModernMLPClassifier, ModernMLPRegressor
         case "Objective":
             from fairtrial.optimisers.problem import Objective
+        case "RefittedClassifier" | "RefittedRegressor":
+            from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
         case "Run":
             from fairtrial.store.layout import Run
         case "UserError":
@@ -45,3 +53,25 @@ def __getattr__(name: str) -> Any:
         case _:
             raise AttributeError(f"module 'fairtrial' has no attribute '{name}'")
     return locals()[name]
+
+
+class _FormerModules:
+    """Saved models and studies of fairtrial 0.2 import these. `migration` knows what became of their contents."""
+
+    @classmethod
+    def find_spec(cls, name: str, *_: Any) -> ModuleSpec | None:
+        is_former = f"{name}.".startswith(
+            ("fairtrial.studies.", "fairtrial.data.", "fairtrial.network.", "fairtrial.cache.")
+        )
+        return ModuleSpec(name, cls, is_package=True) if is_former else None  # type: ignore[arg-type]
+
+    @staticmethod
+    def create_module(spec: ModuleSpec) -> None:
+        """An empty one will do."""
+
+    @staticmethod
+    def exec_module(module: ModuleType) -> None:
+        vars(module)["__getattr__"] = import_module("fairtrial.migration").successor
+
+
+sys.meta_path.append(_FormerModules)

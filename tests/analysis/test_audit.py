@@ -4,6 +4,7 @@ import pytest
 from analysis_support import made_up, plain_dataset
 from fairtrial.analysis.audit import repeated_share, suspect_features
 from fairtrial.config.data_settings import SplitSettings
+from fairtrial.tables.features import typed
 from fairtrial.tables.formats.dt import read_dt
 from fairtrial.tables.repeats import first_equal_row
 from fairtrial.tables.splitters import Split, make_split
@@ -13,8 +14,8 @@ ROWS = 200
 
 
 def findings(task, make, levels=None):
-    dataset = plain_dataset(task, ROWS, levels=[levels, None])
-    dataset.features[:, 0] = make(dataset.target, np.random.default_rng(1))
+    dataset = plain_dataset(task, ROWS)
+    dataset.table["x"] = typed(np.array(make(dataset.target, np.random.default_rng(1)), float), levels)
     return [(kind, column) for kind, column, _ in suspect_features(dataset)]
 
 
@@ -34,7 +35,7 @@ def test_flare1s_own_split():
 @pytest.mark.parametrize("together", [False, True])
 def test_repeats_are_found_unless_they_stay_on_one_side(tmp_path, together):
     once = plain_dataset(rows=20)
-    data = {"d": plain_dataset(rows=100, features=np.tile(once.features, (5, 1)), target=np.tile(once.target, 5))}
+    data = {"d": plain_dataset(rows=100, table=once.table.take(np.arange(100) % 20), target=np.tile(once.target, 5))}
     split = {"keep_duplicates_together": together}
     facts, found = made_up(tmp_path, "models", {("d", "off"): {"a": [0.5] * 3}}, data, split=split).audits["d"]
     assert facts["repeated_share"] == 0 if together else facts["repeated_share"] > 0.8

@@ -163,7 +163,7 @@ def test_a_setting_is_named_beside_the_score_only_if_every_trial_chose_it(tmp_pa
 
 def test_every_finding_reaches_every_front_end(tmp_path):
     leaky = plain_dataset(notes=["=Left out 2 <rows>."], left_out={"id": "it numbers the rows"})
-    leaky.features[:, 1] = leaky.target
+    leaky.table["z"] = leaky.target
     twins = {"k=1": [fit(0.5)] * 3, "k=2": [fit(0.5)] * 3}
     cells = {("d", "on"): {"a": twins, "b": [0.4, -69.6, 0.7], "c": [0.9, "failed", "timeout"]}}
     results = made_up(tmp_path, "models", cells, {"d": leaky}, split={"shuffle": False, "max_rows": 39})

@@ -18,11 +18,11 @@ import psutil
 import pytest
 from scipy.stats import loguniform
 from sklearn.compose import make_column_selector, make_column_transformer
-from sklearn.linear_model import Ridge
-from sklearn.metrics import log_loss, make_scorer, mean_absolute_error, roc_auc_score
+from sklearn.linear_model import LinearRegression, Ridge
+from sklearn.metrics import cohen_kappa_score, log_loss, make_scorer, mean_absolute_error, roc_auc_score
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import fairtrial
 from fairtrial.api import compare as calling
@@ -296,3 +296,42 @@ def test_named_built_ins_get_as_many_settings_as_the_presets(study_for, preset):
     study = study_for(preset=preset, methods={"lightgbm": "lightgbm", "boost": "xgboost", "xgboost": "own.py:M"})
     assert {name: len(study.settings(name)) for name in study.methods} == {"lightgbm": 6, "boost": 6, "xgboost": 1}
     assert study.methods["xgboost"].params == {}
+
+
+QUICK = {"preset": "models-fair", "preprocessing": ["off"], "trials": 2, "figures": False, "quiet": True}
+
+
+@pytest.mark.slow
+def test_an_own_metric_gets_an_ordered_targets_classes_in_order(table):
+    rng, levels = np.random.default_rng(0), ["low", "medium", "high"]
+    frame = pd.DataFrame({"x": rng.normal(size=150)})
+    frame["y"] = pd.cut(2 * frame["x"] + rng.normal(size=150), [-99, -1, 1, 99], labels=levels)
+
+    def kappa(truth, prediction):
+        return cohen_kappa_score(truth, prediction, weights="quadratic")
+
+    result = fairtrial.compare(frame, target="y", metric=kappa, methods=["linear"], **QUICK)
+    trials = [rows for _, rows in result.predictions.groupby("trial")]
+    right = [
+        cohen_kappa_score(rows["truth"], rows["prediction"], labels=levels, weights="quadratic") for rows in trials
+    ]
+    assert result.summary["mean"][0] == pytest.approx(np.mean(right))
+    model = result.refit()
+    assert model.predict(pd.DataFrame({"x": [-3, 0, 3]})).tolist() == levels
+    assert model.classes_[model.predict_proba(pd.DataFrame({"x": [-3, 0, 3]})).argmax(axis=1)].tolist() == levels
+
+
+@pytest.mark.slow
+def test_a_refitted_model_reads_times_and_durations_as_in_training(table):
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame({"when": pd.date_range("2024-01-01", periods=300, freq="7h", tz="America/New_York")})
+    frame["wait"] = pd.to_timedelta(rng.integers(1, 1000, 300), "s")
+    frame["y"] = frame["when"].dt.hour * 10 + frame["wait"].dt.total_seconds()
+    numbers = FunctionTransformer(lambda x: x.assign(when=x["when"].dt.hour, wait=x["wait"].dt.total_seconds()))
+    methods = {"mine": make_pipeline(numbers, LinearRegression()), "trees": {"use": "lightgbm", "input": "frame"}}
+    result = fairtrial.compare(frame, target="y", methods=methods, **QUICK)
+    new = pd.DataFrame({"when": pd.Timestamp("2024-02-05 09:00"), "wait": pd.to_timedelta([100, 500, 0.5], "s")})
+    assert result.refit("mine").predict(new)[:2] == pytest.approx([190, 590])
+    trees, whole = result.refit("trees"), new[:2].assign(wait=pd.to_timedelta([100, 500], "s"))
+    assert trees.predict(new)[:2].tolist() == trees.predict(whole).tolist()
+    assert trees.predict(whole) == pytest.approx([190, 590], abs=100)

@@ -2,23 +2,22 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow.parquet as pq
 import pytest
 
 from fairtrial.errors import UserError
-from fairtrial.models.prepared import untouched
-from fairtrial.tables.formats.frames import arrow_table
+from fairtrial.models.prepared import FrameInputs
+from fairtrial.tables.features import Features
+from fairtrial.tables.formats.frames import frame_as_parquet
 from fairtrial.tables.frame_types import class_labels
 from fairtrial.tables.reading.new_rows import read_file, read_frame, rules_for
 from fairtrial.tables.reading.user_file import read_dataset
-from fairtrial.tables.splitters import Split
 
 ROWS = 40
 NAN = np.nan
 
 
 def dataset_of(frame, folder, **options):
-    pq.write_table(arrow_table(frame), folder / "frame.parquet")
+    (folder / "frame.parquet").write_bytes(frame_as_parquet(frame, []))
     return read_dataset(str(folder / "frame.parquet"), {"target": "y"} | options)
 
 
@@ -48,28 +47,24 @@ def frame():
 
 
 def test_a_method_gets_the_frames_own_labels_and_types(frame, tmp_path):
-    dataset, rows = dataset_of(frame, tmp_path), np.arange(ROWS)
-    given = untouched(dataset, Split(train=rows, validation=rows[:0], test=rows[:0]), []).frame()
+    dataset = dataset_of(frame, tmp_path)
+    given = FrameInputs(list(dataset.table), dataset.frame_types).transform(dataset.table)
     expected = frame.drop(columns="y").reset_index(drop=True).astype({" two  words": "category", "zip": "category"})
-    for table in (given, expected):
-        table["when"], table["wait"] = table["when"].dt.as_unit("s"), table["wait"].dt.as_unit("s")
     pd.testing.assert_frame_equal(given, expected, check_exact=True)
 
 
 def test_each_row_alone_is_read_as_it_was_in_training(frame, tmp_path):
     dataset = dataset_of(frame, tmp_path)
-    rules = rules_for(dataset, dataset.column_order)
+    rules = rules_for(dataset, list(dataset.table))
     for row in range(4):
         alone = frame.iloc[[row], ::-1]
         alone.to_csv(tmp_path / "row.csv", index_label="id")
         ways = [read_frame(alone, rules), read_frame(alone.astype(object), rules)]
-        ways += [read_file(tmp_path / "row.csv", rules_for(dataset, set(dataset.column_order) - {"wait"}), {})]
-        for way, (columns, notes) in enumerate(ways):
-            for name, values in zip(dataset.feature_names, dataset.features.T, strict=True):
-                # In text, NA is a gap; and an object holds a float32 at full length.
-                if name in columns and (name, way) not in [("size", 1), ("size", 2), ("single", 1), ("wait", 1)]:
-                    np.testing.assert_equal(columns[name].values, values[[row]], f"{name}, {way}")
-            assert columns["when"].values == dataset.dates[row]
+        ways += [read_file(tmp_path / "row.csv", rules_for(dataset, set(dataset.table) - {"wait"}), {})]
+        for way, (table, notes) in enumerate(ways):
+            # In text, a float32 is rounded.
+            names = [name for name in table if (name, way) != ("single", 2)]
+            pd.testing.assert_frame_equal(table[names], dataset.table.loc[[row], names].set_axis([0]), check_exact=True)
             assert not notes
 
 
@@ -99,11 +94,14 @@ def german(tmp_path_factory):
     options = {"target": "y", "missing": ["-999"], "header": 3, "delimiter": ";"}
     dataset = read_dataset(str(path), options)
     assert dataset.class_spellings == {"false": "FALSE", "true": "TRUE"}
-    return rules_for(dataset, dataset.column_order)
+    return rules_for(dataset, list(dataset.table))
 
 
 def values_of(read):
-    return np.column_stack([column.values for column in read[0].values()])
+    table = read[0]
+    if "day" in table:
+        table = table.assign(day=(table["day"] - pd.Timestamp(0)).dt.total_seconds())
+    return Features.of(table, list(table)).values
 
 
 FIRST_OF_FEBRUARY = pd.Timestamp("2024-02-01").timestamp()
@@ -151,14 +149,14 @@ def test_a_cell_of_the_wrong_kind_is_refused(german, column, cell):
 
 def test_a_word_among_dates_is_missing_as_in_training_and_is_reported(german):
     columns, (note,) = read_frame(pd.DataFrame({"price": [1], "code": ["X"], "day": ["soon"], "member": [1]}), german)
-    assert np.isnan(columns["day"].values[0]) and "soon" in note
+    assert columns["day"].isna().all() and "soon" in note
 
 
 def test_without_a_header_columns_go_by_place_with_or_without_the_target(tmp_path):
     numbers = np.random.default_rng(0).normal(size=(ROWS, 3)).round(2)
     np.savetxt(tmp_path / "train.csv", numbers, delimiter=",")
     dataset = read_dataset(str(tmp_path / "train.csv"), {"target": "2"})
-    rules, features = rules_for(dataset, dataset.column_order), numbers[:3, [0, 2]]
+    rules, features = rules_for(dataset, list(dataset.table)), numbers[:3, [0, 2]]
     for new in (numbers[:3], features):
         np.savetxt(tmp_path / "new.csv", new, delimiter=",")
         np.testing.assert_equal(values_of(read_file(tmp_path / "new.csv", rules, {})), features)

@@ -21,7 +21,7 @@ from sklearn.model_selection import cross_val_score
 import fairtrial
 from fairtrial.cli.main import main
 from fairtrial.models.refit.choices import read_choices
-from fairtrial.models.refit.model import FORMAT
+from fairtrial.models.saving import FORMAT
 from fairtrial.tables.splitters import Split
 from fairtrial.workflow import refitting
 from support import PROJECT
@@ -179,14 +179,8 @@ def test_a_study_opens_with_its_names_as_they_were_given(model_results):
 
 
 @pytest.mark.parametrize("study", ["models", "optimisers"])
-def test_a_folder_of_the_first_release_opens(study):
-    folder = PROJECT / "tests" / "releases" / "1" / "results" / study
-    result = fairtrial.load_study(folder)
-    for name in ("summary", "verdicts"):
-        pd.testing.assert_frame_equal(
-            getattr(result, name), pd.read_csv(folder / f"{name}.csv", dtype={"architecture": str})
-        )
-    assert result.summary["method"].iloc[0] in result._repr_html_()
+def test_a_folder_of_the_first_release_says_what_it_lacks(study):
+    result = fairtrial.load_study(PROJECT / "tests" / "releases" / "1" / "results" / study)
     with pytest.warns(UserWarning, match="recommendations"):
         assert result.recommendations.empty
     with pytest.raises(fairtrial.UserError, match="run the study again"):

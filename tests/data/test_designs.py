@@ -148,4 +148,4 @@ def test_copies_stay_together_and_only_they_are_dropped(design):
     split = split_of(dataset, keep_duplicates_together=True, **design)
     assert sum(len(set(target[part])) for part in parts(split)) == 400
     assert all(len(np.unique(features[part], axis=0)) == 9 for part in parts(split))
-    assert prepare(dataset, split, StepSettings()).training_rows == len(set(target[split.train]))
+    assert len(prepare(dataset, split, StepSettings()).train) == len(set(target[split.train]))

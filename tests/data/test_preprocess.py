@@ -1,3 +1,6 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -27,7 +30,9 @@ def run(steps, training, held_out=None, target=None, **options):
     columns = {name: [*values, *(held_out or {}).get(name, values[:3])] for name, values in training.items()}
     dataset = dataset_of(columns, [*(range(rows) if target is None else target), 0, 0, 1], **options)
     split = Split(train=np.arange(rows), validation=np.array([rows]), test=np.array([rows + 1, rows + 2]))
-    return prepare(dataset, split, steps)
+    prepared = prepare(dataset, split, steps)
+    features = prepared.preprocessor.transform(dataset.table.take(prepared.rows)).values
+    return SimpleNamespace(**vars(prepared), features=features, dataset=dataset, prepared=prepared)
 
 
 def messy(seed=0, rows=300):
@@ -58,7 +63,7 @@ def test_repeats_need_an_equal_response_and_leave_only_the_training_rows():
         target=[5, 5, 6, 7, 7],
     )
     np.testing.assert_array_equal(table.features[:, 0], [1, 1, NAN, 1, 1, 1])
-    assert list(table.target[table.train]) == [5, 6, 7]
+    assert list(table.dataset.target[table.train]) == [5, 6, 7]
     assert table.record[0]["text"] == "Dropped 2 of 5 training rows as repeats."
 
 
@@ -71,7 +76,7 @@ def test_near_constant_counts_known_cells_and_includes_the_threshold():
         "one known value": [NAN] * 200 + [1] * 100,
     }
     table = run(only("drop_near_constant"), columns)
-    assert table.feature_names == ["less", "sparse"]
+    assert table.names == ["less", "sparse"]
     assert table.record[0]["features"] == ["99%", "empty", "one known value"]
 
 
@@ -134,8 +139,8 @@ def test_a_second_mode_and_a_zero_heavy_feature_survive_clipping():
 def test_correlation_counts_only_with_features_that_are_kept():
     phase = np.linspace(0, 2 * np.pi, 100, endpoint=False)  # Waves shifted by d have the correlation cos d.
     columns = {"a": np.sin(phase), "b": -np.sin(phase + 0.1), "c": np.sin(phase + 0.2), "flat": np.ones(100)}
-    assert run(only("drop_correlated"), columns).feature_names == ["a", "c", "flat"]
-    assert run(only("drop_correlated", correlation_limit=0.95), columns).feature_names == ["a", "flat"]
+    assert run(only("drop_correlated"), columns).names == ["a", "c", "flat"]
+    assert run(only("drop_correlated", correlation_limit=0.95), columns).names == ["a", "flat"]
 
 
 def test_association_keeps_a_curve_and_mostly_zeros_but_not_an_interaction():
@@ -144,13 +149,13 @@ def test_association_keeps_a_curve_and_mostly_zeros_but_not_an_interaction():
     curve, zeros = rng.normal(size=1000), np.concatenate([np.zeros(930), rng.uniform(1, 2, 70)])
     columns = {"a": a, "b": b, "curve": curve, "zeros": zeros}
     table = run(only("drop_unassociated"), columns, target=curve**2 + 3 * zeros + 5 * (a ^ b))
-    assert table.feature_names == ["curve", "zeros"]
+    assert table.names == ["curve", "zeros"]
 
 
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_the_best_feature_always_stays(task):
     columns = {"none": [0, 0, 1, 1] * 3, "weak": [0, 1, 0, 1, 0, 1, 0, 1, 1, 0, 1, 0]}
-    assert run(only("drop_unassociated"), columns, target=[0, 1] * 6, task=task).feature_names == ["weak"]
+    assert run(only("drop_unassociated"), columns, target=[0, 1] * 6, task=task).names == ["weak"]
 
 
 @pytest.mark.parametrize("rows", [57, 101, 1000])
@@ -190,7 +195,7 @@ def test_each_step_switches_alone(switch):
 def test_all_switches_off_is_preprocessing_off():
     dataset = messy()
     off, switched_off = (prepare(dataset, split_of(dataset), steps) for steps in (None, only()))
-    np.testing.assert_array_equal(off.features, switched_off.features)
+    np.testing.assert_array_equal(*(each.preprocessor.transform(dataset.table).values for each in (off, switched_off)))
 
 
 @settings(derandomize=True, deadline=None, max_examples=15)
@@ -198,35 +203,36 @@ def test_all_switches_off_is_preprocessing_off():
 def test_no_step_depends_on_a_unit(seed, unit, origin):
     dataset = messy(seed)
     split = split_of(dataset)
-    before = prepare(dataset, split, StepSettings())
-    dataset.features[:, :-1] = (dataset.features[:, :-1] + origin) * unit
-    dataset.target *= unit
-    after = prepare(dataset, split, StepSettings())
-    assert after.record == before.record
-    np.testing.assert_allclose(*(model_inputs(table, "integer", False)[0] for table in (before, after)), atol=1e-9)
+    numbers = (dataset.table.drop(columns="colour") + origin) * unit
+    scaled = replace(dataset, table=dataset.table.assign(**numbers), target=dataset.target * unit)
+    before, after = ((each, prepare(each, split, StepSettings())) for each in (dataset, scaled))
+    assert after[1].record == before[1].record
+    np.testing.assert_allclose(*(model_inputs(*each, "integer", False)[0] for each in (before, after)), atol=1e-9)
 
 
 def test_inputs_are_filled_with_the_mean_and_standardised_on_the_training_rows():
     training = {"x": [1, 5, NAN, NAN, 1, 5, NAN, NAN], "flat": [0.1] * 8, "empty": [NAN] * 8}
     table = run(None, training, {"x": [NAN, 7, 3], "flat": [0.1, 2.1, NAN], "empty": [1, 2, 3]})
-    inputs, _ = model_inputs(table, "integer", keep_missing=False)
+    inputs, _ = model_inputs(table.dataset, table.prepared, "integer", keep_missing=False)
     np.testing.assert_allclose(inputs[table.train].std(axis=0), [1, 0, 0])
     np.testing.assert_allclose(inputs[8:].T, [[0, 4 / np.sqrt(2), 0], [0, 2, 0], [0, 0, 0]])
-    assert np.array_equal(np.isnan(model_inputs(table, "integer", True)[0][:, 0]), np.isnan(table.features[:, 0]))
+    assert np.array_equal(
+        np.isnan(model_inputs(table.dataset, table.prepared, "integer", True)[0][:, 0]), np.isnan(table.features[:, 0])
+    )
 
 
 def test_one_hot_coding():
     levels = {"c": list("abcd"), "two": ["no", "yes"]}
     table = run(None, {"c": [0, 1, 3, 3], "two": [0, 1, 0, 1]}, {"c": [2, 0, 3]}, levels=levels)
-    inputs, names = model_inputs(table, "one-hot", keep_missing=False)
+    inputs, names = model_inputs(table.dataset, table.prepared, "one-hot", keep_missing=False)
     assert names == ["c=a", "c=b", "c=d", "two=yes"]
     assert np.sign(inputs[4:, :3]).tolist() == [[0, 0, 0], [1, -1, -1], [-1, -1, 1]]
 
 
 def test_with_no_feature_left_a_constant_remains():
     table = run(StepSettings(), {"x": [1] * 20})
-    assert table.feature_names == []
-    assert model_inputs(table, "one-hot", keep_missing=False)[0].tolist() == [[0]] * 23
+    assert table.names == []
+    assert model_inputs(table.dataset, table.prepared, "one-hot", keep_missing=False)[0].tolist() == [[0]] * 23
 
 
 def test_a_target_that_cannot_be_scored_is_refused():
@@ -235,11 +241,12 @@ def test_a_target_that_cannot_be_scored_is_refused():
         prepare(dataset, split_of(dataset, shuffle=False), None)
 
 
-def test_preparing_leaves_the_dataset_alone_and_can_be_stored(tmp_path):
-    dataset = messy()
-    table = prepare(dataset, split_of(dataset), StepSettings())
-    np.testing.assert_array_equal(dataset.features, messy().features)
-    table.save(tmp_path / "prepared.npz")
+def test_what_is_stored_of_a_split_is_row_numbers_and_what_the_steps_learned(tmp_path):
+    dataset = messy(rows=3000)
+    prepared = prepare(dataset, split_of(dataset), StepSettings())
+    pd.testing.assert_frame_equal(dataset.table, messy(rows=3000).table)
+    prepared.save(tmp_path / "prepared.npz")
+    assert (tmp_path / "prepared.npz").stat().st_size < 8 * dataset.rows + 5000
     loaded = Prepared.load(tmp_path / "prepared.npz")
-    assert loaded.record == table.record
-    assert np.array_equal(loaded.features[loaded.test], table.features[table.test])
+    assert loaded.record == prepared.record
+    np.testing.assert_array_equal(*(each.preprocessor.transform(dataset.table).values for each in (loaded, prepared)))

@@ -4,8 +4,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fairtrial.errors import UserError
 from fairtrial.optimisers import trial_data
-from fairtrial.optimisers.trial_data import TrialData, encode
+from fairtrial.optimisers.trial_data import CodedSplit
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import Features
 from fairtrial.tables.splitters import Split
 
 NAN = np.nan
@@ -15,13 +16,19 @@ COLOURS = ["blue", "green", "red"]
 
 def table(*columns, levels=None, target=range(7), **others):
     return Dataset(
-        features=np.column_stack(columns).astype(float),
-        feature_names=[f"x{index}" for index in range(len(columns))],
-        levels=levels or [None] * len(columns),
+        table=Features(
+            np.column_stack(columns).astype(float),
+            [f"x{at}" for at in range(len(columns))],
+            levels or [None] * len(columns),
+        ).table(),
         target=np.array(target, dtype=float),
         target_name="y",
         **{"task": "regression"} | others,
     )
+
+
+def encode(dataset, split):
+    return trial_data.encode(dataset, split).data(dataset)
 
 
 def standardised(values):
@@ -32,8 +39,8 @@ def standardised(values):
 def test_a_dt_files_values_are_used_as_they_are_in_the_splits_order(tmp_path):
     dataset = table(range(7), [5] * 7, outputs=np.arange(14).reshape(7, 2) / 4)
     split = Split(train=np.array([6, 0, 3]), validation=np.array([2, 1]), test=np.array([5, 4]))
-    encode(dataset, split).save(tmp_path / "data.npz")
-    parts = TrialData.load(tmp_path / "data.npz").parts()
+    trial_data.encode(dataset, split).save(tmp_path / "data.npz")
+    parts = CodedSplit.load(tmp_path / "data.npz").data(dataset).parts()
     for (inputs, targets), rows in zip(parts, (split.train, split.validation, split.test), strict=True):
         assert_array_equal(inputs, dataset.features[rows])
         assert_array_equal(targets, dataset.outputs[rows])

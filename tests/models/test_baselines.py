@@ -58,7 +58,7 @@ def test_draws_from_its_default_space_run(name):
 def test_it_predicts_as_the_plain_library(name, classes, params, plain):
     data = learnable(classes)
     rows = prepare(data, split_of(data), None)
-    x, y = model_inputs(rows, "integer", False)[0], rows.target[rows.train]
+    x, y = model_inputs(data, rows, "integer", False)[0], data.target[rows.train]
     if classes:
         expected = plain.fit(x[rows.train], y).predict_proba(x[rows.test])
     else:
@@ -74,7 +74,9 @@ def test_native_categories_find_what_an_order_of_codes_hides(name):
     data = scattered_levels()
     native, integer = (fitted(built_in(name), data, params, coding=way, window=1) for way in ("native", "integer"))
     assert native.figures["test_score"] > max(0.7, integer.figures["test_score"] + 0.2)
-    frame = run_fit(built_in(name), params, as_read(data, split_of(data)), SmoothingSettings(window=1), "frame", 1)
+    frame = run_fit(
+        built_in(name), params, data, as_read(data, split_of(data)), SmoothingSettings(window=1), "frame", 1
+    )
     assert with_scores(frame).figures["test_score"] > 0.7
 
 

@@ -10,7 +10,7 @@ from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from fairtrial.models.prepared import prepare
 from fairtrial.tables.splitters import Split
-from models_support import dataset_of, fitted, learnable, split_of
+from models_support import dataset_of, fitted, learnable, split_of, table_of
 
 SHORT = {"iterations": 60}
 REGRESSORS = [(LinearRegressor, {}), (BoostedRegressor, SHORT), (MLPRegressor, SHORT)]
@@ -107,19 +107,19 @@ def test_with_no_feature_left_a_model_is_no_better_than_chance(model_class, para
 def test_nothing_leaks_from_the_test_rows(model_class, params, steps):
     dataset = learnable(0 if (model_class, params) in REGRESSORS else 3)
     rng = np.random.default_rng(0)
-    dataset.features[:, 0] = np.exp(dataset.features[:, 0])
-    dataset.features[rng.random(dataset.rows) < 0.1, 1] = np.nan
-    dataset.features[:, 2] = np.digitize(dataset.target, np.quantile(dataset.target, [0.3, 0.6])) + 1
-    dataset.levels[2] = ["only in the test", "x", "y", "z", "zz"]
-    split = split_of(dataset)
-    changed = replace(dataset, features=dataset.features.copy(), target=dataset.target.copy())
-    changed.features[split.test] = rng.choice([np.nan, -1e6, 1e6], size=(len(split.test), 3))
-    changed.features[split.test, 2] = 0
+    x, levels = dataset.features.copy(), {"x2": ["only in the test", "x", "y", "z", "zz"]}
+    x[:, 0] = np.exp(x[:, 0])
+    x[rng.random(dataset.rows) < 0.1, 1] = np.nan
+    x[:, 2] = np.digitize(dataset.target, np.quantile(dataset.target, [0.3, 0.6])) + 1
+    split = split_of(dataset := replace(dataset, table=table_of(x, levels)))
+    x[split.test] = rng.choice([np.nan, -1e6, 1e6], size=(len(split.test), 3))
+    x[split.test, 2] = 0
+    changed = replace(dataset, table=table_of(x, levels), target=dataset.target.copy())
     changed.target[split.test] = dataset.target[split.test][::-1] * (1 if dataset.classes else 1000)
 
     first, second = (prepare(data, split, steps) for data in (dataset, changed))
     assert (first.record, first.levels) == (second.record, second.levels)
-    np.testing.assert_array_equal(first.features[: first.test.start], second.features[: second.test.start])
+    assert first.learned.tobytes() == second.learned.tobytes()
 
     options = {"split": split, "steps": steps, "coding": "one-hot", "narrowing": True, "patience": 10}
     first, second = (fitted(model_class, data, params, **options) for data in (dataset, changed))

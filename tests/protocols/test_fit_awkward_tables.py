@@ -62,7 +62,7 @@ def test_any_table_is_fitted_or_refused(seed, rows, classes, steps, grouped, fai
         return
     smoothing, coding = SmoothingSettings(narrowing=fair), "one-hot" if fair else "integer"
     for model_class, params in MODELS[dataset.task]:
-        outcome = with_scores(run_fit(model_class, params, prepared, smoothing, coding, seed))
+        outcome = with_scores(run_fit(model_class, params, dataset, prepared, smoothing, coding, seed))
         assert outcome.status == "ok", outcome.message
         assert len(outcome.arrays["test_prediction"]) == len(split.test)
         assert (0 if classes else -np.inf) <= outcome.figures["test_score"] <= 1

@@ -33,7 +33,7 @@ from models_support import case, dataset_of, fitted, learnable, split_of, with_s
 
 def on_frame(named, dataset, params=None, drop=()):
     prepared = as_read(dataset, split_of(dataset), drop)
-    return with_scores(run_fit(named, params or {}, prepared, SmoothingSettings(), "frame", 1))
+    return with_scores(run_fit(named, params or {}, dataset, prepared, SmoothingSettings(), "frame", 1))
 
 
 def shops():
@@ -41,13 +41,10 @@ def shops():
     rng = np.random.default_rng(0)
     shop = rng.integers(40, size=2000)
     columns = {"noise": rng.normal(size=2000), "shop": shop}
-    dates = {
-        "dates": 86_400.0 * np.arange(2000)[:, None],
-        "date_names": ["day"],
-        "column_order": ["shop", "day", "noise"],
-    }
     target = 50 + 3 * rng.normal(size=40)[shop] + rng.normal(size=2000)
-    return dataset_of(columns, target, levels={"shop": [f"s{number:02}" for number in range(40)]}, **dates)
+    dataset = dataset_of(columns, target, levels={"shop": [f"s{number:02}" for number in range(40)]})
+    table = dataset.table.assign(day=pd.date_range("1970-01-01", periods=2000))
+    return replace(dataset, table=table[["shop", "day", "noise"]])
 
 
 def pipeline():
@@ -69,7 +66,7 @@ def test_a_frame_has_names_categories_dates_and_the_target_in_its_unit():
     rows = split_of(dataset).train
     assert list(seen["x"]) == ["shop", "day", "noise"]
     assert seen["x"]["shop"].dtype == "category"
-    assert seen["x"]["shop"].tolist() == [f"s{code:02.0f}" for code in dataset.features[rows, 1]]
+    assert seen["x"]["shop"].tolist() == [f"s{code:02.0f}" for code in dataset.features[rows, 0]]
     assert (seen["x"]["day"] == pd.Timestamp("1970-01-01") + pd.to_timedelta(rows, "D")).all()
     np.testing.assert_array_equal(seen["y"], dataset.target[rows])
 
@@ -77,7 +74,7 @@ def test_a_frame_has_names_categories_dates_and_the_target_in_its_unit():
 @pytest.mark.parametrize("named", [pipeline(), pipeline], ids=["object", "function"])
 def test_a_pipeline_scores_what_it_does_in_plain_scikit_learn(named):
     dataset, split = shops(), split_of(shops())
-    table = pd.DataFrame({"shop": dataset.features[:, 1]})
+    table = pd.DataFrame({"shop": dataset.features[:, 0]})
     plain = pipeline().set_params(ridge__alpha=30).fit(table.iloc[split.train], dataset.target[split.train])
     expected = r2_score(dataset.target[split.test], plain.predict(table.iloc[split.test]))
     assert on_frame(named, dataset, {"ridge__alpha": 30}).figures["test_score"] == pytest.approx(expected)

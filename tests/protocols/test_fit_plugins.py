@@ -176,7 +176,7 @@ def test_a_model_that_changes_its_input_harms_no_run():
     dataset = learnable()
     prepared = prepare(dataset, split_of(dataset), None)
     outcomes = [
-        with_scores(run_fit(model, {}, prepared, SmoothingSettings(), "integer", 1))
+        with_scores(run_fit(model, {}, dataset, prepared, SmoothingSettings(), "integer", 1))
         for model in (Vandal, LinearRegression)
     ]
     for name in ("validation_loss", "test_score"):

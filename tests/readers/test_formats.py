@@ -214,7 +214,7 @@ def test_parquet_types(read):
         "region": cycled("NA", "EU"),
         "flag": cycled("true", "false", None),
         "cost": cycled(1.234, 7),
-        "x": X.tolist(),
+        "x": X.astype("float32").tolist(),
     }
     assert list(dataset.left_out) == ["when"]
     assert "'tags' is skipped" in notes_of(dataset)

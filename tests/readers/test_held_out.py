@@ -9,7 +9,20 @@ import pytest
 
 from fairtrial.errors import UserError
 from fairtrial.tables.reading.rules import apply_rules
-from readers_support import KINDS, ROWS, Reader, X, Y, cycled, feature, notes_of, rows_of, text_of, workbook_of
+from readers_support import (
+    KINDS,
+    ROWS,
+    Reader,
+    X,
+    Y,
+    cycled,
+    dates_of,
+    feature,
+    notes_of,
+    rows_of,
+    text_of,
+    workbook_of,
+)
 
 JANUARY_2, FEBRUARY_1 = 1_704_153_600, 1_706_745_600
 
@@ -78,7 +91,7 @@ def test_the_training_mark_holds_unless_the_test_file_shows_its_own(read, held_o
 )
 def test_so_does_the_order_of_day_and_month(read, held_out, training, other, expected):
     dataset = read(rows_of(d=cycled(training)), test=held_out(f"d,x,y\n01/02/2024,1,2\n{other},3,4\n"))
-    assert (dataset.dates[ROWS, 0], dataset.date_faults) == (expected, {})
+    assert (dates_of(dataset)[ROWS, 0], dataset.date_faults) == (expected, {})
 
 
 @pytest.mark.parametrize(("test", "fault"), [("d,x,y\n01/02/2024,1,2\n", "--day-first"), ("x,y\n1,2\n", "no column")])
@@ -89,7 +102,7 @@ def test_dates_that_the_test_file_cannot_give_are_a_fault_for_later(read, held_o
 
 def test_day_first_settles_the_test_file_too(read, held_out):
     dataset = read(rows_of(d=cycled("2024-01-02")), test=held_out("d,x,y\n01/02/2024,1,2\n"), day_first=True)
-    assert dataset.dates[-2:, 0].tolist() == [JANUARY_2, FEBRUARY_1]
+    assert dates_of(dataset)[-2:, 0].tolist() == [JANUARY_2, FEBRUARY_1]
 
 
 def test_weights_groups_and_rows_with_no_target(read, held_out):
@@ -128,9 +141,9 @@ def test_the_training_file_is_no_test_file(read):
     assert "is the training file" in read.refusal(rows_of(), test=str(read.path))
 
 
-def test_stored_rules_read_new_rows_that_have_no_target(read, held_out, tmp_path):
+def test_stored_rules_read_further_rows(read, held_out, tmp_path):
     rules = json.loads(json.dumps(read(rows_of(kind=KINDS), missing=-999).reading_rules))
-    held_out("x,kind\n-999,oak\n2,fir\n")
-    columns = apply_rules(tmp_path / "test" / "table.data", rules, uses=("feature", "date")).columns
+    held_out("x,kind,y\n-999,oak,1\n2,fir,1\n")
+    columns = apply_rules(tmp_path / "test" / "table.data", rules).columns
     np.testing.assert_array_equal(columns["x"].values, [np.nan, 2])
     assert (columns["kind"].values.tolist(), columns["kind"].levels) == ([2, 3], ["ash", "elm", "oak", "fir"])

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from fairtrial.errors import UserError
-from fairtrial.tables.reading.identifiers import Sign, identifier_sign
+from fairtrial.tables.reading.kinds import Sign, identifier_sign
 from fairtrial.tables.reading.user_file import read_dataset
 from readers_support import KINDS, ROWS, X, Y, assert_clean, changed, cycled, feature, notes_of, rows_of
 

@@ -10,7 +10,20 @@ from pydantic import ValidationError
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.tables.dataset import Dataset
-from readers_support import KINDS, ROWS, X, Y, assert_clean, changed, cycled, notes_of, rows_of, text_of, workbook_of
+from readers_support import (
+    KINDS,
+    ROWS,
+    X,
+    Y,
+    assert_clean,
+    changed,
+    cycled,
+    dates_of,
+    notes_of,
+    rows_of,
+    text_of,
+    workbook_of,
+)
 
 DAYS = [datetime(2023, 12, 20) + timedelta(days=row) for row in range(ROWS)]
 MOMENTS = [day + timedelta(hours=row % 24, minutes=5) for row, day in enumerate(DAYS)]
@@ -38,7 +51,7 @@ def seconds(moments):
 def test_ways_of_writing_a_time(read, moments, form):
     dataset = read(text_of(rows_of(when=[moment.strftime(form) for moment in moments]), ";"), time="When")
     assert_clean(dataset)
-    assert dataset.times.tolist() == dataset.dates[:, 0].tolist() == seconds(moments)
+    assert dataset.times.tolist() == dates_of(dataset)[:, 0].tolist() == seconds(moments)
     assert (dataset.times_are_dates, dataset.time_name, dataset.date_names) == (True, "when", ["when"])
     assert ("years of two digits" in notes_of(dataset)) == ("%y" in form)
 
@@ -68,7 +81,11 @@ def test_the_dates_of_workbooks_and_parquet(read):
 def test_numbers_are_times_as_they_stand(read):
     dataset = read(rows_of(year=cycled(2021, 2019, 2020)), time="year")
     assert_clean(dataset)
-    assert (dataset.times.tolist(), dataset.times_are_dates, dataset.dates) == (cycled(2021, 2019, 2020), False, None)
+    assert (dataset.times.tolist(), dataset.times_are_dates, dataset.date_names) == (
+        cycled(2021, 2019, 2020),
+        False,
+        [],
+    )
 
 
 def test_an_unsettled_order_is_refused_until_it_is_given(read):
@@ -142,9 +159,9 @@ def test_dates_are_offered_unless_they_are_dropped_or_kept(read):
     rows = rows_of(a=changed(ISO, 0, ""), kept=ISO, dropped=ISO, x=X, unsure=UNSETTLED, clock=cycled("0:30", "1:00"))
     dataset = read(rows, keep="kept", drop="dropped")
     assert (dataset.feature_names, dataset.date_names) == (["kept", "x"], ["a", "unsure", "clock"])
-    assert dataset.column_order == ["a", "kept", "x", "unsure", "clock"]
+    assert list(dataset.table) == ["a", "kept", "x", "unsure", "clock"]
     expected = [changed(seconds(DAYS), 0, np.nan), cycled(np.nan), cycled(1800, 3600)]
-    np.testing.assert_array_equal(dataset.dates.T, expected)
+    np.testing.assert_array_equal(dates_of(dataset).T, expected)
     assert list(dataset.date_faults) == ["unsure"]
     assert "--day-first" in dataset.date_faults["unsure"]
     assert read(rows, day_first=True).date_faults == {}

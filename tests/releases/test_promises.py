@@ -22,6 +22,14 @@ from workflow_support import built_once
 from workflow_support import fairtrial as command
 
 RELEASES = sorted(path for path in Path(__file__).parent.iterdir() if path.name.isdecimal())
+# The tables whose columns the manual explains, each with the columns that tell its rows apart.
+CELL = ["dataset", "preprocessing", "architecture"]
+DOCUMENTED = {
+    "runs": [*CELL, "method", "setting", "trial"],
+    "summary": [*CELL, "method"],
+    "verdicts": [*CELL, "a", "b"],
+    "audit": ["dataset"],
+}
 # Networks compute in float32, and the order of their sums follows the CPU.
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
 
@@ -36,15 +44,22 @@ def interface(release):
     return json.loads((release / "interface.json").read_text())
 
 
-@pytest.fixture(scope="session")
-def upgraded(release, tmp_path_factory, worker_id):
-    """The release's folder, after today's code has run in it."""
+@pytest.fixture(
+    scope="session",
+    params=[RELEASES[0], *(pytest.param(each, marks=pytest.mark.slow) for each in RELEASES[1:])],
+    ids=lambda path: path.name,
+)
+def upgrade(request, tmp_path_factory, worker_id):
+    """A release's folder, and a copy in which today's code has run its config."""
+    release = request.param
 
     def build(folder):
         shutil.copytree(release, folder, dirs_exist_ok=True)
-        command(folder, "run", "tables", "--cores", 2, "--config", "verdict_test=corrected-t")
+        command(
+            folder, "run", "tables", "--cores", 2, *["--config", "verdict_test=corrected-t"] * (release.name == "1")
+        )
 
-    return built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
+    return release, built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
 
 
 def runs_in(folder):
@@ -59,25 +74,28 @@ def without_times(names):
 
 def test_stored_runs_open_whole(release, interface):
     runs = list(runs_in(release))
-    assert {row["status"] for row, _ in runs} == {"ok", "failed"}
+    assert {row["status"] for row, _ in runs} >= {"ok"}
     for row, path in runs:
         run = fairtrial.load_run(path)
         with np.load(path) as members:
             stored = json.loads(members["meta.json"])
             arrays = {name: members[name] for name in members if name != "meta.json"}
-        assert {name: getattr(run, name) for name in interface["run"] if name != "arrays"} == stored
+        opened = {name: getattr(run, name) for name in interface["run"] if name != "arrays"}
+        assert opened | {"figures": {name: run.figures[name] for name in stored["figures"]}} == stored
         np.testing.assert_equal(run.arrays, arrays)
         assert run.status == row["status"]
 
 
-def test_old_runs_stay_in_an_upgraded_folder(release, upgraded):
+def test_old_runs_stay_in_an_upgraded_folder(upgrade):
+    release, upgraded = upgrade
     for _, path in runs_in(release):
         kept = upgraded / path.relative_to(release)
         assert kept.read_bytes() == path.read_bytes()
         assert fairtrial.load_run(kept).key in kept.name
 
 
-def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgraded):
+def test_new_runs_have_the_old_labels_figures_details_and_arrays(upgrade):
+    release, upgraded = upgrade
     for (_, old_path), (_, new_path) in zip(runs_in(release), runs_in(upgraded), strict=True):
         old, new = fairtrial.load_run(old_path), fairtrial.load_run(new_path)
         assert (new.labels, new.status) == (old.labels, old.status)
@@ -89,12 +107,25 @@ def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgrad
             np.testing.assert_allclose(new.arrays[name], array, **TOLERANCE)
 
 
-def test_every_table_keeps_its_columns_and_values(release, upgraded):
+def test_documented_tables_keep_their_columns_and_values(upgrade):
+    release, upgraded = upgrade
     for path in release.glob("results/*/*.csv"):
-        old, new = pd.read_csv(path), pd.read_csv(upgraded / path.relative_to(release))
-        assert set(old) <= set(new), path.name
-        compared = [name for name in without_times(old) if name not in ("message", "note")]  # These are prose.
-        pd.testing.assert_frame_equal(new[compared], old[compared], obj=path.name, **TOLERANCE)
+        if path.stem in (*DOCUMENTED, "ranks", "recommendations"):
+            old, new = pd.read_csv(path), pd.read_csv(upgraded / path.relative_to(release))
+            assert set(old) <= set(new), path
+        if path.stem in DOCUMENTED:
+            new = old[[name for name in DOCUMENTED[path.stem] if name in old]].merge(new, "left")
+            compared = [name for name in without_times(old) if name != "note"]  # That is prose.
+            pd.testing.assert_frame_equal(new[compared], old[compared], obj=str(path), **TOLERANCE)
+
+
+def test_a_stored_study_opens(release):
+    for path in release.glob("results/*/summary.csv"):
+        result = fairtrial.load_study(path.parent)
+        for name in ("summary", "verdicts"):
+            stored = pd.read_csv(path.with_stem(name), dtype={"architecture": str})
+            pd.testing.assert_frame_equal(getattr(result, name), stored)
+        assert result.summary["method"].iloc[0] in result._repr_html_()
 
 
 def test_names_and_flags_remain(interface, capsys):
@@ -132,6 +163,7 @@ def test_presets_keep_their_settings(interface):
 
 
 @pytest.mark.slow
-def test_plug_ins_pass_the_released_checks(release):
+def test_plug_ins_pass_the_released_checks():
+    release = RELEASES[0]
     for target in ("stagewise.py:Stagewise", "nearest_mean.py:NearestMean", "sign_descent.py:SignDescent"):
         assert "no problem found" in command(release, "check", target, env={"PYTHONDONTWRITEBYTECODE": "1"})

@@ -40,7 +40,7 @@ def texts_of(table):
 
 def test_many_datasets_each_get_their_method_and_only_a_leaky_one_a_caution(tmp_path):
     leaky = plain_dataset()
-    leaky.features[:, 1] = leaky.target
+    leaky.table["z"] = leaky.target
     cells = {
         (f"d{number}", "off"): {"a": 0.5 + NOISE, "b": [0.7 if number % 2 else 0.3] * 5} for number in range(3)
     } | {("none", "off"): {"a": ["failed"] * 5, "b": ["failed"] * 5}}

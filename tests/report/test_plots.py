@@ -37,9 +37,7 @@ def table(columns, task, rows=200, classes=()):
     features = rng.normal(size=(rows, len(columns)))
     target = features[:, -1] if task == "regression" else features[:, -1].argsort().argsort() * len(classes) // rows
     return Dataset(
-        features=features,
-        feature_names=columns,
-        levels=[None] * len(columns),
+        table=pd.DataFrame(features, columns=columns),
         target=target.astype(float),
         target_name="$y$",
         task=task,
@@ -180,7 +178,7 @@ def test_wide_letters_do_not_run_into_the_next_panel():
         f"{stem}{end}" for stem in ("顧客の年間購入金額の合計（税込み、円）", "W" * 20) for end in ("", "の対数", "2")
     ]
     data = table(names, "regression")
-    data.levels[0], data.features[:, 0] = [names[0], names[3]], np.arange(200) % 2
+    data.table[names[0]] = pd.Categorical.from_codes(np.arange(200) % 2, [names[0], names[3]])
     (plate,) = feature_plates("wide", data, np.arange(200))
     assert cut_off(plate.sheet) == []
     boxes = [each.get_window_extent() for each in plate.sheet.figure.axes[0].texts if each.get_text()]
@@ -191,8 +189,9 @@ def test_wide_letters_do_not_run_into_the_next_panel():
 @pytest.mark.parametrize("task", ["regression", "classification"])
 def test_hostile_names_and_odd_columns_are_drawn_as_they_are(task):
     data = table(HOSTILE, task, classes=HOSTILE if task == "classification" else ())
-    data.features[:, :4] = np.nan, 1, 0, 1e300
-    data.features[::2, 2:4], data.levels[2] = 1, ["$a", "b$"]
+    odd = [np.nan, 1.0, pd.Categorical(["b$", "$a"] * 100), [1, 1e300] * 100]
+    for name, values in zip(HOSTILE, odd, strict=False):
+        data.table[name] = values
     (plate,) = feature_plates("$\\broken{$", data, np.arange(200))
     assert cut_off(plate.sheet) == []  # Drawing would raise if a name were read as maths.
     assert {name for name in HOSTILE if name != "数据"} | {"all missing", "$a"} <= set(texts(plate.sheet))

@@ -10,7 +10,7 @@ from scipy.stats import rankdata
 
 from fairtrial.config.study import Study
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import Standardiser, standardised
+from fairtrial.tables.features import Features, standard_scores, standardised
 from fairtrial.tables.reading.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
 from fairtrial.tables.repeats import first_copy, first_equal_row
 from fairtrial.tables.splitters import Split
@@ -194,7 +194,7 @@ def columns_behind(dataset: Dataset) -> list[str]:
     from sklearn.linear_model import orthogonal_mp
 
     rows = np.random.default_rng(0).permutation(dataset.rows)[:MOST_ROWS_SEARCHED]
-    x = np.column_stack([Standardiser().fit(column).transform(column) for column in dataset.features[rows].T])
+    x = standard_scores(Features(dataset.features[rows], dataset.feature_names, dataset.levels))
     names, target = np.array(dataset.feature_names), dataset.target[rows]
     if dataset.task == "regression":  # A sum of a few columns, which trees would find only roughly.
         target = standardised(target)

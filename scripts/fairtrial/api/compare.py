@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pyarrow.parquet as pq
 
 from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
@@ -23,7 +22,7 @@ from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest, write_bytes
 from fairtrial.kinds import KINDS
 from fairtrial.store.code import is_installed
-from fairtrial.tables.formats.frames import arrow_table, as_frame, name_of, with_index
+from fairtrial.tables.formats.frames import frame_as_parquet, name_of
 from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
 from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
 
@@ -110,12 +109,7 @@ def _table_file(table: Any, roles: list[str], given: Path, key: str) -> str:
     if isinstance(table, str | os.PathLike):
         return os.fspath(table)
     with _about(key):
-        if (frame := as_frame(table)) is None:
-            raise UserError(f"should be a DataFrame or the path of a table, not a {type(table).__name__}.")
-        if frame.empty:
-            raise UserError("the DataFrame is empty.")
-        pq.write_table(arrow_table(with_index(frame, roles)), stream := io.BytesIO())
-    content = stream.getvalue()
+        content = frame_as_parquet(table, roles)
     return str(write_bytes(given / f"{key}_{bytes_digest(content)}.parquet", content))
 
 

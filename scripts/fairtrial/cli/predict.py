@@ -44,10 +44,10 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"--to: predictions are written as .csv or .parquet, not {to.suffix}.")
     model = _load(arguments.model.expanduser())
     with naming(str(file)):
-        columns, notes = read_file(file, model._rules, options)
-    warn(notes)
+        rows, notes = read_file(file, model._rules, options)
+    warn([*model.cautions_, *notes])
     try:
-        table = model._table(columns)
+        table = model._table(rows)
     except UserError:
         raise
     except Exception as error:

@@ -1,8 +1,10 @@
 """Fit a finished study's recommended method, or the one that you name, on all rows, and save it for use."""
 
 import argparse
+import warnings
 from pathlib import Path
 
+from fairtrial.cli.results_io import warn
 from fairtrial.errors import UserError
 from fairtrial.files import replacing
 
@@ -25,7 +27,8 @@ def run(arguments: argparse.Namespace) -> int:
         raise UserError(f"--to: {path} is a folder. Name a file, such as {path / 'model.joblib'}.")
     choices = refuse_unusable(read_choices(folder), folder)
     dataset, method = chosen(choices, arguments.dataset, arguments.method)
-    model = refit(folder, choices, dataset, method)
+    with warnings.catch_warnings(action="ignore"):
+        model = refit(folder, choices, dataset, method)
     with replacing(path) as scratch:
         joblib.dump(model, scratch)
     print(f"Fitted {method} on {dataset}, and saved it as {path}.")
@@ -34,4 +37,5 @@ def run(arguments: argparse.Namespace) -> int:
         facts += [f"{member['length']} iterations"] * bool(member["length"])
         facts += [f"weight {member['weight']:.3g}"] * (len(members) > 1)
         print(f"  {member['method']}: {'; '.join(filter(None, facts))}")
+    warn(model.cautions_)
     return 0

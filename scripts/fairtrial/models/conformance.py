@@ -3,12 +3,14 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.models.fit import run_fit
 from fairtrial.models.losses import cross_entropy, rmse
-from fairtrial.models.prepared import Prepared
-from fairtrial.tables.dataset import Task
+from fairtrial.models.prepared import prepare
+from fairtrial.tables.dataset import Dataset, Task
+from fairtrial.tables.splitters import Split
 from fairtrial.training import Outcome
 
 TRAINING_ROWS, VALIDATION_ROWS, TEST_ROWS = 120, 50, 40
@@ -31,9 +33,11 @@ def check_model(model_class: Any, task: Task, /, **params: Any) -> list[str]:
     ]
 
 
-def _problems(model_class: type, params: dict[str, Any], table: Prepared) -> list[str]:
+def _problems(model_class: type, params: dict[str, Any], table: Dataset) -> list[str]:
+    train, validation, test = np.split(np.arange(table.rows), [TRAINING_ROWS, TRAINING_ROWS + VALIDATION_ROWS])
+    data = table, prepare(table, Split(train=train, validation=validation, test=test), None)
     try:
-        first, second = (run_fit(model_class, params, table, SmoothingSettings(window=1), "integer", 1) for _ in "12")
+        first, second = (run_fit(model_class, params, *data, SmoothingSettings(window=1), "integer", 1) for _ in "12")
     except Exception as error:  # Whatever the model raises is a finding.
         return [f"{type(error).__name__}: {error}"]
     if first.status != "ok" or second.status != "ok":
@@ -41,7 +45,7 @@ def _problems(model_class: type, params: dict[str, Any], table: Prepared) -> lis
     problems = []
     if any(not np.array_equal(array, second.arrays[name]) for name, array in first.arrays.items()):
         problems.append("Two runs with one seed differ. Take `random_state`, and draw all random numbers from it.")
-    if "history" in first.arrays and not _history_matches(first, table):
+    if "history" in first.arrays and not _history_matches(first, table.task):
         problems.append(
             "The loss in the history is not that of the predictions at the same iteration. "
             "It must be the RMSE, or the cross-entropy in nats, and iterations count from 1."
@@ -49,24 +53,20 @@ def _problems(model_class: type, params: dict[str, Any], table: Prepared) -> lis
     return problems
 
 
-def _history_matches(outcome: Outcome, table: Prepared) -> bool:
-    truth, prediction = table.target[table.validation], outcome.arrays["validation_prediction"]
-    loss = rmse(truth, prediction) if table.task == "regression" else cross_entropy(truth.astype(int), prediction)
+def _history_matches(outcome: Outcome, task: Task) -> bool:
+    truth, prediction = outcome.arrays["validation_truth"], outcome.arrays["validation_prediction"]
+    loss = rmse(truth, prediction) if task == "regression" else cross_entropy(truth, prediction)
     return bool(np.isclose(loss, outcome.arrays["history"].min(), rtol=1e-4))
 
 
-def _table(task: Task, classes: int) -> Prepared:
+def _table(task: Task, classes: int) -> Dataset:
     rng = np.random.default_rng(0)
     features = rng.normal(size=(TRAINING_ROWS + VALIDATION_ROWS + TEST_ROWS, FEATURES))
     signal = features[:, 0] - features[:, 1] + rng.normal(scale=0.5, size=len(features))
-    return Prepared(
-        rows=np.arange(len(features)),
-        features=features,
-        feature_names=[f"x{number + 1}" for number in range(FEATURES)],
-        levels=[None] * FEATURES,
+    return Dataset(
+        table=pd.DataFrame(features, columns=[f"x{number + 1}" for number in range(FEATURES)]),
         target=(signal.argsort().argsort() * classes // len(signal)).astype(float) if classes else signal,
+        target_name="y",
         task=task,
         classes=[str(label) for label in range(classes)],
-        training_rows=TRAINING_ROWS,
-        validation_rows=VALIDATION_ROWS,
     )

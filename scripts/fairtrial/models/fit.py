@@ -5,19 +5,20 @@ import math
 import re
 import time
 from collections.abc import Callable, Iterator, Mapping
-from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.errors import UserError
 from fairtrial.models.building import boosts_to_the_end
 from fairtrial.models.estimator import DivergedError, Estimator, Part
 from fairtrial.models.losses import rmse
-from fairtrial.models.prepared import Prepared, as_frame
+from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
 from fairtrial.models.smoothing import Stop, best_iteration, smooth
-from fairtrial.tables.features import Features, ModelInputs, mean_and_deviation
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import Coding, mean_and_deviation
 from fairtrial.training import Outcome
 from fairtrial.wording import listed
 
@@ -27,8 +28,8 @@ class _Response:
 
     classes = None
 
-    def __init__(self, prepared: Prepared, raw: bool) -> None:
-        self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(prepared.target[prepared.train])
+    def __init__(self, training: np.ndarray, raw: bool) -> None:
+        self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(training)
         self.class_names: list[str] = []
 
     def for_model(self, target: np.ndarray) -> np.ndarray:
@@ -50,11 +51,11 @@ class _Labels:
 
     loss_unit = 1.0
 
-    def __init__(self, prepared: Prepared) -> None:
-        self.all_classes = len(prepared.classes)
-        self.seen = np.unique(prepared.target[prepared.train]).astype(int)
+    def __init__(self, training: np.ndarray, classes: list[str]) -> None:
+        self.all_classes = len(classes)
+        self.seen = np.unique(training).astype(int)
         self.classes = len(self.seen)
-        self.class_names = [prepared.classes[label] for label in self.seen]
+        self.class_names = [classes[label] for label in self.seen]
 
     def for_model(self, target: np.ndarray) -> np.ndarray:
         return np.searchsorted(self.seen, target)
@@ -72,113 +73,111 @@ class _Labels:
 
 
 class Fitting:
-    """A model with the coding of its inputs and of its target, as learned from training rows. A refit keeps one."""
+    """A model with the transformers of its inputs and its target, learned from training rows. A refit keeps one."""
 
-    def __init__(self, named: Any, params: Mapping[str, Any], prepared: Prepared, coding: str, seed: int) -> None:
-        labels = _Labels(prepared) if prepared.task == "classification" else None
+    def __init__(
+        self, named: Any, params: Mapping[str, Any], dataset: Dataset, prepared: Prepared, coding: str, seed: int
+    ) -> None:
+        target = dataset.target[prepared.train]
+        labels = _Labels(target, dataset.classes) if dataset.task == "classification" else None
         self.estimator = estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
-        self.target = labels or _Response(prepared, raw=coding == "frame" or estimator.takes_raw_target)
+        self.target = labels or _Response(target, raw=coding == "frame" or estimator.takes_raw_target)
         self.seconds = 0.0
-        self._coding = coding
-        self._names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(prepared.absent)}
-        self.inputs: Callable[[Features], Any]
+        self.inputs: ArrayInputs | FrameInputs
         if coding == "frame":
-            self.inputs = partial(as_frame, date_names=prepared.date_names, types=prepared.frame_types)
-            self._names["feature_names"] = list(prepared.feature_names)
+            self.inputs = FrameInputs(prepared.names, dataset.frame_types)
         else:
-            coder = ModelInputs(coding, estimator.takes_missing, estimator.takes_raw_inputs)
-            self.inputs = coder.fit(prepared.inputs.take(prepared.train)).transform
-            self._names |= {"feature_names": coder.names_, "category_counts": coder.category_counts_}
+            training = prepared.preprocessor.transform(dataset.table.take(prepared.train))
+            coded = Coding.fit(training, coding, estimator.takes_missing, estimator.takes_raw_inputs)
+            self.inputs = ArrayInputs(prepared.preprocessor, coded)
 
-    def judged(self, prepared: Prepared) -> np.ndarray:
-        """Of the validation rows. A class that training never saw costs every setting the same, so it has no say."""
-        return self.target.learnable(prepared.target[prepared.validation])
+    def part(self, dataset: Dataset, rows: np.ndarray) -> Part:
+        x, y = self.inputs.transform(dataset.table.take(rows)), self.target.for_model(dataset.target[rows])
+        return Part(x, y, None if dataset.weights is None else dataset.weights[rows])
 
-    def part(self, prepared: Prepared, rows: np.ndarray | slice) -> Part:
-        weights = None if prepared.weights is None else prepared.weights[rows]
-        return Part(self.inputs(prepared.inputs.take(rows)), self.target.for_model(prepared.target[rows]), weights)
-
-    def fit(self, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
+    def fit(self, dataset: Dataset, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
         """Returns the validation loss after each iteration; None if the model is not iterative."""
-        if not (judged := self.judged(prepared)).any():
+        # A class that training never saw costs every setting the same, so its validation rows have no say.
+        if not (judged := self.target.learnable(dataset.target[prepared.validation])).any():
             raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
-        training = self.part(prepared, prepared.train)
-        validation = self.part(prepared, prepared.validation.start + np.flatnonzero(judged))
+        training, validation = self.part(dataset, prepared.train), self.part(dataset, prepared.validation[judged])
+        absent, present = dict.fromkeys(dataset.feature_names, "it was dropped") | dataset.left_out, set(prepared.names)
+        absent = {name: reason for name, reason in absent.items() if name not in present}
+        names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(absent)}
+        names["feature_names"] = list(prepared.names)
+        if isinstance(self.inputs, ArrayInputs):
+            names |= {"feature_names": self.inputs.coding.names, "category_counts": self.inputs.coding.category_counts}
         start = time.process_time()
         try:
-            return self.estimator.fit(training, validation, self._names, stop)
+            return self.estimator.fit(training, validation, names, stop)
         except Exception as error:
-            for hint in _hints(f"{error}", prepared, self._coding):
+            for hint in _hints(f"{error}", training.x, absent):
                 error.add_note(hint)
             raise
         finally:
             self.seconds = time.process_time() - start
 
-    def predict(self, features: Features, iteration: int | None) -> np.ndarray:
+    def predict(self, table: pd.DataFrame, iteration: int | None) -> np.ndarray:
         """Values in their own unit, or the probabilities of all classes."""
-        return self.target.restore(self.estimator.predict(self.inputs(features), iteration))
+        return self.target.restore(self.estimator.predict(self.inputs.transform(table), iteration))
 
 
 def run_fit(
     named: Any,
     params: Mapping[str, Any],
+    dataset: Dataset,
     prepared: Prepared,
     smoothing: SmoothingSettings,
     coding: str,
     seed: int,
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
-    fitting, outcome = Fitting(named, params, prepared, coding, seed), Outcome()
+    fitting, outcome = Fitting(named, params, dataset, prepared, coding, seed), Outcome()
     estimator, target = fitting.estimator, fitting.target
     try:
         try:
-            history = fitting.fit(prepared, Stop(smoothing))
+            history = fitting.fit(dataset, prepared, Stop(smoothing))
         finally:
             outcome.figures["seconds"] = fitting.seconds
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
-        x, y, weights = fitting.part(prepared, prepared.validation)
+        x, y, weights = fitting.part(dataset, prepared.validation)
         validation_prediction = estimator.predict(x, iteration)
         if iteration is None:
-            judged = fitting.judged(prepared)
+            judged = target.learnable(dataset.target[prepared.validation])
             weights = None if weights is None else weights[judged]
             loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        test_prediction = fitting.predict(prepared.inputs.take(prepared.test), iteration)
-        if not (math.isfinite(loss) and target.can_score(prepared.target[prepared.test], test_prediction)):
+        test_prediction = fitting.predict(dataset.table.take(prepared.test), iteration)
+        if not (math.isfinite(loss) and target.can_score(dataset.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:
         outcome.status, outcome.message = "diverged", str(error)
         return outcome
 
     outcome.figures |= {"best_iteration": iteration, "validation_loss": loss}
-    for name, part, prediction in (
+    for name, rows, prediction in (
         ("validation", prepared.validation, target.restore(validation_prediction)),
         ("test", prepared.test, test_prediction),
     ):
-        truth = prepared.target[part].astype(float if target.classes is None else int)
-        outcome.arrays |= {
-            f"{name}_rows": prepared.rows[part],
-            f"{name}_truth": truth,
-            f"{name}_prediction": prediction,
-        }
-        if prepared.weights is not None:
-            outcome.arrays[f"{name}_weights"] = prepared.weights[part]
+        truth = dataset.target[rows].astype(float if target.classes is None else int)
+        outcome.arrays |= {f"{name}_rows": rows, f"{name}_truth": truth, f"{name}_prediction": prediction}
+        if dataset.weights is not None:
+            outcome.arrays[f"{name}_weights"] = dataset.weights[rows]
     outcome.details = estimator.details()
     if history is None and boosts_to_the_end(estimator.model):
         outcome.details["no_early_stopping"] = True
     return outcome
 
 
-def _hints(message: str, prepared: Prepared, coding: str) -> Iterator[str]:
+def _hints(message: str, x: Any, absent: Mapping[str, str]) -> Iterator[str]:
     """Where what fairtrial did to the data may be the cause of a model's error."""
-    if coding == "frame":
-        for name, reason in prepared.absent.items():
+    if isinstance(x, pd.DataFrame):
+        for name, reason in absent.items():
             if f"'{name}'" in message:
                 yield f"The frame has no column '{name}', as {reason}. The dataset's `keep` brings a column back."
-        if re.search(r"datetime|timestamp", message, re.IGNORECASE) and (
-            dates := [name for name in prepared.date_names if name in prepared.feature_names]
-        ):
+        dates = [str(name) for name, dtype in x.dtypes.items() if dtype.kind == "M"]
+        if dates and re.search(r"datetime|timestamp", message, re.IGNORECASE):
             yield f"The frame has dates. If this method takes none, add {listed(dates, 10)} to its `drop`."
     elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
         yield (

@@ -29,7 +29,8 @@ def prepare_frame(dataset: "Dataset", split: "Split", drop: Sequence[str] = ()) 
 def fit_model(table: Path, path: Path, smoothing: "SmoothingSettings", coding: str) -> "Training":
     from fairtrial.models.fit import run_fit
     from fairtrial.models.prepared import Prepared
+    from fairtrial.tables.dataset import shared_dataset
     from fairtrial.training import Training
 
-    data = Prepared.load(path)
-    return Training(data.task, lambda model, params, seed, _: run_fit(model, params, data, smoothing, coding, seed))
+    data = shared_dataset(table), Prepared.load(path)
+    return Training(data[0].task, lambda model, params, seed, _: run_fit(model, params, *data, smoothing, coding, seed))

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from fairtrial.optimisers.settings import TrialSettings
-    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.optimisers.trial_data import CodedSplit
     from fairtrial.tables.dataset import Dataset
     from fairtrial.tables.splitters import Split
     from fairtrial.training import Training
 
 
-def encode_rows(dataset: "Dataset", split: "Split") -> "TrialData":
+def encode_rows(dataset: "Dataset", split: "Split") -> "CodedSplit":
     from fairtrial.optimisers.trial_data import encode
 
     return encode(dataset, split)
@@ -21,10 +21,11 @@ def run_optimiser(
     table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None
 ) -> "Training":
     from fairtrial.optimisers.trial import run_trial
-    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.optimisers.trial_data import CodedSplit
+    from fairtrial.tables.dataset import shared_dataset
     from fairtrial.training import Training
 
-    data = TrialData.load(path)
+    data = CodedSplit.load(path).data(shared_dataset(table))
     return Training(
         data.task,
         lambda method, params, seed, cap: run_trial(method, params, data, hidden, output, settings, seed, cap),
@@ -33,10 +34,11 @@ def run_optimiser(
 
 def run_pilot(table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None) -> "Training":
     from fairtrial.optimisers.trial import find_epoch_cap
-    from fairtrial.optimisers.trial_data import TrialData
+    from fairtrial.optimisers.trial_data import CodedSplit
+    from fairtrial.tables.dataset import shared_dataset
     from fairtrial.training import Outcome, Training
 
-    data = TrialData.load(path)
+    data = CodedSplit.load(path).data(shared_dataset(table))
     return Training(
         data.task,
         lambda method, params, seed, _: Outcome(

@@ -7,14 +7,16 @@ import numpy as np
 
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset, Task
+from fairtrial.tables.features import known
 from fairtrial.tables.splitters import Split
-from fairtrial.tables.stored import Stored
 
 MAX_CELLS = 100_000_000
+# `level` is NaN for numbers. Dividing by `peak` comes first, so that no square overflows or vanishes.
+INPUT = np.dtype([("feature", int), *((name, float) for name in ("level", "fill", "peak", "mean", "deviation"))])
 
 
 @dataclass(kw_only=True)
-class TrialData(Stored):
+class TrialData:
     inputs: np.ndarray  # float32, rows x inputs: the training rows, then the validation rows, then the test rows
     targets: np.ndarray  # float32, rows x outputs
     counts: list[int]  # training, validation and test rows
@@ -27,55 +29,59 @@ class TrialData(Stored):
         return [(self.inputs[start:end], self.targets[start:end]) for start, end in cuts]
 
 
-def encode(dataset: Dataset, split: Split) -> TrialData:
-    """A .dt file's values as they are. Any other table is coded with statistics of its training rows alone."""
-    rows = split.rows
-    training_rows = len(split.train)
-    if dataset.outputs is not None:
-        inputs, targets = dataset.features[rows], dataset.outputs[rows]
-    else:
-        inputs, targets = _coded_inputs(dataset, rows, training_rows), _coded_targets(dataset, rows, training_rows)
-    return TrialData(
-        inputs=np.ascontiguousarray(inputs, dtype=np.float32),
-        targets=np.ascontiguousarray(targets, dtype=np.float32),
-        counts=[training_rows, len(split.validation), len(split.test)],
-        task=dataset.task,
-        test_rows=split.test,
-    )
+@dataclass(kw_only=True)
+class CodedSplit(Split):
+    inputs: np.ndarray | None = None  # of INPUT, from the training rows alone. A .dt file's values stay as they are.
+
+    def data(self, dataset: Dataset) -> TrialData:
+        inputs = dataset.features[self.rows]
+        if (coding := self.inputs) is not None:
+            inputs = inputs.take(coding["feature"], axis=1)
+            np.copyto(inputs, coding["fill"], where=np.isnan(inputs))
+            np.copyto(inputs, inputs == coding["level"], where=~np.isnan(coding["level"]))
+            inputs = (inputs / coding["peak"] - coding["mean"]) / coding["deviation"]
+        return TrialData(
+            inputs=np.ascontiguousarray(inputs, dtype=np.float32),
+            targets=np.ascontiguousarray(self._targets(dataset), dtype=np.float32),
+            counts=[len(self.train), len(self.validation), len(self.test)],
+            task=dataset.task,
+            test_rows=self.test,
+        )
+
+    def _targets(self, dataset: Dataset) -> np.ndarray:
+        if dataset.outputs is not None:
+            return dataset.outputs[self.rows]
+        target, training = dataset.target[self.rows, np.newaxis], dataset.target[self.train]
+        if dataset.task == "classification":
+            return target == np.arange(len(dataset.classes))
+        return (target - training.min()) / np.ptp(training)
 
 
-def _coded_inputs(dataset: Dataset, rows: np.ndarray, training_rows: int) -> np.ndarray:
-    columns: list[np.ndarray] = []
-    for index, (name, levels) in enumerate(zip(dataset.feature_names, dataset.levels, strict=True)):
-        values = dataset.features[rows, index]
-        known = values[:training_rows][~np.isnan(values[:training_rows])]
-        seen, counts = np.unique(known, return_counts=True)
+def encode(dataset: Dataset, split: Split) -> CodedSplit:
+    inputs = _fitted_inputs(dataset, split) if dataset.outputs is None else None
+    if inputs is not None and dataset.task == "regression" and not np.ptp(dataset.target[split.train]):
+        raise UserError(f"The target '{dataset.target_name}' is constant among the training rows. Use more rows.")
+    return CodedSplit(train=split.train, validation=split.validation, test=split.test, inputs=inputs)
+
+
+def _fitted_inputs(dataset: Dataset, split: Split) -> np.ndarray:
+    inputs: list[tuple[float, ...]] = []
+    for feature, (name, levels) in enumerate(zip(dataset.feature_names, dataset.levels, strict=True)):
+        values = dataset.features[split.train, feature]
+        seen, counts = np.unique(known(values), return_counts=True)
         if len(seen) < 2:
             continue  # Training cannot learn a weight for it, so in other rows it would only add noise.
-        if (len(columns) + (1 if levels is None else len(seen))) * len(rows) > MAX_CELLS:
+        if (len(inputs) + (1 if levels is None else len(seen))) * len(split.rows) > MAX_CELLS:
             raise UserError(
                 f"Coded for a network, the table passes {MAX_CELLS:,} cells at column '{name}'. "
                 "Leave out columns with many categories (drop), or use fewer rows (split.max_rows)."
             )
-        values = np.where(np.isnan(values), np.median(known) if levels is None else seen[counts.argmax()], values)
-        coded = [values] if levels is None else ((values == level).astype(np.float64) for level in seen)
-        columns.extend(_standardised(column, training_rows) for column in coded)
-    if not columns:
+        fill = np.median(known(values)) if levels is None else seen[counts.argmax()]
+        values = np.where(np.isnan(values), fill, values)
+        for level in [np.nan] if levels is None else seen:
+            coded = values if levels is None else (values == level).astype(np.float64)
+            scaled = coded / (peak := np.abs(coded).max())
+            inputs.append((feature, level, fill, peak, scaled.mean(), scaled.std()))
+    if not inputs:
         raise UserError("No feature varies among the training rows, so a network has nothing to learn from.")
-    return np.column_stack(columns)
-
-
-def _standardised(values: np.ndarray, training_rows: int) -> np.ndarray:
-    values = values / np.abs(values[:training_rows]).max()  # so that no square overflows or vanishes
-    training = values[:training_rows]
-    return ((values - training.mean()) / training.std()).astype(np.float32)
-
-
-def _coded_targets(dataset: Dataset, rows: np.ndarray, training_rows: int) -> np.ndarray:
-    target = dataset.target[rows, np.newaxis]
-    if dataset.task == "classification":
-        return target == np.arange(len(dataset.classes))
-    low, high = target[:training_rows].min(), target[:training_rows].max()
-    if low == high:
-        raise UserError(f"The target '{dataset.target_name}' is constant among the training rows. Use more rows.")
-    return (target - low) / (high - low)
+    return np.array(inputs, INPUT)

@@ -10,8 +10,9 @@ import struct
 import zipfile
 import zlib
 from collections.abc import Mapping
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from fairtrial.errors import UserError
 from fairtrial.files import write_bytes
@@ -19,11 +20,36 @@ from fairtrial.files import write_bytes
 if TYPE_CHECKING:
     import numpy as np
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 Seal = dict[str, Any]
 _META_MEMBER = "meta.json"
 _SEAL_MARK = b"fairtrial-seal:"
 _CHECKSUM_CHARACTERS = 8
+
+
+@dataclass
+class Stored:
+    """Saving and loading for a dataclass whose `contents` are arrays and JSON values."""
+
+    def contents(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def of_contents(cls, contents: Mapping[str, Any]) -> Self:
+        return cls(**contents)
+
+    def save(self, path: Path, **seal: Any) -> None:
+        import numpy as np
+
+        contents = self.contents()
+        arrays = {name: contents.pop(name) for name in list(contents) if isinstance(contents[name], np.ndarray)}
+        write_archive(path, contents, arrays, seal)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        meta, arrays = read_archive(path)
+        del meta["format"]
+        return cls.of_contents(meta | arrays)
 
 
 def write_archive(

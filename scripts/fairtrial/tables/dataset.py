@@ -1,20 +1,25 @@
-"""A dataset as every source and reader delivers it."""
+"""A dataset as every source and reader delivers it: a typed table, its target, and what says how to split it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal, Self
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
-from fairtrial.tables.stored import Stored
+from fairtrial.store.archive import Stored
+from fairtrial.tables.features import Features, is_feature
 
 Task = Literal["regression", "classification"]
 
 
 @dataclass(kw_only=True)
 class Dataset(Stored):
-    features: np.ndarray  # float64, rows x features; NaN is missing; a category is its index in `levels`
-    feature_names: list[str]  # unique
-    levels: list[list[str] | None]  # for each feature its categories in sorted order, or None if it is numeric
+    # In the file's order, with unique names. A column is float64, a category of strings, a datetime64, or text.
+    table: pd.DataFrame
     target: np.ndarray  # float64, never missing: the response, or the index in `classes`
     target_name: str
     task: Task
@@ -23,6 +28,7 @@ class Dataset(Stored):
     outputs: np.ndarray | None = None  # a .dt file's own coded outputs, rows x outputs
     counts: list[int] | None = None  # a .dt file's own numbers of training, validation and test rows
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are not features, each with its reason
+    subjects: list[str] = field(default_factory=list)  # columns that seem to say whom each row is of
     notes: list[str] = field(default_factory=list)  # what the user should know about how it was read
     source_rows: np.ndarray | None = None  # int64: each row's place among its file's data rows; None is 0, 1, 2, …
     times: np.ndarray | None = None  # float64, never missing: seconds since 1970 in UTC, or the column's own numbers
@@ -32,14 +38,52 @@ class Dataset(Stored):
     fold_names: list[str] = field(default_factory=list)
     weights: np.ndarray | None = None  # float64, never missing or negative
     held_out: int = 0  # how many of the last rows come from a separate test file
-    dates: np.ndarray | None = None  # float64, rows x `date_names`: seconds since 1970 in UTC; NaN is missing
-    date_names: list[str] = field(default_factory=list)  # none of them is among the features
     date_faults: dict[str, str] = field(default_factory=dict)  # date columns that must not be used, each with why
-    column_order: list[str] = field(default_factory=list)  # features and dates in the file's order; [] is the features
-    reading_rules: dict[str, Any] | None = None  # for `tables.rules.apply_rules`, if it is a user's table
-    frame_types: dict[str, Any] = field(default_factory=dict)  # for `frame_types`, by column, if it was a DataFrame
+    reading_rules: dict[str, Any] | None = None  # how to read further rows, if it is a user's table
+    frame_types: dict[str, Any] = field(default_factory=dict)  # by column, what a DataFrame or parquet file declared
     class_spellings: dict[str, str] = field(default_factory=dict)  # how a user's file writes each class, such as TRUE
 
     @property
     def rows(self) -> int:
         return len(self.target)
+
+    @cached_property
+    def feature_names(self) -> list[str]:
+        """The numbers and the categories."""
+        return [name for name, dtype in self.table.dtypes.items() if is_feature(dtype)]
+
+    @cached_property
+    def date_names(self) -> list[str]:
+        return [name for name, dtype in self.table.dtypes.items() if dtype.kind == "M"]
+
+    @property
+    def features(self) -> np.ndarray:
+        return self._coded.values
+
+    @property
+    def levels(self) -> list[list[str] | None]:
+        return self._coded.levels
+
+    @cached_property
+    def _coded(self) -> Features:
+        coded = Features.of(self.table, self.feature_names)
+        coded.values.flags.writeable = False
+        return coded
+
+    def contents(self) -> dict[str, Any]:
+        columns = [pa.array(column, from_pandas=True) for _, column in self.table.items()]
+        table = pa.table(columns, list(self.table))
+        with pa.ipc.new_file(stream := pa.BufferOutputStream(), table.schema) as file:
+            file.write_table(table)
+        return super().contents() | {"table": np.frombuffer(stream.getvalue(), np.uint8)}
+
+    @classmethod
+    def of_contents(cls, contents: Mapping[str, Any]) -> Self:
+        table = pa.ipc.open_file(pa.py_buffer(contents["table"])).read_all().to_pandas(use_threads=False)
+        return cls(**{**contents, "table": table})
+
+
+@lru_cache(maxsize=1)
+def shared_dataset(path: Path) -> Dataset:
+    """A worker does many runs on one table in turn. The file's name holds its key, so it cannot go stale."""
+    return Dataset.load(path)

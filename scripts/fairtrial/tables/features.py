@@ -1,104 +1,150 @@
-"""A table of inputs, and the last thing that is done to it before a model sees it: coding and standardising."""
+"""A typed table's numbers and categories as a matrix, and the last thing that is done to it before a model sees it."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
+
+Levels = list[str] | None  # a feature's categories, or None if it is numeric
 
 
 @dataclass(frozen=True)
 class Features:
     values: np.ndarray  # float64, rows x features; NaN is missing; a category is its index in `levels`
     names: list[str]
-    levels: list[list[str] | None]  # for each feature its categories, or None if it is numeric
+    levels: list[Levels]
 
-    def columns(self) -> Iterator[tuple[str, list[str] | None, np.ndarray]]:
+    @classmethod
+    def of(cls, table: pd.DataFrame, names: list[str]) -> Self:
+        arrays, values, levels = arrays_of(table), np.empty((len(table), len(names))), []
+        for place, array in enumerate(arrays[name] for name in names):
+            is_category = isinstance(array, pd.Categorical)
+            values[:, place] = np.where(array.codes < 0, np.nan, array.codes) if is_category else array
+            levels.append(array.categories.tolist() if is_category else None)
+        return cls(values, names, levels)
+
+    def table(self) -> pd.DataFrame:
+        return pd.DataFrame({name: typed(values, levels) for name, levels, values in self.columns()})
+
+    def columns(self) -> Iterator[tuple[str, Levels, np.ndarray]]:
         return zip(self.names, self.levels, self.values.T, strict=True)
-
-    def take(self, rows: np.ndarray | slice) -> Self:
-        return replace(self, values=self.values[rows])
 
     def without(self, names: Collection[str]) -> Self:
         kept = [column for column, name in enumerate(self.names) if name not in names]
         return type(self)(self.values[:, kept], [self.names[at] for at in kept], [self.levels[at] for at in kept])
 
 
-class Standardiser:
-    """For one column. Missing cells become the training mean, unless they are kept."""
-
-    def __init__(self, keep_missing: bool = False, only_fill: bool = False) -> None:
-        self.keep_missing, self.only_fill = keep_missing, only_fill
-
-    def fit(self, column: np.ndarray) -> Self:
-        missing = np.isnan(column)
-        self.is_empty_ = bool(missing.all())
-        self.mean_, self.deviation_ = (0.0, 1.0) if self.is_empty_ else mean_and_deviation(column[~missing])
-        if missing.any() and not self.keep_missing:
-            self.deviation_ = mean_and_deviation(np.where(missing, self.mean_, column))[1]
-        return self
-
-    def transform(self, column: np.ndarray) -> np.ndarray:
-        if self.is_empty_:
-            return np.zeros(len(column))
-        values, mean = (column, self.mean_) if self.only_fill else ((column - self.mean_) / self.deviation_, 0.0)
-        return values if self.keep_missing else np.where(np.isnan(column), mean, values)
+def is_feature(dtype: Any) -> bool:
+    return dtype.kind == "f" or isinstance(dtype, pd.CategoricalDtype)
 
 
-class Codes:
-    """For a column of categories. Missing cells get a code of their own, unless they are kept."""
-
-    def __init__(self, levels: int, keep_missing: bool) -> None:
-        self.count, self._missing = levels + (not keep_missing), np.nan if keep_missing else levels
-
-    def fit(self, column: np.ndarray) -> Self:
-        return self
-
-    def transform(self, column: np.ndarray) -> np.ndarray:
-        return np.where(np.isnan(column), self._missing, column)
+def levels_of(table: pd.DataFrame) -> dict[str, list[str]]:
+    return {name: own.categories.tolist() for name, own in table.dtypes.items() if isinstance(own, pd.CategoricalDtype)}
 
 
-class ModelInputs:
-    """The matrix that a model sees. Columns are standardised unless `raw`.
+def arrays_of(table: pd.DataFrame) -> dict[Any, Any]:
+    """Plain numbers come as float64, all at once: a Series for each column would cost more than a prediction."""
+    plain = [
+        at for at, dtype in enumerate(table.dtypes.tolist()) if isinstance(dtype, np.dtype) and dtype.kind in "fiu"
+    ]
+    numbers = table if len(plain) == table.shape[1] else table.take(plain, axis="columns")
+    arrays = dict(zip(plain, numbers.to_numpy(np.float64).T, strict=True))
+    return {name: arrays[at] if at in arrays else table[name].array for at, name in enumerate(table.columns.tolist())}
 
-    `coding` is "integer", "one-hot" or "native". Under the last, a category stays a column of codes.
-    """
 
-    def __init__(self, coding: str, keep_missing: bool, raw: bool = False) -> None:
-        self.coding, self.keep_missing, self.raw = coding, keep_missing, raw
+def typed(values: np.ndarray, levels: Levels) -> Any:
+    """Numbers or codes as a column of a typed table."""
+    if levels is None:
+        return values
+    return pd.Categorical.from_codes(np.fmax(values, -1).astype(int), dtype=category_type(*levels), validate=False)
 
-    def fit(self, training: Features) -> Self:
-        self.columns_: list[tuple[str, Standardiser | Codes]] = []
-        for name, levels, values in self._coded(training):
-            is_native = levels and self.coding == "native"
-            coder = (
-                Codes(len(levels or ()), self.keep_missing) if is_native else Standardiser(self.keep_missing, self.raw)
-            )
-            self.columns_.append((name, coder.fit(values)))
-        return self
 
-    @property
-    def names_(self) -> list[str]:
-        return [name for name, _ in self.columns_]
+@lru_cache(maxsize=1024, typed=True)
+def category_type(*values: Any, ordered: bool = False) -> pd.CategoricalDtype:
+    return pd.CategoricalDtype(list(values), ordered)
 
-    @property
-    def category_counts_(self) -> list[int]:
-        """For each column the number of its codes, or 0 if it holds numbers."""
-        return [coder.count if isinstance(coder, Codes) else 0 for _, coder in self.columns_]
+
+def typed_dates(seconds: np.ndarray, zone: Any = None) -> Any:
+    """From seconds since 1970 in UTC."""
+    dates = pd.array(np.round(seconds * 1e6).astype("datetime64[us]"))
+    return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
+
+
+CODED_COLUMN = np.dtype(
+    [
+        ("feature", int),
+        ("level", float),  # the one that a one-hot column shows, or NaN
+        ("centre", float),
+        ("scale", float),
+        ("fill", float),  # for a missing cell, after scaling
+        ("is_empty", bool),  # in training, so that nothing was learned of it
+    ]
+)
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The matrix that a model sees."""
+
+    names: list[str]
+    category_counts: list[int]  # for each column the number of its codes, or 0 if it holds numbers
+    columns: np.ndarray  # of CODED_COLUMN
+
+    @classmethod
+    def fit(cls, training: Features, coding: str, keep_missing: bool, raw: bool = False) -> Self:
+        """`coding` is "integer", "one-hot" or "native". Under the last, a category stays a column of codes.
+
+        Other columns are standardised unless `raw`. A missing cell that is not kept becomes the training mean, or a
+        code of its own.
+        """
+        names, counts, columns = [], [], []
+        for feature, (name, levels, values) in enumerate(training.columns()):
+            if levels and coding == "native":
+                names.append(name)
+                counts.append(len(levels) + (not keep_missing))
+                columns.append((feature, np.nan, 0.0, 1.0, np.nan if keep_missing else len(levels), False))
+                continue
+            for coded_name, level, coded in _coded(name, levels if coding == "one-hot" else None, values):
+                names.append(coded_name)
+                counts.append(0)
+                columns.append((feature, level, *_scaling(coded, keep_missing, raw)))
+        return cls(names or ["(no feature left)"], counts or [0], np.array(columns, CODED_COLUMN))
 
     def transform(self, features: Features) -> np.ndarray:
-        pairs = zip(self.columns_, self._coded(features), strict=True)
-        return np.column_stack([scaler.transform(values) for (_, scaler), (*_, values) in pairs])
-
-    def _coded(self, features: Features) -> Iterator[tuple[str, list[str] | None, np.ndarray]]:
-        for name, levels, values in features.columns():
-            if self.coding == "one-hot" and levels:
-                for code in [1] if len(levels) == 2 else range(len(levels)):  # Of two levels, the second says it all.
-                    yield f"{name}={levels[code]}", None, np.where(np.isnan(values), np.nan, values == code)
-            else:
-                yield name, levels, values
         if not features.names:  # Few models accept no column at all. With a constant one they predict the mean.
-            yield "(no feature left)", None, np.zeros(len(features.values))
+            return np.zeros((len(features.values), 1))
+        columns = self.columns
+        matrix = features.values.take(columns["feature"], axis=1)
+        missing = np.isnan(matrix)
+        np.copyto(matrix, matrix == columns["level"], where=~np.isnan(columns["level"]))
+        matrix -= columns["centre"]
+        matrix /= columns["scale"]
+        np.copyto(matrix, columns["fill"], where=missing)
+        matrix[:, columns["is_empty"]] = 0
+        return matrix
+
+
+def _coded(name: str, one_hot: Sequence[str] | None, values: np.ndarray) -> Iterator[tuple[str, float, np.ndarray]]:
+    if not one_hot:
+        yield name, np.nan, values
+        return
+    for code in [1] if len(one_hot) == 2 else range(len(one_hot)):  # Of two levels, the second says it all.
+        yield f"{name}={one_hot[code]}", code, np.where(np.isnan(values), np.nan, values == code)
+
+
+def _scaling(values: np.ndarray, keep_missing: bool, raw: bool) -> tuple[float, float, float, bool]:
+    missing = np.isnan(values)
+    if missing.all():
+        return 0.0, 1.0, 0.0, True
+    mean, deviation = mean_and_deviation(values[~missing])
+    if raw:
+        return 0.0, 1.0, np.nan if keep_missing else mean, False
+    if missing.any() and not keep_missing:
+        deviation = mean_and_deviation(np.where(missing, mean, values))[1]
+    return mean, deviation, np.nan if keep_missing else 0.0, False
 
 
 def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
@@ -114,6 +160,11 @@ def mean_and_deviation(values: np.ndarray) -> tuple[float, float]:
 def standardised(values: np.ndarray) -> np.ndarray:
     mean, deviation = mean_and_deviation(values)
     return (values - mean) / deviation
+
+
+def standard_scores(features: Features) -> np.ndarray:
+    """Of each feature, with 0 for a missing cell."""
+    return Coding.fit(features, "integer", keep_missing=False).transform(features)
 
 
 def known(values: np.ndarray) -> np.ndarray:

@@ -1,36 +1,37 @@
-"""Gives what was read from a DataFrame the labels, the dtypes and the spellings that it had there.
+"""Gives what was read from a DataFrame or a parquet file the labels, the dtypes and the spellings that it had there.
 
-A column's type has its `label`, its `dtype`, and for categories, text and booleans their `values`.
+A column's type has its `dtype`; for categories, text and booleans their `values`; and in a DataFrame its `label`.
 """
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import arrays_of, category_type
 from fairtrial.tables.formats.spelling import number_text, tidy
 
 FrameType = Mapping[str, Any]
 
 
-def with_own_types(frame: pd.DataFrame, types: Mapping[str, FrameType]) -> pd.DataFrame:
-    if not types:
-        return frame
-    labels = [types[name]["label"] for name in frame]
+def with_own_types(table: pd.DataFrame, names: list[str], types: Mapping[str, FrameType]) -> pd.DataFrame:
+    arrays = arrays_of(table)
+    labels = [types.get(name, {}).get("label", name) for name in names]
     if len(set(map(type, labels))) > 1:  # scikit-learn refuses a mixture.
         labels = list(map(str, labels))
-    columns = {label: _restored(frame[name], types[name]) for label, name in zip(labels, frame, strict=True)}
-    return pd.DataFrame(columns, index=frame.index)
+    columns = [_restored(arrays[name], types[name]) if name in types else arrays[name] for name in names]
+    return pd.DataFrame(dict(zip(labels, columns, strict=True)), index=range(len(table)))
 
 
 def class_labels(dataset: Dataset) -> np.ndarray:
     """As its DataFrame had them, or else as pandas would read them from its file."""
     own, classes = dataset.frame_types.get(dataset.target_name, {}), dataset.classes
     numbers = list(map(as_number, classes))
-    if own.get("values"):
+    if "values" in own:
         labels = own_values(classes, own["values"])
     elif set(classes) <= {"true", "false"}:
         labels = [name == "true" for name in classes]
@@ -44,8 +45,8 @@ def class_labels(dataset: Dataset) -> np.ndarray:
 
 def own_values(levels: Sequence[str], values: Sequence[Any]) -> list[Any]:
     """The one of `values` that each level was read from. A level that has none is of their kind, if it can be."""
-    by_spelling = {spell(str(value)): value for spell in (_plainest, tidy) for value in values}
-    numbers = bool(values) and not any(isinstance(value, str | bool) for value in values)
+    by_spelling = _by_spelling(*values)
+    numbers = bool(values) and not isinstance(values[0], str | bool)
     return [by_spelling.get(level, as_number(level) if numbers else level) for level in levels]
 
 
@@ -56,32 +57,39 @@ def as_number(level: str) -> Any:
     return level
 
 
+@lru_cache(maxsize=1024, typed=True)
+def _by_spelling(*values: Any) -> dict[str, Any]:
+    return {spell(str(value)): value for spell in (_plainest, tidy) for value in values}
+
+
 def _plainest(text: str) -> str:
     number = as_number(text)
     return tidy(text).lower() if isinstance(number, str) else number_text(float(number))
 
 
-def _restored(column: pd.Series, own: FrameType) -> pd.Series:
+def _restored(array: Any, own: FrameType) -> Any:
     dtype, values = own["dtype"], own.get("values", [])
-    if column.dtype.kind == "f" and dtype == "text" and values and all(value.isdecimal() for value in values):
-        # Codes that were kept as text. Their categories must not depend on which rows are at hand.
-        column, own = column.map(number_text, na_action="ignore").astype("category"), {"ordered": False}
-        dtype = "category"
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        levels = own_values(column.cat.categories.tolist(), values)
-        column = column.cat.rename_categories(levels)
-        if dtype == "category":
-            known = set(values)
-            return column.cat.set_categories([*values, *(new for new in levels if new not in known)], own["ordered"])
+    if dtype == "category" and array.dtype.kind == "f":
+        array = pd.Categorical([None if np.isnan(value) else number_text(value) for value in array.tolist()])
+    if isinstance(array, pd.Categorical):
+        levels = own_values(array.categories.tolist(), values)
         if dtype in ("bool", "boolean") and all(isinstance(level, bool) for level in levels):
-            return column.astype(object).astype("boolean" if column.isna().any() else dtype)
-    elif column.dtype.kind == "M":
-        with suppress(TypeError):
-            return column.dt.tz_localize("UTC").dt.tz_convert(pd.DatetimeTZDtype.construct_from_string(dtype).tz)
-    elif dtype.startswith("timedelta"):
-        return pd.to_timedelta(column, unit="s")
+            switches = pd.array([*levels, None], "boolean")[array.codes]
+            return switches if dtype == "boolean" or switches.isna().any() else switches.to_numpy(bool)
+        declared = values if dtype == "category" else []
+        code_of = {value: code for code, value in enumerate(dict.fromkeys([*declared, *levels]))}
+        codes = np.array([*map(code_of.get, levels), -1])[array.codes]
+        return pd.Categorical.from_codes(codes, dtype=category_type(*code_of, ordered=own.get("ordered", False)))
+    if dtype.startswith("timedelta"):
+        array = pd.to_timedelta(array, unit="s").array
+    # Times get the unit of training, as pandas would choose one by the rows at hand.
+    if array.dtype.kind in "mM":
+        with suppress(TypeError, ValueError):
+            return array.astype(dtype) if dtype.startswith(("timedelta", "datetime")) else array
     elif dtype.lower().startswith(("int", "uint", "float", "double")):
-        with suppress(TypeError, ValueError):  # New rows may have gaps or fractions, which whole numbers cannot hold.
-            typed = column.astype(dtype)
-            return typed if typed.dtype.kind == "f" or typed.astype(float).equals(column) else column
-    return column
+        # New rows may have gaps or fractions, which whole numbers cannot hold.
+        with suppress(TypeError, ValueError), np.errstate(all="ignore"):
+            cast = array.astype(dtype) if dtype in np.sctypeDict else pd.array(array, "Float64").astype(dtype)
+            if cast.dtype.kind == "f" or np.array_equal(np.asarray(cast.astype(float)), array, equal_nan=True):
+                return cast
+    return array

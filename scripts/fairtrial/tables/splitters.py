@@ -10,10 +10,10 @@ import numpy as np
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.errors import UserError
 from fairtrial.seeds import derive_seed
+from fairtrial.store.archive import Stored
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.dealing import TEST, TRAIN, VALIDATION, apportion, cut_in_order, deal
 from fairtrial.tables.repeats import first_copy
-from fairtrial.tables.stored import Stored
 
 _MOST_GROUPS_WEIGHED = 2000  # Weighing each is slow, and so many even out by themselves.
 _FEW_ROWS = 50

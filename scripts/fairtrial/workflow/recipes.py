@@ -21,7 +21,7 @@ from fairtrial.tables.sources.catalog import Origin
 from fairtrial.workflow.tasks import DownloadTask, PilotTask, Plan, PrepareTask, ReadTask, RunTask, SplitTask
 
 if TYPE_CHECKING:
-    from fairtrial.tables.stored import Stored
+    from fairtrial.store.archive import Stored
     from fairtrial.training import Training
 
 OVERHEAD_SECONDS = 0.02  # of any job

@@ -3,6 +3,7 @@
 import os
 import pickle
 import traceback
+import warnings
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
@@ -31,7 +32,10 @@ def refit(folder: Path, choices: Choices | None, dataset: str | None, method: st
         content = pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
     finally:
         pool.close()
-    return pickle.loads(content)
+    model = pickle.loads(content)
+    for caution in model.cautions_:
+        warnings.warn(caution, stacklevel=3)
+    return model
 
 
 def chosen(choices: Choices, dataset: str | None, method: str | None) -> tuple[str, str]:
@@ -50,9 +54,9 @@ def chosen(choices: Choices, dataset: str | None, method: str | None) -> tuple[s
 
 
 def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) -> bytes:
-    from fairtrial.tables.dataset import Dataset
+    from fairtrial.migration import load_dataset
 
-    table = Dataset.load(folder / choices["datasets"][dataset]["table"])
+    table = load_dataset(folder / choices["datasets"][dataset]["table"])
     os.chdir(next((place for each in choices["ran_in"] if _has_plug_ins(place := folder / each, choices, folder)), "."))
     with ExitStack() as imports:
         model = _unfitted(folder, choices, dataset, method, table, imports)
@@ -98,6 +102,7 @@ def _unfitted(
             has_own_code |= fingerprint.has_code
     rules = rules_for(table, {name for member in members for name in member.columns(table)})
     recipe = Recipe(method, members, rules, table.frame_types, libraries=tuple(sorted(libraries)))
+    recipe = replace(recipe, cautions=tuple(choices["datasets"][dataset].get("cautions", ())))
     recipe = replace(recipe, has_own_code=has_own_code, late_modules=late_modules, sklearn_settings=sklearn_settings())
     if positive is not None:
         recipe = replace(recipe, positive=class_labels(table).tolist()[positive], threshold=choice["threshold"])

@@ -33,8 +33,8 @@ from fairtrial.workflow.tasks import (
 )
 
 if TYPE_CHECKING:
+    from fairtrial.store.archive import Stored
     from fairtrial.tables.dataset import Dataset
-    from fairtrial.tables.stored import Stored
     from fairtrial.training import Outcome, Status
 
 

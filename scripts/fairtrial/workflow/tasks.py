@@ -13,8 +13,8 @@ from fairtrial.store.layout import Stamp, StudyFiles
 from fairtrial.tables.sources.catalog import Origin
 
 if TYPE_CHECKING:
+    from fairtrial.store.archive import Stored
     from fairtrial.tables.splitters import Split
-    from fairtrial.tables.stored import Stored
     from fairtrial.training import Training
 
 

@@ -132,13 +132,20 @@ class _MLP:
 
     def weights_at(self, iteration: int) -> np.ndarray:
         """The weights after that epoch. The few epochs since the last checkpoint are replayed, bit for bit."""
-        if not 1 <= iteration <= self.epochs_:
-            raise ValueError(f"iteration must be from 1 to {self.epochs_}, not {iteration}")
-        index, extra = (-1, 0) if iteration == self.epochs_ else divmod(iteration, self._interval)
+        if iteration == self.epochs_:
+            return self._checkpoints[-1][0, : len(self._initial)]
+        if not 1 <= iteration < self.epochs_ or len(self._checkpoints) == 1:
+            raise ValueError(f"iteration must be from 1 to {self.epochs_}, and not forgotten, unlike {iteration}")
+        index, extra = divmod(iteration, self._interval)
         state = aligned_zeros(*self._checkpoints[index].shape)
         state[:] = self._checkpoints[index]
         run_epochs(self._network, self._training, state, iteration - extra, _no_rows(), np.empty(extra))
         return state[0, : len(self._initial)]
+
+    def keep_only(self, iteration: int) -> None:
+        """Forget every other epoch's weights, and the training rows that replaying them needs."""
+        self._checkpoints, self.epochs_ = [self.weights_at(iteration)[np.newaxis].copy()], iteration
+        del self._training
 
     def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
         """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.models.methods.mlp_parts import number, row_weights
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
+from fairtrial.models.saving import packed, unpacked
 from fairtrial.models.smoothing import Stop, best_iteration, smooth
 
 SMOOTHING = SmoothingSettings(window=11, narrowing=True, patience=100)
@@ -52,6 +53,17 @@ class _ModernMLP(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(super().__getstate__())
+        if "network_" in state:
+            state["packed"] = packed(state.pop("network_"))
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "packed" in state:
+            self.network_ = unpacked(self.__dict__.pop("packed"))
 
     def _learn_target(self, y: np.ndarray) -> np.ndarray:
         """Note what `predict` needs to know of the target, and return it as numbers."""
@@ -120,6 +132,7 @@ class ModernMLPRegressor(RegressorMixin, _ModernMLP):
     docs/modern-mlp.md explains the parameters.
     """
 
+    __module__ = "fairtrial"  # as a saved model names it
     _network = ModernRegressor
 
     def _learn_target(self, y: np.ndarray) -> np.ndarray:
@@ -141,6 +154,7 @@ class ModernMLPClassifier(ClassifierMixin, _ModernMLP):
     docs/modern-mlp.md explains the parameters.
     """
 
+    __module__ = "fairtrial"
     _network = ModernClassifier
 
     def _learn_target(self, y: np.ndarray) -> np.ndarray:

@@ -1,19 +1,20 @@
 """One setting of one method, fitted by the code of a run, but for a length that is known beforehand."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.fit import Fitting
-from fairtrial.models.prepared import columns_named, preprocessed, untouched
+from fairtrial.models.prepared import as_read, columns_for, prepare
 from fairtrial.store.layout import Run
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import Features
-from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.features import levels_of
 from fairtrial.tables.splitters import Split
 from fairtrial.training import with_whole_keys
 from fairtrial.wording import quoted
@@ -46,9 +47,7 @@ class Member:
 
     def columns(self, dataset: Dataset) -> list[str]:
         """Those that it reads."""
-        offered = (dataset.column_order if self.coding == "frame" else None) or dataset.feature_names
-        dropped = columns_named(dataset, self.drop)
-        return [name for name in offered if name not in dropped]
+        return columns_for(dataset, self.drop, as_frame=self.coding == "frame")
 
     def rows(self, dataset: Dataset) -> np.ndarray:
         """All but a test file's, in the order to train in."""
@@ -60,65 +59,39 @@ class Member:
 
 class FittedMember:
     def __init__(self, member: Member, dataset: Dataset, rows: np.ndarray) -> None:
-        self.member, self.columns = member, member.columns(dataset)
+        self.member = member
         # An iterative model wants rows to report its loss on. Nothing is chosen by them, so training rows serve.
         weighty = rows if dataset.weights is None else rows[dataset.weights[rows] > 0]
         split = Split(train=rows, validation=weighty[:: len(weighty) // WATCHED_ROWS + 1], test=rows[:0])
         if member.coding == "frame":
-            prepared, self._preprocessor = untouched(dataset, split, member.drop), None
+            prepared = as_read(dataset, split, member.drop)
         else:
-            steps = StepSettings(**member.steps) if member.steps else None
-            prepared, self._preprocessor = preprocessed(dataset, split, steps, member.drop)
+            prepared = prepare(dataset, split, StepSettings(**member.steps) if member.steps else None, member.drop)
         params = {name: with_whole_keys(value) for name, value in member.params.items()}
-        self.fitting = Fitting(member.named, params, prepared, member.coding, member.seed)
+        self.fitting = Fitting(member.named, params, dataset, prepared, member.coding, member.seed)
         # The params keep their planned length, as a schedule of learning rates follows from it.
-        history = self.fitting.fit(prepared, _StopAt(member.length))
+        history = self.fitting.fit(dataset, prepared, lambda losses: len(losses) >= (member.length or math.inf))
         self.length = None if history is None else min(len(history), member.length or len(history))
         if self.length and hasattr(self.fitting.estimator.model, "keep_only"):  # It then forgets its other iterations.
             self.fitting.estimator.model.keep_only(self.length)
         if member.score_factor is not None:
             self.fitting.estimator.score_factor = member.score_factor
-        self._level_counts = {
-            name: len(levels) for name, levels in zip(dataset.feature_names, dataset.levels, strict=True) if levels
-        }
+        self.levels = levels_of(dataset.table)
 
-    def predict(self, columns: Mapping[str, Column]) -> np.ndarray:
+    def predict(self, table: pd.DataFrame) -> np.ndarray:
         """Values, or rows x classes probabilities."""
-        own = [columns[name] for name in self.columns]
-        features = self._features(own, len(next(iter(columns.values())).values))
-        if self._preprocessor:
-            return self.fitting.predict(self._preprocessor.transform(features), self.length)
-        unseen = [each for each in own if each.levels and len(each.levels) > self._level_counts.get(each.name, 0)]
         try:
-            return self.fitting.predict(features, self.length)
+            return self.fitting.predict(table, self.length)
         except Exception as error:
-            if not unseen:
+            new = [name for name, levels in levels_of(table).items() if levels != self.levels[name]]
+            if not new or self.member.coding != "frame":
                 raise
             cause = error
         try:  # It got the new levels as they are. One that refuses them may yet take a missing cell.
-            return self.fitting.predict(
-                self._features(list(map(self._as_known, own)), len(features.values)), self.length
-            )
+            known = {name: table[name].cat.set_categories(self.levels[name]) for name in new}
+            return self.fitting.predict(pd.DataFrame(dict(table.items()) | known), self.length)
         except Exception:
             raise UserError(
                 f"The method '{self.member.method}' takes no level that it has not seen, as the column "
-                f"{quoted(unseen[0].name)} has: {cause}"
+                f"{quoted(new[0])} has: {cause}"
             ) from cause
-
-    def _as_known(self, column: Column) -> Column:
-        if column.levels is None:
-            return column
-        count = self._level_counts.get(column.name, 0)
-        return Column(column.name, np.where(column.values < count, column.values, np.nan), column.levels[:count])
-
-    def _features(self, columns: list[Column], rows: int) -> Features:
-        values = np.array([column.values for column in columns], float).reshape(len(columns), rows).T
-        return Features(values, self.columns, [column.levels for column in columns])
-
-
-@dataclass(frozen=True)
-class _StopAt:
-    length: int | None
-
-    def __call__(self, history: Any) -> bool:
-        return self.length is not None and len(history) >= self.length

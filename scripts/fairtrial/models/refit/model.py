@@ -1,6 +1,5 @@
 """A refitted method as one scikit-learn estimator: the rules of reading, the preprocessing and the model."""
 
-import pickle
 import platform
 import random
 import warnings
@@ -19,16 +18,15 @@ from fairtrial import __version__
 from fairtrial.errors import UserError
 from fairtrial.models.estimator import DivergedError
 from fairtrial.models.refit.members import FittedMember, Member
+from fairtrial.models.saving import packed, unpacked
 from fairtrial.store.code import version_of
-from fairtrial.store.pickling import dumps, surrounded_by
+from fairtrial.store.pickling import surrounded_by
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.formats.frames import as_frame
 from fairtrial.tables.frame_types import class_labels
-from fairtrial.tables.reading.columns import Column
-from fairtrial.tables.reading.new_rows import read_frame
+from fairtrial.tables.reading.new_rows import read_frame, with_levels_of
 from fairtrial.tables.reading.rules import Rules
 
-FORMAT = 1
 _ALWAYS_NEEDED = ("cloudpickle", "numpy", "pandas", "pyarrow", "scikit-learn")
 
 
@@ -46,6 +44,7 @@ class Recipe:
     frame_types: Mapping[str, Any] = field(default_factory=dict)
     positive: Any = None  # the class of interest, as in `classes_`
     threshold: float | None = None  # the probability from which that class is predicted
+    cautions: tuple[str, ...] = ()  # what the study found that casts doubt on its scores
     libraries: tuple[str, ...] = ()
     has_own_code: bool = False
     late_modules: Mapping[str, ModuleType] = field(default_factory=dict)
@@ -61,7 +60,8 @@ class Recipe:
 class RefittedModel(BaseEstimator):
     """Predicts from a DataFrame like the study's table. Columns are found by name, and others are ignored.
 
-    `estimators_` has the fitted models, and `libraries_` the versions that they were fitted with.
+    `estimators_` has the fitted models, `libraries_` the versions that they were fitted with, and `cautions_` what
+    the study found that casts doubt on its scores.
     """
 
     def __init__(self, recipe: Recipe) -> None:
@@ -69,42 +69,34 @@ class RefittedModel(BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the same setting, for the same length, on other rows."""
-        columns = self._read(X, self.recipe.rules, is_training=True)
+        table, _ = self._read(X, self.recipe.rules)
         y, weights = column_or_1d(y), None if sample_weight is None else column_or_1d(sample_weight, dtype=float)
         check_consistent_length(X, y, weights)
         if pd.isna(y).any():
             raise UnusableRows("y has missing values. Leave those rows out.")
         labels, target = np.unique(y, return_inverse=True) if isinstance(self, ClassifierMixin) else (y[:0], y)
-        dates = [rule["name"] for rule in self.recipe.rules["columns"] if rule["use"] == "date"]
-        names = [name for name in columns if name not in dates]
         dataset = Dataset(
-            features=np.array([columns[name].values for name in names]).reshape(len(names), len(y)).T,
-            feature_names=names,
-            levels=[columns[name].levels for name in names],
+            table=table,
             target=target.astype(float),
             target_name="y",
             task="classification" if len(labels) else "regression",
             classes=list(map(str, labels)),
             weights=weights,
-            dates=np.column_stack([columns[name].values for name in dates]) if dates else None,
-            date_names=dates,
-            column_order=list(columns),
             frame_types=dict(self.recipe.frame_types),
         )
         with _generators_kept():
             return self._fit_dataset(dataset, labels=labels)
 
     def _fit_dataset(self, dataset: Dataset, rows: np.ndarray | None = None, labels: np.ndarray | None = None) -> Self:
-        recipe, levels = self.recipe, dict(zip(dataset.feature_names, dataset.levels, strict=True))
+        recipe = self.recipe
         with surrounded_by(recipe.late_modules, recipe.sklearn_settings):
             self._members = [
                 FittedMember(member, dataset, member.rows(dataset) if rows is None else rows)
                 for member in recipe.members
             ]
-        columns = [rule | {"levels": levels.get(rule["name"])} for rule in recipe.rules["columns"]]
-        self._rules = recipe.rules | {"columns": columns}
-        self.feature_names_in_ = np.array([rule["name"] for rule in columns], object)
-        self.n_features_in_ = len(columns)
+        self._rules, self.cautions_ = with_levels_of(dataset.table, recipe.rules), list(recipe.cautions)
+        self.feature_names_in_ = np.array([rule["name"] for rule in self._rules["columns"]], object)
+        self.n_features_in_ = len(self.feature_names_in_)
         self.estimators_ = [member.fitting.estimator.model for member in self._members]
         self.libraries_ = _versions_now([*_ALWAYS_NEEDED, *recipe.libraries])
         if dataset.classes:
@@ -112,10 +104,11 @@ class RefittedModel(BaseEstimator):
             self._order = np.argsort(labels, kind="stable")  # scikit-learn's metrics take the classes to be sorted.
             self.classes_ = labels[self._order]
             spelled = [dataset.class_spellings.get(name, name) for name in dataset.classes]
-            self._class_names = np.array(labels.astype(str) if dataset.frame_types else spelled)[self._order].tolist()
+            is_frame = any("label" in own for own in dataset.frame_types.values())
+            self._class_names = np.array(labels.astype(str) if is_frame else spelled)[self._order].tolist()
         return self
 
-    def _read(self, X: Any, rules: Rules, is_training: bool = False) -> dict[str, Column]:
+    def _read(self, X: Any, rules: Rules) -> tuple[pd.DataFrame, list[str]]:
         frame, names = as_frame(X), [rule["name"] for rule in rules["columns"]]
         if frame is None and np.ndim(X) == 2 and np.shape(X)[1] == len(names):
             frame = pd.DataFrame(X if isinstance(X, np.ndarray) else list(X), columns=names).infer_objects()
@@ -124,21 +117,21 @@ class RefittedModel(BaseEstimator):
                 f"X should be a DataFrame, or an array of the {len(names)} columns of feature_names_in_."
             )
         try:
-            columns, notes = read_frame(frame, rules)
+            return read_frame(frame, rules)
         except UserError as error:
             raise UnusableRows(str(error)) from None
-        for note in [] if is_training else notes:
-            warnings.warn(note, stacklevel=4)
-        return columns
 
     def _answers(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self._answers_for(self._read(X, self._rules))
+        table, notes = self._read(X, self._rules)
+        for note in [*self.cautions_, *notes]:
+            warnings.warn(note, stacklevel=3)
+        return self._answers_for(table)
 
-    def _answers_for(self, columns: Mapping[str, Column]) -> np.ndarray:
+    def _answers_for(self, rows: pd.DataFrame) -> np.ndarray:
         with surrounded_by(self.recipe.late_modules, self.recipe.sklearn_settings):
             try:
-                answers = np.sum([each.member.weight * each.predict(columns) for each in self._members], axis=0)
+                answers = np.sum([each.member.weight * each.predict(rows) for each in self._members], axis=0)
             except DivergedError as error:
                 raise UnusableRows(f"{error} Look for huge values among the rows.") from None
         return answers if answers.ndim == 1 else answers[:, self._order]
@@ -152,19 +145,18 @@ class RefittedModel(BaseEstimator):
         """What says whether the rest can be opened stands outside it."""
         libraries = getattr(self, "libraries_", None) or _versions_now(self.recipe.libraries)
         libraries = libraries | {"python": platform.python_version()} if self.recipe.has_own_code else libraries
-        header = {"format": FORMAT, "libraries": libraries, "has_own_code": self.recipe.has_own_code}
-        return header | {"content": dumps(vars(self))}
+        return {"libraries": libraries, "has_own_code": self.recipe.has_own_code} | packed(vars(self))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         then = state["libraries"]
-        if state["format"] > FORMAT:
-            raise UserError(f"The model has format {state['format']}; this fairtrial reads up to {FORMAT}. Upgrade it.")
         now = _versions_now(list(then))
         if state["has_own_code"] and then["python"].split(".")[:2] != now["python"].split(".")[:2]:
             raise UserError(f"The model holds code that Python {then['python']} compiled. Use that, or refit it.")
         changed = ", ".join(f"{name} {then[name]} (now {now[name]})" for name in then if then[name] != now[name])
         try:
-            self.__dict__.update(pickle.loads(state["content"]))
+            self.__dict__.update(unpacked(state))
+        except UserError:
+            raise
         except Exception as error:
             cause = f" It was fitted with {changed}." if changed else ""
             raise UserError(f"The model does not load: {type(error).__name__}: {error}.{cause}") from error
@@ -173,14 +165,18 @@ class RefittedModel(BaseEstimator):
 
 
 class RefittedRegressor(RegressorMixin, RefittedModel):
+    __module__ = "fairtrial"  # as a saved model names it
+
     def predict(self, X: Any) -> np.ndarray:
         return self._answers(X)
 
-    def _table(self, columns: Mapping[str, Column]) -> pd.DataFrame:
-        return pd.DataFrame({"prediction": self._answers_for(columns)})
+    def _table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        return pd.DataFrame({"prediction": self._answers_for(rows)})
 
 
 class RefittedClassifier(ClassifierMixin, RefittedModel):
+    __module__ = "fairtrial"
+
     def predict_proba(self, X: Any) -> np.ndarray:
         return self._answers(X)
 
@@ -189,8 +185,8 @@ class RefittedClassifier(ClassifierMixin, RefittedModel):
         called = self._called(self._answers(X))
         return self.classes_[called]
 
-    def _table(self, columns: Mapping[str, Column]) -> pd.DataFrame:
-        probabilities, names = self._answers_for(columns), self._class_names
+    def _table(self, rows: pd.DataFrame) -> pd.DataFrame:
+        probabilities, names = self._answers_for(rows), self._class_names
         table = pd.DataFrame(probabilities, columns=[f"p_{name}" for name in names])
         table.insert(0, "prediction", np.array(names, object)[self._called(probabilities)])
         return table

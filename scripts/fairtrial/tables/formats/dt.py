@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset
@@ -40,9 +41,7 @@ def read_dt(path: str) -> Dataset:
     if not classes and output_count > 1:
         notes.append(f"Of the {output_count} outputs, a model study predicts the first; an optimiser study fits all.")
     return Dataset(
-        features=examples[:, :input_count].copy(),
-        feature_names=[f"input_{number}" for number in range(1, input_count + 1)],
-        levels=[None] * input_count,
+        table=pd.DataFrame(examples[:, :input_count], columns=[f"input_{at + 1}" for at in range(input_count)]),
         target=target,
         target_name="class" if classes else "output_1",
         task="classification" if classes else "regression",

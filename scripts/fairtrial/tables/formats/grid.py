@@ -1,9 +1,9 @@
-"""A file's cells as text. Every format is brought to this form, so one set of rules judges them all."""
+"""A file's cells. Text files and workbooks give them as text, so that one set of rules judges them all."""
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -23,7 +23,6 @@ class Cells:
     text: pa.StringArray  # trimmed; "" is an empty cell
     stored_as_number: np.ndarray | None = None  # such cells have a decimal point, whatever typed text has
     nominal: bool = False  # the file itself declares these to be categories
-    frame_type: dict[str, Any] = field(default_factory=dict)  # what they were in a DataFrame, if they come from one
 
     def take(self, rows: np.ndarray | slice) -> Self:
         stored = None if self.stored_as_number is None else self.stored_as_number[rows]
@@ -41,6 +40,7 @@ class Grid:
     delimiter: str | None = None
     form: str = ""  # how the file was read, in words
     notes: list[str] = field(default_factory=list)
+    is_typed: bool = False  # Its columns declare their types, and every row is data.
 
     def take(self, rows: np.ndarray | slice) -> Self:
         return replace(

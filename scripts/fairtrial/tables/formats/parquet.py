@@ -8,12 +8,12 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairtrial.errors import UserError
-from fairtrial.tables.formats.grid import Cells, Grid, trimmed
+from fairtrial.tables.formats.frames import FRAME_TYPE, declared
+from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
 from fairtrial.wording import quoted
 
 PANDAS_ROW_LABELS = "__index_level_"
-FRAME_TYPE = b"fairtrial_frame_type"  # in the metadata of a column that came from `fairtrial.compare`
 DELTA_CODED_TEXT = {"DELTA_BYTE_ARRAY", "DELTA_LENGTH_BYTE_ARRAY"}
 
 
@@ -25,37 +25,37 @@ def read_parquet(content: bytes, packed: int) -> Grid:
 
 
 def read_columns(content: pa.Buffer, packed: int) -> Grid:
-    declared = pq.ParquetFile(content, page_checksum_verification=True)
-    check_declared_size(declared.metadata, packed)
-    delta_coded = check_delta_coded_text(declared, packed)
+    header = pq.ParquetFile(content, page_checksum_verification=True)
+    check_declared_size(header.metadata, packed)
+    delta_coded = check_delta_coded_text(header, packed)
     # Text stays a dictionary until its size is known: one long value can stand in every row.
-    paths = [column.path for column in declared.schema if column.path not in delta_coded]
+    paths = [column.path for column in header.schema if column.path not in delta_coded]
     file = pq.ParquetFile(content, read_dictionary=paths, page_checksum_verification=True)
     table = file.read(use_threads=False)
     check_unpacked(sum(text_size(chunk) for column in table.columns for chunk in column.chunks), packed)
-    return arrow_grid(table, declared.schema_arrow)
+    return typed_grid(table, header.schema_arrow)
 
 
-def arrow_grid(table: pa.Table, schema: pa.Schema) -> Grid:
+def typed_grid(table: pa.Table, schema: pa.Schema) -> Grid:
     categories = pandas_categories(schema)
-    names, columns, notes = [], [], []
+    grid = Grid([], np.arange(1, table.num_rows + 1), unit="row", form="parquet", is_typed=True)
+    grid.names = []
     for field, column in zip(schema, table.columns, strict=True):
         if field.name.startswith(PANDAS_ROW_LABELS):
             continue
         try:
-            text = trimmed(column.cast(pa.string()).combine_chunks())
+            cells = declared(column.cast(field.type).combine_chunks())
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not single numbers or text.")
+            grid.notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not numbers or text.")
             continue
-        is_number = pa.types.is_integer(field.type) or pa.types.is_floating(field.type)
-        stored = np.ones(len(text), dtype=bool) if is_number or pa.types.is_decimal(field.type) else None
-        frame_type = json.loads((field.metadata or {}).get(FRAME_TYPE, b"{}"))
-        nominal = pa.types.is_dictionary(field.type) or field.name in categories or "ordered" in frame_type
-        names.append(field.name)
-        columns.append(
-            Cells(pc.if_else(pc.equal(text, "?"), "", text) if nominal else text, stored, nominal, frame_type)
-        )
-    return Grid(columns, np.arange(1, table.num_rows + 1), unit="row", names=names, form="parquet", notes=notes)
+        if FRAME_TYPE in (field.metadata or {}):
+            cells.frame_type = json.loads(field.metadata[FRAME_TYPE])
+        elif field.name in categories and "values" not in cells.frame_type and not cells.is_time:
+            values = sorted(cells.values.drop_null().unique().to_pylist())
+            cells.frame_type = {"dtype": "category", "values": values, "ordered": categories[field.name]}
+        grid.names.append(field.name)
+        grid.columns.append(cells)
+    return grid
 
 
 def check_declared_size(metadata: pq.FileMetaData, packed: int) -> None:
@@ -92,7 +92,8 @@ def text_size(chunk: pa.Array) -> int:
     return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
 
 
-def pandas_categories(schema: pa.Schema) -> set[str]:
-    """Parquet itself forgets that a column of numbers was categorical; pandas leaves a note."""
+def pandas_categories(schema: pa.Schema) -> dict[str, bool]:
+    """Whether each is ordered. Parquet forgets that a column of numbers was categorical; pandas leaves a note."""
     described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", [])
-    return {column.get("field_name") for column in described if column.get("pandas_type") == "categorical"}
+    categories = [column for column in described if column.get("pandas_type") == "categorical"]
+    return {column.get("field_name"): bool((column.get("metadata") or {}).get("ordered")) for column in categories}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -37,11 +38,21 @@ class Column:
     levels: list[str] | None = None
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None  # the mark that its numbers were read with, if the file or the user showed one
+    declared: dict[str, Any] = field(default_factory=dict)  # its type in a DataFrame or a parquet file
 
     @property
     def known(self) -> np.ndarray:
         missing = np.isnan(self.values)
         return self.values[~missing] if missing.any() else self.values
+
+    @property
+    def dtype(self) -> str:
+        return self.declared.get("dtype", "")
+
+    @property
+    def is_time(self) -> bool:
+        """Declared so. Its values are then seconds since 1970 in UTC."""
+        return self.levels is None and self.dtype.startswith(("datetime", "timestamp", "period"))
 
 
 def restricted(column: Column, rows: np.ndarray) -> Column:

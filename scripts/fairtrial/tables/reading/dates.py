@@ -2,7 +2,9 @@
 
 import re
 import warnings
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pandas.tseries.api import guess_datetime_format
 
+from fairtrial.tables.features import typed_dates
 from fairtrial.tables.formats.grid import Grid, as_numpy
 from fairtrial.tables.reading.columns import Column
 from fairtrial.wording import quoted
@@ -38,6 +41,7 @@ DATE = re.compile(rf"{WEEKDAY}(?:{CALENDAR_DAY})(?:(?:t|,? +){TIME})?|{CALENDAR_
 # The usual dates, which need no respelling. Arrow finds them all at once.
 PLAIN_ISO = rf"^{YEAR}-(0\d|1[0-2])-[0-3]\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[-+]\d\d:\d\d)?)?$"
 NO_MONTH = re.compile(r"$|\d{4}[-/.](1[3-9]|[2-9]\d)")  # pandas would take 2024-31-01 for the last of January
+OFFSET = r"(?i)(:\d\d([.,]\d+)?|t\d+) ?([ap]\.?m\.? ?)?(z|utc|gmt|(utc|gmt)?[-+]\d\d?(:?\d\d)?)$"
 VALUES_JUDGED = 500
 
 SECONDS_A_DAY = 86_400
@@ -62,6 +66,7 @@ class Dates:
     seconds: np.ndarray  # since 1970, in UTC; NaN where a cell is missing or is no date
     day_first: bool | None = None  # None if nothing shows the order
     fault: str | None = None  # why the column cannot be read; then `seconds` is all NaN
+    zoned: np.ndarray | None = None  # which cells say their zone or offset; None for counts, which could be either
 
     def span(self) -> tuple[str, str]:
         return iso_text(np.nanmin(self.seconds)), iso_text(np.nanmax(self.seconds))
@@ -100,6 +105,8 @@ def read_dates(
     def fault(text: str) -> Dates:
         return Dates(np.full(len(rows), np.nan), fault=f"Column {quoted(column.name)} has {text}")
 
+    if column.is_time:
+        return Dates(column.values, zoned=np.full(len(rows), zone_of(column.dtype) is not None))
     by_day, by_month, date_like = both_orders(column)
     needs_day, needs_month = np.isnan(by_month) & ~np.isnan(by_day), np.isnan(by_day) & ~np.isnan(by_month)
     if needs_day.any() and needs_month.any():
@@ -116,7 +123,33 @@ def read_dates(
         return fault(f"{at(contrary)}, which is no date with --day-first={str(day_first).lower()}.")
     if (unread := rows & date_like & np.isnan(seconds)).any():
         return fault(f"{at(unread)}, which cannot be read as a date. Write it as in 2024-01-31.")
-    return Dates(seconds, day_first)
+    if column.levels is None:
+        return Dates(seconds, day_first)
+    zoned = as_numpy(pc.match_substring_regex(pa.array([*column.levels, ""], pa.string()), OFFSET))
+    return Dates(seconds, day_first, zoned=zoned[np.fmin(column.values, len(column.levels)).astype(int)])
+
+
+def zone_of(dtype: str) -> Any:
+    with suppress(TypeError):
+        return pd.DatetimeTZDtype.construct_from_string(dtype).tz
+    return None
+
+
+def as_in_training(dates: Dates, name: str, zoned: list[bool], zone: Any) -> Dates:
+    """A time with no zone is on the clock of the training table's `zone`. `zoned` has what its cells were."""
+    if dates.zoned is None or not (odd := ~np.isnan(dates.seconds) & ~np.isin(dates.zoned, zoned)).any():
+        return dates
+    seconds = dates.seconds.copy()
+    if zone is None:
+        theirs, ours = ("no zone", "have one") if True in zoned else ("a zone", "have none")
+        fault = f"has times with {theirs}, but those of the training table {ours}. Write them alike."
+    else:
+        local = pd.Series(typed_dates(seconds[odd])).dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
+        seconds[odd] = (local - EPOCH).dt.total_seconds()
+        if local.notna().all():
+            return replace(dates, seconds=seconds)
+        fault = f"has a time with no zone that clocks in {zone} skip or show twice. Give it its zone."
+    return Dates(np.full(len(seconds), np.nan), fault=f"Column {quoted(name)} {fault}")
 
 
 def both_orders(column: Column) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

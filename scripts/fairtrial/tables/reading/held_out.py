@@ -36,10 +36,12 @@ def read_test_file(path: Path, rules: Rules, training: Reading) -> Applied:
 
 
 def joined(training: Column, test: Column) -> Column:
-    """New levels take their sorted places, and the training file's keep their order."""
+    """New levels take their sorted places, or follow those of a declared order."""
     values = np.concatenate([training.values, test.values])
     if training.levels is None or test.levels is None:
         return Column(training.name, values)
+    if training.declared.get("ordered"):
+        return Column(training.name, values, test.levels)
     numeric = all(by_number(level)[0] < np.inf for level in training.levels)
     in_numeric_order = numeric and training.levels == sorted(training.levels, key=by_number)
     levels = sorted(test.levels, key=by_number) if in_numeric_order else sorted(test.levels)

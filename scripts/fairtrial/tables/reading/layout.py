@@ -26,10 +26,12 @@ ROWS_OF_A_SUMMARY = 5
 
 def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
     """A grid of data alone, with unique names."""
+    if grid.is_typed and grid.columns and len(grid.lines):
+        names, notes = unique_names(grid.names or [])
+        return replace(grid, names=names, notes=grid.notes + notes)
     if not grid.columns or not (filled := grid.filled()).any():
         raise UserError("The table is empty." if grid.names is None else "The table has no rows.")
-    if grid.form != "parquet":  # There an empty row is a record like any other, and later rows keep their numbers.
-        grid = keep_rows(grid, np.any(filled, axis=1))
+    grid = keep_rows(grid, np.any(filled, axis=1))
     if grid.lines[-1] in EXCEL_LAST_ROWS:
         grid.notes.append(
             f"The table ends on {grid.place(-1)}, where Excel cuts off longer ones. Check that it is whole."

@@ -1,5 +1,6 @@
 """Rows to predict for, read by the training table's rules. No row is dropped for the values that it holds."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,56 +12,91 @@ import pandas as pd
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.features import arrays_of, levels_of, typed
 from fairtrial.tables.formats.files import read_grid
-from fairtrial.tables.formats.frames import arrow_table, name_of, with_index
-from fairtrial.tables.formats.grid import Grid
-from fairtrial.tables.formats.parquet import arrow_grid
-from fairtrial.tables.formats.spelling import folded, tidy
-from fairtrial.tables.reading.columns import Column, declared_missing
+from fairtrial.tables.formats.frames import declared_by, name_of, with_index
+from fairtrial.tables.formats.grid import Cells, Grid
+from fairtrial.tables.formats.spelling import number_text, tidy
+from fairtrial.tables.reading.columns import EXACT_INTEGERS, Column, declared_missing
 from fairtrial.tables.reading.layout import cut_out_table
 from fairtrial.tables.reading.names import are_numbered
-from fairtrial.tables.reading.rules import ColumnRule, Rules, apply_to_grid, matching_columns
+from fairtrial.tables.reading.rules import (
+    ColumnRule,
+    Rules,
+    apply_to_grid,
+    matching_columns,
+    places_of,
+    plain_rule,
+    refuse_absent,
+    typed_column,
+)
 from fairtrial.wording import count, listed, quoted
 
 # How the training file happened to be saved. A new file may differ in these.
 FILE_OPTIONS = ("sheet", "delimiter", "encoding", "header")
-Read = tuple[dict[str, Column], list[str]]  # the columns by the training table's names, and notes
+Read = tuple[pd.DataFrame, list[str]]  # a typed table with the training table's names, and notes
 
 
 def rules_for(dataset: Dataset, names: Collection[str]) -> Rules:
     """For these of its features and dates. A public dataset has no rules of its own."""
     own = dataset.reading_rules or {"options": {"target": dataset.target_name, "header": True}, "columns": []}
     learned = {rule["name"]: rule for rule in own["columns"]}
-    levels = dict(zip(dataset.feature_names, dataset.levels, strict=True))
-    columns = [
-        ColumnRule(
-            name=name,
-            use="feature" if name in levels else "date",
-            levels=levels.get(name),
-            decimal=learned.get(name, {}).get("decimal"),
-            day_first=learned.get(name, {}).get("day_first"),
-        )
-        for name in dataset.column_order or dataset.feature_names
-        if name in names
-    ]
-    return Rules(options=own["options"], unnamed_columns=own.get("unnamed_columns"), columns=columns)
+    columns = [learned.get(name) or plain_rule(name, "feature", None) for name in dataset.table if name in names]
+    rules = Rules(options=own["options"], unnamed_columns=own.get("unnamed_columns"), columns=columns)
+    return with_levels_of(dataset.table, rules)
+
+
+def with_levels_of(table: pd.DataFrame, rules: Rules) -> Rules:
+    levels = levels_of(table)
+    return {**rules, "columns": [{**rule, "levels": levels.get(rule["name"])} for rule in rules["columns"]]}
 
 
 def read_frame(frame: pd.DataFrame, rules: Rules) -> Read:
     wanted = [rule["name"] for rule in rules["columns"]]
     frame = with_index(frame, wanted)
-    names = [tidy(name_of(label)) for label in frame]
+    names = [tidy(name_of(label)) for label in frame.columns.tolist()]
     if rules["unnamed_columns"] and not all(name.isdecimal() and name != "0" for name in names):
         names = _numbered(len(names), rules)
     if not len(frame):
         raise UserError("The table has no rows.")
-    folded_names = set(map(folded, wanted))
-    if set(map(folded, names)) >= folded_names:  # Other columns may hold anything. If one lacks, the message lists all.
-        frame = frame.iloc[:, (kept := [place for place, name in enumerate(names) if folded(name) in folded_names])]
-        names = [names[place] for place in kept]
-    table = arrow_table(frame.set_axis(names, axis="columns"))
-    grid = replace(arrow_grid(table, table.schema), lines=np.arange(len(frame)))
-    return _read(matching_columns(grid, rules["columns"], None), rules)
+    if names != wanted:
+        places = places_of(wanted, names)
+        refuse_absent([name for name in wanted if name not in places], names)
+        uses = Counter(names)
+        if twice := [name for name in wanted if uses[names[places[name]]] > 1]:
+            raise UserError(f"Two columns are named {quoted(twice[0])}. Rename one.")
+        frame = frame.take([places[name] for name in wanted], axis="columns")
+    frame = frame if frame.columns.tolist() == wanted else frame.set_axis(wanted, axis="columns")
+    arrays, has_sentinels = arrays_of(frame), bool(rules["options"].get("missing"))
+    columns = {
+        rule["name"]: None if has_sentinels else _at_once(arrays[rule["name"]], rule) for rule in rules["columns"]
+    }
+    notes: list[str] = []
+    if rest := [rule for rule in rules["columns"] if columns[rule["name"]] is None]:
+        cells: list[Cells] = [declared_by(frame[rule["name"]]) for rule in rest]
+        grid = Grid(cells, np.arange(len(frame)), "row", [rule["name"] for rule in rest], is_typed=True)
+        read, notes = _read(grid, {**rules, "columns": rest})
+        columns |= {rule["name"]: typed_column(read[rule["name"]], rule) for rule in rest}
+    return pd.DataFrame(columns, index=range(len(frame))), notes
+
+
+def _at_once(array: Any, rule: ColumnRule) -> Any:
+    """A column that needs no reading, as it holds finite numbers or known levels. That keeps one prediction quick."""
+    if rule["use"] != "feature":
+        return None
+    if rule["levels"] is None:
+        return array + 0.0 if isinstance(array, np.ndarray) and not np.isinf(array).any() else None
+    try:
+        codes, distinct = pd.factorize(array)
+    except TypeError:  # It holds lists or the like.
+        return None
+    spelled = [str(each).lower() if isinstance(each, bool) else each for each in distinct.tolist()]
+    spelled = [
+        number_text(each) if isinstance(each, float) and abs(each) < EXACT_INTEGERS else each for each in spelled
+    ]
+    code_of = {level: code for code, level in enumerate(rule["levels"])}
+    known = [code_of.get(str(each) if isinstance(each, int) else each) for each in spelled]
+    return None if None in known else typed(np.array([*known, np.nan])[codes], rule["levels"])
 
 
 def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:
@@ -83,10 +119,11 @@ def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:
     lines = np.concatenate([grid.lines, empty := raw.lines[_empty_records(raw, grid)]])
     order, filler = np.argsort(lines), np.full(len(empty), np.nan)
     read = {name: replace(each, values=np.concatenate([each.values, filler])[order]) for name, each in read.items()}
-    if len(blank := np.flatnonzero(np.all([np.isnan(each.values) for each in read.values()], axis=0))):
+    table = pd.DataFrame({rule["name"]: typed_column(read[rule["name"]], rule) for rule in rules["columns"]})
+    if len(blank := np.flatnonzero(table.isna().all(axis="columns"))):
         places = replace(grid, lines=lines[order]).places(blank)
         notes.append(f"Every cell that the model uses is missing on {places}. Such a row gets a prediction too.")
-    return read, notes
+    return table, notes
 
 
 def _cut_out(path: Path, rules: Rules, values: Mapping[str, Any]) -> tuple[Grid, Grid]:
@@ -123,9 +160,10 @@ def _empty_records(raw: Grid, data: Grid) -> np.ndarray:
     return np.flatnonzero(~filled & (raw.lines > header) & (raw.widths >= np.median(raw.widths[filled])))
 
 
-def _read(grid: Grid, rules: Rules) -> Read:
-    if absent := [rule["name"] for rule in rules["columns"] if rule["name"] not in (grid.names or [])]:
-        raise UserError(f"The table lacks {listed(absent)}, which the training table has.")
+def _read(grid: Grid, rules: Rules) -> tuple[dict[str, Column], list[str]]:
+    refuse_absent(
+        [rule["name"] for rule in rules["columns"] if rule["name"] not in (grid.names or [])], grid.names or []
+    )
     applied = apply_to_grid(grid, rules["columns"], TableOptions(**rules["options"]), skip_totals=False)
     for fault in applied.date_faults.values():
         raise UserError(fault)

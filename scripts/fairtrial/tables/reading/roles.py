@@ -1,6 +1,7 @@
 """The columns that options name, and the checks of those that hold times, folds and weights."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -27,9 +28,24 @@ class Choices:
     drop: set[str]
     keep: set[str]
     categorical: set[str]
+    is_regression: bool
 
     def having(self, *roles: Role) -> set[str]:
         return {name for name, role in self.roles.items() if role in roles}
+
+    @cached_property
+    def labels(self) -> set[str]:
+        """The columns that are categories, whatever they hold."""
+        return (self.categorical - self.having("time", "weight")) | self.having("group", "fold")
+
+    @cached_property
+    def amounts(self) -> set[str]:
+        """Those that are no categories, whatever their file declares."""
+        return self.having("time", "weight") | (self.having("target") if self.is_regression else set())
+
+    @cached_property
+    def ignored(self) -> set[str]:
+        return self.drop - self.having("time", "fold", "weight")
 
 
 def resolve(options: TableOptions, names: list[str]) -> Choices:
@@ -43,7 +59,7 @@ def resolve(options: TableOptions, names: list[str]) -> Choices:
     drop, keep, categorical = (
         find_columns(getattr(options, key), names, key) for key in ("drop", "keep", "categorical")
     )
-    chosen = Choices(roles, drop, keep, categorical)
+    chosen = Choices(roles, drop, keep, categorical, options.task == "regression")
     if both := chosen.having("target") & drop:
         raise two_uses(min(both), "target", "drop")
     if both := chosen.having("time", "fold", "weight") & keep:
@@ -74,7 +90,8 @@ def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | N
     numbers = column.values[rows]
     if numbers.min() == numbers.max():
         raise UserError(f"The time column {quoted(column.name)} has one value only, so no row is later than another.")
-    if column.levels is None and not counts_time(column.name, numbers) and compact_days(numbers).mean() < 0.8:
+    are_dates = column.is_time or column.levels is not None or counts_time(column.name, numbers)
+    if not are_dates and compact_days(numbers).mean() < 0.8:
         if end_in_a_year(numbers):
             refuse_first(rows, "time", column, grid, "its year first, as in 2024-01-31, to be put in order")
         return None
@@ -85,7 +102,7 @@ def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | N
     if np.all(dates.seconds[rows] // SECONDS_A_DAY == 0):
         refuse_first(rows, "time", column, grid, "a date as well as a time of day")
     first = int(rows.argmax())
-    if SHORT_YEAR.search(cell := grid.cell(column.name, first)):
+    if column.levels and SHORT_YEAR.search(cell := grid.cell(column.name, first)):
         read_as = iso_text(dates.seconds[first])
         column.notes.append(f"Column {quoted(column.name)} has years of two digits: {quoted(cell)} is {read_as}.")
     return dates

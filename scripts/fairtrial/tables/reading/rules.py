@@ -1,19 +1,21 @@
 """Reading a second file as the training file was read. The rules are plain JSON values, so they can be stored."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
+from fairtrial.tables.features import typed, typed_dates
 from fairtrial.tables.formats.files import read_grid
+from fairtrial.tables.formats.frames import Declared
 from fairtrial.tables.formats.grid import Cells, Grid, as_numpy
-from fairtrial.tables.formats.spelling import folded, looks_like_number, number_text, tidy
+from fairtrial.tables.formats.spelling import folded, number_text, tidy
 from fairtrial.tables.formats.workbooks import check_calculated
 from fairtrial.tables.reading.columns import (
     EXACT_INTEGERS,
@@ -27,8 +29,9 @@ from fairtrial.tables.reading.columns import (
     sentinels_in,
     unguarded,
 )
-from fairtrial.tables.reading.dates import read_dates
-from fairtrial.tables.reading.layout import cut_out_table
+from fairtrial.tables.reading.dates import as_in_training, read_dates, zone_of
+from fairtrial.tables.reading.declared import declared_numbers
+from fairtrial.tables.reading.layout import cut_out_table, keep_rows
 from fairtrial.tables.reading.missing import ALWAYS_MISSING
 from fairtrial.tables.reading.names import are_numbered, column_list
 from fairtrial.tables.reading.numbers import PROBE_CELLS, choose_mark, proven_marks, read_both_ways
@@ -36,18 +39,23 @@ from fairtrial.tables.reading.table import Reading
 from fairtrial.tables.reading.totals import data_rows
 from fairtrial.wording import flag, listed, quoted
 
-Use = Literal["feature", "date", "target", "group", "weight"]
-USES: tuple[Use, ...] = ("feature", "date", "target", "group", "weight")
+USES = ("feature", "date", "text", "target", "group", "weight")
 SWITCHES = ["false", "true"]
 SHARED_OPTIONS = {"sheet", "delimiter", "encoding", "header", "missing", "not_missing"}
 
 
 class ColumnRule(TypedDict):
     name: str
-    use: Use
-    levels: list[str] | None  # None for numbers and dates
+    use: str  # of USES
+    levels: list[str] | None  # None for numbers, dates and text
     decimal: str | None  # None if the training file does not show it
     day_first: bool | None  # likewise
+    dtype: str  # as a DataFrame or a parquet file declared it, or else ""
+    zoned: list[bool]  # whether its times had a zone; both if that is not known
+
+
+def plain_rule(name: str, use: str, levels: list[str] | None) -> ColumnRule:
+    return ColumnRule(name=name, use=use, levels=levels, decimal=None, day_first=None, dtype="", zoned=[False, True])
 
 
 class Rules(TypedDict):
@@ -69,38 +77,61 @@ def learn_rules(reading: Reading, options: TableOptions) -> Rules:
     names = [judged.column.name for judged in reading.columns]
     shared = options.model_dump(mode="json", include=SHARED_OPTIONS)
     shared |= {"target": reading.having("target")[0].name, "header": options.header or not are_numbered(names)}
-    columns = [
-        ColumnRule(
-            name=judged.column.name,
-            use=use,
-            levels=None if judged.dates else judged.column.levels,
-            decimal=judged.column.decimal,
-            day_first=judged.dates.day_first if judged.dates else None,
+    columns = []
+    for judged in reading.columns:
+        column, dates = judged.column, judged.dates
+        use = "date" if judged.offers_dates else "text" if judged.offers_text else judged.role
+        rule = plain_rule(column.name, use, None if use in ("date", "text") else column.levels)
+        rule["decimal"], rule["dtype"], rule["day_first"] = (
+            column.decimal,
+            column.dtype,
+            dates.day_first if dates else None,
         )
-        for judged in reading.columns
-        for use in USES
-        if use == ("date" if judged.offers_dates else judged.role)
-    ]
+        if dates and dates.zoned is not None:
+            rule["zoned"] = np.unique(dates.zoned[~np.isnan(dates.seconds)]).tolist()
+        columns += [rule] * (use in USES)
     return Rules(options=shared, unnamed_columns=None if shared["header"] else len(names), columns=columns)
 
 
-def apply_rules(path: Path, rules: Rules, uses: Collection[Use] = USES) -> Applied:
-    """The file needs the columns that have these `uses`. A faulty or absent column of dates is only reported."""
+def apply_rules(path: Path, rules: Rules) -> Applied:
+    """A faulty or absent column of dates is only reported."""
     options = TableOptions(**rules["options"])
-    missing = declared_missing(options.missing)
-    wanted = [rule for rule in rules["columns"] if rule["use"] in uses]
-    whole = cut_out_table(read_grid(path, options), options.header, options.target, missing)
-    applied = apply_to_grid(matching_columns(whole, wanted, rules["unnamed_columns"]), wanted, options)
+    whole = cut_out_table(read_grid(path, options), options.header, options.target, declared_missing(options.missing))
+    grid = matching_columns(whole, rules["columns"], rules["unnamed_columns"])
+    applied = apply_to_grid(grid, rules["columns"], options, skip_totals=not grid.is_typed)
     return replace(applied, date_faults={name: f"{path}: {fault}" for name, fault in applied.date_faults.items()})
 
 
-def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, skip_totals: bool = True) -> Applied:
+def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, skip_totals: bool) -> Applied:
     """`grid` is what `matching_columns` gives."""
+    columns = read_by_rules(grid, [rule for rule in wanted if rule["name"] in (grid.names or [])], options)
+    rows, notes = data_rows(list(columns.values()), grid) if skip_totals else (np.ones(len(grid.lines), bool), [])
+    applied = Applied(keep_rows(grid, rows), notes=grid.notes + notes)
+    for rule in wanted:
+        name = rule["name"]
+        column = columns.get(name) or Column(name, np.full(len(rows), np.nan))
+        column = replace(column, values=column.values[rows])
+        if rule["use"] == "date":
+            dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
+            dates = as_in_training(dates, name, rule["zoned"], zone_of(rule["dtype"]))
+            unread = ~np.isnan(column.values) & np.isnan(dates.seconds) & (not dates.fault)
+            words = applied.grid.columns[(grid.names or []).index(name)].text.filter(unread) if unread.any() else []
+            column = Column(name, dates.seconds, notes=counted_as_missing(name, words))
+            if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
+                applied.date_faults[name] = fault
+        applied.columns[name] = column
+        applied.notes += column.notes * (rule["use"] != "text")
+    return applied
+
+
+def read_by_rules(grid: Grid, rules: list[ColumnRule], options: TableOptions) -> dict[str, Column]:
+    """A column that declares another type than training had is read from its text."""
     missing = declared_missing(options.missing)
-    check_calculated(grid, set())
+    if not grid.is_typed:
+        check_calculated(grid, {rule["name"] for rule in rules if rule["use"] == "text"})
     cells = dict(zip(grid.names or [], grid.columns, strict=True))
-    found = [rule for rule in wanted if rule["name"] in cells]
-    numeric = [rule for rule in found if rule["levels"] is None]
+    columns = {rule["name"]: column for rule in rules if (column := as_declared(rule, cells[rule["name"]], missing))}
+    numeric = [rule for rule in rules if rule["levels"] is None and rule["name"] not in columns]
     scans = {rule["name"]: scan(rule["name"], as_amounts(cells[rule["name"]]), missing) for rule in numeric}
     marks = {name: proven_marks(scanned.readings) for name, scanned in scans.items() if scanned.all_numbers}
     file_marks = set().union(*marks.values())
@@ -110,29 +141,23 @@ def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, s
         if rule["levels"] is not None:
             return as_labels(rule, cells[rule["name"]], missing, set(options.not_missing))
         scanned = scans[rule["name"]]
-        if rule["use"] == "date" and not scanned.all_numbers:
+        if rule["use"] == "text" or (rule["use"] == "date" and not scanned.all_numbers):
             return categories(scanned.name, scanned.text, [])
-        return as_numbers(
-            scanned, {rule["decimal"]} if rule["decimal"] and written_alike else file_marks, missing, grid
-        )
+        likely_marks = {rule["decimal"]} if rule["decimal"] and written_alike else file_marks
+        return as_numbers(scanned, likely_marks, missing, grid)
 
-    columns = {rule["name"]: read(rule) for rule in found}
-    rows, notes = data_rows(list(columns.values()), grid) if skip_totals else (np.ones(len(grid.lines), bool), [])
-    applied = Applied(grid.take(np.flatnonzero(rows)), notes=grid.notes + notes)
-    for rule in wanted:
-        name = rule["name"]
-        column = columns.get(name) or Column(name, np.full(len(rows), np.nan))
-        column = replace(column, values=column.values[rows])
-        if rule["use"] == "date":
-            dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
-            unread = ~np.isnan(column.values) & np.isnan(dates.seconds) & (not dates.fault)
-            words = applied.grid.columns[(grid.names or []).index(name)].text.filter(unread) if unread.any() else []
-            column = Column(name, dates.seconds, notes=counted_as_missing(name, words))
-            if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
-                applied.date_faults[name] = fault
-        applied.columns[name] = column
-        applied.notes += column.notes
-    return applied
+    return {rule["name"]: columns.get(rule["name"]) or read(rule) for rule in rules}
+
+
+def as_declared(rule: ColumnRule, cells: Cells, missing: set[str]) -> Column | None:
+    if not isinstance(cells, Declared) or rule["levels"] is not None or rule["use"] == "text":
+        return None
+    name = rule["name"]
+    if cells.frame_type["dtype"].startswith("timedelta") and not rule["dtype"].startswith(("timedelta", "duration")):
+        raise UserError(f"Column {quoted(name)} holds durations, but plain numbers in training. Give it in their unit.")
+    if cells.is_time and rule["use"] == "date":
+        return Column(name, cells.numbers(), declared=cells.frame_type)
+    return declared_numbers(name, cells, missing) if cells.is_number else None
 
 
 def matching_columns(grid: Grid, wanted: list[ColumnRule], unnamed_columns: int | None) -> Grid:
@@ -143,14 +168,23 @@ def matching_columns(grid: Grid, wanted: list[ColumnRule], unnamed_columns: int 
             f"The table has {len(names)} columns and the training file {unnamed_columns}. With no header there to "
             "match them by, they must be the same."
         )
-    by_name = dict(zip(names, grid.columns, strict=True))
-    exact = {rule["name"] for rule in wanted} & set(names)
-    by_folded = {folded(name): cells for name, cells in by_name.items() if name not in exact}
-    found = {rule["name"]: by_name.get(rule["name"]) or by_folded.get(folded(rule["name"])) for rule in wanted}
-    if absent := [rule["name"] for rule in wanted if not found[rule["name"]] and rule["use"] != "date"]:
-        raise UserError(f"The table lacks {listed(absent)}, which the training file has. {column_list(names)}")
-    present = {name: cells for name, cells in found.items() if cells}
-    return replace(grid, names=list(present), columns=list(present.values()))
+    places = places_of([rule["name"] for rule in wanted], names)
+    needed = [rule["name"] for rule in wanted if rule["use"] not in ("date", "text")]
+    refuse_absent([name for name in needed if name not in places], names)
+    return replace(grid, names=list(places), columns=[grid.columns[place] for place in places.values()])
+
+
+def places_of(wanted: list[str], names: list[str]) -> dict[str, int]:
+    """Of those that are among `names`, exactly or else in another letter case."""
+    exact, sought = {name: place for place, name in enumerate(names)}, set(wanted)
+    by_folded = {folded(name): place for name, place in exact.items() if name not in sought}
+    found = {name: exact[name] if name in exact else by_folded.get(folded(name)) for name in wanted}
+    return {name: place for name, place in found.items() if place is not None}
+
+
+def refuse_absent(absent: list[str], names: list[str]) -> None:
+    if absent:
+        raise UserError(f"The table lacks {listed(absent)}, which the training table has. {column_list(names)}")
 
 
 def as_amounts(cells: Cells) -> Cells:
@@ -159,7 +193,7 @@ def as_amounts(cells: Cells) -> Cells:
     if first & set(SWITCHES) and first <= {"", *SWITCHES}:
         places = pc.index_in(pc.utf8_lower(cells.text), pa.array(SWITCHES))
         return Cells(pc.coalesce(places.cast(pa.string()), cells.text))
-    return replace(cells, nominal=False)
+    return Cells(cells.text, cells.stored_as_number)
 
 
 def as_numbers(scanned: Scanned, likely_marks: set[str], missing: set[str], grid: Grid) -> Column:
@@ -177,15 +211,19 @@ def as_numbers(scanned: Scanned, likely_marks: set[str], missing: set[str], grid
 def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: set[str]) -> Column:
     """Each cell in the training file's spelling: 1.0 is the level 1 among numbers, and TRUE is true."""
     codes = {level: code for code, level in enumerate(rule["levels"] or [])}
-    known, numbered = set(codes), all(map(looks_like_number, codes))
-    gaps, sentinels = missing | ({""} if cells.nominal else ALWAYS_MISSING - not_missing), sentinels_in(missing)
+    known, own_levels = set(codes), list(codes)
+    own_numbers = read_both_ways(pa.array(own_levels, pa.string()), None).point.tolist()
+    numbered = all(level == number_text(number) for level, number in zip(own_levels, own_numbers, strict=True))
+    # Where both tables declare their types, a string means what it says.
+    is_literal = bool(rule["dtype"]) if isinstance(cells, Declared) else cells.nominal
+    gaps, sentinels = missing | ({""} if is_literal else ALWAYS_MISSING - not_missing), sentinels_in(missing)
     written = unguarded(cells.text).dictionary_encode()
     readings = read_both_ways(written.dictionary, None)
-    typed = cells.stored_as_number is None or not cells.stored_as_number.any()
-    usual = readings.under((typed and rule["decimal"]) or ".")
+    is_text = cells.stored_as_number is None or not cells.stored_as_number.any()
+    usual = readings.under((is_text and rule["decimal"]) or ".")
     values = np.where(np.isnan(usual), np.fmin(readings.point, readings.comma), usual)
-    own_levels = list(codes)
-    own_numbers = read_both_ways(pa.array(own_levels, pa.string()), None).point.tolist()
+    if is_text and isinstance(cells, Declared) and rule["dtype"] == "text":
+        values = np.full(len(values), np.nan)
 
     def code_of(text: str, value: float) -> float:
         if text not in known:
@@ -197,7 +235,9 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
                 text = number_text(value)
             elif known <= set(SWITCHES) and (text.lower() in SWITCHES or value in (0, 1)):
                 text = SWITCHES[int(value)] if value in (0, 1) else text.lower()
-            elif not typed or text.endswith(".0"):  # Read without its words, a column of 01, 02 and X became numbers.
+            elif abs(value) < EXACT_INTEGERS and (
+                not is_text or text.endswith(".0")
+            ):  # Codes such as 01 became numbers.
                 alike = [level for level, number in zip(own_levels, own_numbers, strict=True) if number == value]
                 text = alike[0] if len(alike) == 1 else text
         return codes.setdefault(text, len(codes))
@@ -205,3 +245,13 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
     texts = map(tidy, written.dictionary.to_pylist())
     by_spelling = np.array(list(map(code_of, texts, values.tolist())), dtype=np.float64)
     return Column(rule["name"], by_spelling[as_numpy(written.indices)], list(codes))
+
+
+def typed_column(column: Column, rule: ColumnRule) -> Any:
+    """As a dataset's table has it."""
+    if rule["use"] == "date":
+        return typed_dates(column.values, zone_of(rule["dtype"]))
+    if rule["use"] == "text":
+        codes = np.fmax(column.values, -1).astype(int)
+        return pd.array(column.levels or [], "string").take(codes, allow_fill=True)
+    return typed(column.values, column.levels)

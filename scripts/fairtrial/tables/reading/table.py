@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -20,7 +19,8 @@ from fairtrial.tables.reading.cautions import (
 )
 from fairtrial.tables.reading.columns import Column, declared_missing, numbers_as_categories, read_columns, restricted
 from fairtrial.tables.reading.dates import Dates, read_dates
-from fairtrial.tables.reading.kinds import Kind, kind_of
+from fairtrial.tables.reading.declared import read_declared
+from fairtrial.tables.reading.kinds import IDENTIFIERS, Kind, Sign, kind_of
 from fairtrial.tables.reading.layout import cut_out_table, keep_rows
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.roles import Choices, Role, check_folds, check_weights, read_times, resolve
@@ -37,6 +37,8 @@ class Judged:
     reason: str | None = None  # why it is neither a feature nor the target
     dates: Dates | None = None  # if it holds dates, and is the time column or was left out for that reason
     offers_dates: bool = False  # whether methods that take dates get them
+    offers_text: bool = False
+    names_subjects: bool = False
 
 
 @dataclass
@@ -47,7 +49,6 @@ class Reading:
     task: Task | None = None
     fault: str | None = None  # why no study can be run on it
     test_rows: int | None = None  # in the separate test file, if one was read
-    frame_types: dict[str, Any] = field(default_factory=dict)  # by column, if the table was a DataFrame
     class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
 
     def having(self, role: Role) -> list[Column]:
@@ -59,25 +60,25 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
     names = grid.names or []
     chosen = resolve(options, names)
-    labels = (chosen.categorical - chosen.having("time", "weight")) | chosen.having("group", "fold")
-    amounts = chosen.having("time", "weight") | (chosen.having("target") if options.task == "regression" else set())
-    for name, cells in zip(names, grid.columns, strict=True):
-        cells.nominal &= name not in amounts
-    ignored = chosen.drop - chosen.having("time", "fold", "weight")
-    check_calculated(grid, ignored)
-    columns = list(read_columns(grid, names, missing, options.decimal, labels, ignored, options.not_missing))
-    rows, notes = data_rows(columns, grid)
-    columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
+    if grid.is_typed:
+        columns = list(read_declared(grid, chosen, missing, options.decimal))
+    else:
+        check_calculated(grid, chosen.ignored)
+        for name, cells in zip(names, grid.columns, strict=True):
+            cells.nominal &= name not in chosen.amounts
+        columns = list(
+            read_columns(grid, names, missing, options.decimal, chosen.labels, chosen.ignored, options.not_missing)
+        )
+        rows, notes = data_rows(columns, grid)
+        columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
+        grid.notes += notes
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
-    reading = Reading(grid.form, judged, grid.notes + notes)
-    reading.frame_types = {
-        name: each.frame_type for name, each in zip(names, grid.columns, strict=True) if each.frame_type
-    }
+    reading = Reading(grid.form, judged, list(grid.notes))
     keep_the_only_feature(reading)
     read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
     for column in columns:
-        if column.name not in ignored:
+        if column.name not in chosen.ignored:
             reading.notes += column.notes + subtotal_notes(column) + block_label_notes(column)
     used = reading.having("feature") + reading.having("target")
     reading.notes += sentinel_notes(used + reading.having("time") + reading.having("weight")) + huge_value_notes(used)
@@ -123,18 +124,25 @@ def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
     if kind.objection:
         remedy = "" if kind.type == "empty" else f" To use it, give {flag('keep', name)}."
         column.notes.append(f"Column {quoted(name)} is left out: {kind.objection}.{remedy}")
-        return Judged(column, kind.type, "left out", kind.objection)
+        return Judged(
+            column,
+            kind.type,
+            "left out",
+            kind.objection,
+            offers_text=kind.type == "text",
+            names_subjects=kind.names_subjects,
+        )
     if kind.doubt:
         column.notes.append(
             f"Column {quoted(name)} is used as a feature, but {kind.doubt}. To leave it out, give {flag('drop', name)}."
         )
-    return Judged(column, kind.type, "feature")
+    return Judged(column, kind.type, "feature", names_subjects=kind.names_subjects)
 
 
 def keep_the_only_feature(reading: Reading) -> None:
     """In a table of x and y, x = 1, 2, 3, … is the feature and not a row number."""
     first = reading.columns[0]
-    if len(reading.columns) == 2 and first.reason and "numbers the rows" in first.reason:
+    if len(reading.columns) == 2 and first.reason == IDENTIFIERS[Sign.ROW_NUMBER].objection:
         first.column.notes.pop()
         reading.columns[0] = Judged(first.column, "numeric", "feature")
 

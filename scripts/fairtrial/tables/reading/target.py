@@ -25,9 +25,10 @@ def infer_task(target: Column) -> tuple[Task, list[str]]:
     if len(distinct) < 2 or np.any(distinct != np.round(distinct)):
         return "regression", []
     found = f"The target {quoted(target.name)} has {len(distinct)} different whole numbers"
-    if len(distinct) <= min(MOST_INFERRED_CLASSES, len(known) / 2):
+    are_floats = target.dtype.lower().startswith(("float", "double", "timedelta"))
+    if len(distinct) <= min(MOST_INFERRED_CLASSES, len(known) / 2) and not are_floats:
         return "classification", [f"{found}, taken as classes. If they are amounts or grades, give --task=regression."]
-    if len(distinct) <= min(3 * MOST_INFERRED_CLASSES, len(known) / 5):
+    if len(distinct) <= min(3 * MOST_INFERRED_CLASSES, max(len(known) / 5, MOST_INFERRED_CLASSES * are_floats)):
         return "regression", [f"{found}, taken as amounts. If they are classes, give --task=classification."]
     return "regression", []
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
@@ -16,7 +17,7 @@ from fairtrial.tables.reading.columns import Column, numbers_as_categories, rest
 from fairtrial.tables.reading.held_out import joined, read_test_file
 from fairtrial.tables.reading.names import column_list
 from fairtrial.tables.reading.roles import NAMED_ROLES, Role
-from fairtrial.tables.reading.rules import Applied, Rules, learn_rules
+from fairtrial.tables.reading.rules import Applied, Rules, learn_rules, typed_column
 from fairtrial.tables.reading.table import Judged, Reading, read_table
 
 
@@ -97,7 +98,15 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         return [restricted(whole(judged), rows) for judged in reading.columns if judged.role == role]
 
     rows = ~np.isnan(next(whole(judged) for judged in reading.columns if judged.role == "target").values)
-    (target,), features = having("target"), having("feature")
+    (target,), own = having("target"), {judged.column.name: judged for judged in reading.columns}
+    table = {}
+    for rule in rules["columns"]:
+        name = rule["name"]
+        if rule["use"] == "text":
+            parts = [own[name].column, *([test.columns[name]] if test else [])]
+            table[name] = pd.concat(pd.Series(typed_column(part, rule)) for part in parts).array[rows]
+        elif rule["use"] in ("feature", "date"):
+            table[name] = typed_column(restricted(whole(own[name]), rows), rule)
     if task == "classification" and target.levels is None:
         target = numbers_as_categories(target)
     group, time, fold, weight = (next(iter(having(role)), None) for role in NAMED_ROLES[1:])
@@ -108,15 +117,14 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
     training_rows = len(reading.columns[0].column.values)
     places = np.concatenate([np.arange(training_rows), np.arange(len(rows) - training_rows)], dtype=np.int64)
     return Dataset(
-        features=np.column_stack([column.values for column in features]),
-        feature_names=[column.name for column in features],
-        levels=[column.levels for column in features],
+        table=pd.DataFrame(table),
         target=target.values,
         target_name=target.name,
         task=task,
         classes=target.levels or [],
         groups=group.values.astype(np.int64) if group else None,
         left_out={judged.column.name: judged.reason for judged in reading.columns if judged.reason},
+        subjects=[name for name, judged in own.items() if judged.names_subjects],
         notes=reading.notes,
         source_rows=places[rows] if test or not rows.all() else None,
         times=time.values if time else None,
@@ -126,12 +134,9 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         fold_names=(fold.levels or []) if fold else [],
         weights=weight.values if weight else None,
         held_out=int(rows[training_rows:].sum()),
-        dates=np.column_stack([whole(judged).values[rows] for judged in dated]) if dated else None,
-        date_names=[judged.column.name for judged in dated],
         date_faults=(test.date_faults if test else {}) | date_faults,
-        column_order=[each.column.name for each in reading.columns if each.role == "feature" or each.offers_dates],
         reading_rules=dict(rules),
-        frame_types=reading.frame_types,
+        frame_types={name: each.column.declared for name, each in own.items() if each.column.declared},
         class_spellings=dict(zip(own_classes, reading.class_spellings, strict=False)),
     )
 

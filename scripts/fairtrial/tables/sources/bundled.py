@@ -1,6 +1,7 @@
 """The small real datasets that scikit-learn ships, and one that it makes up."""
 
 import numpy as np
+import pandas as pd
 from sklearn import datasets
 
 from fairtrial.tables.dataset import Dataset
@@ -13,9 +14,7 @@ def read_bundled(name: str) -> Dataset:
     # By default diabetes comes standardised over all rows, test rows included.
     bunch = datasets.load_diabetes(scaled=False) if regression else getattr(datasets, f"load_{name}")()
     return Dataset(
-        features=np.array(bunch.data, dtype=np.float64, order="C"),
-        feature_names=[str(feature) for feature in bunch.feature_names],
-        levels=[None] * len(bunch.feature_names),
+        table=pd.DataFrame(bunch.data, columns=list(map(str, bunch.feature_names)), dtype=np.float64),
         target=bunch.target.astype(np.float64),
         target_name="progression" if regression else "class",
         task="regression" if regression else "classification",
@@ -26,12 +25,5 @@ def read_bundled(name: str) -> Dataset:
 def _friedman1() -> Dataset:
     """Friedman's (1991) curved function of five of ten uniform inputs, with his noise."""
     features, target = datasets.make_friedman1(3000, noise=1, random_state=0)
-    return Dataset(
-        features=features,
-        feature_names=[f"x{number}" for number in range(1, 11)],
-        levels=[None] * 10,
-        target=target,
-        target_name="y",
-        task="regression",
-        classes=[],
-    )
+    table = pd.DataFrame(features, columns=[f"x{number}" for number in range(1, 11)])
+    return Dataset(table=table, target=target, target_name="y", task="regression")

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset, Task
-from fairtrial.tables.reading.identifiers import Sign, identifier_sign
-from fairtrial.tables.reading.kinds import MOST_LEVELS
+from fairtrial.tables.features import typed
+from fairtrial.tables.reading.kinds import MOST_LEVELS, Sign, identifier_sign
 
 METADATA_KEY = b"fairtrial"  # under it, a downloaded parquet file records its `task`, `left_out` and `notes`
 MISSING_MARKS = ["", "?", "NA", "NaN", "nan"]
@@ -51,11 +51,11 @@ def read_openml_file(path: str, task: Task | None) -> Dataset:
     names = [name for name in columns if name not in left_out]
     if not names:
         raise UserError(f"{path} has no usable feature: every column is an identifier, text or has too many levels.")
-    coded = [(_floats(table[name]), None) if _is_numeric(table[name]) else _code(table[name]) for name in names]
+    features = {
+        name: _floats(table[name]) if _is_numeric(table[name]) else typed(*_code(table[name])) for name in names
+    }
     return Dataset(
-        features=np.column_stack([values for values, _ in coded]),
-        feature_names=names,
-        levels=[levels for _, levels in coded],
+        table=pd.DataFrame(features),
         target=target,
         target_name=target_name,
         task=task,
