@@ -193,11 +193,11 @@ def test_only_the_articles_presets_ask_its_questions(tmp_path, preset, asked):
 def test_python_is_told_that_the_target_is_a_sum_of_two_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["net", "tax", "age"])
-    table = table.assign(y=table["net"] + table["tax"], shop="the only one")
+    table = table.assign(y=(table["net"] + table["tax"]).where(table.index > 0))
     result = fairtrial.compare(table, target="y", methods=["linear"], trials=5, figures=False)
     assert list(result.findings) == ["dataset", "kind", "column", "finding"]
     gravest = result.findings.iloc[0]
     assert (gravest["kind"], gravest["column"]) == ("near-perfect", "net, tax")
-    assert result.findings.query("kind == 'reading'")["finding"].str.contains("'shop'").any()
+    assert "reading" in set(result.findings["kind"]), "a row has no target"
     assert gravest["finding"] in repr(result) and gravest["finding"] in html.unescape(result.report.read_text())
     assert "too good" in result.recommendations["reason"].item()

@@ -42,5 +42,5 @@ def test_benavoli_bayesian_signed_rank_and_ties(folds):
 
 def test_benavoli_corrected_t_on_anneal(folds):
     test = corrected_t((folds.loc[1, "nbc"] - folds.loc[1, "aode"]).to_numpy(), overlap=1 / 9)
-    t = test.mean / (test.sd * (1 / 100 + 1 / 9) ** 0.5)
+    t = test.mean / test.standard_error
     assert (round(test.mean, 3), round(t, 2), round(test.p, 5)) == (-1.939, -3.52, 0.00065)

@@ -8,6 +8,7 @@ import pytest
 
 from analysis_support import made_up
 from fairtrial.analysis.tables import csv_text, write_csv_files
+from fairtrial.report.sentences import recommendations
 
 SUMMARY = {"dataset", "method", "measure", "mean", "sd", "median", "q25", "q75", "trials", "not_ok", "seconds"}
 VERDICTS = {"dataset", "measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"}
@@ -17,6 +18,10 @@ FIGURES = {
     "models": {"best_iteration", "validation_loss", "test_score"},
     "optimisers": {"validation_error", "test_error", "best_epoch", "stop_epoch", "epoch_cap", "work", "engine"},
 }
+
+
+def write(results):
+    return write_csv_files(results, recommendations(results))
 
 
 def assert_promised_columns(folder, kind):
@@ -64,10 +69,10 @@ def test_names_stay_text(name, written):
 
 @pytest.mark.parametrize(("kind", "variant"), [("models", "off"), ("optimisers", "4")])
 def test_the_promised_files_outlive_total_failure_and_stale_ones_go(tmp_path, kind, variant):
-    write_csv_files(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}}))
+    write(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}}))
     assert_promised_columns(tmp_path, kind)
     assert pd.read_csv(tmp_path / "failures.csv")["status"].tolist() == ["failed", "failed", "timeout", "timeout"]
-    files = write_csv_files(made_up(tmp_path, kind, {("d", variant): {"a": [0.5]}}))
+    files = write(made_up(tmp_path, kind, {("d", variant): {"a": [0.5]}}))
     assert_promised_columns(tmp_path, kind)
     assert set(files) == set(tmp_path.glob("*.csv"))
     assert tmp_path / "failures.csv" not in files

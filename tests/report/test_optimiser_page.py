@@ -102,8 +102,8 @@ def test_the_row_test_takes_each_rows_cross_entropy(tmp_path):
 
     cells = {("d", "4"): {"a": [scored(0), scored(1)], "b": [scored(2), scored(3)]}}
     data = {"d": plain_dataset("classification")}
-    analysis = made_up(tmp_path, "optimisers", cells, data, network={"loss": "cross-entropy"}).analysis
-    contest = analysis.referee.contest(analysis.scores)
+    results = made_up(tmp_path, "optimisers", cells, data, network={"loss": "cross-entropy"}, verdict_test="rows")
+    contest = results.contest(results.analysis.scores)
     assert contest.rows.scores["a"] == pytest.approx(contest.scores["a"])
 
 

@@ -11,7 +11,7 @@ from scipy.stats import rankdata
 from fairtrial.config.study import Study
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Features, standard_scores, standardised
-from fairtrial.tables.reading.identifiers import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
+from fairtrial.tables.reading.kinds import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
 from fairtrial.tables.repeats import first_copy, first_equal_row
 from fairtrial.tables.splitters import Split
 from fairtrial.wording import count, flag, percent, quoted
@@ -117,9 +117,8 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
 
 def _ignored(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
     """Columns that the reader left out, but that say how the rows should be split."""
-    for name, reason in dataset.left_out.items():
-        if "--group" in reason and dataset.groups is None:
-            yield "subject", name, subject_finding(name)
+    if dataset.groups is None:
+        yield from (("subject", name, subject_finding(name)) for name in dataset.subjects if name in dataset.left_out)
     at_random = study.split.shuffle and dataset.times is None and dataset.folds is None and not dataset.held_out
     if at_random and (dates := [*dataset.date_names, *dataset.date_faults]):
         advice = f"If the model is to predict later rows, these scores are too good. Give {flag('time', dates[0])}."
