@@ -177,8 +177,10 @@ def test_every_finding_reaches_every_front_end(tmp_path):
     terminal, page = "\n".join(sentences.headline(results, [])), html.unescape(page_of(results, []))
     assert all(found.finding in terminal and found.finding in page for found in findings)
     cautions = json.loads(write_choices(results, results.judges).read_text())["datasets"]["d"]["cautions"]
-    assert cautions == cards_of(results)[0].cautions
-    assert cautions == [found.finding for found in findings if found.dataset and found.kind != "reading"]
+    assert cautions == [findings[0].finding]
+    assert cards_of(results)[0].cautions == [
+        found.finding for found in findings if found.dataset and found.kind != "reading"
+    ]
 
 
 @pytest.mark.parametrize(("preset", "asked"), [("models-fair", True), ("models-strong", False), (None, False)])

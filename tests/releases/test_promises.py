@@ -116,6 +116,8 @@ def test_documented_tables_keep_their_columns_and_values(upgrade):
         if path.stem in DOCUMENTED:
             new = old[[name for name in DOCUMENTED[path.stem] if name in old]].merge(new, "left")
             compared = [name for name in without_times(old) if name != "note"]  # That is prose.
+            if "trials_needed" in old and "test" not in old:  # It is now for the level at which Holm's procedure stops.
+                compared.remove("trials_needed")
             pd.testing.assert_frame_equal(new[compared], old[compared], obj=str(path), **TOLERANCE)
 
 

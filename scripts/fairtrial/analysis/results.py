@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 import pandas as pd
 
-from fairtrial.analysis.audit import Finding, audit_dataset
+from fairtrial.analysis.audit import DOUBTS, Finding, audit_dataset
 from fairtrial.analysis.decision import Contest, Decision
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
@@ -109,6 +109,10 @@ class Analysis:
     def cautions(self, dataset: str) -> list[Finding]:
         """With "", those on the whole study."""
         return [found for found in self.findings if found.dataset == dataset and found.is_caution]
+
+    def doubts(self, dataset: str) -> list[Finding]:
+        """The cautions by which its scores may be too good."""
+        return [found for found in self.cautions(dataset) if found.kind in DOUBTS]
 
 
 class StudyResults(ABC):

@@ -146,7 +146,7 @@ def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict
         "table": os.path.relpath(results.files.datasets[dataset].table, results.folder),
         "positive": judge.positive,
         "recommended": decision.method,
-        "cautions": [found.finding for found in results.analysis.cautions(dataset)],
+        "cautions": [found.finding for found in results.analysis.doubts(dataset)],
         "methods": methods,
     }
 

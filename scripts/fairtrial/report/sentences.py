@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from fairtrial.analysis.audit import DOUBTS, Finding
+from fairtrial.analysis.audit import Finding
 from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
 from fairtrial.stats.across import datasets_to_rule_out
@@ -86,7 +86,7 @@ def _rivals(decision: Decision) -> Iterator[str]:
 def advice(decision: Decision, analysis: Analysis, in_full: bool = True) -> str:
     rivals = len(decision.may_be_best[1:])
     rest = list(reasons(decision)) if in_full else [f"{count(rivals, 'other')} may be as good."] * bool(rivals)
-    doubted = any(found.kind in DOUBTS for found in analysis.cautions(decision.dataset))
+    doubted = bool(analysis.doubts(decision.dataset))
     return " ".join([opening(decision), *rest, *["But see the findings: these scores may be too good."] * doubted])
 
 
