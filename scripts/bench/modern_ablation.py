@@ -12,8 +12,8 @@ import numpy as np
 
 from bench.modern_tables import TASKS, Table, made_up_tables, real_table
 from fairtrial.kernels.modern_parts import RELU
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods.modern_recipe import Recipe
+from fairtrial.models.stopping import cross_entropy, rmse
 
 CHANGES: dict[str, dict[str, Any]] = {
     "nothing": {},

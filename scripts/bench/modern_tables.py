@@ -13,7 +13,7 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 from fairtrial.models.methods.modern_estimators import SMOOTHING
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
-from fairtrial.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.models.stopping import Stop, best_iteration, smooth
 
 TASKS = {"cpu_act": (361072, False), "houses": (361078, False), "pol": (361062, True), "california": (361277, True)}
 """Each table's OpenML task, and whether its target is a class."""

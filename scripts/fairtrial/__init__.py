@@ -35,7 +35,7 @@ def __getattr__(name: str) -> Any:
         case "Objective":
             from fairtrial.optimisers.problem import Objective
         case "RefittedClassifier" | "RefittedRegressor":
-            from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
+            from fairtrial.models.refitted import RefittedClassifier, RefittedRegressor
         case "Run":
             from fairtrial.store.layout import Run
         case "UserError":

@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.models.prepared import ArrayInputs, FrameInputs
-from fairtrial.models.refit.model import RefittedClassifier, RefittedModel, RefittedRegressor
+from fairtrial.models.refitted import RefittedClassifier, RefittedModel, RefittedRegressor
 from fairtrial.models.saving import HOMES, part_named
 from fairtrial.store.archive import read_archive
 from fairtrial.tables.dataset import Dataset

@@ -6,7 +6,7 @@ import pytest
 from analysis_support import fit, made_up
 from fairtrial.config.schema import Method, Search
 from fairtrial.models.ensemble import greedy_shares
-from fairtrial.models.losses import rmse
+from fairtrial.models.stopping import rmse
 
 TRIALS = 6
 NOISE = np.random.default_rng(0).normal(0, 0.001, (2, TRIALS))

@@ -20,7 +20,7 @@ from sklearn.model_selection import cross_val_score
 
 import fairtrial
 from fairtrial.cli.main import main
-from fairtrial.models.refit.choices import read_choices
+from fairtrial.models.choices import read_choices
 from fairtrial.models.saving import FORMAT
 from fairtrial.tables.splitters import Split
 from fairtrial.workflow import refitting

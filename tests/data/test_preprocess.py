@@ -11,8 +11,7 @@ from scipy import stats
 from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.prepared import Prepared, prepare
-from fairtrial.tables.association import anova_p, chi_square_p, quantile_groups
-from fairtrial.tables.preprocessing import skewness
+from fairtrial.tables.preprocessing import anova_p, chi_square_p, quantile_groups, skewness
 from fairtrial.tables.splitters import Split
 from models_support import dataset_of, model_inputs, split_of
 

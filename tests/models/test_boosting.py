@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import xgboost
 
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.stopping import cross_entropy, rmse
 from models_support import dataset_of, fitted, learnable
 
 

@@ -8,9 +8,9 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LinearRegression
 
 from bench.modern_tables import MADE_UP, TEST_ROWS
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods import modern_mlp
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
+from fairtrial.models.stopping import cross_entropy, rmse
 
 
 def never(history):

@@ -4,8 +4,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from fairtrial.models.losses import cross_entropy
 from fairtrial.models.scoring import figures_on_test
+from fairtrial.models.stopping import cross_entropy
 
 
 def measures(truth, prediction):

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from fairtrial.config.data_settings import SmoothingSettings
-from fairtrial.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.models.stopping import Stop, best_iteration, smooth
 
 PUBLISHED, NARROWING = SmoothingSettings(), SmoothingSettings(narrowing=True)
 

@@ -12,8 +12,7 @@ from fairtrial.tables.formats.grid import PADDING, bounds_of, is_among, may_cont
 from fairtrial.tables.formats.spelling import FULL_WIDTH, tidy
 from fairtrial.tables.reading import dates
 from fairtrial.tables.reading.columns import Column, categories
-from fairtrial.tables.reading.missing import ALWAYS_MISSING
-from fairtrial.tables.reading.numbers import Readings, parse_numbers, proven_marks, read_both_ways
+from fairtrial.tables.reading.numbers import ALWAYS_MISSING, Readings, parse_numbers, proven_marks, read_both_ways
 
 PLAIN = ["1", "-2.5", "a", "é", "", "b c", " 3 ", "NA", "\xa0x", "１２", "\ufeffz", "\x0b", "\u2028", '5"', "\\", "#"]
 QUOTED = ['"a"', '""', '"a,;|\tb"', '"a""b"', '" a "', '""""']

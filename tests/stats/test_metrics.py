@@ -9,7 +9,7 @@ import pytest
 from sklearn import metrics as sk
 
 from fairtrial.errors import UserError
-from fairtrial.models.losses import cross_entropy
+from fairtrial.models.stopping import cross_entropy
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
 from fairtrial.stats.scoring import best_threshold, score_of
 

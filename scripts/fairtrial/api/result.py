@@ -13,7 +13,7 @@ from fairtrial.analysis.tables import FORMULA
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
-    from fairtrial.models.refit.model import RefittedModel
+    from fairtrial.models.refitted import RefittedModel
 
 _NAMES = ["dataset", "preprocessing", "architecture", "method", "a", "b", "may_be_best", "measure", "column", "finding"]
 _MOST_FINDINGS = 12
@@ -91,7 +91,7 @@ class StudyResult:
 
 def load_study(folder: str | os.PathLike[str]) -> StudyResult:
     """Open a study's folder, such as `results/churn`, of this release or an earlier one."""
-    from fairtrial.models.refit.choices import read_choices
+    from fairtrial.models.choices import read_choices
 
     path = Path(folder).expanduser().absolute()
     if not (path / "summary.csv").is_file():

@@ -16,7 +16,7 @@ from fairtrial.errors import UserError
 from fairtrial.files import replacing, write_text
 
 if TYPE_CHECKING:
-    from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
+    from fairtrial.models.refitted import RefittedClassifier, RefittedRegressor
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +65,7 @@ def run(arguments: argparse.Namespace) -> int:
 def _load(path: Path) -> "RefittedClassifier | RefittedRegressor":
     import joblib
 
-    from fairtrial.models.refit.model import RefittedClassifier, RefittedRegressor
+    from fairtrial.models.refitted import RefittedClassifier, RefittedRegressor
 
     try:
         with warnings.catch_warnings(record=True, action="always", category=UserWarning) as caught:

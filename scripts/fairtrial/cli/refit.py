@@ -19,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     import joblib
 
-    from fairtrial.models.refit.choices import read_choices, refuse_unusable
+    from fairtrial.models.choices import read_choices, refuse_unusable
     from fairtrial.workflow.refitting import chosen, refit
 
     folder, path = arguments.folder.expanduser(), arguments.to.expanduser()

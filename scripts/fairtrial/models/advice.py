@@ -16,7 +16,7 @@ from fairtrial.analysis.decision import OPPOSITE, Contest, Decision, clearly_che
 from fairtrial.analysis.results import StudyResults, best_setting, rows_like, whole_mean
 from fairtrial.config.study import Study
 from fairtrial.files import write_text
-from fairtrial.models.refit.choices import FILE, FORMAT
+from fairtrial.models.choices import FILE, FORMAT
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import ModelStudy
 from fairtrial.store.archive import read_meta

@@ -7,8 +7,8 @@ import pandas as pd
 
 from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.models.fit import run_fit
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.prepared import prepare
+from fairtrial.models.stopping import cross_entropy, rmse
 from fairtrial.tables.dataset import Dataset, Task
 from fairtrial.tables.splitters import Split
 from fairtrial.training import Outcome

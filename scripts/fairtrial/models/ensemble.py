@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from fairtrial.files import value_digest
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.scoring import Judge, scored
+from fairtrial.models.stopping import cross_entropy, rmse
 from fairtrial.models.study import ENSEMBLE
 from fairtrial.stats.scoring import score_of
 from fairtrial.store.layout import Run

@@ -12,7 +12,7 @@ import numpy as np
 
 from fairtrial.errors import UserError
 from fairtrial.models.building import asks_for, build_model, parameters, weight_argument
-from fairtrial.models.losses import cross_entropy, rmse
+from fairtrial.models.stopping import cross_entropy, rmse
 from fairtrial.training import seed_global_generators
 
 PROBABILITY_TOLERANCE = 1e-3

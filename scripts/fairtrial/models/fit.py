@@ -14,9 +14,8 @@ from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.errors import UserError
 from fairtrial.models.building import boosts_to_the_end
 from fairtrial.models.estimator import DivergedError, Estimator, Part
-from fairtrial.models.losses import rmse
 from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
-from fairtrial.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.models.stopping import Stop, best_iteration, rmse, smooth
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Coding, mean_and_deviation
 from fairtrial.training import Outcome

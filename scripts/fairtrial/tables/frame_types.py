@@ -69,6 +69,8 @@ def _plainest(text: str) -> str:
 
 def _restored(array: Any, own: FrameType) -> Any:
     dtype, values = own["dtype"], own.get("values", [])
+    if dtype == "float64":
+        return array
     if dtype == "category" and array.dtype.kind == "f":
         array = pd.Categorical([None if np.isnan(value) else number_text(value) for value in array.tolist()])
     if isinstance(array, pd.Categorical):

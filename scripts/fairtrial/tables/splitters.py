@@ -3,7 +3,7 @@
 import warnings
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -32,121 +32,85 @@ class Split(Stored):
         return np.concatenate([self.train, self.validation, self.test])
 
 
-class Splitter(Protocol):
-    def split(self, dataset: Dataset, trial: int) -> Split: ...
-
-
 def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int, **time: Any) -> Split:
-    """`seed` is the dataset's, the same for all trials. `time` has the arguments of `TimeWindows`."""
-    splitter: Splitter
+    """`seed` is the dataset's, the same for all trials. `time` has the further arguments of `time_window`."""
+    own = dataset.rows - dataset.held_out
+    rows = np.arange(own)
+    if settings.max_rows is not None and own > settings.max_rows:
+        rows = np.sort(
+            np.random.default_rng(derive_seed(seed, "row cap")).choice(own, settings.max_rows, replace=False)
+        )
     if dataset.times is not None:
-        splitter = TimeWindows(settings, seed, **time)
-    elif dataset.held_out or dataset.folds is not None:
-        splitter = GivenTestRows(settings, seed)
-    else:
-        splitter = Folds(settings, seed) if settings.folds else RandomSplit(settings, seed)
-    return splitter.split(dataset, trial)
+        return time_window(dataset, rows, trial, **time)
+    if dataset.held_out or dataset.folds is not None:
+        return given_test_rows(dataset, rows, settings, seed, trial)
+    return (fold if settings.folds else random_split)(dataset, rows, settings, seed, trial)
 
 
-@dataclass(frozen=True)
-class RandomSplit:
+def random_split(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
     """Each trial deals the rows out afresh; or, with shuffling off, cuts them in the file's order."""
-
-    settings: SplitSettings
-    seed: int
-
-    def split(self, dataset: Dataset, trial: int) -> Split:
-        settings = self.settings
-        rows = _capped_rows(dataset.rows, settings.max_rows, self.seed)
-        shares = dataset.counts if settings.file_counts and dataset.counts else settings.fractions
-        sizes = apportion(len(rows), np.array(shares, dtype=float))
-        rng = np.random.default_rng(derive_seed(self.seed, "split", trial))
-        if settings.shuffle:
-            rows = rng.permutation(rows)
-        blocks = _blocks(dataset, rows, settings)
-        parts = (
-            deal(blocks, _strata(dataset, rows, settings), sizes, rng)
-            if settings.shuffle
-            else cut_in_order(blocks, sizes)
-        )
-        split = Split(train=rows[parts == TRAIN], validation=rows[parts == VALIDATION], test=rows[parts == TEST])
-        return _usable(split, dataset, len(np.unique(blocks)), settings)
+    shares = dataset.counts if settings.file_counts and dataset.counts else settings.fractions
+    sizes = apportion(len(rows), np.array(shares, dtype=float))
+    rng = np.random.default_rng(derive_seed(seed, "split", trial))
+    if settings.shuffle:
+        rows = rng.permutation(rows)
+    blocks = _blocks(dataset, rows, settings)
+    parts = (
+        deal(blocks, _strata(dataset, rows, settings), sizes, rng) if settings.shuffle else cut_in_order(blocks, sizes)
+    )
+    split = Split(train=rows[parts == TRAIN], validation=rows[parts == VALIDATION], test=rows[parts == TEST])
+    return _usable(split, dataset, len(np.unique(blocks)), settings)
 
 
-@dataclass(frozen=True)
-class Folds:
+def fold(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
     """Rounds of cross-validation. Each trial tests one fold, and validates on a quarter of the other rows."""
-
-    settings: SplitSettings
-    seed: int
-
-    def split(self, dataset: Dataset, trial: int) -> Split:
-        settings, folds = self.settings, self.settings.folds or 0
-        rows = _capped_rows(dataset.rows, settings.max_rows, self.seed)
-        if (blocks := len(np.unique(_blocks(dataset, rows, settings)))) < folds:
-            things = "groups" if dataset.groups is not None else "different rows"
-            raise UserError(f"{folds} folds need as many {things}, and there are {blocks}. Lower `split.folds`.")
-        round_, fold = divmod(trial, folds)
-        tested = _fold_numbers(dataset, rows, folds, settings, derive_seed(self.seed, "folds", round_)) == fold
-        return _with_validation(
-            dataset, rows[~tested], rows[tested], 4, settings, derive_seed(self.seed, "split", trial)
-        )
+    folds = settings.folds or 0
+    if (blocks := len(np.unique(_blocks(dataset, rows, settings)))) < folds:
+        things = "groups" if dataset.groups is not None else "different rows"
+        raise UserError(f"{folds} folds need as many {things}, and there are {blocks}. Lower `split.folds`.")
+    round_, number = divmod(trial, folds)
+    tested = _fold_numbers(dataset, rows, folds, settings, derive_seed(seed, "folds", round_)) == number
+    return _with_validation(dataset, rows[~tested], rows[tested], 4, settings, derive_seed(seed, "split", trial))
 
 
-@dataclass(frozen=True)
-class GivenTestRows:
+def given_test_rows(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
     """The user has chosen them: by a column of folds, a trial each, or as a separate file that serves every trial."""
-
-    settings: SplitSettings
-    seed: int
-
-    def split(self, dataset: Dataset, trial: int) -> Split:
-        own = dataset.rows - dataset.held_out
-        rows = _capped_rows(own, self.settings.max_rows, self.seed)
-        if dataset.folds is None:
-            rest, test, parts, where = rows, np.arange(own, dataset.rows), 5, "both files"
-        else:
-            tested = dataset.folds[rows] == trial
-            rest, test, parts, where = rows[~tested], rows[tested], 4, f"fold '{dataset.fold_names[trial]}' and another"
-        if dataset.groups is not None and (shared := len(np.intersect1d(dataset.groups[rest], dataset.groups[test]))):
-            raise UserError(
-                f"`group` must keep each group on one side, but {shared:,} of the groups have rows in {where}. "
-                "Correct the data, or leave out `group`."
-            )
-        return _with_validation(dataset, rest, test, parts, self.settings, derive_seed(self.seed, "split", trial))
+    if dataset.folds is None:
+        rest, test, parts, where = rows, np.arange(dataset.rows)[-dataset.held_out :], 5, "both files"
+    else:
+        tested = dataset.folds[rows] == trial
+        rest, test, parts, where = rows[~tested], rows[tested], 4, f"fold '{dataset.fold_names[trial]}' and another"
+    if dataset.groups is not None and (shared := len(np.intersect1d(dataset.groups[rest], dataset.groups[test]))):
+        raise UserError(
+            f"`group` must keep each group on one side, but {shared:,} of the groups have rows in {where}. "
+            "Correct the data, or leave out `group`."
+        )
+    return _with_validation(dataset, rest, test, parts, settings, derive_seed(seed, "split", trial))
 
 
-@dataclass(frozen=True)
-class TimeWindows:
+def time_window(
+    dataset: Dataset, rows: np.ndarray, trial: int, windows: int, gap: float = 0, gap_in_seconds: bool = False
+) -> Split:
     """Equal windows cover the later half of the rows. Each trial tests one; the latest fifth of its past validates."""
-
-    settings: SplitSettings
-    seed: int
-    windows: int
-    gap: float = 0
-    gap_in_seconds: bool = False
-
-    def split(self, dataset: Dataset, trial: int) -> Split:
-        assert dataset.times is not None
-        if self.gap and self.gap_in_seconds != dataset.times_are_dates:
-            kind, advice = ("dates", "a unit, such as 7d") if dataset.times_are_dates else ("numbers", "no unit")
-            raise UserError(f"'{dataset.time_name}' holds {kind}, so `gap` takes {advice}.")
-        rows = _capped_rows(dataset.rows, self.settings.max_rows, self.seed)
-        rows = rows[np.argsort(dataset.times[rows], kind="stable")]
-        times = dataset.times[rows]
-        changes = np.r_[0, np.flatnonzero(np.diff(times)) + 1, len(rows)]  # Equal times stay together.
-        start, end = (_nearest(changes, len(rows) * (1 + edge / self.windows) / 2) for edge in (trial, trial + 1))
-        if start == end:
-            raise UserError(
-                f"'{dataset.time_name}' has too few different times for {self.windows} windows: "
-                f"{np.sum(changes >= len(rows) / 2) - 1} in the later half of its rows. Lower `trials`."
-            )
-        past = int(np.searchsorted(times, times[start] - self.gap))
-        if not len(inner := changes[(changes > 0) & (changes < past)]):
-            fix = "Lower `gap`." if self.gap else "Use data of more different times."
-            raise UserError(f"Window {trial} has too little past to train and to validate on. {fix}")
-        cut = _nearest(inner, 0.8 * past)
-        return Split(train=rows[:cut], validation=rows[cut:past], test=rows[start:end])
+    assert dataset.times is not None
+    if gap and gap_in_seconds != dataset.times_are_dates:
+        kind, advice = ("dates", "a unit, such as 7d") if dataset.times_are_dates else ("numbers", "no unit")
+        raise UserError(f"'{dataset.time_name}' holds {kind}, so `gap` takes {advice}.")
+    rows = rows[np.argsort(dataset.times[rows], kind="stable")]
+    times = dataset.times[rows]
+    changes = np.r_[0, np.flatnonzero(np.diff(times)) + 1, len(rows)]  # Equal times stay together.
+    start, end = (_nearest(changes, len(rows) * (1 + edge / windows) / 2) for edge in (trial, trial + 1))
+    if start == end:
+        raise UserError(
+            f"'{dataset.time_name}' has too few different times for {windows} windows: "
+            f"{np.sum(changes >= len(rows) / 2) - 1} in the later half of its rows. Lower `trials`."
+        )
+    past = int(np.searchsorted(times, times[start] - gap))
+    if not len(inner := changes[(changes > 0) & (changes < past)]):
+        fix = "Lower `gap`." if gap else "Use data of more different times."
+        raise UserError(f"Window {trial} has too little past to train and to validate on. {fix}")
+    cut = _nearest(inner, 0.8 * past)
+    return Split(train=rows[:cut], validation=rows[cut:past], test=rows[start:end])
 
 
 def _nearest(choices: np.ndarray, place: float) -> int:
@@ -195,12 +159,6 @@ def _strata(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.n
     others = len(rows) - counts.max()
     are_rare = others < min(len(rows) / 2, _FEW_ROWS) or others <= len(rows) / 10
     return (values != counts.argmax()) * are_rare * 1
-
-
-def _capped_rows(rows: int, max_rows: int | None, seed: int) -> np.ndarray:
-    if max_rows is None or rows <= max_rows:
-        return np.arange(rows)
-    return np.sort(np.random.default_rng(derive_seed(seed, "row cap")).choice(rows, max_rows, replace=False))
 
 
 def _blocks(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.ndarray:

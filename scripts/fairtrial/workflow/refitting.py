@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.errors import UserError
-from fairtrial.models.refit.choices import refuse_unusable
+from fairtrial.models.choices import refuse_unusable
 from fairtrial.store.code import ALL_INSTALLED, is_built_in, methods_code, split_target
 from fairtrial.store.layout import Run, read_run
 from fairtrial.workflow.loading import import_method, importing_for
 from fairtrial.workflow.pool import Pool
 
 if TYPE_CHECKING:
-    from fairtrial.models.refit.model import RefittedModel
+    from fairtrial.models.refitted import RefittedModel
     from fairtrial.tables.dataset import Dataset
 
 Choices = dict[str, Any]
@@ -75,8 +75,7 @@ def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) ->
 def _unfitted(
     folder: Path, choices: Choices, dataset: str, method: str, table: "Dataset", imports: ExitStack
 ) -> "RefittedModel":
-    from fairtrial.models.refit.members import Member
-    from fairtrial.models.refit.model import Recipe, RefittedClassifier, RefittedRegressor
+    from fairtrial.models.refitted import Member, Recipe, RefittedClassifier, RefittedRegressor
     from fairtrial.store.pickling import Fingerprint, sklearn_settings
     from fairtrial.tables.frame_types import class_labels
     from fairtrial.tables.reading.new_rows import rules_for

@@ -11,8 +11,8 @@ from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
 from fairtrial.kernels.layout import Rows, aligned_zeros, layer_matrices, make_network, pack_rows, weight_count
 from fairtrial.kernels.mlp_epochs import make_state, make_training, run_epochs
 from fairtrial.kernels.passes import outputs
-from fairtrial.models.losses import cross_entropy, rmse
 from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, whole
+from fairtrial.models.stopping import cross_entropy, rmse
 
 CHECKPOINT_EPOCHS = 10
 CHECKPOINT_BYTES = 64 * 2**20

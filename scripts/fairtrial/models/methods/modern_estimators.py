@@ -14,7 +14,7 @@ from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.models.methods.mlp_parts import number, row_weights
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
 from fairtrial.models.saving import packed, unpacked
-from fairtrial.models.smoothing import Stop, best_iteration, smooth
+from fairtrial.models.stopping import Stop, best_iteration, smooth
 
 SMOOTHING = SmoothingSettings(window=11, narrowing=True, patience=100)
 FEWEST_TO_HOLD_OUT = 10

@@ -8,9 +8,15 @@ import pandas as pd
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.spelling import number_text
 from fairtrial.tables.reading.columns import Column
-from fairtrial.tables.reading.missing import likely_sentinels
 from fairtrial.wording import flag, listed, quoted
 
+NINES = [10.0**digits - 1 for digits in range(2, 10)]
+USUAL_SENTINELS = [
+    *NINES,
+    *(-nines for nines in NINES),
+    *(-1.0, -9.0, -200.0, -777.0, -888.0, -99.9, -99.99, -999.25, -999.9, -9999.9, 999.9, 9999.9),
+    *(-32768.0, -2147483648.0, 1e20, 1e30, -1e30),
+]
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 
 
@@ -73,3 +79,33 @@ def target_copy_notes(features: list[Column], target: Column) -> list[str]:
         for feature in features
         if is_copy(feature.values if len(known) == len(rows) else feature.values[rows])
     ]
+
+
+def likely_sentinels(known: np.ndarray) -> list[float]:
+    """Usual sentinels that stand apart from the rest of a column."""
+    least, most = float(known.min(initial=np.inf)), float(known.max(initial=-np.inf))
+    within = [value for value in USUAL_SENTINELS if least <= value <= most]
+    if not within or not (usual := np.isin(known, within)).any():
+        return []
+    suspects = []
+    for value, count in zip(*np.unique(known[usual], return_counts=True), strict=True):
+        ordinary = abs(value) < 99  # -1, -9 are also ordinary values, so they need more to go on
+        if ordinary and count < max(3, 0.01 * len(known)):
+            continue
+        rest = known[~usual | (np.abs(known) < abs(value))]
+        if len(rest) == 0 or rest.min() == rest.max():
+            continue
+        low, high = rest.min(), rest.max()
+        far_outside = max(low - value, value - high) > high - low
+        only_negative = value < 0 <= low
+        if ordinary:
+            suspect = only_negative and len(np.unique(rest)) > 10
+        else:
+            suspect = far_outside or only_negative or (value < 0 and is_spike(count, rest))
+        if suspect:
+            suspects.append(float(value))
+    return suspects
+
+
+def is_spike(count: int, rest: np.ndarray) -> bool:
+    return count >= 3 * np.unique(rest, return_counts=True)[1].max()

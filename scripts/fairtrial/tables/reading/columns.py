@@ -13,8 +13,11 @@ import pyarrow.compute as pc
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Cells, Grid, as_numpy, is_among, may_contain, respelled_unless, with_nulls
 from fairtrial.tables.formats.spelling import CURRENCIES, TIDY, looks_like_number, number_text, tidy
-from fairtrial.tables.reading.missing import ALWAYS_MISSING, FAILED_FORMULAS, INFINITIES, MISSING_AMONG_NUMBERS
 from fairtrial.tables.reading.numbers import (
+    ALWAYS_MISSING,
+    FAILED_FORMULAS,
+    INFINITIES,
+    MISSING_AMONG_NUMBERS,
     PROBE_CELLS,
     Encode,
     Readings,

@@ -12,8 +12,7 @@ from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.spelling import folded, looks_like_number
 from fairtrial.tables.reading.dates import looks_like_date
-from fairtrial.tables.reading.missing import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS
-from fairtrial.tables.reading.numbers import parse_numbers
+from fairtrial.tables.reading.numbers import ALWAYS_MISSING, INFINITIES, MISSING_AMONG_NUMBERS, parse_numbers
 from fairtrial.wording import quoted
 
 ROWS_JUDGED = 200

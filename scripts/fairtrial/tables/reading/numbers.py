@@ -1,4 +1,4 @@
-"""A column of numbers, and whether 1,234 is a thousand or one: by its other cells, else by the other columns."""
+"""A column of numbers: its gaps, and whether 1,234 is a thousand or one, by its other cells or else other columns."""
 
 import re
 from collections.abc import Callable
@@ -15,6 +15,18 @@ from fairtrial.tables.formats.grid import Grid, as_numpy, bounds_of, may_contain
 from fairtrial.tables.formats.spelling import CURRENCIES, GROUPING, PATTERNS, number_text
 from fairtrial.wording import flag, quoted
 
+FAILED_FORMULAS = {"#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!", "#SPILL!", "#CALC!", "#WERT!", "#ERROR!"}
+ALWAYS_MISSING = {
+    *("", "?", "NA", "na", "N/A", "n/a", "N/a", "N.A.", "n.a.", "NaN", "nan", "NAN", "-nan", "NaT", "<NA>"),
+    *("NULL", "null", "Null", "(null)", "\\N", "#N/A", "#NA", "#NV"),
+    *FAILED_FORMULAS,
+}
+# In any letter case. Among words these are categories: a class may be "-", and an alley "None".
+MISSING_AMONG_NUMBERS = {
+    *("-", "--", "---", "–", "—", ".", "..", "...", "…", "??", "*"),
+    *("na", "n/a", "n.a", "nan", "none", "nil", "missing", "n.d.", "n/d", "k.a.", "(blank)"),
+}
+INFINITIES = {sign + word for sign in ("", "+", "-", "−") for word in ("inf", "infinity", "∞", "1.#inf")}
 RESPELLINGS = [(f"[{GROUPING}{CURRENCIES}+)]", ""), ("[−–(]", "-"), ("%", "e-2"), ("--", ""), ("^(.*)-$", r"-\1")]
 PROBE_CELLS = 200
 MARK_NAMES = {".": "point", ",": "comma"}

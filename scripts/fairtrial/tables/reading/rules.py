@@ -31,12 +31,10 @@ from fairtrial.tables.reading.columns import (
 )
 from fairtrial.tables.reading.dates import as_in_training, read_dates, zone_of
 from fairtrial.tables.reading.declared import declared_numbers
-from fairtrial.tables.reading.layout import cut_out_table, keep_rows
-from fairtrial.tables.reading.missing import ALWAYS_MISSING
+from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows
 from fairtrial.tables.reading.names import are_numbered, column_list
-from fairtrial.tables.reading.numbers import PROBE_CELLS, choose_mark, proven_marks, read_both_ways
+from fairtrial.tables.reading.numbers import ALWAYS_MISSING, PROBE_CELLS, choose_mark, proven_marks, read_both_ways
 from fairtrial.tables.reading.table import Reading
-from fairtrial.tables.reading.totals import data_rows
 from fairtrial.wording import flag, listed, quoted
 
 USES = ("feature", "date", "text", "target", "group", "weight")

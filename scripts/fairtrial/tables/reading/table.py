@@ -21,11 +21,20 @@ from fairtrial.tables.reading.columns import Column, declared_missing, numbers_a
 from fairtrial.tables.reading.dates import Dates, read_dates
 from fairtrial.tables.reading.declared import read_declared
 from fairtrial.tables.reading.kinds import IDENTIFIERS, Kind, Sign, kind_of
-from fairtrial.tables.reading.layout import cut_out_table, keep_rows
+from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows, subtotal_notes
 from fairtrial.tables.reading.names import are_numbered
-from fairtrial.tables.reading.roles import Choices, Role, check_folds, check_weights, read_times, resolve
-from fairtrial.tables.reading.target import FEWEST_GROUPS, infer_task, target_fault, target_notes
-from fairtrial.tables.reading.totals import data_rows, subtotal_notes
+from fairtrial.tables.reading.roles import (
+    FEWEST_GROUPS,
+    Choices,
+    Role,
+    check_folds,
+    check_weights,
+    infer_task,
+    read_times,
+    resolve,
+    target_fault,
+    target_notes,
+)
 from fairtrial.wording import flag, quoted
 
 

@@ -1,6 +1,6 @@
 """One rule for all iterative models: smooth the validation loss, take its minimum, and stop long after it.
 
-Iterations count from 1.
+Iterations count from 1. The losses are taken after each one, so they check nothing.
 """
 
 import math
@@ -10,9 +10,24 @@ import numpy as np
 
 from fairtrial.config.data_settings import SmoothingSettings
 
+SMALLEST_PROBABILITY = np.finfo(np.float64).eps
 History = Sequence[float] | np.ndarray
 # The fixed window covers at most a fifth of the history.
 HISTORY_PER_WINDOW = 5
+
+
+def rmse(truth: np.ndarray, prediction: np.ndarray, weights: np.ndarray | None = None) -> float:
+    errors = np.abs(truth - prediction)
+    largest = float(errors.max())  # Keeps the squares in range, whatever the unit.
+    return (
+        largest * math.sqrt(np.average((errors / largest) ** 2, weights=weights)) if 0 < largest < math.inf else largest
+    )
+
+
+def cross_entropy(labels: np.ndarray, probabilities: np.ndarray, weights: np.ndarray | None = None) -> float:
+    """In nats. A confident mistake costs at most 36."""
+    logs = np.log(np.maximum(probabilities[np.arange(len(labels)), labels], SMALLEST_PROBABILITY))
+    return float(-np.average(logs, weights=weights))
 
 
 def smooth(history: History, settings: SmoothingSettings) -> np.ndarray:

@@ -1,1 +1,0 @@
-"""A study's winner, fitted on all rows for use."""
