@@ -19,7 +19,7 @@ from fairtrial.workflow.studies import validate_config
 from support import PROJECT
 from workflow_support import fairtrial
 
-PAGES = {path: path.read_text(encoding="utf-8") for path in [PROJECT / "README.md", *PROJECT.glob("docs/*.md")]}
+PAGES = {path: path.read_text(encoding="utf-8") for path in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]}
 BLOCK = re.compile(r"^```(\w+)(?: file=(\S+))?\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 

@@ -1,6 +1,6 @@
 """Written by fairtrial.compare. The object is in the .pickle file of this name, which is its digest."""
 
-from fairtrial.store.pickling import unpack
+from fairtrial.cache.pickling import unpack
 
 
 def _needs(name):
