@@ -126,4 +126,4 @@ def test_the_readme_quotes_the_tutorials_output_and_leads_to_every_page():
     tutorial = PAGES[PROJECT / "docs" / "tutorial-data.md"]
     assert command in tutorial
     assert output in tutorial
-    assert set(re.findall(r"docs/([\w-]+\.md)", readme)) == {page.name for page in PAGES} - {"README.md"}
+    assert set(re.findall(r"docs/([\w-]+\.md)", readme)) == {page.name for page in PROJECT.glob("docs/*.md")}
