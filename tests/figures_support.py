@@ -29,6 +29,7 @@ def altered(results, folder, change=lambda run: run, keep=lambda labels: True, *
     }
     methods = {run.labels["method"] for run in runs.values()}
     settings["methods"] = {name: method for name, method in results.study.methods.items() if name in methods}
+    settings["datasets"] = [entry for entry in results.study.datasets if entry.name in datasets]
     settings["baseline"] = results.study.baseline if results.study.baseline in methods else min(methods)
 
     class Altered(type(results)):

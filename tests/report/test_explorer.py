@@ -276,13 +276,14 @@ def test_two_optimisers_have_the_studys_figures_either_way_round(page, optimiser
 
 @pytest.mark.slow
 def test_a_pair_that_the_study_did_not_test_gets_no_verdict(visit, tmp_path):
-    methods = {"base": [9.0, 9.1, 9.3], "good": [1.0, 1.1, 1.2], "poor": [5.0, 5.2, 5.1]}
+    methods = {"base": [9.0, 9.1, 9.3], "good": [1.0, 1.1, 1.2], "poor": [5.0, 5.2, 5.1], "fair": [3.0, 3.2, 3.1]}
     results = made_up(tmp_path, "optimisers", {("d", "4"): methods}, comparisons="baseline")
     with showing(visit, results, tmp_path) as tab:
         assert (tab.inner_text("#pair .verdict"), tab.is_visible(".untested")) == ("better", False)
         tab.select_option("[name=a]", "base")
         assert (tab.input_value("[name=b]"), tab.inner_text("#pair .verdict")) == ("good", "worse")
         tab.select_option("[name=a]", "poor")
+        tab.select_option("[name=b]", "fair")
         assert (tab.inner_text("#pair .verdict"), tab.is_visible(".untested")) == ("not tested", True)
 
 

@@ -9,10 +9,9 @@ import pytest
 from matplotlib.colors import to_hex
 from PIL import Image
 
-from analysis_support import analyse
+from analysis_support import analyse, made_up
 from fairtrial.kinds import presenter_of
 from fairtrial.report.latex import write_latex
-from fairtrial.report.overview import overview_plates
 from fairtrial.report.page.document import draw_dataset
 from fairtrial.report.plots.plate import STATUS_WORDS, save_plates
 from fairtrial.report.style import method_colours
@@ -207,20 +206,20 @@ def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
     results = altered(request.getfixturevalue(kind), tmp_path, *AWKWARD[case])
     plates = [*plates_of(results), *plates_of(results, results.datasets[-1])]
     said = " ".join(words(plate.sheet) for plate in plates)
-    assert (STATUS_WORDS["timeout"] in said) == ("timeout" in set(results.runs["status"]))
+    assert all(STATUS_WORDS[status] in said for status in set(results.runs["status"]) - {"ok"})
     assert "nan" not in said.replace(",", " ").split()
     assert [text for plate in {plate.kind: plate for plate in plates}.values() for text in cut_off(plate.sheet)] == []
     assert not any("nan" in path.read_text() for path in write_latex(presenter_of(results)))
 
 
 @pytest.mark.slow
-def test_several_datasets_of_one_task_get_ranks_and_records(model_results, tmp_path):
-    """The one regression dataset, twice."""
-    results = altered(model_results, tmp_path, keep=lambda labels: labels["dataset"] == PRICES and _one_cell(labels))
-    twin = results.runs_of(PRICES).assign(dataset="twin")
-    results.files.datasets["twin"] = results.files.datasets[PRICES]
-    results.datasets.append("twin")
-    results._tables["twin"], results._judges["twin"] = twin, results.judge_of(PRICES)
-    figures, files = save_plates(results, None, overview_plates(presenter_of(results)))
+def test_several_datasets_of_one_task_get_ranks_and_records_in_files_of_their_own(tmp_path):
+    cells = {(f"d{n}", "on"): {"mlp": [0.9 - n / 10], "xgboost": [0.5]} for n in range(6)}
+    results = made_up(tmp_path, "models", cells, preset="models-published")
+    plates = plates_of(results)
+    figures, files = save_plates(results, None, plates)
     assert figures[0].kind == "leaderboard" and len(set(files)) == len(figures)
-    assert {"two-digit", "critical-difference", "wins"} <= {figure.kind for figure in figures}
+    assert {"critical-difference", "wins"} <= {figure.kind for figure in figures}
+    bars = [artists(pick(plates, "two-digit").sheet, outcome)[0] for outcome in ("wins", "ties", "losses")]
+    assert "xgboost against mlp" in texts(pick(plates, "two-digit").sheet)
+    assert [bar.get_width() for bar in bars] == [1, 1, 4]

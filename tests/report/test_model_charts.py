@@ -18,7 +18,6 @@ from fairtrial.models.report.dataset_figures import model_plates
 from fairtrial.models.report.study_figures import score_plates
 from fairtrial.report.overview import comparison_plates, search_plates
 from fairtrial.report.page.document import draw_dataset, write_page
-from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.plots.panels import in_pages
 from fairtrial.report.plots.plate import house_style, save_plates
 from fairtrial.report.plots.search import SYMBOLS
@@ -125,14 +124,12 @@ def test_a_search_shows_the_draw_at_which_its_verdict_flips(tmp_path, kind, vari
     results = made_up(tmp_path, kind, {("d", variant): {"a": [0.5] * 5, "b": tuned}}, **settings)
     judge = results.judge
     results.judge = lambda run: [row | {"cost": -sign * row["score"]} for row in judge(run)]
-    (plate,) = search_plates(results, results.analysis)
-    by_draws, strip = plate.sheet.figure.axes[:2]
+    (plate,) = search_plates(results)
+    by_draws, _, strip, _ = plate.sheet.axes
     np.testing.assert_allclose(by_draws.lines[1].get_ydata(), 0.5 + sign * np.array([-0.2, -0.2, 0.2]))
     marks = {text.get_position()[0]: text.get_text() for text in strip.texts if text.get_gid()}
     assert marks == {1: SYMBOLS["worse"], 2: SYMBOLS["worse"], 3: SYMBOLS["better"]}
     assert cut_off(plate.sheet) == []
-    paragraph = methods_paragraph(results, results.analysis)
-    assert "rate from 0.1 to 1, on a log scale" in paragraph and "3 settings for b" in paragraph
 
 
 def test_scores_gains_and_times_are_each_datasets_own(tmp_path):

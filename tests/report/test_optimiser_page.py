@@ -126,10 +126,10 @@ def test_a_study_with_two_losses_follows_each(tmp_path):
     fairtrial(tmp_path, "run", "tables", "--cores", 1)
     results = load_results(tmp_path, "both")
     for dataset, own, other in [("iris", "cross-entropy", "squared"), ("prices", "squared", "cross-entropy")]:
-        contest = results.analysis.referee.contest(results.analysis.scores.query("dataset == @dataset"))
+        contest = results.contest(results.analysis.scores.query("dataset == @dataset"))
         assert contest.rows.scores["adam"] == pytest.approx(contest.scores["adam"], rel=1e-5)
         for plate in plates_of(results, dataset):
             if plate.kind != "box" or plate.part.endswith("_error"):
                 assert own in words(plate.sheet).lower() and other not in words(plate.sheet).lower()
-    paragraph = methods_paragraph(results, results.analysis)
+    paragraph = methods_paragraph(presenter_of(results))
     assert all(fact in paragraph for fact in ("ReLU", "softmax", "cross-entropy", "squared error", "reshuffled"))
