@@ -77,7 +77,8 @@ def _through_cache(compiled: Any, signature: Any, folder: Path) -> Any:
 
 def _folder_of(function: Callable) -> Path | None:
     """None if there is no cache, or if a source has changed under this process, which may hold either version."""
-    sources = sorted({*Path(__file__).parent.glob("*.py"), *Path(function.__code__.co_filename).parent.rglob("*.py")})
+    folders = Path(__file__).parent, Path(function.__code__.co_filename).parent
+    sources = sorted({source for folder in folders for source in folder.rglob("[!.]*.py")})
     root = cache_folder()
     if root is None or any(_IMPORTED_AT < source.stat().st_mtime <= time.time() for source in sources):
         return None

@@ -4,14 +4,12 @@ An engine only trains. It keeps the weights at each measurement, and the errors 
 is faster and keeps the monitoring out of the algorithm's seconds.
 """
 
-import functools
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import boolean, float64, int64, types
-from numba.core.types.function_type import CompileResultWAP
 
 from fairtrial.errors import UserError
 from fairtrial.kernels.batches import DECK, Deck, reshuffle
@@ -122,7 +120,7 @@ class CompiledEngine(Engine):
         weights = np.empty((measurements, problem.size), np.float32)
         counts = np.empty((measurements + 1, 3), np.int64)
         counts[0] = tally.steps, tally.passes, tally.algebra
-        rule = _by_address(optimiser.update), optimiser.state, optimiser.rng, optimiser.needs_gradient
+        rule = optimiser.update, optimiser.state, optimiser.rng, optimiser.needs_gradient
         clock = schedule.by_work, schedule.interval, schedule.end
 
         taken, spent = _train(*rule, problem.network, problem.batches, problem.deck, *clock, weights, counts)
@@ -134,12 +132,6 @@ class CompiledEngine(Engine):
         (tally.steps, tally.passes, tally.algebra), self.seconds = counts[taken].tolist(), float(seconds[-1])
         ticks = work // problem.size if schedule.by_work else steps
         return Measurements(weights[:taken], ticks, steps, work, algebra, seconds)
-
-
-@functools.cache
-def _by_address(update: Any) -> CompileResultWAP:
-    """Given the kernel itself, numba looks its address up at every call."""
-    return CompileResultWAP(update.get_compile_result(UPDATE))
 
 
 _next_due = inlined(next_due)
