@@ -98,12 +98,12 @@ def test_interaction(finished):
     advice = pd.read_csv(finished / "fair/recommendations.csv").set_index("dataset").loc["interaction"]
     assert advice[["method", "preprocessing", "may_be_best"]].tolist() == ["xgboost", "off", "xgboost"]
     assert advice["most_lost"] == 0
-    assert advice["reason"].startswith("Use xgboost, without preprocessing (R² 0.")
-    assert "It is better than linear. Preprocessing hurt xgboost" in advice["reason"]
-    dropped = advice["reason"].split("step 8, `drop_unassociated`, dropped ")[1].split(";")[0]
-    assert {"'a'", "'b'"} <= set(dropped.replace(",", "").rstrip(".").split())
+    gains = pd.read_csv(finished / "fair/preprocessing_gains.csv").set_index(["dataset", "method"])
+    assert gains.loc[("interaction", "xgboost"), "verdict"] == "worse"
+    dropped = findings(finished / "fair", "interaction")["preprocessing"].split("`drop_unassociated`")[1].split(";")[0]
+    assert "'a'" in dropped and "'b'" in dropped
 
 
 def test_a_leak_is_not_recommended_in_silence(finished):
     reasons = pd.read_csv(finished / "fair/recommendations.csv").set_index("dataset")["reason"]
-    assert reasons.index[reasons.str.contains("see the audit")].tolist() == ["leak-by-missing", "repeated-id"]
+    assert reasons.index[reasons.str.contains("may be too good")].tolist() == ["leak-by-missing", "repeated-id"]
