@@ -199,7 +199,8 @@ def test_a_call_that_snakemake_refuses_is_no_success(table, monkeypatch):
 
 
 HANGING = """
-import pathlib, time, fairtrial
+import pathlib, signal, time, fairtrial
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A shell's background job starts with it ignored.
 class Hanging:
     def fit(self, x, y):
         pathlib.Path("started").touch()
