@@ -223,7 +223,11 @@ def test_an_interrupt_leaves_no_process_lock_or_failed_run(table, send):
             time.sleep(0.1)
         children = psutil.Process(caller.pid).children(recursive=True)
         send(caller.pid, signal.SIGINT)
-        assert caller.communicate(timeout=60)[0].endswith("interrupted\n")
+        try:
+            assert caller.communicate(timeout=60)[0].endswith("interrupted\n")
+        except subprocess.TimeoutExpired:
+            os.killpg(caller.pid, signal.SIGKILL)
+            raise
     assert all(child.status() == psutil.STATUS_ZOMBIE for child in psutil.wait_procs(children, timeout=5)[1])
     assert not [*Path(".snakemake/locks").glob("*"), *Path("results/.store/run").glob("*")]
 
