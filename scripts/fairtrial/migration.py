@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,8 @@ def successor(name: str) -> Any:
         return type(name, (_Retired,), {})
     if name in ("RefittedClassifier", "RefittedRegressor"):
         return _OldClassifier if name == "RefittedClassifier" else _OldRegressor
+    if name == "_StopAt":  # A plug-in may have kept it.
+        return SimpleNamespace
     if name in _MOVED:
         return getattr(import_module(_MOVED[name]), name)
     if name in HOMES:
@@ -56,7 +59,7 @@ class _OldModel(RefittedModel):
         super().__setstate__(state)
         self.__class__ = type(self).__bases__[-1]
         types, recipe = self.recipe.frame_types, vars(self.recipe)
-        recipe |= {"rules": _rules(self.recipe.rules, types), "frame_types": _frame_types(types)}
+        recipe |= {"rules": _rules(self.recipe.rules, types), "frame_types": _frame_types(types, self.recipe.rules)}
         if hasattr(self, "_rules"):  # It is fitted.
             self._rules, self.cautions_ = _rules(self._rules, types), []
             levels = {rule["name"]: rule["levels"] for rule in self._rules["columns"] if rule["levels"] is not None}
@@ -134,16 +137,22 @@ def _rules(rules: Any, types: Mapping[str, Any]) -> Any:
     return rules | {"columns": columns}
 
 
-def _frame_types(types: Mapping[str, Any]) -> dict[str, Any]:
-    """Dates came in microseconds, durations in a unit of pandas' choice, and strings of digits as categories."""
+def _frame_types(types: Mapping[str, Any], rules: Any) -> dict[str, Any]:
+    """Dates came in microseconds, and durations in a unit of pandas' choice. Ordered classes were sorted.
 
-    def renewed(own: dict[str, Any]) -> dict[str, Any]:
-        if own["dtype"] == "text" and own["values"] and all(value.isdecimal() for value in own["values"]):
+    Strings of digits were read as numbers, and then handed over as categories.
+    """
+    numeric = {rule["name"] for rule in rules["columns"] if rule["levels"] is None} if types else set()
+
+    def renewed(name: str, own: dict[str, Any]) -> dict[str, Any]:
+        if name == rules["options"]["target"]:
+            return own | {"ordered": False}
+        if name in numeric and own["dtype"] == "text" and own["values"] and "".join(own["values"]).isdecimal():
             return own | {"dtype": "category"}
         dtype = re.sub(r"^datetime64\[\w+", "datetime64[us", own["dtype"])
         return own | {"dtype": "timedelta" if dtype.startswith("timedelta") else dtype}
 
-    return {name: renewed(own) for name, own in types.items()}
+    return {name: renewed(name, own) for name, own in types.items()}
 
 
 def load_dataset(path: Path) -> Dataset:
@@ -157,4 +166,6 @@ def load_dataset(path: Path) -> Dataset:
     for place, name in enumerate(old.pop("date_names")):
         table[name] = typed_dates(dates[:, place], zone_of(types.get(name, {}).get("dtype", "")))
     old["reading_rules"] = old["reading_rules"] and _rules(old["reading_rules"], types)
-    return Dataset(table=pd.DataFrame(table[order or list(table)]), frame_types=_frame_types(types), **old)
+    return Dataset(
+        table=pd.DataFrame(table[order or list(table)]), frame_types=_frame_types(types, old["reading_rules"]), **old
+    )

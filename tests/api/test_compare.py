@@ -17,6 +17,7 @@ import pandas as pd
 import psutil
 import pytest
 from scipy.stats import loguniform
+from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import cohen_kappa_score, log_loss, make_scorer, mean_absolute_error, roc_auc_score
@@ -322,6 +323,8 @@ def test_an_own_metric_gets_an_ordered_targets_classes_in_order(table):
     ]
     assert result.summary["mean"][0] == pytest.approx(np.mean(right))
     model = result.refit()
+    again = clone(model).fit(frame, frame["y"])
+    np.testing.assert_allclose(again.estimators_[0].coefficients_, model.estimators_[0].coefficients_, atol=1e-6)
     assert model.predict(pd.DataFrame({"x": [-3, 0, 3]})).tolist() == levels
     assert model.classes_[model.predict_proba(pd.DataFrame({"x": [-3, 0, 3]})).argmax(axis=1)].tolist() == levels
 

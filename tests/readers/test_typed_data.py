@@ -1,10 +1,13 @@
 """A DataFrame or a parquet file keeps every row and the types that it declares."""
 
 import io
+import uuid
 from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -165,6 +168,52 @@ def test_a_model_from_a_text_file_takes_its_gaps_in_a_frame_as_gaps(read):
     dataset = read(rows_of(job=cycled("cook", "?", "clerk")))
     table, notes = read_frame(pd.DataFrame({"job": ["?", "cook"]}), rules_for(dataset, ["job"]))
     assert (table["job"].isna().tolist(), notes) == ([True, False], [])
+
+
+MONTHS = pd.to_datetime(cycled("2024-01-01", "2024-02-01 12:30:00.5"), format="ISO8601")
+
+
+@pytest.mark.parametrize(
+    ("training", "new"),
+    [
+        (np.float32(cycled(0.1, 0.7)), np.float32(cycled(0.1, 0.7))),
+        (pd.Categorical(np.float32(cycled(0.1, 0.7))), cycled(0.1, 0.7)),
+        (MONTHS.as_unit("ns"), MONTHS.as_unit("ms")),
+        (MONTHS.floor("D").as_unit("s"), cycled("2024-01-01", "2024-02-01")),
+    ],
+)
+def test_a_level_is_the_same_at_any_precision(typed, training, new):
+    test = pd.DataFrame({"x": X, "z": new, "y": Y})
+    dataset = typed(z=training, test=test, options={"categorical": ["z"]})
+    assert dataset.table["z"].cat.codes.tolist() == cycled(0, 1) * 2
+    table, notes = read_frame(test, rules_for(dataset, ["z"]))
+    assert (table["z"].cat.codes.tolist(), notes) == (cycled(0, 1), [])
+
+
+def test_whole_numbers_with_a_gap_are_still_classes(typed):
+    assert typed(y=pd.array(cycled(0, 1, 2, None), "Int64")).task == "classification"
+
+
+def test_periods_are_dates_and_dates_are_no_weights(typed):
+    months = pd.period_range("2020-01", periods=ROWS, freq="M")
+    assert typed(month=months).table["month"].tolist() == months.start_time.tolist()
+    with pytest.raises(UserError, match="weight"):
+        typed(month=months, options={"weight": "month"})
+
+
+def test_keys_that_are_no_text_are_identifiers(read):
+    keys = {
+        "key": [uuid.UUID(int=2**127 + row) for row in range(ROWS)],
+        "raw": [bytes([200, row]) for row in range(ROWS)],
+    }
+    assert list(read(frame_as_parquet(pd.DataFrame(keys | {"x": X, "y": Y}), [])).left_out) == ["key", "raw"]
+
+
+@pytest.mark.parametrize("kind", [pa.large_string(), pa.string_view(), pa.dictionary(pa.uint32(), pa.large_string())])
+def test_other_programs_strings_in_several_row_groups(read, kind):
+    words = sorted(cycled("b", "a", "c"))
+    pq.write_table(pa.table({"word": pa.array(words, kind), "y": Y}), stream := io.BytesIO(), row_group_size=7)
+    assert feature(read(stream.getvalue()), "word") == words
 
 
 CELLS = [0, 1, 2, 1.0, 2.5, -0.0, np.inf, np.nan, None, True, False, "1", "01", "a", " a", "true", "NA", 2**60]

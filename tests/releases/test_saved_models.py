@@ -15,9 +15,12 @@ import pytest
 from sklearn.base import clone
 
 import fairtrial
+from fairtrial import migration
 from fairtrial.cli.main import main
 from fairtrial.models.built_ins import BUILT_INS
 from fairtrial.models.saving import HOMES, part_named
+from fairtrial.tables.features import Features
+from fairtrial.tables.frame_types import with_own_types
 from workflow_support import fairtrial as command
 
 RELEASE = Path(__file__).with_name("2")
@@ -123,3 +126,13 @@ def test_a_study_from_python_runs_again_from_its_config(tmp_path):
     )
     assert now.loc["own", "mean"] == pytest.approx(then.loc["own", "mean"])
     assert not now["not_ok"].any()
+
+
+@pytest.mark.parametrize(("levels", "read"), [(["1", "2", "10"], [0, 1, 2]), (None, [1, 2, 10])])
+def test_strings_of_digits_reach_a_frame_in_the_order_that_they_had(levels, read):
+    """The release sorted them as numbers under `categorical`, and otherwise as text."""
+    rules = {"options": {"target": "y"}, "columns": [{"name": "size", "levels": levels}]}
+    types = migration._frame_types({"size": {"dtype": "text", "values": ["1", "10", "2"]}}, rules)
+    frame = with_own_types(Features(np.array([read], float).T, ["size"], [levels]).table(), ["size"], types)
+    assert frame["size"].tolist() == ["1", "2", "10"]
+    assert frame["size"].cat.codes.tolist() == ([0, 1, 2] if levels else [0, 2, 1])

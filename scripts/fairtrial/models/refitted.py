@@ -158,7 +158,11 @@ class RefittedModel(BaseEstimator):
         check_consistent_length(X, y, weights)
         if pd.isna(y).any():
             raise UnusableRows("y has missing values. Leave those rows out.")
-        labels, target = np.unique(y, return_inverse=True) if isinstance(self, ClassifierMixin) else (y[:0], y)
+        labels = np.unique(y) if isinstance(self, ClassifierMixin) else y[:0]
+        own = self.recipe.frame_types.get(self.recipe.rules["options"]["target"], {})
+        if own.get("ordered"):  # The study numbered the classes so, and a parameter may name those numbers.
+            labels = labels[np.argsort(pd.Index(own["values"]).get_indexer(labels), kind="stable")]
+        target = pd.Index(labels).get_indexer(y) if len(labels) else y
         dataset = Dataset(
             table=table,
             target=target.astype(float),

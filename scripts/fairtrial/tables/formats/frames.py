@@ -41,6 +41,12 @@ class Declared(Cells):
     def take(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.values[rows] if isinstance(rows, slice) else self.values.take(rows), self.frame_type)
 
+    def as_labels(self) -> Self:
+        """A level is known by its spelling, so the float32 0.1 must not become 0.10000000149."""
+        if not pa.types.is_float32(self.values.type):
+            return self
+        return type(self)(self.values.cast(pa.string()).cast(pa.float64()), self.frame_type)
+
     def numbers(self) -> np.ndarray:
         """Times are seconds since 1970."""
         if not self.is_time:
@@ -55,8 +61,9 @@ def declared(cells: pa.Array) -> Declared:
         levels = declared(cells.dictionary)
         if levels.is_time or pa.types.is_duration(kind.value_type):
             return levels.take(cells.indices)
-        own = {"dtype": "category", "values": levels.values.drop_null().to_pylist(), "ordered": kind.ordered}
-        return Declared(levels.values.take(cells.indices), own)
+        values = levels.as_labels().values
+        own = {"dtype": "category", "values": values.drop_null().to_pylist(), "ordered": kind.ordered}
+        return Declared(values.take(cells.indices), own)
     if pa.types.is_timestamp(kind):
         zone = f", {kind.tz}" if kind.tz else ""
         return Declared(cells.cast(pa.timestamp(kind.unit)), {"dtype": f"datetime64[{kind.unit}{zone}]"})
@@ -70,8 +77,7 @@ def declared(cells: pa.Array) -> Declared:
     if pa.types.is_decimal(kind):  # Arrow's direct cast does not always give the nearest float.
         return declared(cells.cast(pa.string()).cast(pa.float64()))
     if pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        has_gaps = pa.types.is_integer(kind) and cells.null_count
-        return Declared(cells, {"dtype": "float64" if has_gaps else np.dtype(kind.to_pandas_dtype()).name})
+        return Declared(cells, {"dtype": np.dtype(kind.to_pandas_dtype()).name})
     distinct = (text := cells.cast(pa.string())).drop_null().unique()
     values = sorted(distinct.to_pylist()) if len(distinct) <= MOST_VALUES_KEPT else []
     return Declared(text, {"dtype": "text", "values": values})
@@ -98,8 +104,9 @@ def _arrow(column: pd.Series) -> pa.Array:
         column = column.astype(np.float32)
     with suppress(pa.ArrowException, OverflowError):  # It mixes kinds of value, or has some that Arrow does not know.
         cells = pa.array(column, from_pandas=True)
-        if not (isinstance(column.dtype, pd.IntervalDtype) or pa.types.is_nested(cells.type)):
-            return cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+        cells = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+        if not (isinstance(cells.type, pa.BaseExtensionType) or pa.types.is_nested(cells.type)):
+            return cells.cast(pa.string()) if pa.types.is_binary(cells.type) else cells
     return pa.array([str(cell) for cell in column], pa.string(), mask=column.isna().to_numpy())
 
 

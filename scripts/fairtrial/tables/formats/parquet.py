@@ -1,15 +1,17 @@
 """Parquet files."""
 
 import json
+from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fairtrial.errors import UserError
-from fairtrial.tables.formats.frames import FRAME_TYPE, declared
-from fairtrial.tables.formats.grid import Grid
+from fairtrial.tables.formats.frames import FRAME_TYPE, declared, declared_by
+from fairtrial.tables.formats.grid import Cells, Grid
 from fairtrial.tables.formats.limits import BYTES_PER_CELL, MAX_BYTES, check_shape, check_unpacked
 from fairtrial.wording import quoted
 
@@ -33,29 +35,42 @@ def read_columns(content: pa.Buffer, packed: int) -> Grid:
     file = pq.ParquetFile(content, read_dictionary=paths, page_checksum_verification=True)
     table = file.read(use_threads=False)
     check_unpacked(sum(text_size(chunk) for column in table.columns for chunk in column.chunks), packed)
-    return typed_grid(table, header.schema_arrow)
+    return typed_grid(table, header.schema_arrow, content)
 
 
-def typed_grid(table: pa.Table, schema: pa.Schema) -> Grid:
-    categories = pandas_categories(schema)
-    grid = Grid([], np.arange(1, table.num_rows + 1), unit="row", form="parquet", is_typed=True)
-    grid.names = []
+def typed_grid(table: pa.Table, schema: pa.Schema, content: pa.Buffer) -> Grid:
+    noted = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", [])
+    by_pandas = {column.get("field_name"): column for column in noted}
+    names, columns, notes = [], list[Cells](), []
     for field, column in zip(schema, table.columns, strict=True):
         if field.name.startswith(PANDAS_ROW_LABELS):
             continue
+        own = by_pandas.get(field.name, {})
         try:
-            cells = declared(column.cast(field.type).combine_chunks())
+            if str(own.get("numpy_type")).startswith("period"):  # Only pandas knows what its numbers mean.
+                cells = declared_by(pd.read_parquet(pa.BufferReader(content), columns=[field.name])[field.name])
+            else:
+                cells = declared(_as_written(column.combine_chunks(), field.type, own))
         except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-            grid.notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not numbers or text.")
+            notes.append(f"Column {quoted(field.name)} is skipped: it holds {field.type}, not numbers or text.")
             continue
         if FRAME_TYPE in (field.metadata or {}):
             cells.frame_type = json.loads(field.metadata[FRAME_TYPE])
-        elif field.name in categories and "values" not in cells.frame_type and not cells.is_time:
-            values = sorted(cells.values.drop_null().unique().to_pylist())
-            cells.frame_type = {"dtype": "category", "values": values, "ordered": categories[field.name]}
-        grid.names.append(field.name)
-        grid.columns.append(cells)
-    return grid
+        names.append(field.name)
+        columns.append(cells)
+    return Grid(columns, np.arange(1, table.num_rows + 1), "row", names, form="parquet", notes=notes, is_typed=True)
+
+
+def _as_written(cells: pa.Array, kind: pa.DataType, by_pandas: dict[str, Any]) -> pa.Array:
+    """All text was read as a dictionary. Parquet forgets that numbers were categories, but pandas leaves a note."""
+    is_coded = pa.types.is_dictionary(cells.type)
+    if not (pa.types.is_dictionary(kind) or by_pandas.get("pandas_type") == "categorical"):
+        return cells.dictionary_decode() if is_coded else cells
+    levels = cells.dictionary if is_coded else cells.drop_null().unique().sort()
+    ordered = bool(getattr(kind, "ordered", None) or (by_pandas.get("metadata") or {}).get("ordered"))
+    return pa.DictionaryArray.from_arrays(
+        cells.indices if is_coded else pc.index_in(cells, levels), levels, ordered=ordered
+    )
 
 
 def check_declared_size(metadata: pq.FileMetaData, packed: int) -> None:
@@ -90,10 +105,3 @@ def text_size(chunk: pa.Array) -> int:
     if not pa.types.is_dictionary(chunk.type):
         return 0
     return pc.sum(pc.binary_length(chunk.dictionary).take(chunk.indices)).as_py() or 0
-
-
-def pandas_categories(schema: pa.Schema) -> dict[str, bool]:
-    """Whether each is ordered. Parquet forgets that a column of numbers was categorical; pandas leaves a note."""
-    described = json.loads((schema.metadata or {}).get(b"pandas", b"{}")).get("columns", [])
-    categories = [column for column in described if column.get("pandas_type") == "categorical"]
-    return {column.get("field_name"): bool((column.get("metadata") or {}).get("ordered")) for column in categories}

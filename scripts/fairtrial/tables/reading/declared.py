@@ -30,9 +30,9 @@ def read_declared(grid: Grid, chosen: Choices, missing: set[str], decimal: str |
         dtype = cells.frame_type["dtype"]
         is_label = name in chosen.labels or (dtype == "category" and name not in chosen.amounts)
         if cells.is_number:
-            column = declared_numbers(name, cells, missing)
+            column = declared_numbers(name, cells.as_labels() if is_label else cells, missing)
             column = numbers_as_categories(column, cells.text) if is_label else column
-        elif cells.is_time and not (is_label or name in chosen.keep | chosen.having("target")):
+        elif cells.is_time and not (is_label or name in chosen.keep | chosen.having("target", "weight")):
             column = Column(name, cells.numbers())
         else:
             column = categories(name, with_nulls(cells.text, is_among(cells.text, missing | {""})), [])

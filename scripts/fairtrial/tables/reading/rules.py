@@ -1,5 +1,6 @@
 """Reading a second file as the training file was read. The rules are plain JSON values, so they can be stored."""
 
+import re
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -38,6 +39,7 @@ from fairtrial.tables.reading.table import Reading
 from fairtrial.wording import flag, listed, quoted
 
 USES = ("feature", "date", "text", "target", "group", "weight")
+UNUSED_PRECISION = re.compile(r"[ T]00:00(:00(\.0+)?)?$|\.0+$|(?<=\.\d{3})0+$")  # of a time, which its unit decides
 SWITCHES = ["false", "true"]
 SHARED_OPTIONS = {"sheet", "delimiter", "encoding", "header", "missing", "not_missing"}
 
@@ -223,7 +225,11 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
     if is_text and isinstance(cells, Declared) and rule["dtype"] == "text":
         values = np.full(len(values), np.nan)
 
+    are_times = rule["dtype"].startswith("datetime") or (isinstance(cells, Declared) and cells.is_time)
+    moments = {UNUSED_PRECISION.sub("", level): level for level in own_levels if are_times}
+
     def code_of(text: str, value: float) -> float:
+        text = moments.get(UNUSED_PRECISION.sub("", text), text) if are_times else text
         if text not in known:
             if text in gaps or (numbered and value in sentinels):
                 return np.nan
