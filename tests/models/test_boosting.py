@@ -25,12 +25,6 @@ def test_each_iteration_is_that_of_a_bare_xgboost_train(classes, task_params):
     assert history[6] == pytest.approx((cross_entropy if classes else rmse)(y[150:], prediction), rel=1e-5)
 
 
-def test_a_plain_fit_uses_all_rounds():
-    dataset = learnable(3)
-    model = BoostedClassifier(iterations=5).fit(dataset.features, dataset.target)
-    assert np.array_equal(model.predict(dataset.features), model.predict_at(dataset.features, 5).argmax(axis=1))
-
-
 @pytest.mark.parametrize(
     ("params", "message"),
     [

@@ -58,13 +58,15 @@ def test_a_refit_that_stops_early_repeats_the_run_whatever_its_validation_rows()
 def test_the_units_of_the_columns_do_not_matter():
     x, y = rows(200)
     moved = x * [1e200, 1e-9, 1] + [0, 1e-3, 0]
-    first, second = (ModernRegressor(iterations=3).fit(each, y, None, COUNTS).predict(each) for each in (x, moved))
+    first, second = (
+        ModernRegressor(iterations=3).fit(each, y, category_counts=COUNTS).predict(each) for each in (x, moved)
+    )
     np.testing.assert_allclose(first, second, atol=1e-3)
 
 
 def test_strange_rows_get_predictions_within_the_training_range():
     x, y = rows(200)
-    model = ModernRegressor(iterations=8).fit(x, y, None, (0, 0, 9))
+    model = ModernRegressor(iterations=8).fit(x, y, category_counts=(0, 0, 9))
     strange = np.array([[1e308, -1e308, 0], [np.inf, 0, 1], [np.nan] * 3, [0, 0, 8], [0, 0, 1e9], [0, 0, -7]])
     predictions = model.predict(strange)
     assert (np.float32(y.min()) <= predictions).all()
@@ -88,9 +90,9 @@ def test_a_row_of_no_weight_leaves_no_trace():
 def test_a_column_of_identifiers_is_left_out():
     x, y = rows(200)
     named = np.column_stack([x, np.arange(200)])
-    plain = ModernRegressor(iterations=3).fit(x, y, None, COUNTS).predict(x)
+    plain = ModernRegressor(iterations=3).fit(x, y, category_counts=COUNTS).predict(x)
     np.testing.assert_array_equal(
-        ModernRegressor(iterations=3).fit(named, y, None, (*COUNTS, 200)).predict(named), plain
+        ModernRegressor(iterations=3).fit(named, y, category_counts=(*COUNTS, 200)).predict(named), plain
     )
 
 

@@ -1,6 +1,5 @@
 """Seeded properties: each short cut of the reader gives just what the general way gives."""
 
-import chardet
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -69,22 +68,16 @@ def test_clean_text_never_reaches_the_csv_module(monkeypatch, text):
     assert delimited.read_delimited(text, None).widths.tolist() == [2, 2]
 
 
-def test_encodings_are_those_that_chardet_finds():
-    rng = np.random.default_rng(0)
-    for encoding in drawn(rng, ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"], 100):
-        content = "".join(drawn(rng, [*PLAIN, "\n", "日本", "\x1b"], rng.integers(4, 12))).encode(encoding)
-        found = chardet.detect(
-            content.translate(files.ASCII_AS_LETTERS),
-            include_encodings=files.ENCODINGS,
-            no_match_encoding="utf-8",
-            compat_names=False,
-        )
-        assert files.detect_encoding(content) == (found["encoding"] or "utf-8")
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+def test_a_sample_tells_the_encoding_wherever_the_accents_start(encoding):
+    for plain in (40, files.SAMPLE_BYTES - 1, files.SAMPLE_BYTES, 2 * files.DETECTED_BYTES + 1):
+        for accents in (1, files.DETECTED_BYTES // 4):
+            text = "1" * plain + "é,5 €\n" * accents
+            assert files.decode(text.encode(encoding), None)[0] == text
 
 
-def test_looking_at_bytes_agrees_with_looking_at_each_cell(monkeypatch):
+def test_looking_at_bytes_agrees_with_looking_at_each_cell():
     rng = np.random.default_rng(0)
-    monkeypatch.setattr("fairtrial.tables.formats.grid.BYTES_COPIED_AT_ONCE", 4)
     for _ in range(300):
         cells = drawn(rng, [*PLAIN, "?", "-999", "e\u0301", "a  b", "\x1f", "Z", "😀"], rng.integers(5))
         text = pa.array(["# ", *cells, "# "])[1:-1]

@@ -15,7 +15,7 @@ def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
     """`named` is a class, an estimator, or a function that returns one. What it does not take goes to `set_params`."""
     held = {"random_state": seed} | _jobs_for(named)
     held = {name: value for name, value in held.items() if params.get(name) is None}
-    if isinstance(named, type) or not _is_model(named):
+    if isinstance(named, type) or not is_model(named):
         accepted = parameters(named)
         takes_any = isinstance(named, type) or _takes_any(named)
         nests = not isinstance(named, type) or hasattr(named, "set_params")
@@ -26,7 +26,7 @@ def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
         }
         own = {name: value for name, value in held.items() if name in accepted and not _is_catboost(named)}
         model = named(**given | own)
-        if not _is_model(model):
+        if not is_model(model):
             raise UserError(f"{named.__name__} should give a model with a method `fit`, not a {type(model).__name__}.")
         model = model if isinstance(named, type) else _fresh(model)  # A function may hand out the same one each time.
     else:
@@ -41,7 +41,7 @@ def weight_argument(model: Any) -> str | None:
     if hasattr(model, "fit_history"):
         return "sample_weight" if {"sample_weight", "validation_weight"} <= parameters(model.fit_history) else None
     wrapped = getattr(model, "regressor", None) or getattr(model, "estimator", None)
-    if type(model).__name__ == "CalibratedClassifierCV" and _is_model(wrapped):  # It could weigh its calibration alone.
+    if type(model).__name__ == "CalibratedClassifierCV" and is_model(wrapped):  # It could weigh its calibration alone.
         return "sample_weight" if weight_argument(wrapped) == "sample_weight" else None
     if "sample_weight" in parameters(model.fit):
         return "sample_weight"
@@ -50,9 +50,9 @@ def weight_argument(model: Any) -> str | None:
     if type(model).__name__.startswith(("Voting", "Stacking")) and (members := getattr(model, "estimators", None)):
         # A vote or a stack passes it to each member, and under this name only.
         parts = [member for _, member in members] + [getattr(model, "final_estimator", None)]
-        takes = all(weight_argument(part) == "sample_weight" for part in parts if _is_model(part))
+        takes = all(weight_argument(part) == "sample_weight" for part in parts if is_model(part))
         return "sample_weight" if takes else None
-    return weight_argument(wrapped) if _is_model(wrapped) and _passes_on(model) else None
+    return weight_argument(wrapped) if is_model(wrapped) and _passes_on(model) else None
 
 
 def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
@@ -114,14 +114,13 @@ def _passes_on(wrapper: Any) -> bool:
     return _takes_any(wrapper.fit)
 
 
-def _is_model(thing: Any) -> bool:
+def is_model(thing: Any) -> bool:
     return hasattr(thing, "fit") or hasattr(thing, "fit_history")
 
 
 def _is_catboost(thing: Any) -> bool:
-    return any(
-        kind.__module__.startswith("catboost.") for kind in (thing if isinstance(thing, type) else type(thing)).__mro__
-    )
+    kind = thing if isinstance(thing, type) else type(thing)
+    return any(base.__module__.startswith("catboost.") for base in kind.__mro__)
 
 
 def _fresh(model: Any) -> Any:
@@ -154,10 +153,9 @@ def _hold(model: Any, held: Mapping[str, int], seed: int) -> None:
     unset = {key: key.rpartition("__")[2] for key, value in params.items() if value is None}
     model.set_params(**{key: held[name] for key, name in unset.items() if name in held})
     for part in (model, *params.values()):
-        if _is_catboost(part) and _is_model(part) and not isinstance(part, type):
+        if _is_catboost(part) and is_model(part) and not isinstance(part, type):
             # It has names of its own, takes every core, and writes into one folder that all runs would share.
             given = part.get_params()
-            wanted = {"thread_count": _threads(), "allow_writing_files": False} | (
-                {} if "random_state" in given else {"random_seed": seed}
-            )
+            wanted = {"thread_count": _threads(), "allow_writing_files": False}
+            wanted |= {} if "random_state" in given else {"random_seed": seed}
             part.set_params(**{name: value for name, value in wanted.items() if name not in given})

@@ -7,7 +7,7 @@ import numpy as np
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
-from fairtrial.models.building import build_model, weight_argument
+from fairtrial.models.building import build_model, is_model, weight_argument
 from fairtrial.models.prepared import columns_named, refuse_unsettled_dates
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import ModelStudy
@@ -50,11 +50,7 @@ def _refuse_metric(judge: Judge, table: Dataset) -> None:
         right, wrong = sure[truth], sure[(truth + 1) % len(table.classes)]
     best, worst = (score_of(metric, judge.focused(Scored(rows, truth, each, table.weights))) for each in (right, wrong))
     if not metric.sign * best > metric.sign * worst and not (np.isfinite(best) and np.isnan(worst)):
-        gets = (
-            ""
-            if table.task == "regression"
-            else " It gets numbers: for two classes, 1 for the positive one and else 0."
-        )
+        gets = " It gets numbers: for two classes, 1 for the positive one and else 0." if table.classes else ""
         raise UserError(
             f"The metric '{metric.name}' gives {best:g} for perfect predictions and {worst:g} for wrong ones, although "
             f"{'higher' if metric.higher_is_better else 'lower'} is said to be better.{gets}"
@@ -63,7 +59,7 @@ def _refuse_metric(judge: Judge, table: Dataset) -> None:
 
 def refuse_model(study: ModelStudy, loaded: Any, params: dict[str, Any], built_in: bool) -> None:
     if isinstance(loaded, type):
-        if not (hasattr(loaded, "fit") or hasattr(loaded, "fit_history")):
+        if not is_model(loaded):
             raise UserError(f"{loaded.__name__} has no method `fit`, which a study of models needs.")
         refuse_params(loaded, (), {name: value for name, value in params.items() if "__" not in name}, built_in)
     elif built_in:

@@ -14,7 +14,7 @@ from fairtrial.config.study import Study, Variant
 from fairtrial.errors import UserError
 from fairtrial.models import steps
 from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
-from fairtrial.models.methods.aliases import ALIASES
+from fairtrial.models.methods.params import ALIASES
 from fairtrial.stats.metrics import METRICS
 
 MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
@@ -28,6 +28,9 @@ _NAMES_COLUMNS = re.compile(
 def _as_words(switches: Any) -> Any:
     """YAML reads a bare `off` or `on` as a boolean."""
     return [("on" if switch else "off") if isinstance(switch, bool) else switch for switch in as_list(switches)]
+
+
+Switches = Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)]
 
 
 def _names_columns(param: str, value: Any, understands_names: bool) -> bool:
@@ -86,10 +89,7 @@ class ModelStudy(Study):
     metric: OneMetric | MetricByTask | None = None
     """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, one
     for each task, or your own function. By default the validation loss chooses, and R² or AUC is compared."""
-    preprocessing: Annotated[list[Literal["off", "on"]], Field(min_length=1), BeforeValidator(_as_words)] = [
-        "off",
-        "on",
-    ]
+    preprocessing: Switches = ["off", "on"]
     """Run with [preprocessing](preprocessing.md) off, on or both."""
     coding: Literal["integer", "one-hot"] = "integer"
     """How methods see [categories](preprocessing.md#categories): `integer` or `one-hot`."""
@@ -132,19 +132,13 @@ class ModelStudy(Study):
     def cautions(self) -> Iterator[str]:
         for name, method in self.methods.items():
             by_name = (method.use or name) == "xgboost"
-            for param in sorted(
-                {
-                    param
-                    for params in self.settings(name).values()
-                    for param, value in params.items()
-                    if _names_columns(param, value, by_name)
-                }
-            ):
-                if method.input != "frame":
-                    yield (
-                        f"The param '{param}' of {name} names columns, but it gets an array without names. In that, "
-                        "categories are standardised and preprocessing may have moved columns. Give it `input: frame`."
-                    )
+            given = [] if method.input == "frame" else self.settings(name).values()
+            pairs = (pair for params in given for pair in params.items())
+            for param in sorted({param for param, value in pairs if _names_columns(param, value, by_name)}):
+                yield (
+                    f"The param '{param}' of {name} names columns, but it gets an array without names. In that, "
+                    "categories are standardised and preprocessing may have moved columns. Give it `input: frame`."
+                )
 
     def refuse_misfits(self, where: str) -> None:
         if self.ensemble and self.methods.get(ENSEMBLE, Method()) != Method():
@@ -164,28 +158,14 @@ class ModelStudy(Study):
         train = partial(steps.fit_model, smoothing=self.smoothing, coding=method.coding or self.coding)
         drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
         if method.input == "frame":  # It trains once, and its runs stand in the tables of each variant.
-            prepare = partial(steps.prepare_frame, **drop)
-            return [
-                Variant(
-                    {"preprocessing": "off"},
-                    self.trials,
-                    prepare,
-                    partial(train, coding="frame"),
-                    self._seconds,
-                    is_usual=False,
-                )
-            ]
-        return [
-            Variant(
-                {"preprocessing": switch},
-                self.trials,
-                partial(steps.prepare_rows, steps=self.steps if switch == "on" else None, **drop),
-                train,
-                self._seconds,
-                is_usual=not drop,
-            )
-            for switch in self.preprocessing
-        ]
+            prepare, train = partial(steps.prepare_frame, **drop), partial(train, coding="frame")
+            return [Variant({"preprocessing": "off"}, self.trials, prepare, train, self._seconds, is_usual=False)]
+        variants = []
+        for switch in self.preprocessing:
+            prepare = partial(steps.prepare_rows, steps=self.steps if switch == "on" else None, **drop)
+            labels: dict[str, str] = {"preprocessing": switch}
+            variants.append(Variant(labels, self.trials, prepare, train, self._seconds, is_usual=not drop))
+        return variants
 
     def _seconds(self, rows: int, features: int, target: str, params: dict[str, Any]) -> float:
         load = Load(rows * self.split.fractions[0], features, params, self.smoothing.patience is not None)

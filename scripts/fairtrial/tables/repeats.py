@@ -2,18 +2,21 @@
 
 import numpy as np
 
+MANY = 10  # rows with one set of inputs
+FINE_TARGET = 50  # distinct values
+
+
+def first_with_same(values: np.ndarray) -> np.ndarray:
+    """For each value, the place of the first that equals it."""
+    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
+    return first[inverse]
+
 
 def first_equal_row(matrix: np.ndarray) -> np.ndarray:
     """For each row, the number of the first row that equals it. Missing cells equal each other."""
     # Rows are compared as bytes, so NaN and zero each need one spelling; adding 0 turns −0 into 0.
     cells = np.ascontiguousarray(np.where(np.isnan(matrix), np.nan, matrix + 0.0))
-    rows = cells.view(np.dtype((np.void, cells.itemsize * cells.shape[1]))).ravel()
-    _, first, inverse = np.unique(rows, return_index=True, return_inverse=True)
-    return first[inverse]
-
-
-MANY = 10  # rows with one set of inputs
-FINE_TARGET = 50  # distinct values
+    return first_with_same(cells.view(np.dtype((np.void, cells.itemsize * cells.shape[1]))).ravel())
 
 
 def first_copy(features: np.ndarray, target: np.ndarray) -> np.ndarray:

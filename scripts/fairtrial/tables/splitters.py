@@ -13,7 +13,7 @@ from fairtrial.seeds import derive_seed
 from fairtrial.store.archive import Stored
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.dealing import TEST, TRAIN, VALIDATION, apportion, cut_in_order, deal
-from fairtrial.tables.repeats import first_copy
+from fairtrial.tables.repeats import first_copy, first_with_same
 
 _MOST_GROUPS_WEIGHED = 2000  # Weighing each is slow, and so many even out by themselves.
 _FEW_ROWS = 50
@@ -37,9 +37,8 @@ def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int,
     own = dataset.rows - dataset.held_out
     rows = np.arange(own)
     if settings.max_rows is not None and own > settings.max_rows:
-        rows = np.sort(
-            np.random.default_rng(derive_seed(seed, "row cap")).choice(own, settings.max_rows, replace=False)
-        )
+        rng = np.random.default_rng(derive_seed(seed, "row cap"))
+        rows = np.sort(rng.choice(own, settings.max_rows, replace=False))
     if dataset.times is not None:
         return time_window(dataset, rows, trial, **time)
     if dataset.held_out or dataset.folds is not None:
@@ -171,7 +170,7 @@ def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
     """For each of `rows`, the position of the first that shares its group or, with `copies`, that it copies."""
     links = []
     if dataset.groups is not None:
-        links.append(_first_with_same(dataset.groups[rows]))
+        links.append(first_with_same(dataset.groups[rows]))
     if copies:
         links.append(first_copy(dataset.features[rows], dataset.target[rows]))
     if len(links) < 2:
@@ -182,12 +181,7 @@ def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
 
     starts = np.tile(np.arange(len(rows)), 2)
     graph = coo_array((np.ones(len(starts)), (starts, np.concatenate(links))), shape=(len(rows), len(rows)))
-    return _first_with_same(csgraph.connected_components(graph, directed=False)[1])
-
-
-def _first_with_same(values: np.ndarray) -> np.ndarray:
-    _, first, inverse = np.unique(values, return_index=True, return_inverse=True)
-    return first[inverse]
+    return first_with_same(csgraph.connected_components(graph, directed=False)[1])
 
 
 def _usable(split: Split, dataset: Dataset, blocks: int, settings: SplitSettings) -> Split:

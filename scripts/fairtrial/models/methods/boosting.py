@@ -4,23 +4,14 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import xgboost
 
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.models.methods.aliases import ALIASES
-from fairtrial.models.methods.rounds import (
-    ONE_LOSS,
-    ONE_RULE,
-    ROUNDS,
-    Booster,
-    Stop,
-    as_array,
-    main_names,
-    probabilities,
-)
+from fairtrial.models.methods.params import ALIASES
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, main_names
 
 REFUSED = {
     "n_estimators": ROUNDS,
@@ -47,44 +38,23 @@ class _Boosted(Booster):
         self.params = {"nthread": n_jobs, "seed": random_state or 0} | _checked(params)
         self.takes_raw_target = self.params.get("objective") in RAW_OBJECTIVES
 
-    def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        params = self._task_params(y) | self.params | self._constraints_for([], [])
-        self.booster_ = xgboost.train(params, self._matrix(x, y, sample_weight), self.iterations)
-        return self
-
-    def fit_history(
-        self,
-        x: Any,
-        y: np.ndarray,
-        x_validation: Any,
-        y_validation: np.ndarray,
-        stop: Stop,
-        sample_weight: np.ndarray | None = None,
-        validation_weight: np.ndarray | None = None,
-        feature_names: Sequence[str] = (),
-        absent_names: Sequence[str] = (),
-        category_counts: Sequence[int] = (),
-    ) -> np.ndarray:
-        recorder = _Recorder(stop)
-        self.booster_ = xgboost.train(
-            self._task_params(y) | self.params | self._constraints_for(feature_names, absent_names),
-            self._matrix(x, y, sample_weight, category_counts),
-            self.iterations,
-            evals=[(self._matrix(x_validation, y_validation, validation_weight, category_counts), "validation")],
-            verbose_eval=False,
-            callbacks=[recorder],
+    def _train(self, problem: Problem, stop: Stop) -> list[float]:
+        params = _task_params(problem.classes) | self.params | self._constraints_for(problem.names, problem.absent)
+        kinds = ["c" if place in problem.categories else "q" for place in range(problem.training[0].shape[1])]
+        common = {"nthread": params["nthread"], "feature_types": kinds if problem.categories else None}
+        training, validation = (
+            xgboost.DMatrix(x, y, weight=weights, enable_categorical=True, **common)
+            for x, y, weights in (problem.training, problem.validation)
         )
-        return np.array(recorder.history)
+        recorder, watched = _Recorder(stop), [(validation, "validation")]
+        self.booster_ = xgboost.train(
+            params, training, self.iterations, evals=watched, verbose_eval=False, callbacks=[recorder]
+        )
+        return recorder.history
 
     def predict_at(self, x: Any, iteration: int) -> np.ndarray:
-        return self.booster_.inplace_predict(as_array(x)[0], iteration_range=(0, iteration)).astype(np.float64)
-
-    def _matrix(self, x: Any, y: np.ndarray, weights: np.ndarray | None, counts: Sequence[int] = ()) -> xgboost.DMatrix:
-        x, categories = as_array(x, counts)
-        kinds = ["c" if place in categories else "q" for place in range(x.shape[1])] if categories else None
-        return xgboost.DMatrix(
-            x, y, weight=weights, nthread=self.params["nthread"], feature_types=kinds, enable_categorical=True
-        )
+        values = self.booster_.inplace_predict(as_array(x), iteration_range=(0, iteration))
+        return self._prediction(values.astype(np.float64))
 
     def _constraints_for(self, columns: Sequence[str], absent: Sequence[str]) -> dict[str, Any]:
         """As XGBoost takes them: by position. One by name follows its column, or goes with it if that was dropped."""
@@ -109,33 +79,21 @@ class _Boosted(Booster):
             )
         return params
 
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        raise NotImplementedError
-
 
 class BoostedRegressor(_Boosted):
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.predict_at(x, self.booster_.num_boosted_rounds())
-
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        return {"objective": "reg:squarederror", "eval_metric": "rmse"}
+    pass
 
 
 class BoostedClassifier(_Boosted):
-    def predict_at(self, x: np.ndarray, iteration: int) -> np.ndarray:
-        return probabilities(super().predict_at(x, iteration))
+    classifies = True
 
-    def predict_proba(self, x: np.ndarray) -> np.ndarray:
-        return self.predict_at(x, self.booster_.num_boosted_rounds())
 
-    def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.predict_proba(x).argmax(axis=1)
-
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        classes = int(y.max()) + 1
-        if classes == 2:
-            return {"objective": "binary:logistic", "eval_metric": "logloss"}
-        return {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
+def _task_params(classes: int) -> dict[str, Any]:
+    if not classes:
+        return {"objective": "reg:squarederror", "eval_metric": "rmse"}
+    if classes == 2:
+        return {"objective": "binary:logistic", "eval_metric": "logloss"}
+    return {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
 
 
 class _Recorder(xgboost.callback.TrainingCallback):

@@ -1,15 +1,14 @@
 """Gradient-boosted trees, by CatBoost (Prokhorenkova et al., 2018)."""
 
 import inspect
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
-from fairtrial.models.methods.aliases import ALIASES
-from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Stop, as_array, main_names
+from fairtrial.models.methods.params import ALIASES
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, main_names
 
 try:
     import catboost
@@ -43,54 +42,33 @@ class _Cat(Booster):
         if self.takes_raw_target and "MAPE" not in own["loss_function"]:
             raise ValueError("with this loss CatBoost reports no RMSE in the target's unit. Use lightgbm or xgboost.")
 
-    def fit_history(
-        self,
-        x: Any,
-        y: np.ndarray,
-        x_validation: Any,
-        y_validation: np.ndarray,
-        stop: Stop,
-        sample_weight: np.ndarray | None = None,
-        validation_weight: np.ndarray | None = None,
-        category_counts: Sequence[int] = (),
-    ) -> np.ndarray:
-        _, self._categories = as_array(x, category_counts)
-        recorder = _Recorder(stop, loss := self._loss(y))
+    def _train(self, problem: Problem, stop: Stop) -> list[float]:
+        self._categories = problem.categories
+        loss = {0: "RMSE", 2: "Logloss"}.get(problem.classes, "MultiClass")
+        recorder = _Recorder(stop, loss)
         params = {"loss_function": loss, "eval_metric": loss, "iterations": self.iterations} | self.params
         # Older trees would shrink under monotone constraints.
         self.booster_ = catboost.CatBoost(params | {"model_shrink_rate": 0}).fit(
-            self._pool(x, y, sample_weight),
-            eval_set=self._pool(x_validation, y_validation, validation_weight),
-            callbacks=[recorder],
+            self._pool(*problem.training), eval_set=self._pool(*problem.validation), callbacks=[recorder]
         )
-        return np.array(recorder.history)
+        return recorder.history
 
-    def _predict(self, x: Any, iteration: int, kind: str) -> np.ndarray:
+    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
+        kind = "Probability" if self.classifies else "RawFormulaVal"
         return self.booster_.predict(self._pool(x), kind, ntree_end=iteration, thread_count=self.params["thread_count"])
 
     def _pool(self, x: Any, y: np.ndarray | None = None, weights: np.ndarray | None = None) -> catboost.Pool:
-        frame = pd.DataFrame(as_array(x)[0])
+        frame = pd.DataFrame(as_array(x))
         frame[self._categories] = frame[self._categories].fillna(-1).astype(int)
         return catboost.Pool(frame, y, self._categories, weight=weights, thread_count=self.params["thread_count"])
 
-    def _loss(self, y: np.ndarray) -> str:
-        raise NotImplementedError
-
 
 class CatRegressor(_Cat):
-    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
-        return self._predict(x, iteration, "RawFormulaVal")
-
-    def _loss(self, y: np.ndarray) -> str:
-        return "RMSE"
+    pass
 
 
 class CatClassifier(_Cat):
-    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
-        return self._predict(x, iteration, "Probability")
-
-    def _loss(self, y: np.ndarray) -> str:
-        return "Logloss" if y.max() == 1 else "MultiClass"
+    classifies = True
 
 
 class _Recorder:

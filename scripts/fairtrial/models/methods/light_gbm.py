@@ -1,24 +1,14 @@
 """Gradient-boosted trees, by LightGBM (Ke et al., 2017)."""
 
 import re
-from collections.abc import Sequence
 from typing import Any
 
 import lightgbm
 import numpy as np
 
 from fairtrial.errors import NEAR_MISS, nearest_hint
-from fairtrial.models.methods.aliases import ALIASES
-from fairtrial.models.methods.rounds import (
-    ONE_LOSS,
-    ONE_RULE,
-    ROUNDS,
-    Booster,
-    Stop,
-    as_array,
-    main_names,
-    probabilities,
-)
+from fairtrial.models.methods.params import ALIASES
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, main_names
 
 REFUSED = {
     **dict.fromkeys(("n_estimators", "num_iterations", "num_boost_round"), ROUNDS),
@@ -42,23 +32,11 @@ class _Light(Booster):
         self.params = REPEATABLE | {"num_threads": n_jobs, "seed": random_state or 0} | bagging | own
         self.takes_raw_target = own.get("objective") in RAW_OBJECTIVES
 
-    def fit_history(
-        self,
-        x: Any,
-        y: np.ndarray,
-        x_validation: Any,
-        y_validation: np.ndarray,
-        stop: Stop,
-        sample_weight: np.ndarray | None = None,
-        validation_weight: np.ndarray | None = None,
-        category_counts: Sequence[int] = (),
-    ) -> np.ndarray:
-        params, (x, categories) = self._task_params(y) | self.params, as_array(x, category_counts)
-        training = lightgbm.Dataset(x, y, weight=sample_weight, categorical_feature=categories, params=params)
+    def _train(self, problem: Problem, stop: Stop) -> list[float]:
+        params, (x, y, weights) = _task_params(problem.classes) | self.params, problem.training
+        training = lightgbm.Dataset(x, y, weight=weights, categorical_feature=problem.categories, params=params)
         self.booster_ = booster = lightgbm.Booster(params, training)
-        booster.add_valid(
-            training.create_valid(as_array(x_validation)[0], y_validation, validation_weight), "validation"
-        )
+        booster.add_valid(training.create_valid(*problem.validation), "validation")
         history: list[float] = []
         self._kept_rounds = []  # A round that finds no split is not kept.
         while len(history) < self.iterations and not stop(history):
@@ -66,29 +44,28 @@ class _Light(Booster):
             self._kept_rounds.append(booster.current_iteration())
             history.append(booster.eval_valid()[0][2])
         booster.free_dataset()
-        return np.array(history)
+        return history
 
     def predict_at(self, x: Any, iteration: int) -> np.ndarray:
         rounds, threads = self._kept_rounds[iteration - 1], self.params["num_threads"]
-        return np.asarray(self.booster_.predict(as_array(x)[0], num_iteration=rounds, num_threads=threads))
-
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        raise NotImplementedError
+        values = self.booster_.predict(as_array(x), num_iteration=rounds, num_threads=threads)
+        return self._prediction(np.asarray(values))
 
 
 class LightRegressor(_Light):
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        return {"objective": "regression", "metric": "rmse"}
+    pass
 
 
 class LightClassifier(_Light):
-    def predict_at(self, x: Any, iteration: int) -> np.ndarray:
-        return probabilities(super().predict_at(x, iteration))
+    classifies = True
 
-    def _task_params(self, y: np.ndarray) -> dict[str, Any]:
-        if (classes := int(y.max()) + 1) == 2:
-            return {"objective": "binary", "metric": "binary_logloss"}
-        return {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
+
+def _task_params(classes: int) -> dict[str, Any]:
+    if not classes:
+        return {"objective": "regression", "metric": "rmse"}
+    if classes == 2:
+        return {"objective": "binary", "metric": "binary_logloss"}
+    return {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
 
 
 def _checked(given: dict[str, Any]) -> dict[str, Any]:

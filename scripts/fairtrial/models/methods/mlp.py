@@ -3,15 +3,15 @@
 import bisect
 import math
 from collections.abc import Callable
-from typing import Self
 
 import numpy as np
 
-from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.activations import SQUARED
 from fairtrial.kernels.layout import Rows, aligned_zeros, layer_matrices, make_network, pack_rows, weight_count
 from fairtrial.kernels.mlp_epochs import make_state, make_training, run_epochs
 from fairtrial.kernels.passes import outputs
-from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, whole
+from fairtrial.models.methods.mlp_parts import Classifying, Perceptron, check_shapes
+from fairtrial.models.methods.params import number, whole
 from fairtrial.models.stopping import cross_entropy, rmse
 
 CHECKPOINT_EPOCHS = 10
@@ -36,7 +36,7 @@ def initial_weights(sizes: list[int], rng: np.random.Generator) -> np.ndarray:
     return weights.astype(np.float32)
 
 
-class _MLP:
+class _MLP(Perceptron):
     """`layers` hidden layers share one width: `width`, or else the one that gives `opp` training rows a parameter.
 
     `iterations` counts epochs. Batches are reshuffled in each, and have min(256, ⌈rows/10⌉) rows unless `batch_size`
@@ -62,17 +62,6 @@ class _MLP:
         self.learning_rate = number("learning_rate", learning_rate)
         self.batch_size = None if batch_size is None else whole("batch_size", batch_size)
         self.random_state = random_state
-
-    def _head(self, labels: np.ndarray) -> tuple[int, int]:
-        """The number of outputs, and the loss."""
-        raise NotImplementedError
-
-    def _prediction(self, values: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight)
-        return self
 
     def fit_history(
         self,
@@ -100,17 +89,15 @@ class _MLP:
                 loss = rmse if self._training.loss == SQUARED else cross_entropy
                 for epoch in range(len(losses)):
                     run_epochs(self._network, self._training, state, done + epoch, _no_rows(), np.empty(1))
-                    losses[epoch] = loss(
-                        y_validation, self._predict(state[0, : len(self._initial)], validation), validation_weight
-                    )
+                    prediction = self._predict(state[0, : len(self._initial)], validation)
+                    losses[epoch] = loss(y_validation, prediction, validation_weight)
             self._checkpoints.append(state.copy())
             if stop(history[: self.epochs_]):
                 break
         return history[: self.epochs_]
 
     def _set_up(self, X: np.ndarray, y: np.ndarray, y_validation: np.ndarray, weights: np.ndarray | None) -> None:
-        if X.ndim != 2 or y.shape != (len(X),) or not len(X):
-            raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
+        check_shapes(X, y)
         rows, features = X.shape
         units, loss = self._head(np.concatenate([y, y_validation]))
         width = self.width or choose_width(rows, features, units, self.layers, self.opp, self.min_width)
@@ -156,31 +143,11 @@ class _MLP:
 
 
 class MLPRegressor(_MLP):
-    def _head(self, labels: np.ndarray) -> tuple[int, int]:
-        return 1, SQUARED
-
-    def _prediction(self, values: np.ndarray) -> np.ndarray:
-        return values[:, 0]
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_at(X, self.epochs_)
+    pass
 
 
-class MLPClassifier(_MLP):
-    """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
-
-    def _head(self, labels: np.ndarray) -> tuple[int, int]:
-        self.classes_ = np.arange(class_count(labels))
-        return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
-
-    def _prediction(self, values: np.ndarray) -> np.ndarray:
-        return probabilities(values)
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_at(X, self.epochs_)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+class MLPClassifier(Classifying, _MLP):
+    pass
 
 
 def _no_rows() -> Rows:

@@ -1,37 +1,59 @@
-"""What the two MLPs share: checks of their parameters and labels, and the step from logits to probabilities."""
+"""What the two MLPs share: how the last layer answers each task, and checks of their data."""
 
-import math
-from numbers import Real
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-
-def number(name: str, value: Any, zero: bool = False, below: float = math.inf) -> float:
-    """`zero` says whether that is allowed."""
-    if isinstance(value, bool) or not isinstance(value, Real) or not (0 < float(value) < below or (zero and not value)):
-        limits = ("of at least 0" if zero else "above 0") + (f" and below {below}" if below < math.inf else "")
-        raise ValueError(f"{name} must be a number {limits}, not {value!r}")
-    return float(value)
+from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
 
 
-def whole(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Real) or float(value) < 1 or float(value) % 1 != 0:
-        raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}")
-    return int(float(value))
+class Perceptron:
+    """It predicts a number, unless it is `Classifying` too."""
+
+    epochs_: int
+    fit_history: Callable[..., np.ndarray]
+    predict_at: Callable[..., np.ndarray]
+
+    def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None, **others: Any) -> Self:
+        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight, **others)
+        return self
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+    def _head(self, labels: np.ndarray) -> tuple[int, int]:
+        """The number of outputs, and the loss."""
+        return 1, SQUARED
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs[:, 0]
 
 
-def class_count(labels: np.ndarray) -> int:
-    if labels.min() < 0 or (labels != np.floor(labels)).any():
-        raise ValueError("The MLP needs classes that are numbered 0, 1, 2 and so on.")
-    return max(2, int(labels.max()) + 1)
+class Classifying(Perceptron):
+    """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
+
+    def predict_proba(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_at(X, self.epochs_)
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.predict_proba(X).argmax(axis=1)
+
+    def _head(self, labels: np.ndarray) -> tuple[int, int]:
+        if labels.min() < 0 or (labels != np.floor(labels)).any():
+            raise ValueError("The MLP needs classes that are numbered 0, 1, 2 and so on.")
+        self.classes_ = np.arange(max(2, int(labels.max()) + 1))
+        return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
+
+    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
+        logits = np.hstack([np.zeros_like(outputs), outputs]) if outputs.shape[1] == 1 else outputs
+        odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
-def probabilities(outputs: np.ndarray) -> np.ndarray:
-    """rows × classes. A single output is the logit of the second of two classes."""
-    logits = np.hstack([np.zeros_like(outputs), outputs]) if outputs.shape[1] == 1 else outputs
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds / odds.sum(axis=1, keepdims=True)
+def check_shapes(X: np.ndarray, y: np.ndarray) -> None:
+    if X.ndim != 2 or y.shape != (len(X),) or not len(X):
+        raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
 
 
 def row_weights(sample_weight: Any, rows: int) -> np.ndarray:

@@ -11,8 +11,9 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fairtrial.config.data_settings import SmoothingSettings
-from fairtrial.models.methods.mlp_parts import number, row_weights
+from fairtrial.models.methods.mlp_parts import row_weights
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
+from fairtrial.models.methods.params import number
 from fairtrial.models.saving import packed, unpacked
 from fairtrial.models.stopping import Stop, best_iteration, smooth
 

@@ -2,16 +2,17 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from fairtrial.kernels.activations import BINARY, SOFTMAX, SQUARED
+from fairtrial.kernels.activations import SQUARED
 from fairtrial.kernels.layout import aligned_zeros
 from fairtrial.kernels.modern_layout import CODES, TARGET, WEIGHT, Examples, Shape, make_examples, make_workspace
 from fairtrial.kernels.modern_steps import AVERAGE, evaluate, run_epoch
-from fairtrial.models.methods.mlp_parts import class_count, number, probabilities, row_weights, whole
+from fairtrial.models.methods.mlp_parts import Classifying, Perceptron, check_shapes, row_weights
 from fairtrial.models.methods.modern_recipe import Recipe, default_batch_size
+from fairtrial.models.methods.params import number, whole
 
 CLIP = 3
 """Scaled values approach this smoothly."""
@@ -87,7 +88,7 @@ class Training(NamedTuple):
     seed: int
 
 
-class _Modern:
+class _Modern(Perceptron):
     """`iterations` counts epochs, and the schedule of the rate spans them all, even if training stops sooner.
 
     X holds NaN where a cell is missing. `category_counts` has a 0 for each numeric column, and for each other the
@@ -119,19 +120,6 @@ class _Modern:
         self.iterations = whole("iterations", iterations)
         self.batch_size = None if batch_size is None else whole("batch_size", batch_size)
         self.random_state = random_state
-
-    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
-        """The number of outputs, and the loss."""
-        raise NotImplementedError
-
-    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
-
-    def fit(
-        self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None, category_counts: Sequence[int] = ()
-    ) -> Self:
-        self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight, None, category_counts)
-        return self
 
     def fit_history(
         self,
@@ -175,14 +163,13 @@ class _Modern:
         category_counts: Sequence[int] = (),
     ) -> Training:
         X, y, recipe = np.asarray(X), np.asarray(y), self.recipe
-        if X.ndim != 2 or y.shape != (len(X),) or not len(X):
-            raise ValueError(f"The MLP needs a matrix with a target for each row, not shapes {X.shape} and {y.shape}.")
+        check_shapes(X, y)
         if len(category_counts) not in (0, X.shape[1]):
             raise ValueError(f"category_counts has {len(category_counts)} entries for {X.shape[1]} columns.")
         weights = row_weights(sample_weight, len(X))
         if np.isinf(X).any() or not np.isfinite(y).all():
             raise ValueError("The MLP cannot take infinite values, or missing targets.")
-        outputs, self.loss_ = self._head(y, np.asarray(y_validation))
+        outputs, self.loss_ = self._head(np.concatenate([y, y_validation]))
         if not weights.all():
             X, y, weights = X[weights > 0], y[weights > 0], weights[weights > 0]
         self.range_ = (float(y.min()), float(y.max())) if recipe.clip else (-math.inf, math.inf)
@@ -230,28 +217,6 @@ class _Modern:
 class ModernRegressor(_Modern):
     """For a standardised target. Predictions stay within the range of the training targets."""
 
-    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
-        return 1, SQUARED
 
-    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[:, 0]
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_at(X, self.epochs_)
-
-
-class ModernClassifier(_Modern):
-    """Classes are numbered from 0. Two have one logistic output, and more have a softmax."""
-
-    def _head(self, y: np.ndarray, y_validation: np.ndarray) -> tuple[int, int]:
-        self.classes_ = np.arange(class_count(np.concatenate([y, y_validation])))
-        return (1, BINARY) if len(self.classes_) == 2 else (len(self.classes_), SOFTMAX)
-
-    def _prediction(self, outputs: np.ndarray) -> np.ndarray:
-        return probabilities(outputs)
-
-    def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_at(X, self.epochs_)
-
-    def predict(self, X: np.ndarray) -> np.ndarray:
-        return self.predict_proba(X).argmax(axis=1)
+class ModernClassifier(Classifying, _Modern):
+    pass

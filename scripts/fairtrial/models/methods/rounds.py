@@ -1,23 +1,62 @@
 """What the three boosting libraries' wrappers share."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fairtrial.models.methods.params import whole
+
 Stop = Callable[[list[float]], bool]
+Rows = tuple[np.ndarray, np.ndarray, np.ndarray | None]  # inputs, targets and weights
 ONE_RULE = "`smoothing.patience` stops all iterative models by one rule"
 ONE_LOSS = "all models are judged by the same validation loss"
 ROUNDS = "the number of rounds is `iterations`"
 
 
+class Problem(NamedTuple):
+    training: Rows
+    validation: Rows
+    classes: int  # 0 for regression
+    categories: list[int]  # their places among the columns
+    names: Sequence[str]  # of the columns
+    absent: Sequence[str]  # the names of those that were dropped
+
+
 class Booster:
     takes_missing = True
+    classifies = False
 
     def __init__(self, iterations: int) -> None:
-        if isinstance(iterations, bool) or not isinstance(iterations, int | float) or iterations < 1 or iterations % 1:
-            raise ValueError(f"iterations must be a whole number from 1, not {iterations!r}.")
-        self.iterations = int(iterations)
+        self.iterations = whole("iterations", iterations)
+
+    def fit_history(
+        self,
+        x: Any,
+        y: np.ndarray,
+        x_validation: Any,
+        y_validation: np.ndarray,
+        stop: Stop,
+        sample_weight: np.ndarray | None = None,
+        validation_weight: np.ndarray | None = None,
+        feature_names: Sequence[str] = (),
+        absent_names: Sequence[str] = (),
+        category_counts: Sequence[int] = (),
+    ) -> np.ndarray:
+        is_category = category_counts if isinstance(x, np.ndarray) else [kind == "category" for kind in x.dtypes]
+        categories = np.flatnonzero(is_category).tolist()
+        rows = (as_array(x), y, sample_weight), (as_array(x_validation), y_validation, validation_weight)
+        classes = int(y.max()) + 1 if self.classifies else 0
+        return np.array(self._train(Problem(*rows, classes, categories, feature_names, absent_names), stop))
+
+    def _train(self, problem: Problem, stop: Stop) -> list[float]:
+        """Returns the validation loss after each round."""
+        raise NotImplementedError
+
+    def _prediction(self, values: np.ndarray) -> np.ndarray:
+        if not self.classifies:
+            return values
+        return np.column_stack([1 - values, values]) if values.ndim == 1 else values / values.sum(axis=1, keepdims=True)
 
 
 def main_names(
@@ -27,24 +66,14 @@ def main_names(
     for name in given:
         if name in refused:
             raise ValueError(f"{library} takes no '{name}' here: {refused[name]}.")
-        if aliases.get(name) in given:
-            raise ValueError(
-                f"'{name}' and '{aliases[name]}' are one {library} parameter. Use '{aliases[name]}' alone."
-            )
+        if (main := aliases.get(name)) in given:
+            raise ValueError(f"'{name}' and '{main}' are one {library} parameter. Use '{main}' alone.")
     return {aliases.get(name, name): value for name, value in given.items() if value is not None}
 
 
-def as_array(x: Any, category_counts: Sequence[int] = ()) -> tuple[np.ndarray, list[int]]:
-    """With the places of its categories. Of a frame, those become codes, and dates become seconds."""
-    if isinstance(x, np.ndarray):
-        return x, [place for place, levels in enumerate(category_counts) if levels]
-    columns = [column for _, column in x.items()]
-    places = [place for place, column in enumerate(columns) if column.dtype == "category"]
-    return np.column_stack([_numbers(column) for column in columns]), places
-
-
-def probabilities(p: np.ndarray) -> np.ndarray:
-    return np.column_stack([1 - p, p]) if p.ndim == 1 else p / p.sum(axis=1, keepdims=True)
+def as_array(x: Any) -> np.ndarray:
+    """Of a frame, categories become codes, and dates become seconds."""
+    return x if isinstance(x, np.ndarray) else np.column_stack([_numbers(column) for _, column in x.items()])
 
 
 def _numbers(column: Any) -> np.ndarray:

@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,7 @@ def read_delimited(text: str, delimiter: str | None) -> Grid:
     text = without_leading_comments(text, delimiter, width)
     quote = "'" if has_single_quotes(sample, delimiter) and '"' not in text else '"'
     if delimiter in NAMES and delimiter != SPACES and (regular := cut_if_regular(text, delimiter, quote, width)):
-        columns, lines = regular
-        return grid_of(columns, lines, np.full(len(lines), width), delimiter, [])
+        return regular
     try:
         return parse(text, delimiter, quotechar=quote)
     except BrokenQuote:
@@ -119,20 +119,12 @@ def parse(text: str, delimiter: str, **quoting: Any) -> Grid:
             ) from error
 
     columns, widths = columns_of(rows())
-    return grid_of(columns, np.array(starts), widths, delimiter, notes)
+    return replace(grid_of(columns, np.array(starts), widths, delimiter), notes=notes)
 
 
-def grid_of(
-    columns: list[pa.StringArray], lines: np.ndarray, widths: np.ndarray, delimiter: str, notes: list[str]
-) -> Grid:
-    return Grid(
-        [Cells(column) for column in columns],
-        lines,
-        widths=widths,
-        delimiter=delimiter,
-        form=f"text separated by {NAMES.get(delimiter, quoted(delimiter))}",
-        notes=notes,
-    )
+def grid_of(columns: list[pa.StringArray], lines: np.ndarray, widths: np.ndarray, delimiter: str) -> Grid:
+    form = f"text separated by {NAMES.get(delimiter, quoted(delimiter))}"
+    return Grid([Cells(column) for column in columns], lines, widths=widths, delimiter=delimiter, form=form)
 
 
 def swallows_rows(row: list[str], delimiter: str) -> bool:
@@ -216,8 +208,8 @@ def pieces_of(text: str, size: int = CHARACTERS_PER_PIECE) -> Iterator[str]:
         start = stop + 1
 
 
-def cut_if_regular(text: str, delimiter: str, quote: str, width: int) -> tuple[list[pa.StringArray], np.ndarray] | None:
-    """The columns and each row's line, if every line is empty or one whole row of this width.
+def cut_if_regular(text: str, delimiter: str, quote: str, width: int) -> Grid | None:
+    """The grid, if every line is empty or one whole row of this width.
 
     Arrow cuts such text just as Python's csv module does, and several times as fast.
     """
@@ -246,4 +238,5 @@ def cut_if_regular(text: str, delimiter: str, quote: str, width: int) -> tuple[l
         return None
     if rows == 0:
         return None
-    return [trimmed(columns.pop(0).as_array(rows)) for _ in names], np.flatnonzero(np.concatenate(written)) + 1
+    texts = [trimmed(columns.pop(0).as_array(rows)) for _ in names]
+    return grid_of(texts, np.flatnonzero(np.concatenate(written)) + 1, np.full(rows, width), delimiter)

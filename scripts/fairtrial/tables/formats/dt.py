@@ -55,23 +55,20 @@ def read_dt(path: str) -> Dataset:
 def _decode(outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """The target and its classes, if any. The values decide: hearta declares a boolean output, and has five levels."""
     width = outputs.shape[1]
-    if np.isin(outputs, (0, 1)).all():
-        if width == 1:
-            return outputs[:, 0].copy(), ["0", "1"]
-        if (outputs.sum(axis=1) == 1).all():
-            return outputs.argmax(axis=1).astype(np.float64), [f"output_{number}" for number in range(1, width + 1)]
-    return outputs[:, 0].copy(), []
+    are_bits = np.isin(outputs, (0, 1)).all()
+    if are_bits and width > 1 and (outputs.sum(axis=1) == 1).all():
+        return outputs.argmax(axis=1).astype(np.float64), [f"output_{number}" for number in range(1, width + 1)]
+    return outputs[:, 0].copy(), ["0", "1"] if are_bits and width == 1 else []
 
 
 def _read_lines(path: str) -> NumberedLines:
     try:
-        content = Path(path).read_bytes()
-        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+        text = Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not a .dt file: it is not plain text.") from error
-    return [(number, line.strip()) for number, line in enumerate(re.split(r"\r*\n|\r", text), 1) if line.strip()]
+        raise UserError(f"{path} is not a .dt file: it is not plain text in ASCII or UTF-8.") from error
+    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 
 def _parse_header(path: str, lines: NumberedLines) -> dict[str, int]:

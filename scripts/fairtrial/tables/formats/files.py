@@ -1,19 +1,19 @@
 """From a path to a grid. The content tells the format, since names such as .xls and .txt often mislead."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
-from contextlib import suppress
 from pathlib import Path
+
+import chardet
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.tables.formats.arff import is_arff, read_arff
 from fairtrial.tables.formats.delimited import read_delimited
 from fairtrial.tables.formats.grid import Grid
-from fairtrial.tables.formats.limits import MAX_BYTES, check_size, check_unpacked
+from fairtrial.tables.formats.limits import check_size, check_unpacked
 from fairtrial.tables.formats.workbooks import XLS_SIGNATURE, ZIP_SIGNATURE, read_workbook
 
 OTHER_FORMATS = {
@@ -30,6 +30,7 @@ ASCII_AS_LETTERS = bytes.maketrans(bytes(range(1, 128)), b"e" * 127)
 CONTROL_CHARACTER = re.compile(r"[\x00-\x08\x0e-\x19]")
 LINE_END = re.compile(r"\r(?:\r?\n)?")
 SAMPLE_BYTES = 4096
+DETECTED_BYTES = 200_000
 
 
 def read_grid(path: Path, options: TableOptions) -> Grid:
@@ -112,19 +113,9 @@ def decode(content: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def detect_encoding(content: bytes) -> str:
-    if b"\0" not in content:  # Then chardet would say the same, but slowly.
-        if content.isascii():
-            return "ascii"
-        with suppress(UnicodeDecodeError):
-            content.decode()
-            return "utf-8-sig" if content.startswith(codecs.BOM_UTF8) else "utf-8"
-    import chardet
-
-    found = chardet.detect(
-        content.translate(ASCII_AS_LETTERS),
-        include_encodings=ENCODINGS,
-        max_bytes=MAX_BYTES,
-        no_match_encoding="utf-8",
-        compat_names=False,
-    )
+    """By a sample from where the text first leaves ASCII, as a table's only accent may be in its last row."""
+    starts = range(0, len(content), SAMPLE_BYTES)
+    start = next((at for at in starts if not content[at : at + SAMPLE_BYTES].isascii()), 0)
+    sample = content[start : start + DETECTED_BYTES].translate(ASCII_AS_LETTERS)
+    found = chardet.detect(sample, include_encodings=ENCODINGS, no_match_encoding="utf-8", compat_names=False)
     return found["encoding"] or "utf-8"

@@ -15,7 +15,6 @@ from fairtrial.tables.formats.spelling import FULL_WIDTH
 # Spaces of every width, and the invisible marks that come along with pasted text.
 PADDING = " \t\r\n\v\f\xa0\u1680\u202f\u205f\u3000\ufeff\u2060" + "".join(map(chr, range(0x2000, 0x2010)))
 CELLS_PER_BATCH = 500_000
-BYTES_COPIED_AT_ONCE = 100_000
 
 
 @dataclass
@@ -50,12 +49,9 @@ class Grid:
             widths=None if self.widths is None else self.widths[rows],
         )
 
+    @cached_property
     def filled(self) -> np.ndarray:
         """Rows x columns: which cells are not empty."""
-        return self._filled
-
-    @cached_property
-    def _filled(self) -> np.ndarray:
         return np.array([~is_empty(column.text) for column in self.columns]).T
 
     def texts(self, start: int, stop: int) -> list[list[str]]:
@@ -99,11 +95,7 @@ def respelled_unless(text: pa.StringArray, pattern: str, respell: Callable[[str]
 
 def may_contain(text: pa.StringArray, *pieces: bytes) -> bool:
     """A quick look at the bytes of all cells at once. False is certain."""
-    codes = bytes_of(text)
-    if len(codes) > BYTES_COPIED_AT_ONCE:  # Their range is found sooner than they are copied.
-        lowest, highest = codes.min(), codes.max()
-        pieces = tuple(piece for piece in pieces if lowest <= piece[0] <= highest)
-    content = codes.tobytes() if pieces else b""
+    content = bytes_of(text).tobytes()
     return any(piece[0] in content and piece in content for piece in pieces)  # one byte is found far sooner
 
 

@@ -50,9 +50,10 @@ LIBREOFFICE_TYPE = "{urn:org:documentfoundation:names:experimental:calc:xmlns:ca
 
 @dataclass
 class Contents:
-    rows: list[list[Any]]  # from A1 on; "" is an empty cell
-    merged: list[tuple[int, int, int]]  # column, first row and last row, from 0
-    hides: bool
+    rows: list[list[Any]] = field(default_factory=list)  # from A1 on; "" is an empty cell
+    merged: list[tuple[int, int, int]] = field(default_factory=list)  # column, first row and last row, from 0
+    hides: bool = False
+    faults: dict[tuple[int, int], str] = field(default_factory=dict)  # failed and uncalculated formulas, by place
 
 
 @dataclass
@@ -95,7 +96,7 @@ def likeliest_table(sheets: list[Sheet], packed: int, target: str | None) -> Gri
     if not grids:
         raise UserError("The workbook is empty.")
     candidates = [name for name, grid in grids.items() if target and mentions(grid, target)] or list(grids)
-    sizes = {name: grids[name].filled().sum() for name in candidates}
+    sizes = {name: grids[name].filled.sum() for name in candidates}
     chosen = next(name for name in candidates if sizes[name] >= max(sizes.values()) / 2)
     if others := [name for name in grids if name != chosen]:
         grids[chosen].notes.append(f"Read sheet {quoted(chosen)}, not {listed(others)}. Choose another with --sheet.")
@@ -149,10 +150,10 @@ def zipped_sheets(content: bytes, packed: int) -> list[Sheet]:
     book = CalamineWorkbook.from_filelike(io.BytesIO(content))
 
     def contents(name: str) -> Contents:
-        unseen = xlsx.look_over(name, packed) if xlsx else ods.get(name, Unseen())
+        unseen = xlsx.look_over(name, packed) if xlsx else ods.get(name, Contents())
         sheet = book.get_sheet_by_name(name)
         rows = sheet.to_python(skip_empty_area=False)
-        for (row, column), text in unseen.texts.items():
+        for (row, column), text in unseen.faults.items():
             rows += [[] for _ in range(row + 1 - len(rows))]
             rows[row] += [""] * (column + 1 - len(rows[row]))
             rows[row][column] = text
@@ -204,13 +205,6 @@ def check_calculated(grid: Grid, dropped: set[str]) -> None:
             )
 
 
-@dataclass
-class Unseen:
-    texts: dict[tuple[int, int], str] = field(default_factory=dict)  # of failed and uncalculated formulas, by place
-    hides: bool = False
-    merged: list[tuple[int, int, int]] = field(default_factory=list)  # column, first row and last row
-
-
 class Xlsx:
     def __init__(self, archive: zipfile.ZipFile, index: PurePosixPath) -> None:
         self.archive = archive
@@ -225,7 +219,7 @@ class Xlsx:
         texts = b"".join(archive.read(name) for name in archive.namelist() if name.endswith("sharedStrings.xml"))
         self.text_sizes = [len(text) for text in re.split(TAG + rb"si\b", texts)[1:]]
 
-    def look_over(self, sheet: str, packed: int) -> Unseen:
+    def look_over(self, sheet: str, packed: int) -> Contents:
         xml = self.archive.read(self.sheet_paths[sheet])
         self.check_size(xml, packed)
         formulas = FORMULA.findall(xml)
@@ -237,7 +231,7 @@ class Xlsx:
             if placeholders or not (value or b't="str"' in attributes)
         ]
         texts = {(int(at[2]) - 1, column_at(at[1])): text for tag, text in cells if (at := ADDRESS.search(tag))}
-        return Unseen(texts, bool(HIDDEN.search(xml)))
+        return Contents(hides=bool(HIDDEN.search(xml)), faults=texts)
 
     def check_size(self, xml: bytes, packed: int) -> None:
         """calamine fills the rectangle up to the farthest cell, and copies a shared text into each of its cells."""
@@ -253,16 +247,16 @@ def column_at(letters: bytes) -> int:
     return sum((letter - ord("A") + 1) * 26**power for power, letter in enumerate(reversed(letters))) - 1
 
 
-def look_over_ods(xml: bytes, packed: int) -> dict[str, Unseen]:
+def look_over_ods(xml: bytes, packed: int) -> dict[str, Contents]:
     """By sheet, if any has something to tell."""
     check_ods_size(xml, packed)
     if not any(sign in xml for sign in ODS_SIGNS):
         return {}
-    sheets, unseen, row = {}, Unseen(), 0
+    sheets, unseen, row = {}, Contents(), 0
     for _, element in ElementTree.iterparse(io.BytesIO(xml)):
         unseen.hides |= element.get(f"{ODS_TABLE}visibility", "visible") != "visible"
         if element.tag == f"{ODS_TABLE}table":
-            sheets[element.attrib[f"{ODS_TABLE}name"]], unseen, row = unseen, Unseen(), 0
+            sheets[element.attrib[f"{ODS_TABLE}name"]], unseen, row = unseen, Contents(), 0
         elif element.tag == f"{ODS_TABLE}table-row":
             below, column = row + ods_count(element, "rows-repeated"), 0
             for cell in element:
@@ -271,7 +265,7 @@ def look_over_ods(xml: bytes, packed: int) -> dict[str, Unseen]:
                     unseen.merged.append((column, row, row + height - 1))
                 if text := ods_formula_text(cell):
                     check_unpacked(BYTES_PER_CELL * below * beyond, packed)
-                    unseen.texts |= dict.fromkeys(product(range(row, below), range(column, beyond)), text)
+                    unseen.faults |= dict.fromkeys(product(range(row, below), range(column, beyond)), text)
                 column = beyond
             row = below
             element.clear()

@@ -1,6 +1,7 @@
 """Warnings about columns that are read as written, but may not mean what they say."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,8 @@ USUAL_SENTINELS = [
     *(-32768.0, -2147483648.0, 1e20, 1e30, -1e30),
 ]
 LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
+TOTAL_LABEL = re.compile(r"(.* )?(sub-?)?totals?:?|(zwischen)?summe|gesamt(ergebnis)?", re.IGNORECASE)
+LEVELS_SEARCHED = 10_000
 
 
 def huge_value_notes(columns: list[Column]) -> list[str]:
@@ -49,15 +52,21 @@ def sentinel_notes(columns: list[Column]) -> list[str]:
     ]
 
 
-def block_label_notes(column: Column) -> list[str]:
-    """Merged cells saved as text, and pivot tables, write a label on the first row of its block alone."""
-    written = ~np.isnan(column.values)
-    if column.levels and written[0] and 2 <= len(column.levels) == written.sum() <= len(written) / 2:
-        return [
-            f"Column {quoted(column.name)} has each value once, with empty cells below. These count as missing: "
+def label_notes(column: Column) -> Iterator[str]:
+    name, levels = quoted(column.name), column.levels or []
+    for code, level in enumerate(levels[:LEVELS_SEARCHED]):
+        if TOTAL_LABEL.fullmatch(level) and np.mean(column.values == code) < 0.25:
+            yield (
+                f"Column {name} has {quoted(level)}. Such rows are read as data: if they are sums of other rows, "
+                "delete them."
+            )
+            break
+    # Merged cells saved as text, and pivot tables, write a label on the first row of its block alone.
+    if levels and not np.isnan(column.values[0]) and 2 <= len(levels) == len(column.known) <= len(column.values) / 2:
+        yield (
+            f"Column {name} has each value once, with empty cells below. These count as missing: "
             "if they mean 'as above', fill them in."
-        ]
-    return []
+        )
 
 
 def target_copy_notes(features: list[Column], target: Column) -> list[str]:
@@ -98,14 +107,8 @@ def likely_sentinels(known: np.ndarray) -> list[float]:
         low, high = rest.min(), rest.max()
         far_outside = max(low - value, value - high) > high - low
         only_negative = value < 0 <= low
-        if ordinary:
-            suspect = only_negative and len(np.unique(rest)) > 10
-        else:
-            suspect = far_outside or only_negative or (value < 0 and is_spike(count, rest))
-        if suspect:
+        counts = np.unique(rest, return_counts=True)[1]
+        is_spike = value < 0 and count >= 3 * counts.max()
+        if (only_negative and len(counts) > 10) if ordinary else (far_outside or only_negative or is_spike):
             suspects.append(float(value))
     return suspects
-
-
-def is_spike(count: int, rest: np.ndarray) -> bool:
-    return count >= 3 * np.unique(rest, return_counts=True)[1].max()

@@ -112,12 +112,8 @@ def read_columns(
     sentinels = sentinels_in(missing)
     scans = [scan(name, cells, missing, not_missing) for name, cells in zip(names, grid.columns, strict=True)]
     as_labels = labels | {name for name, cells in zip(names, grid.columns, strict=True) if cells.nominal}
-    file_marks = {
-        mark
-        for each in scans
-        if each.all_numbers and each.name not in as_labels
-        for mark in proven_marks(each.readings)
-    }
+    amounts = (each for each in scans if each.all_numbers and each.name not in as_labels)
+    file_marks = {mark for each in amounts for mark in proven_marks(each.readings)}
     while scans:
         scanned = scans.pop(0)  # so that its memory is freed
         try:
@@ -156,7 +152,9 @@ def scan(name: str, cells: Cells, missing: set[str], not_missing: Collection[str
         text = pc.if_else(pc.is_in(written, pa.array(list(not_missing))), written, text)
         encode = text.dictionary_encode
     notes = namibia_notes(name, written, text) if words.any() and not cells.nominal and "NA" not in not_missing else []
-    return Scanned(name, text, encode, readings, words, notes + failed_formula_notes(name, written))
+    if may_contain(written, b"#"):
+        notes += counted_as_missing(name, written.filter(pc.is_in(written, pa.array(sorted(FAILED_FORMULAS)))))
+    return Scanned(name, text, encode, readings, words, notes)
 
 
 def unguarded(text: pa.StringArray) -> pa.StringArray:
@@ -164,13 +162,6 @@ def unguarded(text: pa.StringArray) -> pa.StringArray:
     if may_contain(text, b'="', b"'"):
         return pc.replace_substring_regex(text, r"""^="(.*)"$|^'([-+]?[0-9][0-9.,]*)$""", r"\1\2")
     return text
-
-
-def failed_formula_notes(name: str, written: pa.StringArray) -> list[str]:
-    if not may_contain(written, b"#"):
-        return []
-    errors = written.filter(pc.is_in(written, pa.array(sorted(FAILED_FORMULAS))))
-    return counted_as_missing(name, errors)
 
 
 def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from dataclasses import dataclass
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -40,8 +40,7 @@ def shape_of(cell: str, missing: set[str]) -> Shape:
     return Shape.DATE if looks_like_date(cell) else Shape.WORD
 
 
-@dataclass
-class Layout:
+class Layout(NamedTuple):
     header: int | None  # the row of names
     start: int  # the first row of data
 
@@ -87,14 +86,10 @@ class Top:
     def repeats(self, row: int) -> np.ndarray:
         """For each column of words that repeat, whether this row's word occurs again."""
         copies = self.rows.count(self.rows[row]) if self.count(row, Shape.WORD) else 1
-        return np.array(
-            [
-                counts[cell] > copies
-                for cell, counts, typed in zip(self.rows[row], self.counts, self.typed, strict=True)
-                if cell and not typed and len(counts) <= len(self.rows) / 2 + 1
-            ],
-            dtype=bool,
-        )
+        columns = zip(self.rows[row], self.counts, self.typed, strict=True)
+        few = len(self.rows) / 2 + 1
+        again = [counts[cell] > copies for cell, counts, typed in columns if cell and not typed and len(counts) <= few]
+        return np.array(again, dtype=bool)
 
     def has_names(self, row: int) -> bool:
         words = self.count(row, Shape.WORD)
@@ -126,9 +121,8 @@ def find_layout(grid: Grid, header: bool | int | None, target: str | None, missi
         if header not in grid.lines:
             raise UserError(f"--header={header} points to a {grid.unit} that is empty or past the end of the file.")
         row = int(np.searchsorted(grid.lines, header))
-        return Layout(
-            row, row + 1 + Top(grid.take(np.arange(row, len(grid.lines))[:ROWS_JUDGED]), missing).is_subheading(1)
-        )
+        below = Top(grid.take(np.arange(row, len(grid.lines))[:ROWS_JUDGED]), missing)
+        return Layout(row, row + 1 + below.is_subheading(1))
     top = Top(grid, missing)
     first = next((row for row in range(len(top.rows)) if not top.is_title(row)), 0)
     if header is False:
@@ -157,13 +151,8 @@ def names_over_numbers(top: Top, target: str | None) -> Layout | None:
     def merit(row: int) -> tuple[bool, bool, int, bool, bool]:
         comment = top.rows[row][0].startswith("# ")
         in_table = (top.shapes[row] != Shape.EMPTY) & (top.shapes[row + 1 :] != Shape.EMPTY).any(axis=0)
-        return (
-            mentions(top.rows[row], target),
-            not comment,
-            in_table.sum(),
-            not top.before_gap(row),
-            not opens_a_preamble(row),
-        )
+        names_target = mentions(top.rows[row], target)
+        return names_target, not comment, in_table.sum(), not top.before_gap(row), not opens_a_preamble(row)
 
     best = max(candidates, key=merit)
     below = best + 1

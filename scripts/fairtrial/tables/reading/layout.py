@@ -26,8 +26,6 @@ ROWS_OF_A_SUMMARY = 5
 FEWEST_ADDENDS = 8
 ROUNDING = 1e-3
 MEAN_TOLERANCE = 0.01  # in standard deviations
-TOTAL_LABEL = re.compile(r"(.* )?(sub-?)?totals?:?|(zwischen)?summe|gesamt(ergebnis)?", re.IGNORECASE)
-LEVELS_SEARCHED = 10_000
 
 
 def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
@@ -35,7 +33,7 @@ def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, mis
     if grid.is_typed and grid.columns and len(grid.lines):
         names, notes = unique_names(grid.names or [])
         return replace(grid, names=names, notes=grid.notes + notes)
-    if not grid.columns or not (filled := grid.filled()).any():
+    if not grid.columns or not (filled := grid.filled).any():
         raise UserError("The table is empty." if grid.names is None else "The table has no rows.")
     grid = keep_rows(grid, np.any(filled, axis=1))
     if grid.lines[-1] in EXCEL_LAST_ROWS:
@@ -45,7 +43,7 @@ def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, mis
     if grid.names is None:
         grid = below_header(grid, header, target, missing)
     written = grid.names or [""] * len(grid.columns)
-    used = [index for index, full in enumerate(np.any(grid.filled(), axis=0)) if full or written[index]]
+    used = [index for index, full in enumerate(np.any(grid.filled, axis=0)) if full or written[index]]
     names, notes = unique_names([written[index] for index in used])
     if any(written) and (nameless := [name for name, index in zip(names, used, strict=True) if not written[index]]):
         notes.append(f"Columns with no name in the header are named by their number: {listed(nameless)}.")
@@ -94,7 +92,10 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
     if len(grid.lines) == 0:
         raise UserError("The table has column names but no rows.")
     grid = skip_rows(grid, footer(grid), "notes or totals below the table")
-    grid.notes += detached_rows_notes(grid)
+    apart, height = np.flatnonzero(gaps_above(grid)), len(grid.lines)
+    if len(apart) == 1 and apart[0] >= max(height - ROWS_OF_A_SUMMARY, height / 2):
+        note = f"From {grid.place(apart[0])} on, rows stand apart but are read as data."
+        grid.notes.append(f"{note} If they are a summary, delete them.")
     return check_widths(grid, header_width)
 
 
@@ -120,12 +121,12 @@ def comments(grid: Grid) -> np.ndarray:
     marked = as_numpy(pc.starts_with(grid.columns[0].text, "#"))
     if grid.widths is None or marked.all() or not marked.any():
         return np.zeros(len(marked), dtype=bool)
-    return marked & ((grid.widths != np.median(grid.widths[~marked])) | (grid.filled().sum(axis=1) == 1))
+    return marked & ((grid.widths != np.median(grid.widths[~marked])) | (grid.filled.sum(axis=1) == 1))
 
 
 def footer(grid: Grid) -> np.ndarray:
     """The last rows, if each is a summary, a line of prose, or a sparse row below an empty one."""
-    filled = grid.filled().sum(axis=1, dtype=np.int16)  # holds the most columns, and is quick
+    filled = grid.filled.sum(axis=1, dtype=np.int16)  # holds the most columns, and is quick
     height, usual = len(filled), np.median(filled)
     start = max(height - MOST_FOOTER_ROWS, height // 2 + 1)
     gap_above = gaps_above(grid)
@@ -155,20 +156,11 @@ def gaps_above(grid: Grid) -> np.ndarray:
     return steps > np.median(steps[1:] if len(steps) > 1 else steps)
 
 
-def detached_rows_notes(grid: Grid) -> list[str]:
-    rows = np.flatnonzero(gaps_above(grid))
-    if len(rows) == 1 and rows[0] >= max(len(grid.lines) - ROWS_OF_A_SUMMARY, len(grid.lines) / 2):
-        return [
-            f"From {grid.place(rows[0])} on, rows stand apart but are read as data. If they are a summary, delete them."
-        ]
-    return []
-
-
 def check_widths(grid: Grid, header_width: int | None) -> Grid:
     """A line with too many or too few fields would put values under the wrong names."""
     if grid.widths is None:
         return grid
-    filled = grid.filled()
+    filled = grid.filled
     usual = int(np.bincount(grid.widths).argmax())
     width = header_width or usual
     if grid.names and np.all(grid.widths == width + 1) and filled[:, width].any() and has_row_labels(grid):
@@ -237,13 +229,3 @@ def row_of_sum(values: np.ndarray) -> int | None:
         return None
     row = int(np.nanargmax(values))
     return row if abs(np.nansum(values / values[row]) - 2) <= ROUNDING else None
-
-
-def subtotal_notes(column: Column) -> list[str]:
-    for code, level in enumerate((column.levels or [])[:LEVELS_SEARCHED]):
-        if TOTAL_LABEL.fullmatch(level) and np.mean(column.values == code) < 0.25:
-            return [
-                f"Column {quoted(column.name)} has {quoted(level)}. Such rows are read as data: if they are sums of "
-                "other rows, delete them."
-            ]
-    return []

@@ -155,7 +155,7 @@ def _empty_records(raw: Grid, data: Grid) -> np.ndarray:
     """Lines such as `,,,` below the header. pandas reads them as rows, so predictions must keep their places."""
     if raw.widths is None:
         return np.array([], int)
-    filled = raw.filled().any(axis=1)
+    filled = raw.filled.any(axis=1)
     header = raw.lines[filled & (raw.lines < data.lines[0])].max(initial=0)
     return np.flatnonzero(~filled & (raw.lines > header) & (raw.widths >= np.median(raw.widths[filled])))
 

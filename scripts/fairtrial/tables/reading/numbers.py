@@ -141,13 +141,24 @@ def choose_mark(
 ) -> tuple[str, list[str]]:
     """The decimal mark of a column of numbers, and notes on the choice."""
     own = proven_marks(readings)
+
+    def checked(decimal: str, cause: str) -> str:
+        if readings.needs(other_mark(decimal)).any():
+            row = int((readings.is_number() & np.isnan(parse_numbers(text, decimal))).argmax())
+            raise UserError(
+                f"Column {quoted(name)} has {quoted(text[row].as_py())} on {grid.place(row)}, which is no number with "
+                f"a decimal {MARK_NAMES[decimal]}, though {cause}. Correct it, or give {flag('categorical', name)} "
+                f"or {flag('drop', name)}."
+            )
+        return decimal
+
     if given:
-        return checked(name, text, readings, given, f"{flag('decimal', given)} was given", grid), []
+        return checked(given, f"{flag('decimal', given)} was given"), []
     if len(own) == 2:
         usual = max(".,", key=lambda mark: readings.needs(mark).sum())
-        return checked(name, text, readings, usual, "the column's other numbers have one", grid), []
+        return checked(usual, "the column's other numbers have one"), []
     if own and other_mark(*own) in file_marks and rests_on_a_slip(readings, *own):
-        return checked(name, text, readings, other_mark(*own), "other columns have one", grid), []
+        return checked(other_mark(*own), "other columns have one"), []
     if own:
         decimal = own.pop()
         differs = decimal == "," and "." in file_marks
@@ -158,29 +169,19 @@ def choose_mark(
     row = int(ambiguous.argmax())
     cell = text[row].as_py()
     found = f"Column {quoted(name)} has {quoted(cell)} on {grid.place(row)}"
+    by_point, by_comma = (number_text(float(readings.under(mark)[row])) for mark in ".,")
     if file_marks == {","} and "." in cell:
-        return ",", [f"{found}, read as {number_text(float(readings.comma[row]))}: other columns have decimal commas."]
+        return ",", [f"{found}, read as {by_comma}: other columns have decimal commas."]
     if len(file_marks) == 1:
         return next(iter(file_marks)), []
     if "," in cell and grid.delimiter == "," and not file_marks:
-        return ".", [f"{found}, read as {number_text(float(readings.point[row]))}. If not, give --decimal=comma."]
+        return ".", [f"{found}, read as {by_point}. If not, give --decimal=comma."]
     if "." in cell and grid.delimiter != ";" and not file_marks and not padded_unevenly(text, readings, ambiguous):
         return ".", []
     raise UserError(
-        f"{found}, and nothing in the file shows whether that is {number_text(float(readings.point[row]))} or "
-        f"{number_text(float(readings.comma[row]))}. Give --decimal=point for the first, or --decimal=comma."
+        f"{found}, and nothing in the file shows whether that is {by_point} or {by_comma}. "
+        "Give --decimal=point for the first, or --decimal=comma."
     )
-
-
-def checked(name: str, text: pa.StringArray, readings: Readings, decimal: str, cause: str, grid: Grid) -> str:
-    if readings.needs(other_mark(decimal)).any():
-        row = int((readings.is_number() & np.isnan(parse_numbers(text, decimal))).argmax())
-        raise UserError(
-            f"Column {quoted(name)} has {quoted(text[row].as_py())} on {grid.place(row)}, which is no number with "
-            f"a decimal {MARK_NAMES[decimal]}, though {cause}. Correct it, or give {flag('categorical', name)} "
-            f"or {flag('drop', name)}."
-        )
-    return decimal
 
 
 def rests_on_a_slip(readings: Readings, decimal: str) -> bool:

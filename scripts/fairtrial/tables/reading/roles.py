@@ -11,16 +11,8 @@ from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Task
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.spelling import looks_like_number, number_text
+from fairtrial.tables.reading import dates
 from fairtrial.tables.reading.columns import Column
-from fairtrial.tables.reading.dates import (
-    SECONDS_A_DAY,
-    SHORT_YEAR,
-    Dates,
-    are_dates,
-    compact_days,
-    iso_text,
-    read_dates,
-)
 from fairtrial.tables.reading.kinds import counts_time
 from fairtrial.tables.reading.names import find_column, find_columns
 from fairtrial.wording import count, listed, quoted
@@ -28,7 +20,6 @@ from fairtrial.wording import count, listed, quoted
 Role = Literal["feature", "target", "group", "time", "fold", "weight", "left out"]
 NAMED_ROLES: tuple[Role, ...] = ("target", "group", "time", "fold", "weight")
 FEWEST_ROWS = 20
-FEWEST_GROUPS = 3
 MOST_CLASSES = 100
 MOST_INFERRED_CLASSES = 10
 RARE_CLASS_ROWS = 5
@@ -97,7 +88,7 @@ def refuse_first(faulty: np.ndarray, role: Role, column: Column, grid: Grid, nee
         )
 
 
-def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | None) -> Dates | None:
+def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | None) -> dates.Dates | None:
     """None if the times are plain numbers, such as years. Only `rows`, those with a target, need a time."""
     need = "a date such as 2024-01-31, or a number"
     refuse_first(rows & np.isnan(column.values), "time", column, grid, need)
@@ -105,21 +96,21 @@ def read_times(column: Column, rows: np.ndarray, grid: Grid, day_first: bool | N
     if numbers.min() == numbers.max():
         raise UserError(f"The time column {quoted(column.name)} has one value only, so no row is later than another.")
     are_dates = column.is_time or column.levels is not None or counts_time(column.name, numbers)
-    if not are_dates and compact_days(numbers).mean() < 0.8:
+    if not are_dates and dates.compact_days(numbers).mean() < 0.8:
         if end_in_a_year(numbers):
             refuse_first(rows, "time", column, grid, "its year first, as in 2024-01-31, to be put in order")
         return None
-    dates = read_dates(column, rows, grid, day_first)
-    if dates.fault:
-        raise UserError(dates.fault)
-    refuse_first(rows & np.isnan(dates.seconds), "time", column, grid, need)
-    if np.all(dates.seconds[rows] // SECONDS_A_DAY == 0):
+    times = dates.read_dates(column, rows, grid, day_first)
+    if times.fault:
+        raise UserError(times.fault)
+    refuse_first(rows & np.isnan(times.seconds), "time", column, grid, need)
+    if np.all(times.seconds[rows] // dates.SECONDS_A_DAY == 0):
         refuse_first(rows, "time", column, grid, "a date as well as a time of day")
     first = int(rows.argmax())
-    if column.levels and SHORT_YEAR.search(cell := grid.cell(column.name, first)):
-        read_as = iso_text(dates.seconds[first])
+    if column.levels and dates.SHORT_YEAR.search(cell := grid.cell(column.name, first)):
+        read_as = dates.iso_text(times.seconds[first])
         column.notes.append(f"Column {quoted(column.name)} has years of two digits: {quoted(cell)} is {read_as}.")
-    return dates
+    return times
 
 
 def end_in_a_year(numbers: np.ndarray) -> bool:
@@ -183,7 +174,7 @@ def target_fault(target: Column, task: Task) -> str | None:
     if task == "regression":
         word = next((level for level in target.levels if not looks_like_number(level)), target.levels[0])
         return f"Regression needs numbers, but the target {name} has categories such as {quoted(word)}."
-    if are_dates(target.levels) and len(target.levels) > MOST_INFERRED_CLASSES:
+    if dates.are_dates(target.levels) and len(target.levels) > MOST_INFERRED_CLASSES:
         return f"The target {name} holds dates. Turn them into numbers, or choose another with --target."
     if len(target.levels) > min(MOST_CLASSES, len(known) / 2):
         return (

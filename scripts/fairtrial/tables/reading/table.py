@@ -10,32 +10,17 @@ from fairtrial.tables.dataset import Task
 from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.workbooks import check_calculated
-from fairtrial.tables.reading.cautions import (
-    block_label_notes,
-    class_named_na_notes,
-    huge_value_notes,
-    sentinel_notes,
-    target_copy_notes,
-)
+from fairtrial.tables.reading import cautions, roles
 from fairtrial.tables.reading.columns import Column, declared_missing, numbers_as_categories, read_columns, restricted
 from fairtrial.tables.reading.dates import Dates, read_dates
 from fairtrial.tables.reading.declared import read_declared
 from fairtrial.tables.reading.kinds import IDENTIFIERS, Kind, Sign, kind_of
-from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows, subtotal_notes
+from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows
 from fairtrial.tables.reading.names import are_numbered
-from fairtrial.tables.reading.roles import (
-    FEWEST_GROUPS,
-    Choices,
-    Role,
-    check_folds,
-    check_weights,
-    infer_task,
-    read_times,
-    resolve,
-    target_fault,
-    target_notes,
-)
+from fairtrial.tables.reading.roles import Choices, Role
 from fairtrial.wording import flag, quoted
+
+FEWEST_GROUPS = 3
 
 
 @dataclass
@@ -44,10 +29,10 @@ class Judged:
     type: str
     role: Role
     reason: str | None = None  # why it is neither a feature nor the target
+    names_subjects: bool = False
     dates: Dates | None = None  # if it holds dates, and is the time column or was left out for that reason
     offers_dates: bool = False  # whether methods that take dates get them
     offers_text: bool = False
-    names_subjects: bool = False
 
 
 @dataclass
@@ -68,7 +53,7 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     missing = declared_missing(options.missing)
     grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
     names = grid.names or []
-    chosen = resolve(options, names)
+    chosen = roles.resolve(options, names)
     if grid.is_typed:
         columns = list(read_declared(grid, chosen, missing, options.decimal))
     else:
@@ -88,12 +73,13 @@ def read_table(path: Path, options: TableOptions) -> Reading:
     read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
     for column in columns:
         if column.name not in chosen.ignored:
-            reading.notes += column.notes + subtotal_notes(column) + block_label_notes(column)
+            reading.notes += [*column.notes, *cautions.label_notes(column)]
     used = reading.having("feature") + reading.having("target")
-    reading.notes += sentinel_notes(used + reading.having("time") + reading.having("weight")) + huge_value_notes(used)
+    reading.notes += cautions.sentinel_notes(used + reading.having("time") + reading.having("weight"))
+    reading.notes += cautions.huge_value_notes(used)
     for target in reading.having("target"):
-        reading.notes += class_named_na_notes(target, grid)
-        settle_target(reading, options.task)
+        reading.notes += cautions.class_named_na_notes(target, grid)
+        settle_target(reading, target, options.task)
         if reading.task == "classification" and not reading.fault:
             values, firsts = np.unique(target.values, return_index=True)
             reading.class_spellings = [grid.cell(target.name, row) for row in firsts[~np.isnan(values)].tolist()]
@@ -107,11 +93,11 @@ def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_fi
     for judged in reading.columns:
         column = judged.column
         if judged.role == "fold":
-            check_folds(column, rows, grid)
+            roles.check_folds(column, rows, grid)
         elif judged.role == "weight":
-            check_weights(column, rows, grid)
+            roles.check_weights(column, rows, grid)
         elif judged.role == "time":
-            judged.dates = read_times(column, rows, grid, day_first)
+            judged.dates = roles.read_times(column, rows, grid, day_first)
             judged.type = "date" if judged.dates else judged.type
         elif judged.type == "date" and column.name not in dropped:
             judged.dates = read_dates(column, rows, grid, day_first)
@@ -134,12 +120,7 @@ def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
         remedy = "" if kind.type == "empty" else f" To use it, give {flag('keep', name)}."
         column.notes.append(f"Column {quoted(name)} is left out: {kind.objection}.{remedy}")
         return Judged(
-            column,
-            kind.type,
-            "left out",
-            kind.objection,
-            offers_text=kind.type == "text",
-            names_subjects=kind.names_subjects,
+            column, kind.type, "left out", kind.objection, kind.names_subjects, offers_text=kind.type == "text"
         )
     if kind.doubt:
         column.notes.append(
@@ -156,20 +137,18 @@ def keep_the_only_feature(reading: Reading) -> None:
         reading.columns[0] = Judged(first.column, "numeric", "feature")
 
 
-def settle_target(reading: Reading, task: Task | None) -> None:
-    judged = next(each for each in reading.columns if each.role == "target")
-    target = judged.column
+def settle_target(reading: Reading, target: Column, task: Task | None) -> None:
     if task is None:
-        task, notes = infer_task(target)
+        task, notes = roles.infer_task(target)
         reading.notes += notes
     known = ~np.isnan(target.values)
-    reading.notes += target_copy_notes(reading.having("feature"), target)
+    reading.notes += cautions.target_copy_notes(reading.having("feature"), target)
     if task == "classification" and target.levels is None:
         target = numbers_as_categories(target)
     reading.task = task
-    reading.fault = target_fault(target, task) or table_fault(reading, known)
+    reading.fault = roles.target_fault(target, task) or table_fault(reading, known)
     if not reading.fault or len(target.known) < len(known):
-        reading.notes += target_notes(target)
+        reading.notes += roles.target_notes(target)
 
 
 def table_fault(reading: Reading, known: np.ndarray) -> str | None:

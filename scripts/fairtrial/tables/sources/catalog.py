@@ -12,14 +12,8 @@ from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import file_digest, value_digest
 from fairtrial.processes import Worker
 from fairtrial.tables import steps
-from fairtrial.tables.sources.listings import (
-    Member,
-    listed_members,
-    pinned_members,
-    proben1_files,
-    recorded_checksum,
-    suites_file,
-)
+from fairtrial.tables.sources import listings
+from fairtrial.tables.sources.listings import Member, listed_members, pinned_members, proben1_files
 
 if TYPE_CHECKING:
     from fairtrial.tables.dataset import Dataset
@@ -86,19 +80,28 @@ def locate(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
             features=features,
             task="regression" if entry.sklearn in ("diabetes", "friedman1") else "classification",
         )
-    mirror = _mirror(shared)
-    if entry.proben1 is not None:
-        return _mirrored_proben1(entry.proben1, mirror) if mirror else to_download(entry, shared, downloads)
-    if mirror:
-        return _mirrored_task(entry, shared, mirror)
-    return to_download(entry, shared, _servers_folder(shared, downloads))
+    if mirror := _mirror(shared):
+        return _mirrored_proben1(entry.proben1, mirror) if entry.proben1 else _mirrored_task(entry, shared, mirror)
+    return to_download(entry, shared, downloads if entry.proben1 else _servers_folder(shared, downloads))
 
 
 def to_download(entry: DatasetEntry, shared: Shared, folder: Path) -> Origin:
     """A Proben1 file or an OpenML task, at its place in a folder that is laid out like a mirror."""
-    if entry.proben1 is not None:
-        return _downloaded_proben1(entry.proben1, shared, folder)
-    return _downloaded_task(entry, shared, folder)
+    if name := entry.proben1:
+        path = folder / "proben1" / f"{name}.dt"
+        return _dt_origin(path, _pinned_checksum(name), partial(_fetch_proben1, name, path, shared))
+    member = _describe_task(entry.openml_task, shared)
+    path = folder / "openml" / f"{member.task_id}.parquet"
+    return Origin(
+        identity={"openml_task": member.task_id} | ({"server": shared.openml_server} if shared.openml_server else {}),
+        read=partial(steps.read_openml, str(path), None),
+        file=str(path),
+        sha256=listings.recorded_checksum(path) if path.is_file() else None,
+        download=partial(_fetch_task, str(entry.name), member.task_id, path, shared),
+        rows=member.rows,
+        features=member.features,
+        task=member.task_type,
+    )
 
 
 def _servers_folder(shared: Shared, downloads: Path) -> Path:
@@ -156,7 +159,8 @@ def _suite_members(suite: int, shared: Shared, downloads: Path) -> list[Member]:
     if listed := [member for member in listed_members(mirror or downloads) if member.suite == suite]:
         return listed
     if mirror:
-        raise UserError(f"{suites_file(mirror)} does not list suite {suite}. `fairtrial fetch --to {mirror}` adds it.")
+        listing = listings.suites_file(mirror)
+        raise UserError(f"{listing} does not list suite {suite}. `fairtrial fetch --to {mirror}` adds it.")
     from fairtrial.tables.sources.openml_download import resolve_suite
 
     return resolve_suite(suite, downloads, shared)
@@ -228,29 +232,25 @@ def _dt_origin(path: Path, digest: str, download: Callable[[Worker | None], None
     )
 
 
-def _unknown_proben1(name: str) -> UserError:
-    return UserError(f"Proben1 has no file '{name}'. {nearest_hint(name, proben1_files())}")
+def _pinned_checksum(name: str) -> str:
+    if name not in proben1_files():
+        raise UserError(f"Proben1 has no file '{name}'. {nearest_hint(name, proben1_files())}")
+    return proben1_files()[name].sha256
 
 
 def _mirrored_proben1(name: str, mirror: Path) -> Origin:
     path = mirror / "proben1" / f"{name}.dt"
-    pinned = proben1_files().get(name)
+    if path.is_file() and name not in proben1_files():
+        return _dt_origin(path, _digest(path))
+    pinned = _pinned_checksum(name)
     if not path.is_file():
-        raise _not_in_mirror(name, path, mirror) if pinned else _unknown_proben1(name)
-    digest = _digest(path)
-    if pinned and digest != pinned.sha256:
+        raise _not_in_mirror(name, path, mirror)
+    if (digest := _digest(path)) != pinned:
         raise UserError(
-            f"{path} is not Proben1's {name}: its SHA-256 checksum is {digest}, not {pinned.sha256}. Restore it with "
+            f"{path} is not Proben1's {name}: its SHA-256 checksum is {digest}, not {pinned}. Restore it with "
             f"`fairtrial fetch --to {mirror}`, or, if it was changed on purpose, give it as a `path` dataset."
         )
     return _dt_origin(path, digest)
-
-
-def _downloaded_proben1(name: str, shared: Shared, downloads: Path) -> Origin:
-    if name not in proben1_files():
-        raise _unknown_proben1(name)
-    path = downloads / "proben1" / f"{name}.dt"
-    return _dt_origin(path, proben1_files()[name].sha256, partial(_fetch_proben1, name, path, shared))
 
 
 def _fetch_proben1(name: str, path: Path, shared: Shared, worker: Worker | None) -> None:
@@ -279,21 +279,6 @@ def _mirrored_task(entry: DatasetEntry, shared: Shared, mirror: Path) -> Origin:
         read=partial(steps.read_openml, str(found[0]), member.task_type),
         file=str(found[0]),
         sha256=digest,
-        rows=member.rows,
-        features=member.features,
-        task=member.task_type,
-    )
-
-
-def _downloaded_task(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
-    member = _describe_task(entry.openml_task, shared)
-    path = downloads / "openml" / f"{member.task_id}.parquet"
-    return Origin(
-        identity={"openml_task": member.task_id} | ({"server": shared.openml_server} if shared.openml_server else {}),
-        read=partial(steps.read_openml, str(path), None),
-        file=str(path),
-        sha256=recorded_checksum(path) if path.is_file() else None,
-        download=partial(_fetch_task, str(entry.name), member.task_id, path, shared),
         rows=member.rows,
         features=member.features,
         task=member.task_type,

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from dataclasses import astuple, dataclass, fields
+from dataclasses import asdict, dataclass
 from functools import cache
 from pathlib import Path
 
@@ -72,13 +72,9 @@ def recorded_checksum(downloaded: Path) -> str | None:
 def add_members(folder: Path, members: list[Member]) -> None:
     """Append to a folder's suites.csv, keeping whatever rows and columns it has. The caller holds the lock."""
     path = suites_file(folder)
-    columns = [field.name for field in fields(Member)]
-    rows = [
-        *(_read_rows(path) if path.is_file() else []),
-        *(dict(zip(columns, astuple(m), strict=True)) for m in members),
-    ]
+    rows = [*(_read_rows(path) if path.is_file() else []), *map(asdict, members)]
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys([*rows[0], *columns])), lineterminator="\n")
+    writer = csv.DictWriter(text, list(rows[0] | rows[-1]), lineterminator="\n")
     writer.writeheader()
     writer.writerows(rows)
     write_text(path, text.getvalue())
