@@ -92,7 +92,7 @@ class Project:
         command = [sys.executable, "-m", "snakemake"]
         self.printed = fairtrial(self.folder, stage, "--cores", 1, *words, command=command, **options)
         runs = [load_run(path) for path in self._stored() if path.read_bytes() not in before]
-        trained = [run for run in runs if run.recipe["step"] != "run_pilot"]
+        trained = [run for run in runs if not run.recipe["protocol"].get("pilot")]
         assert f"; {len(trained):,} trained now" in self.printed, self.printed
         assert "out of date" not in self.printed
         return trained

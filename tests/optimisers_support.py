@@ -78,7 +78,7 @@ def objective_on(inputs, targets, hidden, batches, /, **network):
 def trial(optimiser, params=None, data=None, hidden=(5,), cap=30, seed=1, **settings):
     optimiser_class = built_in(optimiser) if isinstance(optimiser, str) else optimiser
     data = data or noisy_classes()
-    return run_trial(optimiser_class, params or {}, data, list(hidden), None, TrialSettings(**settings), seed, cap)
+    return run_trial(optimiser_class, params or {}, data, list(hidden), TrialSettings(**settings), seed, cap)
 
 
 def repeatable_figures(outcome):

@@ -68,7 +68,7 @@ def prepare_fairtrial(case: Trials) -> Run:
     optimiser, settings, splits = OPTIMISERS[case.optimiser], TrialSettings(network=network), case.data
 
     def curves(seed: int) -> np.ndarray:
-        outcome = run_trial(optimiser, {}, splits[seed], case.hidden, None, settings, seed, case.epochs)
+        outcome = run_trial(optimiser, {}, splits[seed], case.hidden, settings, seed, case.epochs)
         return np.column_stack([outcome.arrays[curve] for curve in CURVES])
 
     return lambda: np.array([curves(seed) for seed in range(case.trials)])

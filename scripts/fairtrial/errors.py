@@ -1,11 +1,21 @@
 """Errors that are the user's to fix, shown as one message with no traceback."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 
 
 class UserError(Exception):
     """Bad input or a bad environment. The message names the cause and, where there is one, the fix."""
+
+
+@contextmanager
+def about(subject: str) -> Iterator[None]:
+    """Begin the message of a UserError with the key or the thing that it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{subject}: {error}") from error.__cause__
 
 
 NEAR_MISS = 0.6

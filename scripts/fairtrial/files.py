@@ -71,7 +71,7 @@ def bytes_digest(content: bytes) -> str:
 
 def value_digest(value: Any) -> str:
     """80 bits of SHA-256 over a JSON value. The order of a mapping's keys does not count."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]
+    return bytes_digest(json.dumps(value, sort_keys=True).encode())
 
 
 def slug(name: str) -> str:

@@ -4,7 +4,7 @@ import inspect
 import random
 import re
 import sys
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any, Literal
@@ -31,9 +31,6 @@ class Training:
 
     task: str
     protocol: Callable[[Any, dict[str, Any], int, int | None], Outcome]  # takes class, params, seed and epoch cap
-
-    def class_among(self, use: Mapping[str, str]) -> str | None:
-        return use.get(self.task) or use.get("any")
 
     def run(self, method_class: Any, params: dict[str, Any], seed: int, epoch_cap: int | None) -> Outcome:
         seed_global_generators(seed)

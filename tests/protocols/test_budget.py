@@ -23,7 +23,7 @@ def test_the_upper_bound_wins_over_the_lower():
 
 
 def pilot(optimiser_class, params=None, **settings):
-    return find_epoch_cap(optimiser_class, params or {}, noisy_classes(), [5], None, TrialSettings(**settings), 1)
+    return find_epoch_cap(optimiser_class, params or {}, noisy_classes(), [5], TrialSettings(**settings), 1)
 
 
 @pytest.mark.parametrize("name", ["adagrad", "ga1"])

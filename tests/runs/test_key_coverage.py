@@ -17,6 +17,7 @@ OUTSIDE_THE_KEY = {
     "store/": (None, "digests and the format of files, which has a version of its own"),
     "config/": (None, "settings, whose resolved values are in the key"),
     "files.py": (None, "atomic writes and digests"),
+    "__init__.py": ({"find_spec"}, "Python asks it about any module that is not installed"),
     "processes.py": ({"start_clock", "printed", "_tail"}, "the time limit, and what a method printed"),
     "tables/sources/catalog.py": ({"digests"}, "the checksums of the source, which are in the key"),
     "workflow/tasks.py": ({"epoch_cap", "labels"}, "reads the recipe, and the cap that a keyed pilot stored"),
@@ -61,7 +62,7 @@ def test_all_code_between_a_task_and_its_result_is_in_its_key_or_is_excused(tmp_
         for task in (task for task in plan.tasks.values() if not isinstance(task, PublishTask)):
             earlier = [plan.tasks[output] for output in plan.with_upstream([task.output])]
             keyed = {file for each in earlier for code in each.code for file in code.files}
-            ran = functions_run_by(STEPS[type(task)], task)
+            ran = functions_run_by(STEPS[task.rule], task)
             assert any(file in keyed for file, _ in ran)
             assert not {(file, name) for file, name in ran if file not in keyed and not is_excused(file, name)}
             rules.add(task.rule)

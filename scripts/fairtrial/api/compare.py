@@ -7,8 +7,8 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
 from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name
 from fairtrial.config.schema import SOURCES, DatasetEntry
-from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
+from fairtrial.errors import NEAR_MISS, UserError, about, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest, write_bytes
 from fairtrial.kinds import KINDS
 from fairtrial.store.code import is_installed
@@ -78,7 +78,7 @@ def compare(
     if "test" in options:
         options["test"] = _table_file(options["test"], roles, given, "test")
     if metric is not None:
-        with _about("metric"):
+        with about("metric"):
             options["metric"] = _metric(metric, given)
     if methods is not None:
         options["methods"] = [(str(label), _method(method, label, given)) for label, method in _named(methods)]
@@ -108,7 +108,7 @@ def _names(labels: Any) -> list[str]:
 def _table_file(table: Any, roles: list[str], given: Path, key: str) -> str:
     if isinstance(table, str | os.PathLike):
         return os.fspath(table)
-    with _about(key):
+    with about(key):
         content = frame_as_parquet(table, roles)
     return str(write_bytes(given / f"{key}_{bytes_digest(content)}.parquet", content))
 
@@ -139,7 +139,7 @@ def _method(method: Any, name: str, given: Path) -> str | dict[str, Any]:
     by_task = dict(use) if isinstance(use, Mapping) else {"any": use}
     if objects := {task: each for task, each in by_task.items() if not (each is None or isinstance(each, str))}:
         frame = method.setdefault("input", "array" if method.get("coding") else "frame") == "frame"
-        with _about(f"methods.{name}"):
+        with about(f"methods.{name}"):
             by_task |= {task: write_estimator(each, given, frame) for task, each in objects.items()}
         method["use"] = by_task.get("any", by_task)
     return method
@@ -160,14 +160,6 @@ def _plain(value: Any, where: str) -> Any:
         f"{where[:-1]}: a config holds numbers, text, lists and dicts, but no {type(value).__name__}. "
         "To compare such values, give a method for each."
     )
-
-
-@contextmanager
-def _about(key: str) -> Iterator[None]:
-    try:
-        yield
-    except UserError as error:
-        raise UserError(f"{key}: {error}") from error.__cause__
 
 
 def _run(words: list[str], given: Path) -> None:

@@ -4,14 +4,7 @@ import reprlib
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar, get_args
 
-from pydantic import (
-    BaseModel,
-    ConfigDict,
-    ValidationError,
-    ValidationInfo,
-    ValidatorFunctionWrapHandler,
-    field_validator,
-)
+from pydantic import BaseModel, ConfigDict, ValidationError, ValidatorFunctionWrapHandler, field_validator
 
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 
@@ -25,7 +18,7 @@ class Settings(BaseModel):
 
     @field_validator("*", mode="wrap")
     @classmethod
-    def _a_switch_is_no_number(cls, value: Any, validate: ValidatorFunctionWrapHandler, _: ValidationInfo) -> Any:
+    def _a_switch_is_no_number(cls, value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         """pydantic would take `trials: yes` for 1."""
         validated = validate(value)
         if isinstance(value, bool) and type(validated) in (int, float):

@@ -13,6 +13,7 @@ from fairtrial.files import WORKFLOW
 MOST_BYTES = 1_000_000
 MOST_VALUES = 200_000
 DEEPEST = 50
+PARAM_KEYS = ("params", "grid", "space")
 _EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
 
 
@@ -83,16 +84,13 @@ def _too_deep(what: str) -> UserError:
 
 def _refuse_repeated_keys(node: yaml.Node | None, path: Path) -> None:
     """YAML keeps the last of two equal keys, which would drop a method or a study in silence."""
-    if isinstance(node, yaml.SequenceNode):
-        for item in node.value:
-            _refuse_repeated_keys(item, path)
-    elif isinstance(node, yaml.MappingNode):
-        seen = set()
-        for key, value in node.value:
-            if str(key.value) in seen:
-                raise UserError(f"{path}, line {key.start_mark.line + 1}: the key '{key.value}' is there twice.")
-            seen.add(str(key.value))
-            _refuse_repeated_keys(value, path)
+    seen = set()
+    for key, _ in node.value if isinstance(node, yaml.MappingNode) else []:
+        if str(key.value) in seen:
+            raise UserError(f"{path}, line {key.start_mark.line + 1}: the key '{key.value}' is there twice.")
+        seen.add(str(key.value))
+    for part in _parts(node):
+        _refuse_repeated_keys(part, path)
 
 
 _PRESETS = WORKFLOW / "workflow" / "presets"
@@ -142,12 +140,11 @@ def merged(base: Any, override: Any) -> Any:
 def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
     """Plain containers, with numbers, switches and nulls that arrived as text (`1e-8`, `--config` values) restored."""
     if isinstance(value, Mapping):
-        return {
-            str(key): item
-            if key in text_keys and not isinstance(item, Mapping)
-            else typed(item, _within(key, text_keys))
-            for key, item in value.items()
-        }
+        result = {}
+        for key, item in value.items():
+            is_text = key in text_keys and not isinstance(item, Mapping)
+            result[str(key)] = item if is_text else typed(item, set() if key in PARAM_KEYS else text_keys)
+        return result
     if isinstance(value, list | tuple):
         return [typed(item, text_keys) for item in value]
     if isinstance(value, Quoted) and not text_keys:  # in a method's params
@@ -155,10 +152,6 @@ def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
     if isinstance(value, str) and _NUMBER.fullmatch(value) and len(value) < _LONGEST_NUMBER:
         return int(value) if value.lstrip("+-").isdigit() else float(value)
     return _WORDS.get(value, value) if isinstance(value, str) else value
-
-
-def _within(key: str, text_keys: set[str]) -> set[str]:
-    return set() if key in ("params", "grid", "space") else text_keys
 
 
 def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str) -> dict[str, Any]:

@@ -90,7 +90,7 @@ class PythonEngine(Engine):
     def _step(self) -> None:
         tally, ticks, algebra, started = self.tally, self.ticks, self.tally.algebra, time.process_time()
         if tally.steps % len(self.schedule.batches) == 0:
-            self.problem.begin_epoch(self.objective.epoch)
+            reshuffle(self.problem.deck, self.objective.epoch, self.problem.batches)
         weights = self.optimiser.step(self.objective)
         self.seconds += time.process_time() - started
         tally.steps += 1
@@ -137,24 +137,10 @@ class CompiledEngine(Engine):
 _next_due = inlined(next_due)
 # C's CPU clock. It is read inside the loop's kernel, because calling that from Python can cost more than a small run.
 _cpu_microseconds = types.ExternalFunction("clock", int64())
+_RULE, _CLOCK = (types.FunctionType(UPDATE), STATE, GENERATOR, boolean), (boolean, int64, int64)
 
 
-@kernel(
-    types.Tuple([int64, float64])(
-        types.FunctionType(UPDATE),
-        STATE,
-        GENERATOR,
-        boolean,
-        NETWORK,
-        ROWS,
-        DECK,
-        boolean,
-        int64,
-        int64,
-        MATRIX,
-        int64[:, ::1],
-    )
-)
+@kernel(types.Tuple([int64, float64])(*_RULE, NETWORK, ROWS, DECK, *_CLOCK, MATRIX, int64[:, ::1]))
 def _train(
     update: Callable[..., bool],
     state: State,

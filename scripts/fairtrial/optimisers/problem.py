@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairtrial.errors import UserError
-from fairtrial.kernels.batches import NO_DECK, make_deck, reshuffle
+from fairtrial.kernels.batches import NO_DECK, make_deck
 from fairtrial.kernels.layout import Rows, make_network, pack_rows
 from fairtrial.kernels.lookups import CodedRows, code_rows, coded_losses
 from fairtrial.kernels.losses import log_softmax, loss_and_gradient, population_loss, residuals_and_jacobian
@@ -28,62 +28,15 @@ TRAINING, VALIDATION, TEST = range(3)
 MAX_JACOBIAN_CELLS = 200_000_000
 _MOST_WEIGHTS_CODED = 2**13  # Beyond that, few measurements are held at a time.
 _MOST_CHARGED = 1e15
-
-
-class SquaredError:
-    """The error is Prechelt's percentage: 100 times the mean of (output − target)² over rows and outputs."""
-
-    name = "squared-error"
-
-    def __init__(self, output: str) -> None:
-        self.output = output
-
-    def coded(self, targets: np.ndarray) -> np.ndarray:
-        return targets
-
-    def error_scale(self, rows: int, outputs: int) -> float:
-        """The error, which is the loss as it is reported, is this times the summed loss."""
-        return 200 / (outputs * rows)
-
-    def mean_predictor_error(self, training: np.ndarray, scored: np.ndarray) -> float:
-        """Of always answering the mean of the training rows' targets."""
-        return 100 * float(np.mean((scored - training.mean(0, np.float64)) ** 2))
-
-    def test_arrays(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
-        return {"test_prediction": outputs}
-
-
-class CrossEntropy:
-    """The error is the mean over rows of −ln(the probability of the row's class)."""
-
-    name, output = "cross-entropy", "softmax"
-
-    def coded(self, targets: np.ndarray) -> np.ndarray:
-        if targets.shape[1] == 1:
-            targets = np.hstack([1 - targets, targets])
-        if wrong := np.count_nonzero((targets < 0).any(axis=1) | (abs(targets.sum(axis=1) - 1) > 1e-5)):
-            raise UserError(
-                f"Cross-entropy needs one class in each row, and {wrong} of {len(targets)} rows have none or several. "
-                "Use `network.loss: squared-error`."
-            )
-        return targets
-
-    def error_scale(self, rows: int, outputs: int) -> float:
-        return 1 / rows
-
-    def mean_predictor_error(self, training: np.ndarray, scored: np.ndarray) -> float:
-        # A class without training rows counts as half a row, or the error would be infinite.
-        counts = np.maximum(training.sum(0, np.float64), 0.5)
-        return float(np.mean(scored @ -np.log(counts / counts.sum())))
-
-    def test_arrays(self, outputs: np.ndarray, targets: np.ndarray) -> dict[str, np.ndarray]:
-        logs = log_softmax(outputs)
-        # A probability can round to 0, so the errors could not be had from the predictions.
-        return {"test_prediction": np.exp(logs).astype(np.float32), "test_row_error": -(targets * logs).sum(axis=1)}
+_REAL = (int, float, np.integer, np.floating)
 
 
 class Problem:
-    """Weights are contiguous float32. `batches` gives the rows of each; with a `shuffle_seed` they are dealt anew."""
+    """Weights are contiguous float32. `batches` gives the rows of each; with a `shuffle_seed` they are dealt anew.
+
+    An error is the loss as it is reported. Under squared error it is Prechelt's percentage: 100 times the mean of
+    (output − target)² over rows and outputs. Under cross-entropy it is the mean of −ln(the row's class's probability).
+    """
 
     def __init__(
         self,
@@ -93,11 +46,11 @@ class Problem:
         batches: list[int],
         shuffle_seed: int | None = None,
     ) -> None:
-        classifies = settings.loss_of(data.task) == CrossEntropy.name
-        self.loss: CrossEntropy | SquaredError = CrossEntropy() if classifies else SquaredError(settings.output)
-        self.data = data = replace(data, targets=self.loss.coded(data.targets))
+        self.loss = settings.loss_of(data.task)
+        self.is_softmax = self.loss == "cross-entropy"
+        self.data = data = replace(data, targets=_one_class_a_row(data.targets)) if self.is_softmax else data
         self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]
-        self.network = make_network(self.sizes, settings.hidden, self.loss.output)
+        self.network = make_network(self.sizes, settings.hidden, "softmax" if self.is_softmax else settings.output)
         self.size = int(self.network.weight_starts[-1])
         self.parts = data.parts()
         training = self.parts[TRAINING]
@@ -107,27 +60,6 @@ class Problem:
     @property
     def shapes(self) -> list[tuple[int, ...]]:
         return [shape for fan_in, units in pairwise(self.sizes) for shape in ((fan_in, units), (units,))]
-
-    def begin_epoch(self, epoch: int) -> None:
-        reshuffle(self.deck, epoch, self.batches)
-
-    def losses(self, members: np.ndarray, batch: int) -> np.ndarray:
-        losses = np.empty(len(members))
-        population_loss(self.network, members, self.batches, batch, losses)
-        return losses
-
-    def loss_and_gradient(self, weights: np.ndarray, batch: int) -> tuple[float, np.ndarray]:
-        gradient = np.empty_like(weights)
-        loss = loss_and_gradient(self.network, weights, self.batches, batch, gradient)
-        return loss, gradient.astype(np.float64)
-
-    def residuals_and_jacobian(self, weights: np.ndarray, batch: int) -> tuple[np.ndarray, np.ndarray]:
-        if (cells := int(self.batches.counts[batch]) * self.sizes[-1] * self.size) > MAX_JACOBIAN_CELLS:
-            raise UserError(
-                f"The Jacobian would have {cells:,} entries, and the limit is {MAX_JACOBIAN_CELLS:,}. "
-                "Give the method a smaller batch_size, or use a smaller network."
-            )
-        return residuals_and_jacobian(self.network, weights, self.batches, batch)
 
     def errors(self, members: np.ndarray, part: int, in_bulk: bool) -> np.ndarray:
         """The error of each row of weights on the training, the validation or the test rows, in float64.
@@ -139,15 +71,26 @@ class Problem:
             coded_losses(self.network, members, self._coded_sets[part], losses)
         else:
             population_loss(self.network, members, self._sets, part, losses)
-        return losses * self.loss.error_scale(self.data.counts[part], self.sizes[-1])
+        rows = self.data.counts[part]
+        return losses * (1 / rows if self.is_softmax else 200 / (self.sizes[-1] * rows))
 
     def mean_predictor_error(self, part: int) -> float:
-        return self.loss.mean_predictor_error(self.parts[TRAINING][1], self.parts[part][1])
+        """Of always answering the mean of the training rows' targets."""
+        training, scored = self.parts[TRAINING][1], self.parts[part][1]
+        if not self.is_softmax:
+            return 100 * float(np.mean((scored - training.mean(0, np.float64)) ** 2))
+        # A class without training rows counts as half a row, or the error would be infinite.
+        counts = np.maximum(training.sum(0, np.float64), 0.5)
+        return float(np.mean(scored @ -np.log(counts / counts.sum())))
 
     def test_arrays(self, weights: np.ndarray) -> dict[str, np.ndarray]:
         inputs, truth = self.parts[TEST]
         answers = outputs(self.network, weights, pack_rows(inputs, truth[:, :0]))
-        return {"test_truth": truth} | self.loss.test_arrays(answers, truth)
+        arrays = {"test_truth": truth, "test_prediction": answers}
+        if self.is_softmax:  # A probability can round to 0, so the errors could not be had from the predictions.
+            logs = log_softmax(answers)
+            arrays.update(test_prediction=np.exp(logs).astype(np.float32), test_row_error=-(truth * logs).sum(axis=1))
+        return arrays
 
     @cached_property
     def _sets(self) -> Rows:
@@ -159,6 +102,17 @@ class Problem:
         if self.size > _MOST_WEIGHTS_CODED or not (training := code_rows(self.network, *self.parts[0])).codes.size:
             return []
         return [training, *(code_rows(self.network, *part) for part in self.parts[1:])]
+
+
+def _one_class_a_row(targets: np.ndarray) -> np.ndarray:
+    if targets.shape[1] == 1:
+        targets = np.hstack([1 - targets, targets])
+    if wrong := np.count_nonzero((targets < 0).any(axis=1) | (abs(targets.sum(axis=1) - 1) > 1e-5)):
+        raise UserError(
+            f"Cross-entropy needs one class in each row, and {wrong} of {len(targets)} rows have none or several. "
+            "Use `network.loss: squared-error`."
+        )
+    return targets
 
 
 @dataclass
@@ -177,6 +131,7 @@ class Objective:
 
     def __init__(self, problem: Problem, tally: Tally, progress: Callable[[], float]) -> None:
         self._problem, self._tally, self._progress = problem, tally, progress
+        self._network, self._batches = problem.network, problem.batches
         self._rows: list[int] = problem.batches.counts.tolist()
 
     @property
@@ -202,7 +157,9 @@ class Objective:
     def loss(self, weights: ArrayLike) -> Any:
         """A float for one vector of weights; for a matrix with a vector in each row, an array of losses."""
         given = as_weights(weights, self._problem.size, "objective.loss was given", population=True)
-        losses = self._problem.losses(np.atleast_2d(given), self._batch)
+        members = np.atleast_2d(given)
+        losses = np.empty(len(members))
+        population_loss(self._network, members, self._batches, self._batch, losses)
         self._tally.passes += len(losses) * self.rows
         return losses if given.ndim == 2 else float(losses[0])
 
@@ -210,7 +167,9 @@ class Objective:
         """The loss at one vector of weights, and its gradient, summed over the rows."""
         given = as_weights(weights, self._problem.size, "objective.loss_and_gradient was given")
         self._tally.passes += GRADIENT_PASSES * self.rows
-        return self._problem.loss_and_gradient(given, self._batch)
+        gradient = np.empty_like(given)
+        loss = loss_and_gradient(self._network, given, self._batches, self._batch, gradient)
+        return loss, gradient.astype(np.float64)
 
     def residuals_and_jacobian(self, weights: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         """r, with an entry for each row and output, and J, with a row for each entry and a column for each weight.
@@ -219,16 +178,18 @@ class Objective:
         less the targets, and J its derivative.
         """
         given = as_weights(weights, self._problem.size, "objective.residuals_and_jacobian was given")
-        residuals, jacobian = self._problem.residuals_and_jacobian(given, self._batch)
+        if (cells := self.rows * self._problem.sizes[-1] * len(given)) > MAX_JACOBIAN_CELLS:
+            raise UserError(
+                f"The Jacobian would have {cells:,} entries, and the limit is {MAX_JACOBIAN_CELLS:,}. "
+                "Give the method a smaller batch_size, or use a smaller network."
+            )
+        residuals, jacobian = residuals_and_jacobian(self._network, given, self._batches, self._batch)
         self._tally.passes += self.rows + (GRADIENT_PASSES - 1) * len(residuals)
         return residuals, jacobian
 
     def charge(self, multiply_adds: float) -> None:
         """Count an optimiser's own algebra as work. A pass of one row takes one multiply-add for each weight."""
-        if (
-            not isinstance(multiply_adds, int | float | np.integer | np.floating)
-            or not 0 <= multiply_adds <= _MOST_CHARGED
-        ):
+        if not (isinstance(multiply_adds, _REAL) and 0 <= multiply_adds <= _MOST_CHARGED):
             raise UserError(f"objective.charge takes a number from 0 to {_MOST_CHARGED:g}, not {multiply_adds!r}.")
         self._tally.algebra += math.ceil(multiply_adds)
 

@@ -1,7 +1,7 @@
 """An optimiser study's work, as tasks name it. Each imports what it needs, so that planning stays quick."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairtrial.optimisers.settings import TrialSettings
@@ -17,31 +17,17 @@ def encode_rows(dataset: "Dataset", split: "Split") -> "CodedSplit":
     return encode(dataset, split)
 
 
-def run_optimiser(
-    table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None
-) -> "Training":
-    from fairtrial.optimisers.trial import run_trial
-    from fairtrial.optimisers.trial_data import CodedSplit
-    from fairtrial.tables.dataset import shared_dataset
-    from fairtrial.training import Training
-
-    data = CodedSplit.load(path).data(shared_dataset(table))
-    return Training(
-        data.task,
-        lambda method, params, seed, cap: run_trial(method, params, data, hidden, output, settings, seed, cap),
-    )
-
-
-def run_pilot(table: Path, path: Path, settings: "TrialSettings", hidden: list[int], output: str | None) -> "Training":
-    from fairtrial.optimisers.trial import find_epoch_cap
+def run_optimiser(table: Path, path: Path, settings: "TrialSettings", hidden: list[int], pilot: bool) -> "Training":
+    from fairtrial.optimisers.trial import find_epoch_cap, run_trial
     from fairtrial.optimisers.trial_data import CodedSplit
     from fairtrial.tables.dataset import shared_dataset
     from fairtrial.training import Outcome, Training
 
     data = CodedSplit.load(path).data(shared_dataset(table))
-    return Training(
-        data.task,
-        lambda method, params, seed, _: Outcome(
-            figures={"epoch_cap": find_epoch_cap(method, params, data, hidden, output, settings, seed)}
-        ),
-    )
+
+    def protocol(method: type, params: dict[str, Any], seed: int, cap: int | None) -> Outcome:
+        if pilot:
+            return Outcome(figures={"epoch_cap": find_epoch_cap(method, params, data, hidden, settings, seed)})
+        return run_trial(method, params, data, hidden, settings, seed, cap)
+
+    return Training(data.task, protocol)

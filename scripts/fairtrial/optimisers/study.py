@@ -4,7 +4,7 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-from fairtrial.config.schema import DatasetEntry, Method, UseByTask
+from fairtrial.config.schema import Architecture, DatasetEntry, Method, UseByTask
 from fairtrial.config.study import Study, Variant
 from fairtrial.errors import UserError
 from fairtrial.optimisers import steps
@@ -54,22 +54,21 @@ class OptimiserStudy(Study, TrialSettings):
                 raise UserError(f"{where}datasets[{index}]: `weight` and `positive` belong to model studies.")
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
-        settings = TrialSettings(network=self.network, batch=self.batch, stopping=self.stopping, budget=self.budget)
-        variants = []
-        for each in entry.architectures:
-            network: dict[str, Any] = {"settings": settings, "hidden": each.hidden, "output": each.output}
-            variants.append(
-                Variant(
-                    {"architecture": each.label},
-                    each.trials or self.trials,
-                    partial(steps.encode_rows),
-                    partial(steps.run_optimiser, **network),
-                    partial(self._seconds, each.hidden),
-                    partial(steps.run_pilot, **network) if self.budget.rule == "pilot" else None,
-                    self.budget.max_epochs,
-                )
-            )
-        return variants
+        return [self._variant(architecture) for architecture in entry.architectures]
+
+    def _variant(self, architecture: Architecture) -> Variant:
+        network = self.network.model_copy(update={"output": architecture.output or self.network.output})
+        settings = TrialSettings(network=network, batch=self.batch, stopping=self.stopping, budget=self.budget)
+        train = partial(steps.run_optimiser, settings=settings, hidden=architecture.hidden, pilot=False)
+        return Variant(
+            {"architecture": architecture.label},
+            architecture.trials or self.trials,
+            partial(steps.encode_rows),
+            train,
+            partial(self._seconds, architecture.hidden),
+            partial(train, pilot=True) if self.budget.rule == "pilot" else None,
+            self.budget.max_epochs,
+        )
 
     def _seconds(self, hidden: list[int], rows: int, features: int, target: str, _: dict[str, Any]) -> float:
         weights = sum((inputs + 1) * units for inputs, units in pairwise([features, *hidden, 2]))

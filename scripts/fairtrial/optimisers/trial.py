@@ -117,7 +117,6 @@ def run_trial(
     params: dict[str, Any],
     data: TrialData,
     hidden: list[int],
-    output: str | None,
     settings: TrialSettings,
     seed: int,
     epoch_cap: int | None,
@@ -126,10 +125,9 @@ def run_trial(
     epoch_cap = epoch_cap or settings.budget.max_epochs
     params = dict(params)
     schedule = make_schedule(data.counts[0], params.pop("batch_size", None), settings, epoch_cap)
-    network = settings.network.model_copy(update={"output": output}) if output else settings.network
     shuffle_seed = int(_own_seeds(seed, 2).generate_state(1)[0]) if settings.batch.reshuffle else None
-    problem = Problem(data, hidden, network, schedule.batches, shuffle_seed)
-    start, rng = starting_point(problem.sizes, network.initial_range, seed)
+    problem = Problem(data, hidden, settings.network, schedule.batches, shuffle_seed)
+    start, rng = starting_point(problem.sizes, settings.network.initial_range, seed)
     create = adapted(optimiser_class)
 
     started = time.process_time()
@@ -140,7 +138,7 @@ def run_trial(
 
     monitor = Monitor(problem, schedule, settings.stopping)
     while not monitor.is_over:
-        monitor.observe(engine.advance(_measurements_ahead(engine, monitor, data)))
+        monitor.observe(engine.advance(_measurements_ahead(engine, monitor)))
     return _outcome(engine, monitor, data, epoch_cap)
 
 
@@ -157,13 +155,13 @@ def _own_seeds(seed: int, purpose: int) -> np.random.SeedSequence:
     return np.random.SeedSequence(seed, spawn_key=(purpose,))
 
 
-def _measurements_ahead(engine: Engine, monitor: Monitor, data: TrialData) -> int:
+def _measurements_ahead(engine: Engine, monitor: Monitor) -> int:
     most = min(MAX_MEASUREMENTS_AHEAD, max(1, MAX_WEIGHTS_AHEAD // engine.problem.size))
     if not monitor.stopping.ends_run:
         return most
     if engine.name == "python":
         return 1  # A plug-in must not fail the run by a step that comes after its end.
-    epochs = engine.schedule.interval / engine.schedule.ticks_per_epoch
+    data, epochs = engine.problem.data, engine.schedule.interval / engine.schedule.ticks_per_epoch
     work = engine.problem.size * (3 * epochs * data.counts[0] + len(data.inputs))
     return min(most, max(1, int(WORK_AHEAD / work), monitor.measured // 8))
 
@@ -180,7 +178,7 @@ def _outcome(engine: Engine, monitor: Monitor, data: TrialData, epoch_cap: int) 
         "stop_epoch": None if stop is None else float(looks["epoch"][stop]),
         "epoch_cap": epoch_cap,
         "engine": engine.name,
-        "loss": problem.loss.name,
+        "loss": problem.loss,
         "total_seconds": monitor.last["seconds"],
         "total_work": monitor.last["work"],
         "total_steps": monitor.last["steps"],
@@ -199,10 +197,8 @@ def _outcome(engine: Engine, monitor: Monitor, data: TrialData, epoch_cap: int) 
         outcome.arrays |= {"test_rows": data.test_rows} | tested
     if monitor.diverged:
         epoch = monitor.last["ticks"] / schedule.ticks_per_epoch
-        outcome.status, outcome.message = (
-            "diverged",
-            f"The weights or errors stopped being finite by epoch {epoch:.4g}.",
-        )
+        outcome.status = "diverged"
+        outcome.message = f"The weights or errors stopped being finite by epoch {epoch:.4g}."
     return outcome
 
 
@@ -228,18 +224,11 @@ def _classification_error(tested: dict[str, np.ndarray]) -> float | None:
 
 
 def find_epoch_cap(
-    optimiser_class: type,
-    params: dict[str, Any],
-    data: TrialData,
-    hidden: list[int],
-    output: str | None,
-    settings: TrialSettings,
-    seed: int,
+    optimiser: type, params: dict[str, Any], data: TrialData, hidden: list[int], settings: TrialSettings, seed: int
 ) -> int:
     """The pilot rule: run trial 0 until its stopping rule fires, for at most `max_epochs`."""
     until_stop = settings.model_copy(update={"stopping": settings.stopping.model_copy(update={"ends_run": True})})
-    pilot = run_trial(optimiser_class, params, data, hidden, output, until_stop, seed, None)
-    stop_epoch = pilot.figures["stop_epoch"]
+    stop_epoch = run_trial(optimiser, params, data, hidden, until_stop, seed, None).figures["stop_epoch"]
     return cap_after(None if stop_epoch is None else float(stop_epoch), settings.budget)
 
 

@@ -7,25 +7,15 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from fairtrial.workflow.survey import Survey
-from fairtrial.workflow.tasks import (
-    FiguresTask,
-    PilotTask,
-    PrepareTask,
-    ReadTask,
-    ReportTask,
-    RunTask,
-    SplitTask,
-    TablesTask,
-    Task,
-)
+from fairtrial.workflow.tasks import PrepareTask, SplitTask, Task
 
-# Each stage is packed apart, into at most so many submissions. No two of one stage wait for each other.
-BATCH_STAGES: dict[str, tuple[tuple[type[Task], ...], int]] = {
-    "prepare": ((ReadTask, SplitTask, PrepareTask), 25),
-    "budget": ((PilotTask,), 15),
-    "train": ((RunTask,), 200),
-    "present": ((TablesTask, FiguresTask), 25),
-    "report": ((ReportTask,), 5),
+# The jobs of each stage's rules go into at most so many submissions. No two of one stage wait for each other.
+BATCH_STAGES = {
+    "prepare": (("read_dataset", "split_rows", "preprocess_split"), 25),
+    "budget": (("set_budget",), 15),
+    "train": (("train_run",), 200),
+    "present": (("write_tables", "draw_figures"), 25),
+    "report": (("write_report",), 5),
 }
 _SECONDS_WORTH_A_SUBMISSION = 120
 _START_UP_MINUTES = 10  # imports from a shared file system, and compiling the kernels
@@ -77,11 +67,11 @@ class Batch:
 def pack(tasks: Sequence[Task], found: Survey, most_cpus: int) -> list[Batch]:
     """`tasks` are in the plan's order. Downloads are left out, as compute nodes often have no network."""
     batches: list[Batch] = []
-    for stage, (kinds, most) in BATCH_STAGES.items():
+    for stage, (rules, most) in BATCH_STAGES.items():
         # A dataset's preparing tasks feed each other, and two studies may share a result.
         units = defaultdict(list)
         for task in tasks:
-            if isinstance(task, kinds):
+            if task.rule in rules:
                 units[task.table if isinstance(task, SplitTask | PrepareTask) else task.stored].append(task)
         total = sum(found.seconds(task) for unit in units.values() for task in unit)
         share, filled = max(_SECONDS_WORTH_A_SUBMISSION, total / most), math.inf

@@ -9,7 +9,7 @@ from typing import Any
 
 from fairtrial.config.schema import Shared
 from fairtrial.config.study import Study
-from fairtrial.errors import UserError
+from fairtrial.errors import UserError, about
 from fairtrial.files import PACKAGE, bytes_digest, slug, value_digest
 from fairtrial.store.code import method_code, version_of
 from fairtrial.store.layout import Layout, StudyFiles
@@ -97,11 +97,8 @@ def _locate_datasets(study: Study, shared: Shared, layout: Layout) -> tuple[dict
 def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
     settings = whole.study.model_dump(mode="json", exclude={"retrain"})
     run_keys = {name: value_digest([plan.tasks[run].key for run in own.runs]) for name, own in whole.datasets.items()}
-
-    try:
+    with about(f"studies.{whole.name}.metric"):
         code = tuple(method_code(target, []) for target in whole.study.own_functions())
-    except UserError as error:
-        raise UserError(f"studies.{whole.name}.metric: {error}") from None
     functions = [[each.digest, each.libraries] for each in code]
 
     def common(stamp: str, files: StudyFiles, keyed: Any, output: str, *others: str) -> dict[str, Any]:

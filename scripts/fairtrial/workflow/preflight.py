@@ -11,18 +11,12 @@ from typing import Any
 
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
-from fairtrial.errors import UserError
+from fairtrial.errors import UserError, about
 from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
 from fairtrial.store.code import is_built_in
 from fairtrial.wording import count
-from fairtrial.workflow.loading import (
-    import_method,
-    importing_for,
-    loaded_functions,
-    refuse_hidden_imports,
-    verify,
-)
+from fairtrial.workflow.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
 from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
 from fairtrial.workflow.survey import Survey
@@ -78,10 +72,8 @@ def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Trie
 
 def try_methods(pool: Pool, plan: Plan, found: Survey, cores: int) -> None:
     def try_method(task: RunTask) -> None:
-        try:
+        with about(f"studies.{task.study}.methods.{task.labels['method']}"):
             pool.do(task, partial(_try_method, task, plan.studies[task.study].study))
-        except UserError as error:
-            raise UserError(f"studies.{task.study}.methods.{task.labels['method']}: {error}") from None
 
     due = {(task.study, task.labels["method"]): task for task in plan.of(RunTask) if task.output in found.to_train}
     # No `with`: that would wait for the other threads, and only stopping the pool ends those at once.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from fairtrial.config.schema import DatasetEntry, Method, seconds_in
 from fairtrial.config.study import Study, Variant, settings_of
-from fairtrial.errors import UserError
+from fairtrial.errors import UserError, about
 from fairtrial.files import slug, value_digest
 from fairtrial.processes import Worker
 from fairtrial.seeds import derive_seed
@@ -59,6 +59,9 @@ class Lineage:
         return value_digest([self.recipe, self.code, self.libraries])
 
 
+Prepared = list[tuple[PrepareTask, Lineage]]  # by trial
+
+
 class DataPlanner:
     """Adds the dataset's tasks to the plan, and their files to its study's, as runs ask for them."""
 
@@ -79,8 +82,8 @@ class DataPlanner:
         self.files = files.datasets[name] = DatasetFiles(self.table.output, identity)
         self._folds = _count_folds(self.table) if entry.fold else None
 
-    def prepared(self, variant: Variant) -> list[tuple[PrepareTask, Lineage]]:
-        """By trial. Variants and methods whose rows are prepared alike share these tasks."""
+    def prepared(self, variant: Variant) -> Prepared:
+        """Variants and methods whose rows are prepared alike share these tasks."""
         settings, trials = settings_of(variant.prepare), self._folds or variant.trials
         alike = value_digest([variant.prepare.func.__name__, settings])
         for trial in range(trials):
@@ -178,17 +181,14 @@ class Contender:
 def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
     for name, method in study.trained.items():
         named = method.use or name
-        use = (
-            study.built_ins.get(named, {"any": named})
-            if isinstance(named, str)
-            else named.model_dump(exclude_none=True)
-        )
-        try:
+        if isinstance(named, str):
+            use = study.built_ins.get(named, {"any": named})
+        else:
+            use = named.model_dump(exclude_none=True)
+        with about(f"studies.{study_name}.methods.{name}"):
             if not use:
                 raise UserError("`use` names no class.")
             code = methods_code(use.values(), method.depends)
-        except UserError as error:
-            raise UserError(f"studies.{study_name}.methods.{name}: {error}") from None
         yield Contender(name, method, use, code)
 
 
@@ -199,53 +199,41 @@ def plan_runs(data: DataPlanner, contender: Contender) -> None:
             (label,) = variant.labels.values()
             data.files.prepared[label] = [task.output for task, _ in prepared]
         for setting, params in sorted(data.study_files.study.settings(contender.name).items()):
-            cell, pilot = _Cell(data, contender, variant, setting, params), None
-            if variant.pilot:
-                common = cell.common("pilots", "budget", variant.pilot, 0, *prepared[0])
-                pilot = data.plan.add(PilotTask(highest_cap=variant.highest_cap, **common))
-            for trial, (rows, lineage) in enumerate(prepared):
-                run = RunTask(pilot=pilot, **cell.common("runs", "run", variant.train, trial, rows, lineage))
-                run.inputs["budget"] = [pilot.output] if pilot else []
-                data.files.runs.append(data.plan.add(run).output)
+            _plan_setting(data, contender, variant, prepared, setting, params)
 
 
-@dataclass(frozen=True)
-class _Cell:
-    """One setting of one method on one variant of a dataset."""
+def _plan_setting(
+    data: DataPlanner, contender: Contender, variant: Variant, trials: Prepared, setting: str, params: dict[str, Any]
+) -> None:
+    """The runs of one setting of one method on one variant of a dataset, and their pilot."""
+    files, method = data.study_files, contender.method
+    labels = {"dataset": data.name, **variant.labels, "method": contender.name, "setting": setting}
+    place = "/".join(map(slug, [data.name, *variant.labels.values(), contender.name]))
+    rows = min(data.rows, files.study.split.max_rows or data.rows)
+    seconds = OVERHEAD_SECONDS + variant.seconds(rows, data.features, next(iter(contender.use.values())), params)
 
-    data: DataPlanner
-    contender: Contender
-    variant: Variant
-    setting: str
-    params: dict[str, Any]
-
-    def common(
-        self, folder: str, shelf: str, step: "partial[Training]", trial: int, prepared: PrepareTask, lineage: Lineage
-    ) -> dict[str, Any]:
-        """The fields that a pilot and a run both have."""
-        data, contender, files = self.data, self.contender, self.data.study_files
-        protocol = step_code(step.func)
+    def common(folder: str, shelf: str, step: "partial[Training]", trial: int) -> dict[str, Any]:
+        (prepared, lineage), protocol = trials[trial], step_code(step.func)
         lineage = lineage.then("protocol", {}, protocol).then("method", {}, contender.code)
-        labels = {"dataset": data.name, **self.variant.labels, "method": contender.name, "setting": self.setting}
         recipe = lineage.recipe | {
             "labels": labels | {"trial": trial},
             "kind": files.study.kind,
             "step": step.func.__name__,
             "protocol": settings_of(step),
             "use": contender.classes,
-            "params": self.params,
+            "params": params,
             "seed": derive_seed(files.seed, data.name, trial),
             "code": lineage.code,
             "libraries": lineage.libraries,
         }
-        if contender.method.threads > 1:  # Sums may come out in another order.
-            recipe["threads"] = contender.method.threads
-        return data.fields(shelf, f"{files.folder}/{folder}/{self._place}/{trial}", value_digest(recipe)) | {
+        if method.threads > 1:  # Sums may come out in another order.
+            recipe["threads"] = method.threads
+        return data.fields(shelf, f"{files.folder}/{folder}/{place}/{trial}", value_digest(recipe)) | {
             "inputs": {"table": [data.table.output], "prepared": [prepared.output]},
             "code": (protocol, contender.code),
-            "seconds": self._seconds,
-            "threads": contender.method.threads,
-            "resources": contender.method.resources,
+            "seconds": seconds,
+            "threads": method.threads,
+            "resources": method.resources,
             "plug_in": contender.plug_in,
             "timeout": files.study.timeout,
             "recipe": recipe,
@@ -253,15 +241,14 @@ class _Cell:
             "prepared": prepared.stored,
             "train": step,
             "use": contender.use,
-            "depends": contender.method.depends,
+            "depends": method.depends,
         }
 
-    @cached_property
-    def _place(self) -> str:
-        return "/".join(map(slug, [self.data.name, *self.variant.labels.values(), self.contender.name]))
-
-    @cached_property
-    def _seconds(self) -> float:
-        data, target = self.data, next(iter(self.contender.use.values()))
-        rows = min(data.rows, data.study_files.study.split.max_rows or data.rows)
-        return OVERHEAD_SECONDS + self.variant.seconds(rows, data.features, target, self.params)
+    pilot = None
+    if variant.pilot:
+        fields = common("pilots", "budget", variant.pilot, 0)
+        pilot = data.plan.add(PilotTask(highest_cap=variant.highest_cap, **fields))
+    for trial in range(len(trials)):
+        run = RunTask(pilot=pilot, **common("runs", "run", variant.train, trial))
+        run.inputs["budget"] = [pilot.output] if pilot else []
+        data.files.runs.append(data.plan.add(run).output)

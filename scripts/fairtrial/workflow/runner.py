@@ -178,15 +178,15 @@ def run_batch(folder: Path, name: str, last_attempt: bool) -> list[str]:
 
     def make(task: Task) -> str:
         try:
-            return f"{task.output}: {'made' if runner.make(STEPS[type(task)], task) else 'not needed'}"
+            return f"{task.output}: {'made' if runner.make(STEPS[task.rule], task) else 'not needed'}"
         except UserError as error:
             failures.append(str(error))
             return f"{task.output}: failed"
 
     lines: list[str] = []
     with pool, ThreadPoolExecutor(batch.lanes) as threads:
-        for kind in STEPS:
-            tasks = [task for task in batch.tasks if type(task) is kind]
+        for rule in STEPS:
+            tasks = [task for task in batch.tasks if task.rule == rule]
             lines += threads.map(make, sorted(tasks, key=lambda task: task.plug_in))
     for failure in failures:
         scratch.record_error(failure)

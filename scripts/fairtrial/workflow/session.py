@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +17,11 @@ from fairtrial.processes import Worker
 from fairtrial.store.archive import read_meta, sound_seal
 from fairtrial.workflow import slurm
 from fairtrial.workflow.batches import Batch, pack
+from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.preflight import try_datasets, try_methods
 from fairtrial.workflow.runner import (
     LOCK_ADVICE,
     SCRATCH,
-    Pool,
     Runner,
     Scratch,
     is_locked,
@@ -47,35 +47,27 @@ class Request:
     cores: int = 1  # on a cluster, of one submission
 
 
-@dataclass
-class Work:
-    """All that a job needs. A job never plans again, as config and code may have changed while it waited."""
-
-    plan: Plan
-    batches: dict[str, Batch]  # by name
-    attempts: int = 1
-
-    @cached_property
-    def batch_of(self) -> dict[str, str]:
-        return {task.output: name for name, batch in self.batches.items() for task in batch.tasks}
-
-
 class Jobs:
-    """What the rules do, in whichever process Snakemake runs them."""
+    """What the rules do, in whichever process Snakemake runs them.
 
-    def __init__(self, work: Work, scratch: Scratch, pool: Pool) -> None:
-        self.work, self.scratch = work, scratch
+    A job never plans again, as config and code may have changed while it waited.
+    """
+
+    def __init__(self, plan: Plan, batches: Sequence[Batch], attempts: int, scratch: Scratch, pool: Pool) -> None:
+        self.plan, self.attempts, self.scratch = plan, attempts, scratch
+        self.batches = {batch.name: batch for batch in batches}
+        self.batch_of = {task.output: batch.name for batch in batches for task in batch.tasks}
         self.runner = Runner(pool, scratch)
         self.progress: Progress | None = None
 
     def make(self, step: Callable[[AnyTask], None], outputs: Sequence[str], log: Path) -> None:
         """Have a worker do the step, unless a batch has done it or the store has its result. Then link the result."""
-        task: Any = self.work.plan.tasks.get(outputs[0])
+        task: Any = self.plan.tasks.get(outputs[0])
         if task is None:
             raise UserError(f"{outputs[0]} is not one of this config's files. Its runs.csv lists the current runs.")
         lines, status = [], None
-        if task.output in self.work.batch_of:
-            lines.append(f"Sent to the cluster in {self.work.batch_of[task.output]}.")
+        if task.output in self.batch_of:
+            lines.append(f"Sent to the cluster in {self.batch_of[task.output]}.")
         else:
             lines.append("Made." if self.runner.make(step, task) else "Nothing was computed.")
         self.runner.deliver(task, outputs)
@@ -92,7 +84,7 @@ class Jobs:
     def run_batch(self, name: str, attempt: int, log: Path) -> None:
         # In a process of its own, which a signal ends at once: Snakemake would let the batch finish first.
         with Worker() as worker:
-            lines = worker.call(partial(run_batch, self.scratch.folder, name, attempt >= self.work.attempts))
+            lines = worker.call(partial(run_batch, self.scratch.folder, name, attempt >= self.attempts))
         write_text(log, "".join(f"{line}\n" for line in lines))
 
 
@@ -108,9 +100,8 @@ class Session:
             if is_locked():
                 print(f"fairtrial: Another workflow has locked files in this folder. {LOCK_ADVICE}", file=sys.stderr)
             self._alive = sign_of_life(self.scratch.folder)
-        forced = {task.output for task in plan.tasks.values() if task.rule in request.forced} | self._files(
-            request.forced
-        )
+        forced = self._files(request.forced)
+        forced |= {task.output for task in plan.tasks.values() if task.rule in request.forced}
         stages = [name for name in request.targets if name in STAGES] + ["report"] * ("all" in request.targets)
         targets = {output for name in stages for output in plan.stage(name)} | self._files(request.targets)
         for task in plan.tasks.values():  # as Snakemake scales them down
@@ -125,7 +116,7 @@ class Session:
         if request.tries:
             self._try_first()
         batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
-        self.jobs = Jobs(Work(plan, {batch.name: batch for batch in batches}, attempts), self.scratch, pool)
+        self.jobs = Jobs(plan, batches, attempts, self.scratch, pool)
         if request.runs and not self.is_idle:
             _undo_future_times(self.wanted)
         self._outdated = {
@@ -138,18 +129,18 @@ class Session:
 
     def triggers(self, output: str) -> list[str]:
         """Further inputs of a task's job: its batch's receipt, and a file that is newer than an output that must go."""
-        batch = self.jobs.work.batch_of.get(output)
+        batch = self.jobs.batch_of.get(output)
         return ([self.receipt(batch)] if batch else []) + [str(self._ticket)] * (output in self._outdated)
 
     def batch_inputs(self, name: str) -> list[str]:
         """Tables and figures read a study's links. Other steps read the store, after their inputs' batches."""
-        work, paths = self.jobs.work, []
-        for task in work.batches[name].tasks:
+        jobs, paths = self.jobs, []
+        for task in jobs.batches[name].tasks:
             for path in task.upstream:
                 if isinstance(task, PublishTask) or isinstance(self.plan.tasks[path], DownloadTask):
                     paths.append(path)
-                elif work.batch_of.get(path, name) != name:
-                    paths.append(self.receipt(work.batch_of[path]))
+                elif jobs.batch_of.get(path, name) != name:
+                    paths.append(self.receipt(jobs.batch_of[path]))
         return list(dict.fromkeys(paths))
 
     def receipt(self, name: str) -> str:
@@ -157,8 +148,8 @@ class Session:
 
     def hand_over(self) -> None:
         """For jobs that run in other processes than this one."""
-        self.scratch.save("work", self.jobs.work)
-        for name, batch in self.jobs.work.batches.items():
+        self.scratch.save("work", (self.plan, list(self.jobs.batches.values()), self.jobs.attempts))
+        for name, batch in self.jobs.batches.items():
             self.scratch.save(name, (self.plan.output, batch))
         if self.request.on_cluster:
             slurm.wrap_commands(self.scratch.folder / "bin")

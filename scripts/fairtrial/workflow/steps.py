@@ -18,19 +18,7 @@ from fairtrial.store.archive import write_archive
 from fairtrial.store.code import is_built_in
 from fairtrial.workflow.loading import importing_for, load_class, refuse_hidden_imports, verify
 from fairtrial.workflow.publishing import draw_figures, write_report, write_tables
-from fairtrial.workflow.tasks import (
-    DownloadTask,
-    FiguresTask,
-    PilotTask,
-    PrepareTask,
-    ReadTask,
-    ReportTask,
-    RunTask,
-    SplitTask,
-    TablesTask,
-    Task,
-    TrainingTask,
-)
+from fairtrial.workflow.tasks import DownloadTask, PilotTask, PrepareTask, ReadTask, SplitTask, Task, TrainingTask
 
 if TYPE_CHECKING:
     from fairtrial.store.archive import Stored
@@ -123,7 +111,7 @@ def train_method(task: TrainingTask) -> None:
     if task.pilot and epoch_cap is None:
         raise UserError(f"{task.pilot.stored} went missing while the workflow ran. Run the same command again.")
     training = task.train(Path(task.table), Path(task.prepared))  # Kernels compile here, before the clock starts.
-    target = training.class_among(task.use)
+    target = task.use.get(training.task) or task.use.get("any")
     if target is None:
         return record_loss(task, "failed", f"`use` names no class for {training.task}.", 0)
     prepare_libraries(task.recipe["libraries"])
@@ -185,14 +173,14 @@ def _machine() -> dict[str, str]:
     }
 
 
-# For a batch on a cluster, which does the steps of many tasks.
-STEPS: dict[type[Task], Callable[[Any], None]] = {
-    ReadTask: read_dataset,
-    SplitTask: split_rows,
-    PrepareTask: preprocess_split,
-    PilotTask: train_method,
-    RunTask: train_method,
-    TablesTask: write_tables,
-    FiguresTask: draw_figures,
-    ReportTask: write_report,
+# By rule, each after those that feed it: for a batch on a cluster, which does the steps of many tasks.
+STEPS: dict[str, Callable[[Any], None]] = {
+    "read_dataset": read_dataset,
+    "split_rows": split_rows,
+    "preprocess_split": preprocess_split,
+    "set_budget": train_method,
+    "train_run": train_method,
+    "write_tables": write_tables,
+    "draw_figures": draw_figures,
+    "write_report": write_report,
 }

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.config.base import validated
-from fairtrial.config.reading import merged, preset_names, read_yaml, refuse_oversize, typed, with_preset
+from fairtrial.config.reading import PARAM_KEYS, merged, preset_names, read_yaml, refuse_oversize, typed, with_preset
 from fairtrial.config.schema import LONGEST_FILE_NAME, EveryStudy, Method, Search, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
@@ -39,10 +39,7 @@ def _with_switches(value: Any, in_files: Any, is_param: bool) -> Any:
     """`--config` hands nested values over as text, and a plug-in would take the word "no" for true."""
     if isinstance(value, Mapping):
         known = in_files if isinstance(in_files, Mapping) else {}
-        return {
-            key: _with_switches(item, known.get(key), is_param or key in ("params", "grid", "space"))
-            for key, item in value.items()
-        }
+        return {key: _with_switches(item, known.get(key), is_param or key in PARAM_KEYS) for key, item in value.items()}
     if not is_param:
         return value
     if value == in_files:

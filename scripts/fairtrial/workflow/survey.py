@@ -5,7 +5,7 @@ All staleness is decided here, from content. Time stamps and Snakemake's records
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -118,7 +118,6 @@ def _calibrate(plan: Plan, found: Survey) -> None:
         task.seconds = min(task.seconds, task.timeout or task.seconds)
 
 
-Recipe = dict[str, Any]
 Meta = dict[str, Any]
 _PARTS = {
     "data": "the data",
@@ -179,8 +178,10 @@ def _by_labels(paths: Iterable[Path]) -> dict[str, list[Meta]]:
     return metas
 
 
-def _changes(old: Meta, new: Recipe) -> list[str]:
-    changes = list(_of_settings(old["recipe"], new))
+def _changes(old: Meta, new: dict[str, Any]) -> list[str]:
+    changes = [words for part, words in _PARTS.items() if old["recipe"].get(part) != new.get(part)]
+    if old["recipe"]["split"]["settings"] != new["split"]["settings"]:
+        changes.append("the split's settings")
     code = [words for stage, words in _CODE.items() if old["recipe"]["code"].get(stage) != new["code"].get(stage)]
     # Another Python may give the same source another digest.
     if code and not old["machine"]["python"].startswith(f"{sys.version_info.major}.{sys.version_info.minor}."):
@@ -188,9 +189,3 @@ def _changes(old: Meta, new: Recipe) -> list[str]:
     before, now = old["recipe"]["libraries"], new["libraries"]
     changes += [*code, *(f"the version of {name}" for name in now if before.get(name, now[name]) != now[name])]
     return changes or [f"the library {name}" for name in sorted(before.keys() ^ now.keys())]
-
-
-def _of_settings(old: Recipe, new: Recipe) -> Iterator[str]:
-    yield from (words for part, words in _PARTS.items() if old.get(part) != new.get(part))
-    if old["split"]["settings"] != new["split"]["settings"]:
-        yield "the split's settings"

@@ -59,8 +59,8 @@ class Fairtrial:
                 if _SCRATCH_VARIABLE not in os.environ:
                     raise UserError(f"This job was not given {_SCRATCH_VARIABLE}. Jobs must inherit the environment.")
                 scratch = Scratch(Path(os.environ[_SCRATCH_VARIABLE]))
-                work, self._caps = scratch.load("work"), (sys.maxsize, sys.maxsize)
-                self._plan, self._in_job = work.plan, Jobs(work, scratch, Pool(work.plan.output))
+                (self._plan, batches, attempts), self._caps = scratch.load("work"), (sys.maxsize, sys.maxsize)
+                self._in_job = Jobs(self._plan, batches, attempts, scratch, Pool(self._plan.output))
         self.output = str(Layout(self._plan.output).output)
         patches.skip_search_for_pipes()
         patches.shorten_messages(workflow, ExplainedError.__name__)
@@ -115,7 +115,7 @@ class Fairtrial:
     def _trained_here(self, pattern: str, wildcards: Any) -> Task | None:
         """On a cluster, a run's own job only links what its batch has made."""
         output = pattern.format_map(wildcards)
-        return None if output in self._jobs.work.batch_of else self._plan.tasks.get(output)
+        return None if output in self._jobs.batch_of else self._plan.tasks.get(output)
 
     @property
     def _resource_names(self) -> set[str]:
@@ -126,15 +126,15 @@ class Fairtrial:
         return lambda wildcards: [] if self._in_job else self.session.batch_inputs(f"{stage}_{wildcards.number}")
 
     def batch_cpus(self, stage: str) -> Callable[[Any], int]:
-        return lambda wildcards: self._jobs.work.batches[f"{stage}_{wildcards.number}"].cpus
+        return lambda wildcards: self._jobs.batches[f"{stage}_{wildcards.number}"].cpus
 
     def batch_resources(self, stage: str) -> dict[str, Callable[..., Any]]:
         """With what `--set-resources` says of the rules whose work the stage's batches do."""
         overwritten = self._workflow.resource_settings.overwrite_resources
-        given = {kind.rule: overwritten.get(kind.rule, {}) for kind in BATCH_STAGES[stage][0]}
+        given = {rule: overwritten.get(rule, {}) for rule in BATCH_STAGES[stage][0]}
 
         def resource(name: str, wildcards: Any, input: Any, attempt: int) -> Any:
-            batch = self._jobs.work.batches[f"{stage}_{wildcards.number}"]
+            batch = self._jobs.batches[f"{stage}_{wildcards.number}"]
             context = {"input": input, "attempt": attempt, "threads": 1, "async_run": None}
             asked: dict[str, Any] = {batch.tasks[0].rule: batch.resources[name]} if name in batch.resources else {}
             asked |= {
@@ -201,7 +201,7 @@ class Fairtrial:
                 if request.runs and (request.on_cluster or not execution.use_threads):
                     self._session.hand_over()
                     os.environ[_SCRATCH_VARIABLE] = str(self._session.scratch.folder)
-            if batches := self._session.jobs.work.batches:
+            if batches := self._session.jobs.batches:
                 logger.info(f"Cluster submissions: {len(batches):,}")
         return self._session
 

@@ -5,17 +5,8 @@ import math
 import numpy as np
 
 from fairtrial.kernels.compiling import inlined
-from fairtrial.optimisers.methods.built_in import (
-    PROGRESS,
-    BuiltIn,
-    State,
-    choice,
-    fraction,
-    gradient_state,
-    number,
-    positive,
-    update_rule,
-)
+from fairtrial.optimisers.methods.built_in import PROGRESS, BuiltIn, State, gradient_state, update_rule
+from fairtrial.optimisers.methods.params import choice, fraction, number, positive
 
 
 @inlined

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from fairtrial.optimisers.methods.built_in import choice, count, positive
+from fairtrial.optimisers.methods.params import choice, count, positive
 from fairtrial.optimisers.problem import Objective
 
 with warnings.catch_warnings(action="ignore"):

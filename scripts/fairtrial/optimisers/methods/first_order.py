@@ -4,16 +4,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairtrial.optimisers.methods.built_in import (
-    BuiltIn,
-    State,
-    count,
-    fraction,
-    gradient_state,
-    number,
-    positive,
-    update_rule,
-)
+from fairtrial.optimisers.methods.built_in import BuiltIn, State, gradient_state, update_rule
+from fairtrial.optimisers.methods.params import count, fraction, number, positive
 
 _STEP_ON, _WAIT, _UNDO, _UNDO_IF_WORSE = range(4)
 

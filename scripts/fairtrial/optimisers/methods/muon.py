@@ -9,15 +9,8 @@ from numba import int64
 from fairtrial.kernels.compiling import kernel
 from fairtrial.kernels.layout import MATRIX, VECTOR
 from fairtrial.optimisers.methods.adam import adam_params, adam_step, scheduled
-from fairtrial.optimisers.methods.built_in import (
-    ALGEBRA,
-    UPDATE,
-    BuiltIn,
-    State,
-    count,
-    fraction,
-    gradient_state,
-)
+from fairtrial.optimisers.methods.built_in import ALGEBRA, UPDATE, BuiltIn, State, gradient_state
+from fairtrial.optimisers.methods.params import count, fraction
 
 _A, _B, _C = np.float32(3.4445), np.float32(-4.7750), np.float32(2.0315)
 

@@ -12,15 +12,8 @@ from numba import types
 from fairtrial.kernels.batches import GAMMA, mix
 from fairtrial.kernels.compiling import inlined
 from fairtrial.kernels.vectors import POINTER, at
-from fairtrial.optimisers.methods.built_in import (
-    BuiltIn,
-    State,
-    count,
-    number,
-    population_state,
-    positive,
-    update_rule,
-)
+from fairtrial.optimisers.methods.built_in import BuiltIn, State, population_state, update_rule
+from fairtrial.optimisers.methods.params import count, number, positive
 
 _ONE, _HALF = np.float32(1), np.float32(0.5)
 _ROOT_HALF_BITS = np.float32(math.sqrt(0.5)).view(np.int32)

@@ -4,16 +4,8 @@ import numpy as np
 from scipy.linalg.lapack import dposv
 
 from fairtrial.kernels.compiling import inlined
-from fairtrial.optimisers.methods.built_in import (
-    ALGEBRA,
-    BuiltIn,
-    State,
-    count,
-    number,
-    population_state,
-    positive,
-    update_rule,
-)
+from fairtrial.optimisers.methods.built_in import ALGEBRA, BuiltIn, State, population_state, update_rule
+from fairtrial.optimisers.methods.params import count, number, positive
 from fairtrial.optimisers.problem import Objective
 
 # Rows of `vectors`. The pairs (s, y) follow, in a ring.
