@@ -22,7 +22,7 @@ from fairtrial.kernels.losses import log_softmax, loss_and_gradient, population_
 from fairtrial.kernels.passes import outputs
 from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.settings import NetworkSettings
-from fairtrial.optimisers.trial_data import TrialData
+from fairtrial.optimisers.trial_data import TrialData, loss_for
 
 TRAINING, VALIDATION, TEST = range(3)
 MAX_JACOBIAN_CELLS = 200_000_000
@@ -46,7 +46,7 @@ class Problem:
         batches: list[int],
         shuffle_seed: int | None = None,
     ) -> None:
-        self.loss = settings.loss_of(data.task)
+        self.loss = loss_for(data.task, settings.loss)
         self.is_softmax = self.loss == "cross-entropy"
         self.data = data = replace(data, targets=_one_class_a_row(data.targets)) if self.is_softmax else data
         self.sizes = [data.inputs.shape[1], *hidden, data.targets.shape[1]]

@@ -17,6 +17,7 @@ from fairtrial.optimisers.matching import WORK
 from fairtrial.optimisers.sanity import SANITY_COLUMNS, reference_errors, slow_plug_ins, undercounted
 from fairtrial.optimisers.schedule import GRADIENT_PASSES
 from fairtrial.optimisers.study import OptimiserStudy
+from fairtrial.optimisers.trial_data import loss_for
 from fairtrial.stats.evidence import from_losses
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import Design, RowTest
@@ -83,7 +84,7 @@ class OptimiserResults(StudyResults):
 
     def measure_on(self, dataset: str) -> Measure:
         """All runs of a dataset have one loss, whether or not they got as far as to record it."""
-        loss = self.study.network.loss_of(self.dataset(dataset).task)
+        loss = loss_for(self.dataset(dataset).task, self.study.network.loss)
         return TEST_CROSS_ENTROPY if loss == "cross-entropy" else TEST_ERROR
 
     def judge(self, run: Run) -> list[dict[str, Any]]:

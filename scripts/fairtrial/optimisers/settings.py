@@ -21,9 +21,6 @@ class NetworkSettings(Settings):
     """Weights and biases start uniform in plus or minus this. By default 1/√(number of network inputs). `fan-in` is
     1/√(the layer's own inputs), as in PyTorch."""
 
-    def loss_of(self, task: str) -> str:
-        return self.loss if task == "classification" else "squared-error"
-
 
 class BatchSettings(Settings):
     size: PositiveInt | Literal["full"] = 30

@@ -57,6 +57,10 @@ class CodedSplit(Split):
         return (target - training.min()) / np.ptp(training)
 
 
+def loss_for(task: str, asked: str) -> str:
+    return asked if task == "classification" else "squared-error"
+
+
 def encode(dataset: Dataset, split: Split) -> CodedSplit:
     inputs = _fitted_inputs(dataset, split) if dataset.outputs is None else None
     if inputs is not None and dataset.task == "regression" and not np.ptp(dataset.target[split.train]):
