@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from fairtrial import load_run
 from sources_support import serving
 from support import PROJECT
 from workflow_support import fairtrial, write_config, write_table
@@ -72,12 +73,21 @@ def files_of(folder):
     return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
 
 
-@pytest.mark.parametrize(("make_source", "version"), [(build_wheel, "3.13"), (git_url, "3.12")])
-def test_every_command_works_outside_the_checkout(tmp_path, make_source, version):
+def test_a_git_url_gives_a_workflow_that_trains(tmp_path):
     environment, work = tmp_path / "environment", tmp_path / "work"
-    call(UV, "venv", "--quiet", "--no-project", "--python", find_python(version), environment)
+    call(UV, "venv", "--quiet", "--no-project", "--python", find_python("3.12"), environment)
+    call(UV, "pip", "install", "--quiet", "--python", environment, git_url(tmp_path / "source"), cwd=tmp_path)
+    write_config(work, {"s": STUDIES["models"] | {"only": ["linear"]}})
+    write_table(work / "t.csv")
+    fairtrial(work, "run", "train", command=[environment / "bin" / "fairtrial"], env={"PYTHONPATH": ""})
+    assert [load_run(path).status for path in work.glob("results/s/runs/**/*.npz")] == ["ok"]
+
+
+def test_every_command_of_a_wheel_works_outside_the_checkout(tmp_path):
+    environment, work = tmp_path / "environment", tmp_path / "work"
+    call(UV, "venv", "--quiet", "--no-project", "--python", find_python("3.13"), environment)
     install = [UV, "pip", "install", "--quiet", "--python", environment]
-    call(*install, make_source(tmp_path / "source"), cwd=tmp_path)
+    call(*install, build_wheel(tmp_path / "source"), cwd=tmp_path)
     (package,) = environment.glob("lib/*/site-packages/fairtrial")
     call(environment / "bin" / "python", "-m", "compileall", "-q", package)  # as pip does
     installed = files_of(package)
