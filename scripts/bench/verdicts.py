@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from bench.case import OURS, Case, Contender, Run, Work
 from fairtrial.analysis.decision import Contest, decide
-from fairtrial.models.scoring import measure_of
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
@@ -33,7 +32,7 @@ def _prepare(metric: Metric, kind: Kind) -> Run:
 
     def run() -> np.ndarray:
         test = from_predictions(metric, methods, Design(kind))
-        verdicts = decide(Contest(test.scores, measure_of(metric), rows=test)).verdicts
+        verdicts = decide(Contest(test.scores, metric, rows=test)).verdicts
         return np.array([pair.high_adjusted - pair.low_adjusted for pair in verdicts])
 
     return run

@@ -43,10 +43,6 @@ def rounded_up(bound: float) -> str:
     return f"{rounded:,.0f}" if 10 <= rounded < 1e9 else f"{rounded:g}"
 
 
-def millions(value: float) -> str:
-    return number(value / 1e6)
-
-
 def capital(text: str) -> str:
     return text[0].upper() + text[1:]
 

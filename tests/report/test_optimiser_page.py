@@ -7,7 +7,7 @@ import pytest
 
 from analysis_support import made_up, plain_dataset, trial
 from fairtrial.kinds import presenter_of
-from fairtrial.optimisers.report import dataset_figures, pgfplots, speed
+from fairtrial.optimisers.report import dataset_figures, pgfplots
 from fairtrial.optimisers.report.study_figures import share_charts
 from fairtrial.optimisers.report.words import BUILT_IN
 from fairtrial.optimisers.results import OWN_BEST
@@ -70,8 +70,6 @@ def test_only_a_plug_in_whose_seconds_nothing_explains_is_named(tmp_path):
     assert results.slow_plug_ins[["method", "times"]].to_numpy().tolist() == [["solver", pytest.approx(2 / 0.015)]]
     (caution,) = [found.finding for found in results.analysis.findings if found.kind == "uncounted work"]
     assert "solver" in caution and all("solver" in chart.warning for chart in share_charts(results))
-    *_, table = speed.speed_blocks(results, lambda *kinds: [])
-    assert [row[0].method for row in table.rows] == ["solver"]
 
 
 def test_a_pgfplots_profile_has_the_steps_of_its_table(optimiser_results):

@@ -152,7 +152,7 @@ def test_residuals_are_drawn_when_all_lie_off_the_scale_or_on_one_spot(predictio
 
 def test_a_plug_ins_own_coefficients_are_not_taken_for_a_table_of_estimates():
     for own in ([1.0, 2.0], {"a": 1}, "text", [{"term": "a"}]):
-        assert terms_of(SimpleNamespace(details={"coefficients": own})) == []
+        assert terms_of(SimpleNamespace(details={"coefficients": own})).empty
 
 
 def test_multi_class_roc_has_a_curve_for_each_class_in_the_test_rows():

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from fairtrial.analysis.design import fewer_comparisons
+from fairtrial.analysis.design import limits_of_design
 from fairtrial.models.study import ModelStudy
 from fairtrial.report.sentences import ranks_differ_sentence
 from fairtrial.report.tables import mean_ranks_table
@@ -100,5 +100,5 @@ def test_the_baseline_is_suggested_where_it_helps(datasets, comparisons, words):
         baseline="m0",
         comparisons=comparisons,
     )
-    advice = " ".join(fewer_comparisons(study, tasks))
-    assert words in advice if words else not advice
+    advice = " ".join(limits_of_design(study, tasks))
+    assert words in advice if words else "baseline" not in advice

@@ -35,11 +35,11 @@ def part(scored, rows):
 
 
 def difference(metric, a, b, design=FIXED):
-    return from_predictions(metric, {"a": a, "b": b}, design).difference("a", "b")
+    return from_predictions(metric, {"a": a, "b": b}, design).contrast({"a": 1, "b": -1})
 
 
 def of_gaps(gaps, rows, design):
-    return from_losses({"a": gaps, "b": [0 * gap for gap in gaps]}, rows, design).difference("a", "b")
+    return from_losses({"a": gaps, "b": [0 * gap for gap in gaps]}, rows, design).contrast({"a": 1, "b": -1})
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -195,8 +195,8 @@ def test_what_cannot_be_tested_has_no_p():
     a, b = predictions(MAE), predictions(MAE, seed=1)
     failed = replace(a, prediction=np.full(200, np.nan))
     test = from_predictions(MAE, {"a": [a], "b": [b], "failed": [failed]}, FIXED)
-    assert np.isnan(test.difference("a", "failed").mean)
-    assert test.difference("a", "b").p == difference(MAE, [a], [b]).p
+    assert np.isnan(test.contrast({"a": 1, "failed": -1}).mean)
+    assert test.contrast({"a": 1, "b": -1}).p == difference(MAE, [a], [b]).p
     for design in (Design("splits"), Design("fixed", clusters=np.zeros(200, int))):
         found = difference(MAE, [a], [b], design)
         assert np.isfinite(found.mean)
@@ -240,5 +240,5 @@ def test_two_perfect_rankings_are_equivalent_only_on_many_rows(rows, verdict):
         name: [Scored(np.arange(rows), truth, np.array([[sure, 1 - sure], [1 - sure, sure]])[truth])]
         for name, sure in {"a": 0.9, "b": 0.6}.items()
     }
-    difference = from_predictions(METRICS["auc"], methods, Design("fixed")).difference("a", "b")
+    difference = from_predictions(METRICS["auc"], methods, Design("fixed")).contrast({"a": 1, "b": -1})
     assert judge([difference], [0.01], 1)[0].verdict == verdict

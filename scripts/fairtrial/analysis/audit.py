@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
+from scipy.stats.contingency import crosstab
 
 from fairtrial.config.study import Study
 from fairtrial.tables.dataset import Dataset
@@ -100,16 +101,12 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
     of_all = f"of {count(dataset.rows, 'row')}"
     if copied := dataset.rows - len(np.unique(copies)):
         share = repeated_share(copies, splits)
+        kind, effect = "copies", f"{percent(share)} of the test rows have a copy in training"
         if share >= MANY_REPEATS:
-            effect = f"{percent(share)} of the test rows have a copy in training, so the scores may be too good"
-            yield "repeated rows", "", f"{copied:,} {of_all} look like copies of others. {effect}."
-        else:
-            effect = (
-                f"{percent(share)} of the test rows have a copy in training"
-                if share
-                else "They stayed on one side of each split"
-            )
-            yield "copies", "", f"{copied:,} {of_all} look like copies of others. {effect}."
+            kind, effect = "repeated rows", f"{effect}, so the scores may be too good"
+        elif not share:
+            effect = "They stayed on one side of each split"
+        yield kind, "", f"{copied:,} {of_all} look like copies of others. {effect}."
     if natural:
         cause = "as the table has few different inputs. New rows will too, so they were split like any others"
         yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."
@@ -162,9 +159,8 @@ def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> f
     """The larger of |Pearson| and |Spearman|; for categories, the correlation ratio."""
     if categorical:
         return float(pd.Series(target).groupby(values).transform("mean").to_numpy().std() / target.std())
-    return float(
-        max(abs(np.corrcoef(values, target)[0, 1]), abs(np.corrcoef(rankdata(values), rankdata(target))[0, 1]))
-    )
+    pearson, spearman = np.corrcoef(values, target)[0, 1], np.corrcoef(rankdata(values), rankdata(target))[0, 1]
+    return float(max(abs(pearson), abs(spearman)))
 
 
 def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
@@ -174,10 +170,7 @@ def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool
         by_median = np.argsort([np.median(values[labels == label]) for label in range(len(sizes))])
         ends = np.sort(values)[np.cumsum(sizes[by_median]) - 1]
         values = np.searchsorted(ends, values)
-    cells = np.unique(values, return_inverse=True)[1]
-    table = np.zeros((cells.max() + 1, len(sizes)))
-    np.add.at(table, (cells, labels), 1)
-    return float((table / sizes).max(axis=1).sum() / len(sizes))
+    return float((crosstab(values, labels).count / sizes).max(axis=1).sum() / len(sizes))
 
 
 def subject_finding(name: str) -> str:
@@ -203,10 +196,8 @@ def columns_behind(dataset: Dataset) -> list[str]:
             if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:
                 return names[slopes != 0].tolist()
     kind = ExtraTreesRegressor if dataset.task == "regression" else ExtraTreesClassifier
-    missing = np.isnan(dataset.features[rows])
-    importances = (
-        kind(30, max_features=0.5, random_state=0).fit(np.where(missing, x.min() - 3, x), target).feature_importances_
-    )
+    filled = np.where(np.isnan(dataset.features[rows]), x.min() - 3, x)
+    importances = kind(30, max_features=0.5, random_state=0).fit(filled, target).feature_importances_
     order = np.argsort(-importances)
     return names[order[: min(4, np.searchsorted(np.cumsum(importances[order]), 0.8) + 1)]].tolist()
 

@@ -49,13 +49,21 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
     if by_task and None not in tasks.values():
         groups = {count(size, f"{task} dataset"): size for task, size in sorted(Counter(tasks.values()).items())}
     needed = datasets_needed(comparisons)
-    if too_few := [name for name, size in groups.items() if size < needed]:
-        each = " of one task" if by_task else ""
-        sizes = too_few[0] + "".join(f" (or {other})" for other in too_few[1:])
+    if too_few := {name: size for name, size in groups.items() if size < needed}:
+        each, (first, *others) = " of one task" * by_task, too_few
+        sizes = first + "".join(f" (or {other})" for other in others)
         yield (
             f"With {sizes} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
             f"datasets can be significant: that takes at least {needed} datasets{each}."
         )
+        fewer, largest = datasets_needed(len(study.methods) - 1), max(too_few.values())
+        if fewer <= largest:
+            yield (
+                f"Set `comparisons: baseline` to test each method against {study.baseline} only. "
+                f"A verdict on those {len(study.methods) - 1} comparisons takes {fewer} datasets{each}."
+            )
+        elif fewer < needed and largest > 1:
+            yield f"With `comparisons: baseline`, a verdict across datasets would still take {fewer} datasets{each}."
     elif by_task and None in tasks.values() and len(tasks) < 2 * needed:
         yield f"A significant Wilcoxon–Holm result across datasets takes at least {needed} datasets of one task."
 
@@ -68,22 +76,3 @@ def unequal_tuning(study: Study) -> Iterator[str]:
             f"Tuning is unequal ({count(sizes[most], 'setting')} for {most}, {sizes[least]} for {least}), "
             "so a difference may come from the tuning and not the method."
         )
-
-
-def fewer_comparisons(study: Study, tasks: dict[str, str | None]) -> Iterator[str]:
-    """Advice where the datasets are too few for all pairs. `tasks` has each dataset's task, or None if unknown."""
-    methods = len(study.methods)
-    if study.comparisons == "baseline" or methods < 3:
-        return
-    by_task = "task" in study.variant_columns and None not in tasks.values()
-    sizes = Counter(tasks.values()).values() if by_task else [len(tasks)]
-    for_all, for_baseline = datasets_needed(methods * (methods - 1) // 2), datasets_needed(methods - 1)
-    too_few = max((size for size in sizes if size < for_all), default=0)
-    needed = f"{for_baseline} datasets" + " of one task" * ("task" in study.variant_columns)
-    if too_few >= for_baseline:
-        yield (
-            f"Set `comparisons: baseline` to test each method against {study.baseline} only. "
-            f"A verdict on those {methods - 1} comparisons takes {needed}."
-        )
-    elif too_few > 1 and for_baseline < for_all:
-        yield f"With `comparisons: baseline`, a verdict across datasets would still take {needed}."

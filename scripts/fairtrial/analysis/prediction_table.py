@@ -1,15 +1,18 @@
 """Anyone's held-out predictions: a column of true values, and a column a method."""
 
-from dataclasses import dataclass
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
+from fairtrial.analysis.decision import Contest
 from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
 from fairtrial.analysis.score_table import MOST_METHODS
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
+from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
+from fairtrial.stats.row_test import Design
 from fairtrial.stats.scoring import score_of
 from fairtrial.tables.formats.spelling import folded, number_text
 from fairtrial.tables.reading.columns import Column
@@ -21,28 +24,25 @@ MOST_NUMBERED_CLASSES = 10
 OF_ORDER_ALONE = ("auc", "average_precision")  # these take any score that rises with the positive class's chance
 
 
-@dataclass(frozen=True)
-class Predictions:
-    metric: Metric
-    methods: dict[str, Scored]
-    groups: np.ndarray | None  # a code for each row of the table
-    reading: str  # how the columns were understood; empty for plain values
-    notes: list[str]
-
-
-def read_predictions(
-    path: str, options: TableOptions, truth_name: str, metric_name: str | None, positive: str | None
-) -> Predictions:
+def prediction_contest(
+    path: str,
+    options: TableOptions,
+    target: str,
+    metric_name: str | None,
+    positive: str | None,
+    margin: float | None,
+) -> tuple[Contest, str, list[str]]:
+    """`target` is the column of true values. With a sentence on what was read, and what else to tell the user."""
     with naming(path):
-        table = PlainTable(path, options, truth_name)
-        truth_name = find_column(truth_name, table.names, "truth")
+        table = PlainTable(path, options, target)
+        target = find_column(target, table.names, "truth")
         group = find_column(options.group, table.names, "group") if options.group else None
-        if group == truth_name:
+        if group == target:
             raise UserError("--group and --truth must be different columns.")
-        truth, *columns = table.columns([truth_name, *_methods(table, truth_name, group, options.drop)])
+        truth, *columns = table.columns([target, *_methods(table, target, group, options.drop)])
         known = ~np.isnan(truth.values)
         if len(np.unique(truth.known)) < 2:
-            raise UserError(f"Column {quoted(truth_name)} needs at least two different true values.")
+            raise UserError(f"Column {quoted(target)} needs at least two different true values.")
         if not known.all():
             table.notes.append(f"Left out {count(int((~known).sum()), 'row')} with no true value.")
         rows, metric = np.flatnonzero(known), METRICS[metric_name] if metric_name else _usual_metric(truth, columns)
@@ -61,9 +61,12 @@ def read_predictions(
         methods = {
             column.name: Scored(rows, values[rows], own[rows]) for column, own in zip(columns, predicted, strict=True)
         }
-        table.notes += _remarks(metric, methods)
         groups = pd.factorize(np.array(table.labels(group)))[0] if group else None
-        return Predictions(metric, methods, groups, reading, table.notes)
+    test = from_predictions(metric, {name: [own] for name, own in methods.items()}, Design("fixed", clusters=groups))
+    contest = Contest(test.scores, metric if margin is None else replace(metric, margin=margin), rows=test)
+    grouped = "" if groups is None else f" in {count(len(set(groups[rows])), 'group')}"
+    opening = f"{count(len(methods), 'method')} on {count(len(rows), 'test row')}{grouped}. {reading}"
+    return contest, opening.strip(), [*table.notes, *_remarks(metric, methods)]
 
 
 def _methods(table: PlainTable, truth: str, group: str | None, drop: list[str]) -> list[str]:
@@ -93,9 +96,8 @@ def _usual_metric(truth: Column, columns: list[Column]) -> Metric:
     distinct = np.unique(truth.known)
     called = [column.levels is not None or np.isin(column.known, distinct).all() for column in columns]
     if len(distinct) == 2:
-        return METRICS[
-            "accuracy" if any(own and len(c.known) for own, c in zip(called, columns, strict=True)) else "auc"
-        ]
+        any_calls = any(is_called and len(column.known) for is_called, column in zip(called, columns, strict=True))
+        return METRICS["accuracy" if any_calls else "auc"]
     numbered = len(distinct) <= MOST_NUMBERED_CLASSES and (distinct == distinct.round()).all() and all(called)
     return METRICS["accuracy" if truth.levels or numbered else "r2"]
 

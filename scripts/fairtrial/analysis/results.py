@@ -22,7 +22,8 @@ from fairtrial.tables.splitters import Split, linked_rows
 
 # `cost` puts settings in order of preference, the lowest first, and `second_cost` those that tie.
 # `spent` is the seconds that it took to come by the run, where that is more than its own.
-JUDGED = ["measure", "score", "validation", "cost", "second_cost", "digest", "spent"]
+NUMBERS = ["score", "validation", "cost", "second_cost", "spent"]
+JUDGED = ["measure", *NUMBERS, "digest"]
 STATUS_WORDS = {"diverged": "diverged", "failed": "failed", "timeout": "timed out"}
 DESIGNS: dict[str, Literal["splits", "folds", "fixed", "windows"]] = {
     "random": "splits",
@@ -89,7 +90,7 @@ class Analysis:
     # The compared pairs: RANKING, a, b, wins, ties, losses, p, p_holm (Wilcoxon), verdict,
     # p_better, p_equivalent, p_worse (Bayesian), note, not_ok
     rank_pairs: pd.DataFrame
-    # Every ordered pair: RANKING, a, b, wins, ties, losses, not_ok
+    # Every ordered pair: RANKING, a, b, wins, ties, losses, not_ok, beyond_chance
     wins: pd.DataFrame
     # CELL, method, setting, best_iteration or best_epoch, validation, score, seconds, selected (a count),
     # trials, not_ok
@@ -128,7 +129,8 @@ class StudyResults(ABC):
         self._tables: dict[str, pd.DataFrame] = {}
         self._datasets: dict[str, Dataset] = {}
         self._designs: dict[str, Design] = {}
-        self._origins: dict[str, dict[str, Any]] = {}
+        self._machines: dict[str, dict[str, Any]] = {}
+        self._versions: set[tuple[str, str]] = set()
 
     @property
     @abstractmethod
@@ -178,6 +180,10 @@ class StudyResults(ABC):
 
     def measure_of(self, rows: pd.DataFrame) -> Measure:
         return self.measures[rows["measure"].iloc[0]]
+
+    @property
+    def in_use(self) -> list[Measure]:
+        return [measure for name, measure in self.measures.items() if name in set(self.runs["measure"])]
 
     def margin(self, measure: Measure) -> float:
         """The largest difference that counts as none."""
@@ -247,14 +253,11 @@ class StudyResults(ABC):
             )
         return self._designs[name]
 
-    def provenance(self) -> dict[str, Any]:
-        """`versions` (library: version) and `machines` (distinct `Run.machine` values), from the run files."""
+    def provenance(self) -> tuple[list[dict[str, Any]], dict[str, str]]:
+        """The distinct machines that the runs come from, and each library's version."""
         for dataset in self.datasets:
             self.runs_of(dataset)
-        origins = [self._origins[key] for key in sorted(self._origins)]
-        machines = {str(origin["machine"]): origin["machine"] for origin in origins}
-        versions = {name: version for origin in origins for name, version in origin["libraries"].items()}
-        return {"versions": dict(sorted(versions.items())), "machines": list(machines.values())}
+        return [self._machines[key] for key in sorted(self._machines)], dict(sorted(self._versions))
 
     def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
         for file in self.files.datasets[dataset].runs:
@@ -273,8 +276,8 @@ class StudyResults(ABC):
                 other, theirs = tested.setdefault(run.labels["trial"], (path, own))
                 if not np.array_equal(own, theirs):
                     raise _other_rows(dataset, self.folder / path, self.folder / other)
-            origin = {"machine": run.machine, "libraries": run.recipe["libraries"]}
-            self._origins[str(origin)] = origin
+            self._machines[str(run.machine)] = run.machine
+            self._versions.update(run.recipe["libraries"].items())
             common = run.labels | {"status": run.status, "path": path, "message": run.message} | run.figures
             if run.labels["method"] in draws:
                 common["draw"] = draws[run.labels["method"]][run.labels["setting"]]
@@ -284,14 +287,7 @@ class StudyResults(ABC):
         table = pd.DataFrame(rows).sort_values([*trial, "setting"], ignore_index=True)
         figures = [*self.figure_columns, *sorted(set(table) - {*first, *self.figure_columns, *JUDGED, "message"})]
         table = table.reindex(columns=[*first, *figures, *JUDGED, "message"])
-        numbers = [
-            *(column for column in figures if table[column].isna().all()),
-            "score",
-            "validation",
-            "cost",
-            "second_cost",
-            "spent",
-        ]
+        numbers = [*NUMBERS, *(column for column in figures if table[column].isna().all())]
         table[numbers] = table[numbers].astype(float)
         return table.assign(
             score=table["score"].where(np.isfinite(table["score"])),

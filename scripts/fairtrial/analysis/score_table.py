@@ -1,7 +1,8 @@
 """Anyone's scores, long or wide, as a table with a column a method. A unit is a dataset or a fold; NaN a failure."""
 
 import re
-from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -31,17 +32,15 @@ USE_VERDICT = (
 )
 
 
-@dataclass(frozen=True)
-class Roles:
+class Roles(NamedTuple):
     """The columns that the user named."""
 
-    unit: str | None = None
-    method: str | None = None
-    score: str | None = None
+    unit: str | None
+    method: str | None
+    score: str | None
 
 
-@dataclass(frozen=True)
-class ScoreRows:
+class ScoreRows(NamedTuple):
     rows: pd.DataFrame  # unit, method, score
     others: pd.DataFrame  # the table's further columns as text, for the same rows
     unit_column: str | None  # None where the units are the table's rows or columns, unnamed
@@ -49,10 +48,7 @@ class ScoreRows:
 
 def score_rows(table: PlainTable, noun: str, roles: Roles) -> ScoreRows:
     """`noun` is `dataset` or `fold`."""
-    unit, method, score = (
-        _find(table, role, given)
-        for role, given in ((noun, roles.unit), ("method", roles.method), ("score", roles.score))
-    )
+    unit, method, score = map(partial(_find, table), (noun, "method", "score"), roles)
     named = [name for name in (unit, method, score) if name]
     if len(set(named)) < len(named):
         raise UserError(f"The {noun}, the method and the score must be three different columns.")
@@ -60,9 +56,8 @@ def score_rows(table: PlainTable, noun: str, roles: Roles) -> ScoreRows:
         unit = next((name for name in table.named(FOLD_COLUMN) if name not in named), None)
     if unit and method and score:
         used = [unit, method, score]
-        rows = pd.DataFrame(
-            {"unit": table.labels(unit), "method": table.labels(method), "score": table.scores([score])[0]}
-        )
+        rows = pd.DataFrame({"unit": table.labels(unit), "method": table.labels(method)})
+        rows["score"] = table.scores([score])[0]
     elif not (score or method) and (unit or not table.named(METHOD_COLUMN)):
         unit = unit or _label_column(table)
         rows, used = _melted(table, unit, noun, "unit", "method")
@@ -79,6 +74,7 @@ def score_rows(table: PlainTable, noun: str, roles: Roles) -> ScoreRows:
     if summary.any() and not summary.all():
         table.notes.append(f"Left out {listed(list(rows.loc[summary, 'unit'].unique()))}: a summary, not a {noun}.")
         rows, others = rows[~summary], others[~summary]
+    _check_one_measure(rows, others, noun, table.notes)
     return ScoreRows(rows, others, unit)
 
 
@@ -169,7 +165,6 @@ def read_scores(path: str, options: TableOptions, roles: Roles) -> tuple[pd.Data
         table = PlainTable(path, options, roles.score or "score")
         _check_for_datasets(table, roles)
         found = score_rows(table, "dataset", roles)
-        _check_one_measure(found, "dataset", table.notes)
         scores = _by_unit_and_method(found.rows, "dataset", table.notes)
         notes = [*table.notes, *_averaging(found.rows), *_likeness_to_folds(found)]
         if failed := scores.columns[scores.isna().any()].tolist():
@@ -189,12 +184,10 @@ def read_fold_scores(path: str, options: TableOptions, roles: Roles) -> tuple[pd
                     f"Column {quoted(name)} names several datasets: {listed(datasets)}. A verdict is on one. Keep its "
                     "rows only, or use `fairtrial rank` to compare across them."
                 )
-        found = score_rows(table, "fold", roles)
-        _check_one_measure(found, "fold", table.notes)
-        rows = found.rows.copy()
-        for name in found.others:  # Repeated K-fold has a column for the repeat, too.
-            if FOLD_COLUMN.fullmatch(folded(name)) and rows.duplicated(["unit", "method"]).any():
-                rows["unit"] += f", {name} " + found.others[name]
+        rows, others, _ = score_rows(table, "fold", roles)
+        for name in others:  # Repeated K-fold has a column for the repeat, too.
+            if _is_fold(name) and rows.duplicated(["unit", "method"]).any():
+                rows["unit"] += f", {name} " + others[name]
         if len(twice := rows[rows.duplicated(["unit", "method"])]):
             raise UserError(
                 f"The method {quoted(twice['method'].iloc[0])} has several scores on the fold "
@@ -215,25 +208,22 @@ def _check_for_datasets(table: PlainTable, roles: Roles) -> None:
         )
 
 
-def _check_one_measure(found: ScoreRows, noun: str, notes: list[str]) -> None:
+def _check_one_measure(rows: pd.DataFrame, others: pd.DataFrame, noun: str, notes: list[str]) -> None:
     """Rows that a column of words tells apart, such as AUC and log loss, or train and test, are not repeats."""
-    cells = [found.rows["unit"], found.rows["method"]]
-    for name, column in found.others.items():
+    cells = [rows["unit"], rows["method"]]
+    for name, column in others.items():
         values, is_metric = column.unique().tolist(), METRIC_COLUMN.fullmatch(folded(str(name)))
         kinds = column.groupby(cells).nunique()
         worded = all(re.search(r"[^\W\d]{2}", value) and not FOLD_LABEL.fullmatch(value) for value in values)
         is_kind = worded and kinds.min() == len(values) > 1 and (name == "split" or not _is_fold(str(name)))
-        if is_kind or (
-            is_metric and column.groupby(cells[0] if noun == "dataset" else lambda _: 0).nunique().max() > 1
-        ):
+        has = f"Column {quoted(str(name))} has {listed(values)}"
+        on_one_dataset = column.groupby(cells[0]).nunique().max() if noun == "dataset" else len(values)
+        if is_kind or (is_metric and on_one_dataset > 1):
             raise UserError(
-                f"Column {quoted(str(name))} has {listed(values)}, so the scores are of different kinds, and cannot "
-                "be pooled. Keep the rows of one kind."
+                f"{has}, so the scores are of different kinds, and cannot be pooled. Keep the rows of one kind."
             )
         if is_metric and len(values) > 1:
-            notes.append(
-                f"Column {quoted(str(name))} has {listed(values)}. All are read in one direction, and on one scale."
-            )
+            notes.append(f"{has}. All are read in one direction, and on one scale.")
 
 
 def _is_fold(name: str) -> bool:

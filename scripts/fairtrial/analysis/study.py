@@ -14,7 +14,7 @@ from fairtrial.analysis.decision import Contest, Decision, Verdict, decide
 from fairtrial.analysis.design import unequal_tuning
 from fairtrial.analysis.results import STATUS_WORDS, Analysis, RankedBy, StudyResults, rows_like, whole_mean
 from fairtrial.analysis.tuning import findings_in_tuning, search_tables, settings_table, tuning_curves
-from fairtrial.stats.across import rank_methods
+from fairtrial.stats.across import chance_range, rank_methods
 from fairtrial.stats.comparisons import pairs_to_compare
 from fairtrial.wording import MOST_NAMES, count, listing, number
 
@@ -117,7 +117,8 @@ def _of_the_study(
         methods = listing(sorted(set(failed["method"])), MOST_NAMES)
         yield "not ok", f"Of {count(len(results.files.runs), 'run')}, {kinds} ({methods})."
     yield from (("absent", sentence) for sentence in results.files.absences())
-    if len(cpus := sorted({machine["cpu"] for machine in results.provenance()["machines"]})) > 1:
+    machines, _ = results.provenance()
+    if len(cpus := sorted({machine["cpu"] for machine in machines})) > 1:
         sentence = (
             f"The runs come from {len(cpus)} kinds of CPU ({listing(cpus, MOST_NAMES)}), so their seconds are not "
             "comparable. That also affects verdicts at equal time, and a method that is preferred for being quicker."
@@ -142,14 +143,9 @@ def summarise(scores: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
     groups = scores.groupby([*cell, "method", "measure"])
     score = groups["score"]
     unscored = score.size() - score.count()
-    spread = {
-        "mean": score.mean(),
-        "sd": score.std(),
-        "median": score.median(),
-        "q25": score.quantile(0.25),
-        "q75": score.quantile(0.75),
-    }
-    summary = pd.DataFrame({name: values.where(unscored == 0) for name, values in spread.items()}).assign(
+    spread = score.agg(["mean", "std", "median"]).rename(columns={"std": "sd"})
+    spread = spread.assign(q25=score.quantile(0.25), q75=score.quantile(0.75))
+    summary = spread.where(unscored == 0).assign(
         trials=score.size(),
         not_ok=groups["not_ok"].sum(),
         seconds=groups["seconds"].agg(whole_mean),
@@ -172,12 +168,14 @@ def rank_study(results: StudyResults, rankings: list[RankedBy]) -> dict[str, pd.
         size = {"datasets": len(table), "methods": len(table.columns)}
         ranks = ranking.ranks.copy()
         ranks.insert(list(ranks).index("unscored") + 1, "not_ok", ranks["method"].map(not_ok))
+        records = ranking.wins.itertuples()
+        beyond = [min(row.wins, row.losses) < chance_range(row.wins + row.losses)[0] for row in records]
         tables = {
             "ranks": ranks,
             "dataset_ranks": ranking.dataset_ranks.merge(not_ok_by_dataset),
             "rank_tests": pd.DataFrame([size | ranking.tests | {"not_ok": not_ok.sum()}]),
             "rank_pairs": _with_not_ok(ranking.pairs, not_ok),
-            "wins": _with_not_ok(ranking.wins, not_ok),
+            "wins": _with_not_ok(ranking.wins, not_ok).assign(beyond_chance=beyond),
         }
         labels = {"ranking": ranked.name, **ranked.labels, "measure": measure.name}
         for name, frame in tables.items():

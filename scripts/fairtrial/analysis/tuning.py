@@ -27,38 +27,26 @@ Settings = Mapping[str, Mapping[str, Any]]
 
 def settings_table(runs: pd.DataFrame, cell: list[str], length: str) -> pd.DataFrame:
     groups = runs.groupby([*cell, "method", "setting"])
-    means = {column: groups[column].mean() for column in (length, "validation", "score", "seconds")}
-    whole = pd.DataFrame({name: mean.where(groups[name].count() == groups.size()) for name, mean in means.items()})
-    counts = {"selected": groups["selected"].sum(), "trials": groups.size(), "not_ok": groups["not_ok"].sum()}
-    return whole.assign(
-        **counts, **({"draw": groups["draw"].first().astype("Int64")} if "draw" in runs else {})
-    ).reset_index()
+    table = groups[[length, "validation", "score", "seconds"]].mean(skipna=False)
+    table = table.assign(selected=groups["selected"].sum(), trials=groups.size(), not_ok=groups["not_ok"].sum())
+    return (table.assign(draw=groups["draw"].first().astype("Int64")) if "draw" in runs else table).reset_index()
 
 
-def expected_scores(scores: np.ndarray) -> np.ndarray:
+def expected_scores(scores: np.ndarray) -> list[float]:
     """The expected score of the setting that validation picks among k drawn at random, for k = 1 … n.
 
     `scores` is trials x n settings, each row in validation's order of preference. Of n settings the i-th is picked in
     C(n − i, k − 1) of the C(n, k) draws (as in Dodge et al. 2019, but without replacement). NaN where a setting
     without a score could be picked.
     """
-    n = scores.shape[1]
-    by_preference = scores.mean(axis=0)
-    return np.array(
-        [
-            by_preference[: n - k + 1] @ [comb(n - i, k - 1) / comb(n, k) for i in range(1, n - k + 2)]
-            for k in range(1, n + 1)
-        ]
-    )
+    n, means = scores.shape[1], scores.mean(axis=0)
+    chances = ([comb(n - i, k - 1) / comb(n, k) for i in range(1, n - k + 2)] for k in range(1, n + 1))
+    return [means[: len(own)] @ own for own in chances]
 
 
 def tuning_curves(runs: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
-    keys = [*cell, "method", "measure"]
-    preferred = runs.sort_values(
-        ["trial", "selected", "not_ok", "cost", "second_cost"], ascending=[True, False, True, True, True]
-    )
-    rows = []
-    for names, group in preferred.groupby(keys):
+    keys, rows = [*cell, "method", "measure"], []
+    for names, group in by_preference(runs, "setting").sort_values("trial", kind="stable").groupby(keys):
         scores = group["score"].to_numpy().reshape(group["trial"].nunique(), -1)
         seconds, not_ok = whole_mean(group["seconds"]), group["not_ok"].sum()
         rows += [(*names, k, score, k * seconds, not_ok) for k, score in enumerate(expected_scores(scores), start=1)]
@@ -109,11 +97,8 @@ def _verdicts(results: StudyResults, runs: pd.DataFrame, curve: pd.DataFrame) ->
 
     for by, budget in _budgets(curve, whole):
         draws = curve[curve[by] <= budget].groupby("method")["draws"].max().to_dict()
-        draws |= {
-            name: 0
-            for name, seconds in whole.items()
-            if by == "draws" or name not in study.trained or seconds <= budget
-        }
+        afforded = [name for name in whole if by == "draws" or name not in study.trained or whole[name] <= budget]
+        draws |= dict.fromkeys(afforded, 0)
         for row in judged(tuple(sorted(draws.items()))):
             yield runs["measure"].iloc[0], by, budget, *row
 

@@ -3,7 +3,7 @@
 import html
 import os
 import warnings
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,8 +32,8 @@ class StudyResult:
     folder: Path
     summary: pd.DataFrame
     verdicts: pd.DataFrame
-    _later: dict[str, pd.DataFrame] = field(default_factory=dict)  # the tables that not every folder has
-    _choices: dict[str, Any] | None = None
+    _later: dict[str, pd.DataFrame]  # the tables that not every folder has
+    _choices: dict[str, Any] | None
 
     @property
     def recommendations(self) -> pd.DataFrame:

@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     plan = make_plan(config_from(arguments))  # before the slow imports, so that a bad config is refused at once
 
-    from fairtrial.analysis.design import fewer_comparisons, limits_of_design
+    from fairtrial.analysis.design import limits_of_design
 
     found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
     with Pool(plan.output) as pool:
@@ -44,7 +44,7 @@ def run(arguments: argparse.Namespace) -> int:
             task.dataset: (facts.get(task.output) or read_seal(Path(task.stored)) or {}).get("task") or task.origin.task
             for task in plan.of(ReadTask, name)
         }
-        for limit in [*limits_of_design(files.study, tasks), *fewer_comparisons(files.study, tasks)]:
+        for limit in limits_of_design(files.study, tasks):
             lines.append(textwrap.fill(f"Design: {limit}", 100, initial_indent="  ", subsequent_indent="    "))
         paragraphs.append("\n".join(lines))
     print("\n\n".join(paragraphs))

@@ -49,10 +49,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     from fairtrial.analysis.decision import decide
+    from fairtrial.analysis.prediction_table import prediction_contest
 
     _check(arguments)
-    by_fold = arguments.truth is None
-    contest, opening, notes = _from_scores(arguments) if by_fold else _from_predictions(arguments)
+    by_fold, options = arguments.truth is None, TableOptions(**table_options_from(arguments))
+    if by_fold:
+        contest, opening, notes = _from_scores(arguments, options)
+    else:
+        chosen = arguments.truth, arguments.metric, arguments.positive, arguments.margin
+        contest, opening, notes = prediction_contest(arguments.file, options, *chosen)
     decision, subject = decide(contest), "methods" if by_fold else "fitted models"
     if not decision.method:
         raise UserError("Every method lacks a score or a prediction somewhere. Fill the gaps, or delete those rows.")
@@ -86,12 +91,12 @@ def _check(arguments: argparse.Namespace) -> None:
         raise UserError(f"--metric must be one of {', '.join(METRICS)}. {nearest_hint(metric, METRICS)}")
 
 
-def _from_scores(arguments: argparse.Namespace) -> tuple["Contest", str, list[str]]:
+def _from_scores(arguments: argparse.Namespace, options: TableOptions) -> tuple["Contest", str, list[str]]:
     from fairtrial.analysis.decision import FoldContest
     from fairtrial.analysis.score_table import Roles, read_fold_scores
 
     roles = Roles(arguments.fold_column, arguments.method_column, arguments.score_column)
-    scores, notes = read_fold_scores(arguments.file, TableOptions(**table_options_from(arguments)), roles)
+    scores, notes = read_fold_scores(arguments.file, options, roles)
     measure = Measure("score", "mean score", not arguments.lower_is_better, margin=arguments.margin or 0.0)
     opening = f"{count(len(scores.columns), 'method')} on {count(len(scores), 'fold')}, by the corrected t-test."
     if len(scores.columns) < 2:
@@ -99,29 +104,8 @@ def _from_scores(arguments: argparse.Namespace) -> tuple["Contest", str, list[st
     if (scores.nunique() == 1).sum() > 1:
         cause = "One fold gives" if len(scores) == 1 else "Scores that are the same in every fold give"
         notes.append(f"{cause} no measure of uncertainty. Held-out predictions would: see --truth.")
-    by_method, overlap = (
-        {name: scores[name].to_numpy() for name in scores},
-        arguments.test_share / (1 - arguments.test_share),
-    )
-    return FoldContest(by_method, measure, overlap), opening, notes
-
-
-def _from_predictions(arguments: argparse.Namespace) -> tuple["Contest", str, list[str]]:
-    from fairtrial.analysis.decision import Contest
-    from fairtrial.analysis.prediction_table import read_predictions
-    from fairtrial.stats.evidence import from_predictions
-    from fairtrial.stats.row_test import Design
-
-    options = TableOptions(**table_options_from(arguments))
-    read = read_predictions(arguments.file, options, arguments.truth, arguments.metric, arguments.positive)
-    rows = next(iter(read.methods.values())).rows
-    groups = "" if read.groups is None else f" in {count(len(set(read.groups[rows])), 'group')}"
-    opening = f"{count(len(read.methods), 'method')} on {count(len(rows), 'test row')}{groups}. {read.reading}"
-    metric, trials = read.metric, {name: [scored] for name, scored in read.methods.items()}
-    margin = metric.default_margin if arguments.margin is None else arguments.margin
-    measure = Measure(metric.name, metric.label, metric.higher_is_better, metric.relative, margin)
-    test = from_predictions(metric, trials, Design("fixed", clusters=read.groups))
-    return Contest(test.scores, measure, rows=test), opening.strip(), read.notes
+    overlap = arguments.test_share / (1 - arguments.test_share)
+    return FoldContest({name: scores[name].to_numpy() for name in scores}, measure, overlap), opening, notes
 
 
 def summary(decision: "Decision") -> dict[str, Any]:

@@ -115,11 +115,10 @@ def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
     methods = {}
     for name, method in study.trained.items():
         named = method.use or name
-        use = (
-            study.built_ins.get(named, {"any": named})
-            if isinstance(named, str)
-            else named.model_dump(exclude_none=True)
-        )
+        if isinstance(named, str):
+            use = study.built_ins.get(named, {"any": named})
+        else:
+            use = named.model_dump(exclude_none=True)
         methods[name] = {"use": use, "depends": method.depends}
     choices = {
         "format": FORMAT,
@@ -163,9 +162,7 @@ def _blend(results: StudyResults, ensembles: pd.DataFrame, runs: pd.DataFrame) -
 def _member(results: StudyResults, runs: pd.DataFrame, weight: float) -> dict[str, Any]:
     """`runs` are those of one setting. The first gives the params and the seed."""
     first, length = runs.sort_values("trial").iloc[0], _median(runs["best_iteration"])
-    factors = [results.run(first["path"]).details.get("score_factor")]
-    if factors[0] is not None:
-        factors = [results.run(path).details.get("score_factor") for path in runs["path"]]
+    factors = [results.run(path).details.get("score_factor") for path in runs["path"]]
     return {key: first[key] for key in ("method", "preprocessing", "setting")} | {
         "run": first["path"],
         "weight": weight,

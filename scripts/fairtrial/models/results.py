@@ -18,7 +18,7 @@ from fairtrial.config.study import Functions
 from fairtrial.files import bytes_digest, slug
 from fairtrial.models import advice
 from fairtrial.models.checks import refuse_dataset
-from fairtrial.models.ensemble import ensemble_of
+from fairtrial.models.ensemble import PARTS, ensemble_of
 from fairtrial.models.findings import findings_in_runs
 from fairtrial.models.predictions import write_predictions
 from fairtrial.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
@@ -59,14 +59,6 @@ class ModelResults(StudyResults):
     @cached_property
     def measure_by_task(self) -> dict[str, Measure]:
         return {task: measure_of(metric_of(self.study, task, self._functions)) for task in TASKS}
-
-    @property
-    def in_use(self) -> list[Measure]:
-        return [measure for task, measure in self.measure_by_task.items() if task in set(self.runs["task"])]
-
-    @property
-    def score_names(self) -> str:
-        return " or ".join(dict.fromkeys(measure.short for measure in self.in_use))
 
     def judge_of(self, dataset: str) -> Judge:
         if dataset not in self._judges:
@@ -109,9 +101,7 @@ class ModelResults(StudyResults):
             validation = row["validation_metric"]
             row |= {"score": row["test_metric"], "validation": validation, "cost": -judge.metric.sign * validation}
         if "test_prediction" in arrays:
-            row["digest"] = bytes_digest(
-                arrays["validation_prediction"].tobytes() + arrays["test_prediction"].tobytes()
-            )
+            row["digest"] = bytes_digest(b"".join(arrays[f"{part}_prediction"].tobytes() for part in PARTS))
         if "fitted_loss" in run.details and run.labels["method"] not in self.study.trained:
             # An ensemble is fitted to the validation rows, so its figures there would flatter it.
             row |= {"validation": None, "cost": run.details["fitted_loss"], "spent": run.details["search_seconds"]}
@@ -141,11 +131,9 @@ class ModelResults(StudyResults):
 
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
         rankings = []
-        for (task, switch), rows in summary.groupby(["task", "preprocessing"]):
+        for (task, switch), rows in summary.assign(value=summary["mean"]).groupby(["task", "preprocessing"]):
             name, labels = f"{task}, preprocessing {switch}", {"task": task, "preprocessing": switch}
-            rankings.append(
-                RankedBy(name, capital(name), self.measure_of(rows), rows.assign(value=rows["mean"]), labels)
-            )
+            rankings.append(RankedBy(name, capital(name), self.measure_of(rows), rows, labels))
         return rankings
 
     def variant_title(self, row: pd.Series) -> str:

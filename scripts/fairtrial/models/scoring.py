@@ -51,7 +51,7 @@ def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
 
 
 def measure_of(metric: Metric) -> Measure:
-    return Measure(metric.name, f"test {metric.label}", metric.higher_is_better, metric.relative, metric.default_margin)
+    return replace(metric, label=f"test {metric.label}")
 
 
 def metric_of(study: ModelStudy, task: "Task", functions: Functions) -> Metric:
@@ -72,20 +72,16 @@ class Judge:
 
     @classmethod
     def of(cls, study: ModelStudy, entry: DatasetEntry, table: "Dataset", functions: Functions) -> Self:
-        return cls(
-            metric_of(study, table.task, functions),
-            study.metric_for(table.task) is not None,
-            _positive(entry.positive, table),
-        )
+        chooses = study.metric_for(table.task) is not None
+        return cls(metric_of(study, table.task, functions), chooses, _positive(entry.positive, table))
 
     def focused(self, scored: Scored) -> Scored:
         """On the positive class. Where there are several others, they count as one."""
         if self.positive is None or scored.prediction.shape[1] == 2:
             return replace(scored, positive=self.positive or 0)
         p = scored.prediction[:, self.positive]
-        return replace(
-            scored, truth=(scored.truth == self.positive) * 1, prediction=np.column_stack([1 - p, p]), positive=1
-        )
+        truth, prediction = (scored.truth == self.positive) * 1, np.column_stack([1 - p, p])
+        return replace(scored, truth=truth, prediction=prediction, positive=1)
 
     def part(self, arrays: Mapping[str, np.ndarray], part: str, threshold: float | None) -> Scored:
         return replace(self.focused(scored(arrays, part)), threshold=threshold)

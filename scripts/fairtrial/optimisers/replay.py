@@ -3,14 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from fairtrial.optimisers.schedule import (
-    first_gl,
-    first_true,
-    first_up,
-    generalisation_loss,
-    pq_fires,
-    training_progress,
-)
+from fairtrial.optimisers import schedule
 from fairtrial.store.layout import Run
 
 RULES = [
@@ -33,13 +26,14 @@ def replay_curves(curves: dict[str, np.ndarray], strip: int) -> np.ndarray:
     A row a rule, and a last one for the whole run. `strip` is counted in looks.
     """
     validation = curves["validation_error"].astype(float)
-    loss, progress = generalisation_loss(validation), training_progress(curves["training_error"], strip)
+    loss = schedule.generalisation_loss(validation)
+    progress = schedule.training_progress(curves["training_error"], strip)
     # Like the others, GL waits for one strip; else the noise of the first batches would fire it.
     after_a_strip = np.concatenate([np.minimum.accumulate(validation[:strip]), validation[strip:]])
     first = {
-        "GL": lambda alpha: first_gl(after_a_strip, alpha),
-        "PQ": lambda alpha: first_true(pq_fires(loss, progress, alpha)),
-        "UP": lambda successive: first_up(validation, successive, strip),
+        "GL": lambda alpha: schedule.first_gl(after_a_strip, alpha),
+        "PQ": lambda alpha: schedule.first_true(schedule.pq_fires(loss, progress, alpha)),
+        "UP": lambda successive: schedule.first_up(validation, successive, strip),
     }
     rows = []
     for stop in [*(first[family](threshold) for family, threshold in RULES), None]:

@@ -24,7 +24,7 @@ SANITY_COLUMNS = [
     *("dataset", "architecture", "method", "test_error", "not_ok", "mean_predictor"),
     *("prechelt_linear", "prechelt_architecture", "prechelt_multilayer"),
 ]
-SLOW_COLUMNS = ["dataset", "architecture", "method", "seconds", "explained", "times"]
+SLOW_COLUMNS = ["dataset", "architecture", "method", "times"]
 FAR_BEYOND = 10  # times the seconds that are explained
 STEP_SECONDS = 5e-5  # what plain Python spends on a step, whatever its work
 FRAMEWORK_STEP_SECONDS = 5e-4
@@ -59,7 +59,7 @@ def slow_plug_ins(results: StudyResults) -> pd.DataFrame:
             a_step = FRAMEWORK_STEP_SECONDS if uses_framework else STEP_SECONDS
             explained = own["total_work"] * pace + own["total_steps"] * a_step
             if (times := (own["total_seconds"] / explained).median()) > FAR_BEYOND:
-                rows.append((*cell, method, own["total_seconds"].median(), explained.median(), times))
+                rows.append((*cell, method, times))
     return pd.DataFrame(rows, columns=SLOW_COLUMNS)
 
 

@@ -9,7 +9,6 @@ import pandas as pd
 
 from fairtrial.analysis.decision import with_adjusted_interval
 from fairtrial.models.report.presenter import ModelPresenter
-from fairtrial.models.scoring import measure_of
 from fairtrial.published.figures import hypothesis_plates, two_digit_plates
 from fairtrial.published.results import PublishedAnalysis, PublishedResults
 from fairtrial.report.page import blocks as show
@@ -21,12 +20,7 @@ from fairtrial.stats.comparisons import p_value
 from fairtrial.stats.metrics import METRICS
 from fairtrial.wording import count, listing, number
 
-as_seconds = partial(number, digits=2)
-
-
-UNIT_FREE = measure_of(METRICS["r2"])  # for its number format
-
-
+UNIT_FREE = METRICS["r2"]  # for its number format
 H2_ANSWERS = {"mlp": "yes", "xgboost": "the reverse", "neither": "no difference that matters", "undecided": "undecided"}
 
 
@@ -45,7 +39,7 @@ class PublishedPresenter(ModelPresenter):
 
     def sections(self, drawn: Drawn) -> list[Section]:
         hypotheses: list[Block] = [
-            Section("H1: does an MLP do as well as XGBoost?", [*_h1(self.results), *drawn("h1")]),
+            Section("H1: does an MLP do as well as XGBoost?", [_h1(self.results), *drawn("h1")]),
             Section("H2: does preprocessing help the MLP more than XGBoost?", [*_h2(self.results), *drawn("h2")]),
         ]
         rounded = [*_two_digits(self.results), *drawn("two-digit", "gain", "times")]
@@ -85,39 +79,33 @@ def _h2_answer(across: Any, by_dataset: pd.DataFrame) -> str:
     return f"{sentence}."
 
 
-def _formats(results: PublishedResults) -> tuple[Callable[[float], str], Callable[[float], str]]:
-    """Of a score and of a difference. A table may hold both tasks, so it takes the one that suits any size."""
-    measure = max(results.in_use, key=lambda measure: measure.relative)
-    return measure.text, partial(measure.text, signed=True)
+def _formats(results: PublishedResults) -> tuple[str, Callable[[float], str], Callable[[float], str]]:
+    """The scores' names, and how to write a score and a difference. A table may hold both tasks."""
+    measure = max(results.in_use, key=lambda measure: measure.relative)  # A relative one's format suits any size.
+    return " or ".join(each.short for each in results.in_use), measure.text, partial(measure.text, signed=True)
 
 
 def _two_digits(results: PublishedResults) -> list[Block]:
-    analysis, (as_score, as_gap) = results.analysis, _formats(results)
+    analysis, (names, as_score, as_gap) = results.analysis, _formats(results)
     variant = show.usual("task", "preprocessing")
     gain = {"Gain over linear": show.figure("gain_over_linear", as_gap)}
     if "linear" not in set(analysis.mean_scores["method"]):
         gain = {}
+    as_seconds = partial(number, digits=2)
     times = {"Seconds": show.figure("seconds", as_seconds), "With tuning": show.figure("tuning_seconds", as_seconds)}
     means = variant | {**show.usual("method"), "Mean": show.figure("score", as_score)} | gain
     means |= {"Best on": lambda row: Cell(f"{row.best} of {row.datasets}", "number")} | times | show.usual("not_ok")
     note = "Seconds are those of the chosen setting's fit; with tuning, of all settings."
     note += " A large gain over the linear model is a sign of non-linearity." * bool(gain)
+    wins = variant | show.usual("a", "b") | {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
+    wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
+    wins |= {"Unscored": show.faults("unscored"), **show.usual("not_ok")}
+    chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
     blocks: list[Block] = [
-        show.table(
-            f"Test {results.score_names} and fit times, averaged over datasets", analysis.mean_scores, means, note
-        )
+        show.table(f"Test {names} and fit times, averaged over datasets", analysis.mean_scores, means, note),
+        show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance),
     ]
-    if len(analysis.two_digit_wins):
-        wins = variant | show.usual("a", "b")
-        wins |= {title: show.whole(title.lower()) for title in ("Wins", "Ties", "Losses")}
-        wins |= {"Wins by chance": lambda row: Cell(f"{row.chance_low} to {row.chance_high}", "number")}
-        wins |= {"Unscored": show.faults("unscored"), **show.usual("not_ok")}
-        chance = "By chance: the range that a fair coin gives at least 95% of the time, ties left out."
-        blocks.append(
-            show.table("Datasets on which A wins, ties and loses against B", analysis.two_digit_wins, wins, chance)
-        )
-    by_dataset = show.usual("dataset", "preprocessing")
-    by_dataset |= show.usual("method")
+    by_dataset = show.usual("dataset", "preprocessing", "method")
     by_dataset |= {"Score": lambda row: Cell(number(row.two_digits, 2), "number best" if row.best else "number")}
     by_dataset |= gain | times | show.usual("not_ok")
     table = show.table("Scores to two digits; the best are bold", analysis.scores_by_dataset, by_dataset, note)
@@ -127,10 +115,8 @@ def _two_digits(results: PublishedResults) -> list[Block]:
     return [lead, *blocks, Section("By dataset", [table], folded=True)]
 
 
-def _h1(results: PublishedResults) -> Iterator[Block]:
-    h1, (as_score, as_gap) = results.analysis.h1, _formats(results)
-    if not len(h1):
-        return
+def _h1(results: PublishedResults) -> Block:
+    h1, (names, as_score, as_gap) = with_adjusted_interval(results.analysis.h1), _formats(results)
     columns = {
         **show.usual("dataset", "preprocessing"),
         "mlp": show.figure("mlp", as_score),
@@ -141,14 +127,11 @@ def _h1(results: PublishedResults) -> Iterator[Block]:
         "mlp is": show.usual("verdict")["is"],
         **show.usual("not_ok"),
     }
-    shown = with_adjusted_interval(h1)
-    yield show.folded_if_long(
-        show.table(f"H1: mean test {results.score_names}", shown, columns, name="h1"), "By dataset"
-    )
+    return show.folded_if_long(show.table(f"H1: mean test {names}", h1, columns, name="h1"), "By dataset")
 
 
 def _h2(results: PublishedResults) -> Iterator[Block]:
-    analysis, (_, as_gap) = results.analysis, _formats(results)
+    analysis, (names, _, as_gap) = results.analysis, _formats(results)
     if not len(analysis.h2):
         return
     yield Text(
@@ -161,13 +144,10 @@ def _h2(results: PublishedResults) -> Iterator[Block]:
         "95% interval": show.interval(as_gap),
     }
     across = analysis.h2_across[analysis.h2_across["datasets"] > 1].dropna(subset="interaction")
-    if len(across):
-        columns = {**show.usual("task"), "Datasets": show.whole("datasets")} | gains
-        columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), **show.usual("not_ok")}
-        yield show.table("Means over datasets", across, columns)
+    columns = {**show.usual("task"), "Datasets": show.whole("datasets")} | gains
+    columns |= {"p (Wilcoxon)": show.figure("wilcoxon_p", p_value), **show.usual("not_ok")}
+    yield show.table("Means over datasets", across, columns)
     columns = show.usual("dataset") | gains
     columns |= {"Helped more": show.words("helped_more"), **show.usual("not_ok")}
     note = "One test a dataset, not adjusted for the number of datasets. Neither: within the margin."
-    yield show.folded_if_long(
-        show.table(f"H2: gains in test {results.score_names}", analysis.h2, columns, note, "h2"), "By dataset"
-    )
+    yield show.folded_if_long(show.table(f"H2: gains in test {names}", analysis.h2, columns, note, "h2"), "By dataset")

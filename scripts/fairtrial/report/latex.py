@@ -109,14 +109,9 @@ def short_names(names: Iterable[str]) -> dict[str, str]:
 def booktabs(columns: dict[str, list[str]], alignment: str, leading: int) -> str:
     """Headings and cells are LaTeX. Rows that agree in the `leading` columns form a group, which names them once."""
     rows = list(zip(*columns.values(), strict=True))
-    pieces = []
+    heading, pieces = " & ".join(columns) + r" \\", []
     for start in range(0, len(rows), ROWS_A_PAGE):
-        lines = [
-            rf"\fairtrialfit{{\begin{{tabular}}{{{alignment}}}",
-            r"\toprule",
-            " & ".join(columns) + r" \\",
-            r"\midrule",
-        ]
+        lines = [rf"\fairtrialfit{{\begin{{tabular}}{{{alignment}}}", r"\toprule", heading, r"\midrule"]
         for index, row in enumerate(rows[start : start + ROWS_A_PAGE], start):
             if index > start and row[:leading] == rows[index - 1][:leading]:
                 row = ("",) * leading + row[leading:]
@@ -157,18 +152,19 @@ def _cell(cell: Cell) -> str:
 def write_latex(presenter: Presenter, sections: list[Section]) -> list[Path]:
     """The tables, with those of the page's `sections` that have a name; and all.tex, which inputs everything."""
     folder, named = presenter.results.folder / "tables", defaultdict(list)
-    for table in _named([*_of_the_study(presenter.results), *sections]):
+    for table in _named([*show.pruned(_of_the_study(presenter.results)), *sections]):
         named[table.name].append(table)
     files = [write_text(folder / f"{name}.tex", _together(tables)) for name, tables in named.items()]
-    document = _document(presenter, named)
-    return [*files, *presenter.write_study_latex(), write_text(folder / "all.tex", document)]
+    own, packages, appendix = presenter.write_study_latex()
+    document = _document(presenter.results.name, named, packages, appendix)
+    return [*files, *own, write_text(folder / "all.tex", document)]
 
 
 def _named(blocks: Iterable[Block]) -> Iterator[Table]:
     for block in blocks:
         if isinstance(block, Section):
             yield from _named(block.blocks)
-        elif isinstance(block, Table) and block.name and block.rows:
+        elif isinstance(block, Table) and block.name:
             yield block
 
 
@@ -185,9 +181,7 @@ def _of_the_study(results: StudyResults) -> Iterator[Table]:
     yield replace(verdicts_table(analysis.verdicts, partial(number, signed=True), labels, {}), name="verdicts")
 
 
-def _document(presenter: Presenter, named: dict[str, list[Table]]) -> str:
-    results = presenter.results
-    packages, appendix = presenter.latex_appendix()
+def _document(study: str, named: dict[str, list[Table]], packages: list[str], appendix: list[str]) -> str:
     lines = [
         "% Compile in this folder: pdflatex all.tex",
         r"\documentclass{article}",
@@ -196,7 +190,7 @@ def _document(presenter: Presenter, named: dict[str, list[Table]]) -> str:
         *packages,
         PREAMBLE + r"\setlength{\parindent}{0pt}\raggedright",
         r"\begin{document}",
-        rf"{{\LARGE {short_names([results.name])[results.name]}\par}}",
+        rf"{{\LARGE {short_names([study])[study]}\par}}",
     ]
     for name, (first, *others) in named.items():
         lines += [

@@ -17,14 +17,12 @@ from fairtrial.report.plots.text import label, number
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.sentences import p_is
 from fairtrial.report.style import method_styles
-from fairtrial.stats.across import chance_range
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.metrics import Measure
 from fairtrial.wording import MOST_NAMES, capital, count, listing
 
 # Resampling fewer datasets often gives an interval of no width, which would read as certainty.
 FEWEST_FOR_INTERVALS = 5
-RANK_AXIS = "Mean rank (1 is best)"
 
 
 def overview_plates(presenter: Presenter) -> Iterator[Plate]:
@@ -69,9 +67,7 @@ def _ranking_plates(results: StudyResults, ranked: RankedBy) -> Iterator[Plate]:
             "The row's method against the column's, however small the difference; blue where it wins more often. "
             "Bold where a fair coin gives such a record less than 5% of the time, uncorrected for the many pairs."
         )
-        records = ranked.own(analysis.wins)
-        beyond = [min(row.wins, row.losses) < chance_range(row.wins + row.losses)[0] for row in records.itertuples()]
-        sheet = matrix_sheet(records.assign(beyond_chance=beyond), list(mean_ranks), title, reading, warning)
+        sheet = matrix_sheet(ranked.own(analysis.wins), list(mean_ranks), title, reading, warning)
         yield Plate(sheet, "wins", variant, part=part)
 
 
@@ -101,8 +97,7 @@ def _tuning_plate(results: StudyResults, tuning: pd.DataFrame, ranked: RankedBy)
     warning = warning_of(tuning.loc[tuning["settings_tried"] == 1, "not_ok"].sum(), consequence)
     axis = f"{capital(measure.label)} above full tuning (%)" if measure.relative else f"Mean {measure.label}"
     if curves:
-        styles = method_styles(results.methods)
-        sheet = tuning_sheet(curves, styles, axis, measure.relative, title, reading, warning)
+        sheet = tuning_sheet(curves, method_styles(results.methods), axis, measure.relative, title, reading, warning)
     else:
         sheet = Sheet((title, "No method has a score to draw.", warning))
     return Plate(sheet, "tuning", variant, prominent=measure.relative, part=task)
@@ -116,10 +111,10 @@ def leaderboard_plate(presenter: Presenter) -> Plate:
         ranks, by_dataset = ranked.own(analysis.ranks), ranked.own(analysis.dataset_ranks)
         if fairer := presenter.fairer_than(ranked):
             boards.append(fairer[0])
-        elif (datasets := ranks["datasets"].iloc[0]) == 1:
+        elif ranks["datasets"].iloc[0] == 1:
             boards.append(_of_one_dataset(ranked, ranks, by_dataset, ranked.own(analysis.scores)))
         else:
-            boards.append(_of_several(f"{ranked.title} ({datasets} datasets)", ranked.measure, ranks, by_dataset))
+            boards.append(_of_several(ranked, ranks, by_dataset))
     readings = [board.reading for board in boards]
     if any(part < board.floor for board in boards for entry in board.entries for part in entry.parts):
         readings.append(f"Scores below {number(-SCORE_LIMIT)} are drawn there.")
@@ -129,48 +124,35 @@ def leaderboard_plate(presenter: Presenter) -> Plate:
     return Plate(sheet, "leaderboard", prominent=True)
 
 
-def _of_several(heading: str, measure: Measure, ranks: pd.DataFrame, by_dataset: pd.DataFrame) -> Board:
-    entries = []
+def rank_board(title: str, ranks: pd.DataFrame, remarks: dict[str, str], by_dataset: dict[str, list[float]]) -> Board:
+    """Mean ranks over several datasets. A method may have a remark, and its ranks on each dataset."""
+    datasets, entries = ranks["datasets"].iloc[0], []
     for row in ranks.itertuples():
-        own = by_dataset[by_dataset["method"] == row.method]
-        text, mean = f"{row.mean_rank:.2f}", own["score"].mean(skipna=False)
-        if not measure.relative and np.isfinite(mean):  # only unit-free scores are averaged
-            text += f"  ({measure.short} {_score_text(mean, measure)})"
-        interval = (row.low, row.high) if row.datasets >= FEWEST_FOR_INTERVALS else None
-        parts = [] if interval else own["rank"].tolist()
-        entries.append(Entry(row.method, row.mean_rank, interval, parts, text, fault_note(row.not_ok)))
+        interval = (row.low, row.high) if datasets >= FEWEST_FOR_INTERVALS else None
+        parts = [] if interval else by_dataset.get(row.method, [])
+        text = f"{row.mean_rank:.2f}" + (f"  ({remarks[row.method]})" if row.method in remarks else "")
+        entries.append(Entry(row.method, row.mean_rank, interval, parts, text, row.not_ok))
     spread = "A bar is a 95% bootstrap interval." if entries[0].interval else "A stroke is the rank on one dataset."
-    return Board(heading, RANK_AXIS, entries, spread, is_rank=True)
+    return Board(f"{title} ({datasets} datasets)", "Mean rank (1 is best)", entries, spread, is_rank=True)
+
+
+def _of_several(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFrame) -> Board:
+    measure, methods = ranked.measure, by_dataset.groupby("method")
+    means = {} if measure.relative else methods["score"].agg(whole_mean).dropna()  # Only unit-free scores have one.
+    remarks = {str(method): f"{measure.short} {measure.text(mean)}" for method, mean in means.items()}
+    return rank_board(ranked.title, ranks, remarks, methods["rank"].agg(list).to_dict())
 
 
 def _of_one_dataset(ranked: RankedBy, ranks: pd.DataFrame, by_dataset: pd.DataFrame, scores: pd.DataFrame) -> Board:
-    first, measure, trials = by_dataset.iloc[0], ranked.measure, scores[scores["score"].notna()]
-    means = dict(zip(by_dataset["method"], by_dataset["score"], strict=True))
-    entries = []
-    for row in ranks.itertuples():
+    measure, trials, entries = ranked.measure, scores[scores["score"].notna()], []
+    for row in ranks.merge(by_dataset[["method", "score"]]).itertuples():
         parts = finite(trials.loc[trials["method"] == row.method, ranked.per_trial]).tolist()
-        mean = means[row.method]
-        entries.append(Entry(row.method, mean, None, parts, _score_text(mean, measure), fault_note(row.not_ok)))
+        text = measure.text(row.score) if np.isfinite(row.score) else "no mean"
+        entries.append(Entry(row.method, row.score, None, parts, text, row.not_ok))
     log = measure.relative and spans_decades([part for entry in entries for part in entry.parts], 12)
+    heading = f"{ranked.title} ({label(by_dataset['dataset'].iloc[0], 20)})"
     reading = "For one dataset, a marker is the mean and a stroke is one trial."
-    return Board(
-        f"{ranked.title} ({label(first['dataset'], 20)})",
-        measure.axis,
-        entries,
-        reading,
-        floor=-np.inf if measure.relative else -SCORE_LIMIT,
-        log=log,
-    )
-
-
-def _score_text(score: float, measure: Measure) -> str:
-    if not np.isfinite(score):
-        return "no mean"
-    return measure.text(score)
-
-
-def fault_note(not_ok: int) -> str:
-    return f"{not_ok} not ok" if not_ok else ""
+    return Board(heading, measure.axis, entries, reading, floor=-np.inf if measure.relative else -SCORE_LIMIT, log=log)
 
 
 def comparison_plates(results: StudyResults) -> Iterator[Plate]:

@@ -71,9 +71,6 @@ class Presenter(ABC):
     def write_dataset_latex(self, dataset: str) -> list[Path]:
         return []
 
-    def write_study_latex(self) -> list[Path]:
-        return []
-
-    def latex_appendix(self) -> tuple[list[str], list[str]]:
-        """Lines for the preamble of all.tex, and for its end."""
-        return [], []
+    def write_study_latex(self) -> tuple[list[Path], list[str], list[str]]:
+        """The files, and the lines with which all.tex shows them and the datasets': for its preamble, and its end."""
+        return [], [], []

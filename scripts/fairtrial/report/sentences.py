@@ -212,9 +212,7 @@ def p_is(p: float) -> str:
 def margin_words(results: StudyResults) -> str:
     """Such as "0.01 of R² or AUC"."""
     names = defaultdict(list)
-    for measure in (
-        measure for name, measure in results.measures.items() if name in set(results.analysis.summary["measure"])
-    ):
+    for measure in results.in_use:
         margin = results.margin(measure)
         names[f"{100 * margin:g}% of the pair's mean" if measure.relative else f"{margin:g} of"].append(measure.short)
     return ", or ±".join(f"{size} {' or '.join(own)}" for size, own in names.items())

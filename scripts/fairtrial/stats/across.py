@@ -14,7 +14,6 @@ from scipy import stats
 from scipy.optimize import minimize
 from scipy.sparse.csgraph import connected_components
 from scipy.special import expit, log_expit
-from scipy.stats import rankdata
 
 from fairtrial.seeds import derive_seed
 from fairtrial.stats.comparisons import LEVEL, differences, holm, merge_close
@@ -121,7 +120,7 @@ def _ranks(merits: np.ndarray) -> np.ndarray:
     scored = ~np.isnan(merits)
     costs = np.full(len(merits), np.inf)
     costs[scored] = merge_close(-merits[scored], np.abs(merits[scored]))
-    return rankdata(costs)
+    return stats.rankdata(costs)
 
 
 def _record(gains: np.ndarray) -> tuple[int, int, int]:

@@ -102,11 +102,7 @@ def _judgement(estimate: Estimate, p_holm: float, level: float, margin: float, s
         verdict = "better" if sign * estimate.mean > 0 else "worse"
     else:
         verdict, needed = "undecided", estimate.trials_needed(margin, level)
+    size = estimate.detectable(level)
     return Judgement(
-        verdict=verdict,
-        p_holm=p_holm,
-        low_adjusted=low,
-        high_adjusted=high,
-        detectable=estimate.detectable(level),
-        trials_needed=needed,
+        verdict=verdict, p_holm=p_holm, low_adjusted=low, high_adjusted=high, detectable=size, trials_needed=needed
     )

@@ -131,9 +131,8 @@ def _joined(
                     values[name][trial] = (own[[trial]] - own.mean()) * np.sqrt(trials / (trials - 1))
     numbers = np.unique(np.concatenate([unit.codes for unit in units]), return_inverse=True)[1]
     of_entry = np.repeat(np.arange(trials), [len(unit.codes) for unit in units])
-    return Influences(
-        numbers, of_entry, {name: np.concatenate(own) for name, own in values.items()}, tested, whole, in_time
-    )
+    joined = {name: np.concatenate(own) for name, own in values.items()}
+    return Influences(numbers, of_entry, joined, tested, whole, in_time)
 
 
 def _kurtosis(trials: Sequence[Scored]) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import TYPE_CHECKING, Literal
 
 from fairtrial.wording import number
@@ -25,87 +25,6 @@ class Scored:
     weights: np.ndarray | None = None
     threshold: float | None = None  # a row is called positive from this probability up; None takes the likeliest class
     positive: int = 1
-
-
-@dataclass(frozen=True)
-class Metric:
-    name: str
-    label: str  # in prose
-    task: Task
-    higher_is_better: bool
-    relative: bool = False  # the margin is a share of the pair's mean score
-    default_margin: float = 0.01
-    decisions: bool = False  # judges the class that is called, not its probability
-    domain: Literal["any", "not zero", "not negative", "positive"] = "any"
-    function: Callable[..., float] | None = None  # the user's own
-    takes_weights: bool = True
-
-    @property
-    def sign(self) -> int:
-        return 1 if self.higher_is_better else -1
-
-    def clipped(self, scored: Scored) -> int:
-        """How many predictions the metric cannot take as they are."""
-        if self.domain == "positive":
-            return int((scored.prediction <= 0).sum())
-        return int((scored.prediction < 0).sum()) if self.domain == "not negative" else 0
-
-    def fault(self, truth: np.ndarray) -> str | None:
-        """Why the metric cannot judge this target, if it cannot."""
-        if self.domain == "not zero" and (zeros := (truth == 0).sum()):
-            return f"`{self.name}` divides by the target, which is 0 in {zeros} of {len(truth)} rows. Use `mae`."
-        if self.domain in ("not negative", "positive") and (below := (truth < 0).sum()):
-            return f"`{self.name}` takes no negative target, as in {below} of {len(truth)} rows. Use `rmse` or `mae`."
-        return None
-
-
-# A loss on the scale of squared errors moves twice as much as one on the scale of errors, and has twice the margin.
-METRICS = {
-    metric.name: metric
-    for metric in (
-        Metric("r2", "R²", "regression", True),
-        Metric("rmse", "RMSE", "regression", False, relative=True),
-        Metric("mae", "MAE", "regression", False, relative=True),
-        Metric("mape", "MAPE", "regression", False, relative=True, domain="not zero"),
-        Metric("rmsle", "RMSLE", "regression", False, relative=True, domain="not negative"),
-        Metric("poisson_deviance", "Poisson deviance", "regression", False, True, 0.02, domain="positive"),
-        Metric("auc", "AUC", "classification", True),
-        Metric("average_precision", "average precision", "classification", True),
-        Metric("log_loss", "log loss", "classification", False, relative=True, default_margin=0.02),
-        Metric("brier", "Brier score", "classification", False, relative=True, default_margin=0.02),
-        Metric("accuracy", "accuracy", "classification", True, decisions=True),
-        Metric("balanced_accuracy", "balanced accuracy", "classification", True, decisions=True),
-        Metric("f1", "F1", "classification", True, decisions=True),
-    )
-}
-
-
-def own_metric(
-    function: Callable[..., float], name: str, task: Task, higher_is_better: bool, decisions: bool
-) -> Metric:
-    """A user's function of (truth, prediction), which is given `sample_weight=` if there are weights.
-
-    For two classes, truth is 1 for the positive class and 0 otherwise. The prediction is then 0 or 1 with `decisions`,
-    and else the positive class's probability. For more classes it is the likeliest class, or all the probabilities.
-    """
-    return Metric(
-        name,
-        name,
-        task,
-        higher_is_better,
-        relative=True,
-        decisions=decisions and task == "classification",
-        function=function,
-        takes_weights=_takes_weights(function),
-    )
-
-
-def _takes_weights(function: Callable[..., float]) -> bool:
-    try:
-        inspect.signature(function).bind_partial(None, None, sample_weight=None)
-    except (TypeError, ValueError):
-        return False
-    return True
 
 
 @dataclass(frozen=True)
@@ -134,3 +53,68 @@ class Measure:
         if self.relative or not abs(value) < 100:
             return number(value, signed=signed)
         return f"{value:{'+' * signed}z.3f}".replace("+0.000", "0.000").replace("-", "−")
+
+
+@dataclass(frozen=True)
+class Metric(Measure):
+    """A measure that is worked out from predictions."""
+
+    _: KW_ONLY
+    task: Task
+    margin: float = 0.01
+    decisions: bool = False  # judges the class that is called, not its probability
+    domain: Literal["any", "not zero", "not negative", "positive"] = "any"
+    function: Callable[..., float] | None = None  # the user's own
+    takes_weights: bool = True
+
+    def clipped(self, scored: Scored) -> int:
+        """How many predictions the metric cannot take as they are."""
+        if self.domain == "positive":
+            return int((scored.prediction <= 0).sum())
+        return int((scored.prediction < 0).sum()) if self.domain == "not negative" else 0
+
+    def fault(self, truth: np.ndarray) -> str | None:
+        """Why the metric cannot judge this target, if it cannot."""
+        if self.domain == "not zero" and (zeros := (truth == 0).sum()):
+            return f"`{self.name}` divides by the target, which is 0 in {zeros} of {len(truth)} rows. Use `mae`."
+        if self.domain in ("not negative", "positive") and (below := (truth < 0).sum()):
+            return f"`{self.name}` takes no negative target, as in {below} of {len(truth)} rows. Use `rmse` or `mae`."
+        return None
+
+
+# A loss on the scale of squared errors moves twice as much as one on the scale of errors, and has twice the margin.
+METRICS = {
+    metric.name: metric
+    for metric in (
+        Metric("r2", "R²", True, task="regression"),
+        Metric("rmse", "RMSE", False, task="regression", relative=True),
+        Metric("mae", "MAE", False, task="regression", relative=True),
+        Metric("mape", "MAPE", False, task="regression", relative=True, domain="not zero"),
+        Metric("rmsle", "RMSLE", False, task="regression", relative=True, domain="not negative"),
+        Metric("poisson_deviance", "Poisson deviance", False, True, task="regression", margin=0.02, domain="positive"),
+        Metric("auc", "AUC", True, task="classification"),
+        Metric("average_precision", "average precision", True, task="classification"),
+        Metric("log_loss", "log loss", False, task="classification", relative=True, margin=0.02),
+        Metric("brier", "Brier score", False, task="classification", relative=True, margin=0.02),
+        Metric("accuracy", "accuracy", True, task="classification", decisions=True),
+        Metric("balanced_accuracy", "balanced accuracy", True, task="classification", decisions=True),
+        Metric("f1", "F1", True, task="classification", decisions=True),
+    )
+}
+
+
+def own_metric(
+    function: Callable[..., float], name: str, task: Task, higher_is_better: bool, decisions: bool
+) -> Metric:
+    """A user's function of (truth, prediction), which is given `sample_weight=` if there are weights.
+
+    For two classes, truth is 1 for the positive class and 0 otherwise. The prediction is then 0 or 1 with `decisions`,
+    and else the positive class's probability. For more classes it is the likeliest class, or all the probabilities.
+    """
+    decides = decisions and task == "classification"
+    metric = Metric(name, name, higher_is_better, relative=True, task=task, decisions=decides, function=function)
+    try:
+        inspect.signature(function).bind_partial(None, None, sample_weight=None)
+    except (TypeError, ValueError):
+        return replace(metric, takes_weights=False)
+    return metric

@@ -89,9 +89,6 @@ class RowTest:
     kurtosis: dict[str, float] = field(default_factory=dict)  # of each method's errors, in regression
     rarest: float = np.inf  # the tested rows of the rarest class
 
-    def difference(self, a: str, b: str) -> Estimate:
-        return self.contrast({a: 1, b: -1})
-
     def contrast(self, coefficients: Mapping[str, float]) -> Estimate:
         """Of the sum of the methods' mean scores, each times its coefficient. The coefficients should add up to 0."""
         scores = np.array([self.scores[method] for method in coefficients])
@@ -103,12 +100,8 @@ class RowTest:
         differences = _combined(factors, scores)
         mean = float(differences.mean())
         kurtosis = max(self.kurtosis.get(name, 0) for name in coefficients)
-        parts = [
-            self._variance(
-                differences, _combined(factors, np.array([way.values[name] for name in coefficients])), way, kurtosis
-            )
-            for way in self.ways
-        ]
+        values = [_combined(factors, np.array([way.values[name] for name in coefficients])) for way in self.ways]
+        parts = [self._variance(differences, own, way, kurtosis) for own, way in zip(values, self.ways, strict=True)]
         # Time and clusters together: the sum counts the rows' own noise twice, which errs on the safe side.
         variance, lasting = sum(part[0] for part in parts), sum(part[2] for part in parts)
         if not np.isfinite(variance):

@@ -81,9 +81,7 @@ def _own_score(metric: Metric, function: Callable[..., float], scored: Scored) -
     truth, prediction = scored.truth, called(scored) if metric.decisions else scored.prediction
     if metric.task == "classification" and scored.prediction.shape[1] == 2:
         truth = (truth == scored.positive).astype(np.int64)
-        prediction = (
-            (prediction == scored.positive).astype(np.int64) if metric.decisions else prediction[:, scored.positive]
-        )
+        prediction = (prediction == scored.positive) * 1 if metric.decisions else prediction[:, scored.positive]
     weights = {} if scored.weights is None else {"sample_weight": scored.weights}
     try:
         return float(function(truth.copy(), prediction.copy(), **weights))  # it may write to its arguments
@@ -171,9 +169,7 @@ def best_threshold(metric: Metric, validation: Scored) -> float | None:
         return EVEN
     distinct = np.unique(probability)
     cuts = np.concatenate([[0], (distinct[1:] + distinct[:-1]) / 2, [np.nextafter(1, 2)]])
-    if metric.function:
-        cuts = _narrowed(metric, validation, cuts)
-    cuts = np.append(cuts, EVEN)
+    cuts = np.append(_narrowed(metric, validation, cuts) if metric.function else cuts, EVEN)
     if metric.function:
         merit = _merits(metric, validation, cuts)
     else:

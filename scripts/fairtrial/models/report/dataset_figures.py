@@ -1,7 +1,6 @@
 """The figures of one dataset in a model study, and among them those of one fit: its estimates and its loss history."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,8 +34,8 @@ def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Ite
             for _, chosen in of_one_split(own).iterrows():
                 run, method, where = results.run(chosen["path"]), chosen["method"], results.cell_title(chosen)
                 style, warning = styles[method], not_ok_warning(own)
-                if terms_of(run):
-                    sheet = _estimates_sheet(run, style, unit, f"{where}: estimates of {method}", warning)
+                if len(terms := terms_of(run).dropna(subset="estimate")):
+                    sheet = _estimates_sheet(run, terms, style, unit, f"{where}: estimates of {method}", warning)
                     yield Plate(sheet, "estimates", chosen["preprocessing"], method)
                 if len(run.arrays.get("history", [])):
                     settings, reading = _best_settings(results, own[own["trial"] == chosen["trial"]])
@@ -45,43 +44,33 @@ def model_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Ite
                     yield Plate(sheet, "history", chosen["preprocessing"], method)
 
 
-def terms_of(run: Run) -> list[dict[str, Any]]:
+def terms_of(run: Run) -> pd.DataFrame:
     """The run's table of estimates. A plug-in may use the same key for something else."""
-    terms, fields = run.details.get("coefficients"), {"term", "estimate", "standard_error", "p"}
-    if not (isinstance(terms, list) and all(isinstance(term, dict) and fields <= set(term) for term in terms)):
-        return []
-    return [term for term in terms if term["estimate"] is not None]
+    terms, numbers = run.details.get("coefficients"), ["estimate", "standard_error", "p"]
+    if not (isinstance(terms, list) and all(isinstance(own, dict) and {"term", *numbers} <= set(own) for own in terms)):
+        terms = []
+    return pd.DataFrame(terms, columns=["term", *numbers]).astype({"term": str} | dict.fromkeys(numbers, float))
 
 
-def clearest_terms(terms: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Those that lie most standard errors from zero, or furthest if they have none. The largest estimate first."""
-
-    def clarity(term: dict[str, Any]) -> tuple[float, float]:
-        return abs(term["estimate"]) / (term["standard_error"] or np.inf), abs(term["estimate"])
-
-    return sorted(sorted(terms, key=clarity, reverse=True)[:MOST_TERMS], key=lambda term: -term["estimate"])
-
-
-def _estimates_sheet(run: Run, style: MethodStyle, unit: str, title: str, warning: str) -> Sheet:
-    every = terms_of(run)
-    terms = clearest_terms(every)
-    has_errors = any(term["standard_error"] is not None for term in terms)
+def _estimates_sheet(run: Run, every: pd.DataFrame, style: MethodStyle, unit: str, title: str, warning: str) -> Sheet:
+    """Of the terms that lie most standard errors from zero, or furthest if they have none. The largest first."""
+    size = every["estimate"].abs()
+    terms = every.assign(clarity=(size / every["standard_error"].replace(0, np.nan)).fillna(0), size=size)
+    terms = terms.nlargest(MOST_TERMS, ["clarity", "size"]).sort_values("estimate", ascending=False, kind="stable")
+    estimates, errors, p = terms[["estimate", "standard_error", "p"]].to_numpy().T
+    has_errors = np.isfinite(errors).any()
     reading = f"Split {run.labels['trial']}, standardised features."
     if run.details.get("separable"):
         reading += " The classes can be separated perfectly, so the estimates' size means little."
     reading += " Bars are ± 1.96 standard errors." if has_errors else " They have no standard errors."
     if len(terms) < len(every):
         reading += f" The {len(terms)} {'clearest' if has_errors else 'largest'} of {count(len(every), 'term')}."
-    estimates, errors, p = (
-        np.array([term[key] for term in terms], float) for key in ("estimate", "standard_error", "p")
-    )
     columns: dict[str, Sequence[str]] = {
         "estimate": [number(round(estimate, 10)) for estimate in estimates],
         "std. error": [number(error) if np.isfinite(error) else "none" for error in errors],
         "p": ["< 0.0001" if value < 1e-4 else number(value, 2) if np.isfinite(value) else "none" for value in p],
     }
-    short = labels([str(term["term"]) for term in terms], 44)
-    chart = Rows([short[str(term["term"])] for term in terms], f"Estimate ({unit})", notes=columns)
+    chart = Rows(terms["term"].map(labels(terms["term"], 44)).tolist(), f"Estimate ({unit})", notes=columns)
     sheet = rows_sheet((title, reading, warning), [chart], 3.6, row=0.19)
     (axes,) = sheet.axes
     low, high = estimates - Z_95 * errors, estimates + Z_95 * errors
@@ -114,11 +103,8 @@ def _best_settings(results: ModelResults, runs: pd.DataFrame) -> tuple[dict[str,
 
 def _history_sheet(chosen: Run, settings: dict[str, Run], style: MethodStyle, loss: str, *headings: str) -> Sheet:
     """The chosen setting's history with its smooth, and beside it every setting's smooth. A dot marks each choice."""
-    history, best, lowest = (
-        chosen.arrays["history"],
-        chosen.figures["best_iteration"],
-        chosen.figures["validation_loss"],
-    )
+    history = chosen.arrays["history"]
+    best, lowest = chosen.figures["best_iteration"], chosen.figures["validation_loss"]
     title = f"Chosen: iteration {best}, loss {number(lowest, 4)}"
     frames = [Frame(4.6, 2.5, "Iteration", loss, title)]
     if len(settings) > 1:

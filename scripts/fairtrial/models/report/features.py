@@ -96,12 +96,8 @@ def feature_plates(name: str, data: Dataset, rows: np.ndarray) -> Iterator[Plate
         reading += f" The weakest {len(order) - len(shown):,} features are not drawn."
     for page, start in enumerate(range(0, len(shown), COLUMNS * ROWS), 1):
         columns = shown[start : start + COLUMNS * ROWS]
-        which = (
-            f"features {start + 1}–{start + len(columns)} of {len(order)}"
-            if len(columns) < len(order)
-            else "each feature"
-        )
-        title = f"{name}: {which} against {data.target_name}"
+        which = f"features {start + 1}–{start + len(columns)} of {len(order)}"
+        title = f"{name}: {which if len(columns) < len(order) else 'each feature'} against {data.target_name}"
         sheet = features_sheet(data, rows, columns, title, reading)
         yield Plate(sheet, "features", prominent=page == 1, part=str(page))
 
@@ -161,10 +157,8 @@ def _draw_response(axes: Axes, x: float, base: float, feature: Binned, target: n
 
     counts = _cross_counts(feature.index, len(feature.places), (bins * height_of(target)).astype(int), bins)
     shade = np.ceil(6 * np.sqrt(counts.T / max(counts.max(), 1)))
-    edges_x, edges_y = (
-        np.linspace(x, x + PANEL_WIDTH, len(counts) + 1),
-        np.linspace(base, base - PANEL_HEIGHT, bins + 1),
-    )
+    edges_x = np.linspace(x, x + PANEL_WIDTH, len(counts) + 1)
+    edges_y = np.linspace(base, base - PANEL_HEIGHT, bins + 1)
     axes.pcolormesh(edges_x, edges_y, shade, cmap="binary", vmin=0, vmax=10)
     rows = counts.sum(axis=1)
     sums = np.bincount(feature.index + 1, target, minlength=len(rows) + 1)[1:]

@@ -84,9 +84,8 @@ def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> It
     positive, classes = results.judge_of(dataset).positive, results.dataset(dataset).classes
     switch, *others = by_validation(results.study, chosen := runs[runs["selected"]])
     # A method that failed in some trial would be drawn on other rows than its rivals.
-    whole = (
-        chosen[chosen["preprocessing"] == switch].groupby("method").filter(lambda own: (own["status"] == "ok").all())
-    )
+    methods = chosen[chosen["preprocessing"] == switch].groupby("method")
+    whole = methods.filter(lambda own: (own["status"] == "ok").all())
     curves = {each.name: (each.style, pooled(each.tests, positive)) for each in _shown(results, whole, {})}
     if not any(own.came_true.any() for _, own in curves.values()):
         return

@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.decision import Decision, with_adjusted_interval
-from fairtrial.analysis.results import StudyResults, best_first, rows_like
+from fairtrial.analysis.results import rows_like
 from fairtrial.models.advice import EFFECTS, STEPS, steps_taken
 from fairtrial.models.findings import with_unlearned
 from fairtrial.models.report import words
-from fairtrial.models.report.dataset_figures import model_plates
+from fairtrial.models.report.dataset_figures import model_plates, terms_of
 from fairtrial.models.report.study_figures import score_plates
-from fairtrial.models.report.words import member_shares
 from fairtrial.models.results import ModelResults
 from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Cell, Section, Table, Text
@@ -49,7 +48,9 @@ class ModelPresenter(Presenter):
         findings = self.results.analysis.findings
         yield from (own.finding for own in findings if (own.dataset, own.kind) == (decision.dataset, "preprocessing"))
         if decision.method not in self.results.study.trained:
-            shares = words.member_shares(self.results, decision.cell).items()
+            members = rows_like(self.results.analysis.ensemble_members, decision.cell, self.results.cell)
+            means = members.groupby("method")["share"].sum() / members["trial"].nunique()
+            shares = means.sort_values(ascending=False, kind="stable").items()
             yield f"It mixes {listing((f'{name} ({percent(share)})' for name, share in shares), MOST_NAMES)}."
 
     def silent_failures(self) -> list[Block]:
@@ -59,7 +60,11 @@ class ModelPresenter(Presenter):
         return [preprocessing(self.results, drawn("preprocessing"))]
 
     def variant_blocks(self, summary: pd.DataFrame) -> Iterator[Block]:
-        return variant_blocks(self.results, summary)
+        results, first = self.results, summary.iloc[0]
+        yield _settings(results, first)
+        sound = rows_like(results.analysis.scores, first, results.cell).query("status == 'ok'")
+        for _, run in sound.drop_duplicates("method").iterrows():
+            yield _coefficients(results, run)
 
     def protocol(self) -> Iterator[str]:
         return words.protocol_sentences(self.results)
@@ -68,11 +73,7 @@ class ModelPresenter(Presenter):
 def preprocessing(results: ModelResults, figures: list[Block]) -> Section:
     table, variants = results.analysis.preprocessing_gains, results.study.preprocessing
     if len(table):
-        blocks: list[Block] = [
-            *_summary(results, table),
-            show.folded_if_long(_gains(results, table), "Each verdict"),
-            *figures,
-        ]
+        blocks = [*_summary(results, table), show.folded_if_long(_gains(results, table), "Each verdict"), *figures]
     elif len(variants) == 1:
         only = "with" if variants == ["on"] else "without"
         blocks = [Text(f"Not tested: this study ran only {only} it. “preprocessing: [off, on]” tries both.")]
@@ -92,8 +93,7 @@ def _summary(results: ModelResults, table: pd.DataFrame) -> Iterator[Block]:
     words = {verdict: f"it {effect}" for verdict, effect in EFFECTS.items()} | {"undecided": "the data cannot tell"}
     tally = listing(f"{words[verdict]} in {counts[verdict]}" for verdict in words if counts[verdict])
     yield Text(f"{opening} Each method ran with it and without. Of {count(len(table), 'such pair')}, {tally}.")
-    if sentences := [with_dataset(found) for found in results.analysis.findings if found.kind == "preprocessing"]:
-        yield Bullets(sentences)
+    yield Bullets([with_dataset(found) for found in results.analysis.findings if found.kind == "preprocessing"])
 
 
 def _gains(results: ModelResults, table: pd.DataFrame) -> Table:
@@ -121,18 +121,15 @@ def _changes(results: ModelResults) -> Iterator[Block]:
         rows += [(dataset, step, _by_frequency(touched, splits)) for step, touched in taken.items()]
     if untouched:
         yield Text(f"It changed nothing in {listing(untouched)}.")
-    if rows:
-        columns = {
-            **show.usual("dataset"),
-            "What": lambda row: Cell(capital(STEPS[row.step])),
-            "Which columns, and in how many splits": show.words("columns", "setting"),
-            "Key": show.words("step"),
-        }
-        frame = pd.DataFrame(rows, columns=["dataset", "step", "columns"])
-        note = "Each split learns from its own training rows. To turn a step off, set its key to false under “steps”."
-        yield show.folded_if_long(
-            show.table("What preprocessing did to which columns", frame, columns, note), "By dataset"
-        )
+    columns = {
+        **show.usual("dataset"),
+        "What": lambda row: Cell(capital(STEPS[row.step])),
+        "Which columns, and in how many splits": show.words("columns", "setting"),
+        "Key": show.words("step"),
+    }
+    frame = pd.DataFrame(rows, columns=["dataset", "step", "columns"])
+    note = "Each split learns from its own training rows. To turn a step off, set its key to false under “steps”."
+    yield show.folded_if_long(show.table("What preprocessing did to which columns", frame, columns, note), "By dataset")
 
 
 def _by_frequency(splits: dict[str, int], of: int) -> str:
@@ -140,20 +137,6 @@ def _by_frequency(splits: dict[str, int], of: int) -> str:
     alike = groupby(list(splits)[:MOST_COLUMNS], splits.__getitem__)
     parts = [f"{listing(columns, MOST_COLUMNS)} ({times} of {of})".strip() for times, columns in alike]
     return "; ".join(parts + [f"{len(splits) - MOST_COLUMNS:,} others"] * (len(splits) > MOST_COLUMNS))
-
-
-def variant_blocks(results: ModelResults, summary: pd.DataFrame) -> Iterator[Block]:
-    first = summary.iloc[0]
-    yield _settings(results, first)
-    scores = rows_like(results.analysis.scores, first, results.cell)
-    for method in best_first(results, summary)["method"]:
-        yield from _coefficients(results, scores[(scores["method"] == method) & (scores["status"] == "ok")])
-    if len(results.analysis.ensemble_members) and len(shares := member_shares(results, first)):
-        columns = {**show.usual("method"), "Share": show.figure("share", percent)}
-        table = show.table(
-            "Mean share of the ensemble", shares.reset_index(), columns, "ensemble_members.csv has each trial's."
-        )
-        yield Section("What the ensemble is made of", [table], folded=True)
 
 
 def _settings(results: ModelResults, first: pd.Series) -> Section:
@@ -174,16 +157,9 @@ def _settings(results: ModelResults, first: pd.Series) -> Section:
     return settings_section(results, first, columns, note)
 
 
-def _coefficients(results: StudyResults, trials: pd.DataFrame) -> Iterator[Block]:
-    if not len(trials):
-        return
-    first = trials.iloc[0]
-    details = results.run(first["path"]).details
-    terms = details.get("coefficients")
-    fields = ["term", "estimate", "standard_error", "p"]
-    # A plug-in may use the same key for something else.
-    if not (terms and isinstance(terms, list) and all(isinstance(t, dict) and set(fields) <= set(t) for t in terms)):
-        return
+def _coefficients(results: ModelResults, first: pd.Series) -> Section:
+    """Of one row of the scores. Most models have none."""
+    terms = terms_of(run := results.run(first["path"]))
     columns = {
         "Term": show.words("term", "name"),
         "Estimate": show.figure("estimate"),
@@ -192,41 +168,34 @@ def _coefficients(results: StudyResults, trials: pd.DataFrame) -> Iterator[Block
     }
     response = "standard deviations of the target" if first["task"] == "regression" else "log odds"
     note = f"In {response}, per standard deviation of the feature."
-    if details.get("separable"):
+    if run.details.get("separable"):
         note += " The classes can be separated perfectly, so the estimates have no standard errors."
     if len(terms) > MOST_COEFFICIENTS:
         note += f" The first {MOST_COEFFICIENTS} of {len(terms):,} are shown; {first['path']} has all."
-    table = show.table(
-        f"Fitted on split {first['trial']}", pd.DataFrame(terms[:MOST_COEFFICIENTS])[fields], columns, note
-    )
-    yield Section(f"Coefficients of {first['method']}", [table], folded=True, aside=str(len(terms)))
+    table = show.table(f"Fitted on split {first['trial']}", terms[:MOST_COEFFICIENTS], columns, note)
+    return Section(f"Coefficients of {first['method']}", [table], folded=True, aside=str(len(terms)))
 
 
 def unlearned(results: ModelResults) -> list[Block]:
     runs = with_unlearned(results)
     if not len(bad := runs[runs["unlearned"]]):
         return []
-    flat, widths = [], []
-    for path in bad["path"]:
-        run = results.run(path)
+    flat, narrow = [], []
+    for run in map(results.run, bad["path"]):
         flat.append("test_prediction" in run.arrays and not np.ptp(run.arrays["test_prediction"], axis=0).any())
-        widths.append(run.details.get("width", 0))
-    keys = ["dataset", "method"]
-    counts = (
-        bad.assign(flat=flat).groupby(keys).agg(runs=("path", "size"), flat=("flat", "sum"), chosen=("selected", "sum"))
-    )
-    counts = counts.join(runs.groupby(keys).size().rename("ok")).reset_index()
+        if flat[-1] and run.details.get("width") in range(1, NARROW + 1):
+            narrow.append(run.details["width"])
+    groups, ok = (each.groupby(["dataset", "method"]) for each in (bad.assign(flat=flat), runs))
+    counts = groups[["flat", "selected"]].sum().assign(runs=groups.size(), ok=ok.size()).reset_index()
     columns = {
         **show.usual("dataset", "method"),
         "Learned nothing": lambda row: Cell(f"{row.runs:,} of {row.ok:,}", "number"),
         "One answer for all rows": show.whole("flat"),
-        "Chosen": show.whole("chosen"),
+        "Chosen": show.whole("selected"),
     }
     note = "They did no better on the test rows than one fixed answer would: R² of 0 or less, or AUC of 0.5 or less. "
     note += "Those that their trial chose count in the scores; the others only wasted a part of the tuning."
-    if narrow := [
-        width for width, is_flat in zip(widths, flat, strict=True) if is_flat and width in range(1, NARROW + 1)
-    ]:
+    if narrow:
         note += (
             f" A network at most {count(max(narrow), 'unit')} wide gave {len(narrow):,} of them. In so narrow a one, a "
             "whole layer can die and pass nothing on. The param “min_width” widens the built-in mlp."

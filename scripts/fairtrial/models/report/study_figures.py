@@ -8,7 +8,7 @@ import pandas as pd
 from fairtrial.models.results import ModelResults
 from fairtrial.report.plots.axes import spans_decades
 from fairtrial.report.plots.plate import Plate
-from fairtrial.report.plots.rows import Panel, Series, dots_sheet
+from fairtrial.report.plots.rows import Panel, Series, dots_sheet, fault_notes
 from fairtrial.report.plots.text import labels
 from fairtrial.report.style import INK, MethodStyle, method_styles
 from fairtrial.stats.metrics import Measure
@@ -64,10 +64,9 @@ class Experiment:
         """The figure counts the runs of `methods` that are not ok."""
         failures = self.failures[self.failures["method"].isin(methods)]
         counts = failures.groupby("dataset").size().reindex(self.datasets, fill_value=0)
-        faults = [f"{runs} not ok" if runs else "" for runs in counts]
         warning = "A marker is missing where a split has no score." if counts.any() else ""
         rows = list(labels(self.datasets).values())
-        sheet = dots_sheet(rows, panels, faults, scale, f"{capital(self.task)}: {what}", reading, warning)
+        sheet = dots_sheet(rows, panels, fault_notes(counts), scale, f"{capital(self.task)}: {what}", reading, warning)
         # For one dataset, the leaderboard already shows the scores.
         folded = kind in ("gain", "times") or (kind == "scores" and len(self.datasets) == 1)
         return Plate(sheet, kind, prominent=not folded, part=self.task)

@@ -3,9 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import pandas as pd
-
-from fairtrial.analysis.results import rows_like
 from fairtrial.models.ensemble import ROUNDS
 from fairtrial.models.results import ModelResults
 from fairtrial.models.study import ENSEMBLE, ModelStudy
@@ -72,12 +69,9 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
     yield from _built_ins(study)
     steps = listing(text.format(**settings) for step, text in STEPS.items() if settings[step])
     if "on" in study.preprocessing and steps:
-        both = (
-            "Every method ran with and without preprocessing, which"
-            if len(study.preprocessing) > 1
-            else "Preprocessing"
-        )
-        yield f"{both} was learned from the training rows alone and {steps.replace('.0%', '%')}."
+        both = "Every method ran with and without preprocessing, which"
+        subject = both if len(study.preprocessing) > 1 else "Preprocessing"
+        yield f"{subject} was learned from the training rows alone and {steps.replace('.0%', '%')}."
     yield from _inputs(study)
     if frames := [name for name, method in sorted(study.methods.items()) if method.input == "frame"]:
         yield f"None of this applied to {listing(frames)}, which got the table as it was read."
@@ -123,19 +117,11 @@ def _inputs(study: ModelStudy) -> Iterator[str]:
         yield "Unless a method scaled its own, features and numeric responses were standardised on the training rows."
 
 
-def member_shares(results: ModelResults, cell: pd.Series | dict[str, str]) -> pd.Series:
-    """Each method's share of the ensemble on one dataset and variant, over the trials; the largest first."""
-    own = rows_like(results.analysis.ensemble_members, cell, ["dataset", "preprocessing"])
-    return (own.groupby("method")["share"].sum() / own["trial"].nunique()).sort_values(ascending=False, kind="stable")
-
-
 def terms(results: ModelResults) -> dict[str, str]:
-    own = {
-        measure.short: MEANINGS.get(
-            measure.name, f"your own metric; {'higher' if measure.higher_is_better else 'lower'} is better"
-        )
-        for measure in results.in_use
-    }
+    own = {}
+    for measure in results.in_use:
+        direction = "higher" if measure.higher_is_better else "lower"
+        own[measure.short] = MEANINGS.get(measure.name, f"your own metric; {direction} is better")
     tasks = set(results.analysis.audit["task"])
     # Under any metric, these two say whether a run learned anything.
     own |= {"R²": MEANINGS["r2"]} if "regression" in tasks else {}

@@ -94,8 +94,7 @@ def box_plots(results: OptimiserResults, dataset: str, chosen: pd.DataFrame) -> 
 
 def boxes_of(chosen: pd.DataFrame, measure: str) -> list[Box]:
     """A box for each method's selected runs, lowest median first; for seconds, within each engine."""
-    table = chosen.reindex(columns=["method", "status", "engine", "validation_error"])
-    values = chosen.reindex(columns=[measure])[measure].to_numpy(float)
+    table, values = chosen[["method", "status", "engine", "validation_error"]], chosen[measure].to_numpy(float)
     # A failed run has seconds too, but they are the time until it broke.
     has_score = table["validation_error"].notna().to_numpy()
     engines = table["engine"].to_numpy() if measure == "seconds" else np.full(len(table), "")
@@ -139,9 +138,8 @@ def box_sheet(boxes: list[Box], styles: dict[str, MethodStyle], axis: str, title
     charts = []
     for heading, group in groups.items():
         medians = [number(box.five[2]) if box.five else "none" for box in group]
-        charts.append(
-            Rows([names[box.method] for box in group], axis, heading, {"": medians}, [box.note for box in group])
-        )
+        rows, faults = [names[box.method] for box in group], [box.note for box in group]
+        charts.append(Rows(rows, axis, heading, {"": medians}, faults))
     sheet = rows_sheet((title, subtitle), charts, 4.2)
     for axes, group, (span, log, _) in zip(sheet.axes, groups.values(), scales, strict=True):
         fit_scale(axes, "x", span, log)
@@ -171,10 +169,9 @@ def _curve_plates(results: OptimiserResults, dataset: str, architecture: str, ru
         method, trials = str(name), [run for run in stored if finite(run.arrays.get("validation_error", [])).size]
         for against in medians if trials else ():
             medians[against][method] = summarise(*aligned(trials, "validation", against), "median")
+        title, warning = f"{where}: {method}", not_ok_warning(own)
         for average in AVERAGES:
-            sheet = _trials_sheet(
-                trials, average, clock, error_axis(measure), f"{where}: {method}", not_ok_warning(own)
-            )
+            sheet = _trials_sheet(trials, average, clock, error_axis(measure), title, warning)
             yield Plate(sheet, f"curves-{average}", architecture, method)
     reading = "The median over trials, averaged over short stretches. A trial that has ended keeps its last error."
     axis, styles = error_axis(measure, "median validation"), method_styles(results.methods)

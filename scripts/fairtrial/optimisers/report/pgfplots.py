@@ -84,7 +84,7 @@ def _x_range(span: list[float], log: bool) -> str:
     return f"xmin={low - room:.6g}, xmax={high + room:.6g}"
 
 
-def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
+def _write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
     names, styles = short_names(results.methods), method_styles(results.methods)
     low, high = chart.span
     options = [
@@ -104,12 +104,13 @@ def write_chart(results: OptimiserResults, chart: ShareChart) -> Path:
     return write_text(results.folder / "tables" / f"{chart.name}.tex", NEEDS + PREAMBLE + _axis(options, lines))
 
 
-def appendix(results: OptimiserResults) -> tuple[list[str], list[str]]:
-    """The lines that all.tex needs to show every block: in its preamble, and at its end."""
-    names, lines = short_names(results.datasets), []
+def write_appendix(results: OptimiserResults) -> tuple[list[Path], list[str], list[str]]:
+    """The charts' files, and the lines that all.tex needs to show every block: in its preamble, and at its end."""
+    names, files, lines = short_names(results.datasets), [], []
     for chart in share_charts(results):
-        lines.append(rf"\section*{{{escape(chart.title)}}}")
+        files.append(_write_chart(results, chart))
         lines += [
+            rf"\section*{{{escape(chart.title)}}}",
             escape(f"{chart.reading} {chart.warning}") + r"\par\nopagebreak\medskip",
             rf"\input{{{chart.name}.tex}}",
         ]
@@ -119,4 +120,4 @@ def appendix(results: OptimiserResults) -> tuple[list[str], list[str]]:
         for measure, title in MEASURES.items():
             path = block_path(dataset, architecture, measure).as_posix()
             lines += [rf"\subsection*{{{escape(capital(title))}}}", rf"\input{{{path}}}"]
-    return [r"\usepackage{pgfplots}", r"\usepgfplotslibrary{statistics}", r"\pgfplotsset{compat=1.16}"], lines
+    return files, [r"\usepackage{pgfplots}", r"\usepgfplotslibrary{statistics}", r"\pgfplotsset{compat=1.16}"], lines

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,6 @@ from fairtrial.analysis.results import RankedBy, rows_like
 from fairtrial.optimisers.report import pgfplots, speed, words
 from fairtrial.optimisers.report.dataset_figures import optimiser_plates
 from fairtrial.optimisers.report.explorer import explorer_html
-from fairtrial.optimisers.report.speed import pair_html
 from fairtrial.optimisers.report.study_figures import matching_board, share_charts, share_plate, stopping_plate
 from fairtrial.optimisers.report.units import error_units
 from fairtrial.optimisers.results import OWN_BEST, TEST_ERROR, OptimiserAnalysis, OptimiserResults
@@ -25,7 +25,7 @@ from fairtrial.report.presenter import Drawn, Presenter
 from fairtrial.report.style import method_styles
 from fairtrial.report.tables import mean_ranks_table
 from fairtrial.tables.dataset import Dataset
-from fairtrial.wording import NO_VALUE, count, millions, number, percent
+from fairtrial.wording import NO_VALUE, count, number, percent
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class OptimiserPresenter(Presenter):
 
     def sections(self, drawn: Drawn) -> list[Section]:
         rules = stopping_rules(self.results.analysis, self.results.study)
-        pair: list[Block] = [Fragment(pair_html(self.results))] if len(self.results.methods) > 1 else []
+        pair: list[Block] = [Fragment(speed.pair_html(self.results))] if len(self.results.methods) > 1 else []
         return [
             Section("Work to reach a target", list(speed.speed_blocks(self.results, drawn)), label="Targets"),
             Section("Two optimisers", pair),
@@ -70,7 +70,8 @@ class OptimiserPresenter(Presenter):
             yield settings_section(self.results, first, columns)
 
     def score_columns(self, summary: pd.DataFrame) -> tuple[dict[str, Column], list[str]]:
-        columns = {"Work to own best": show.figure("work", millions), "Never fired": show.whole("never_fired")}
+        millions = show.figure("work", lambda work: number(work / 1e6))
+        columns = {"Work to own best": millions, "Never fired": show.whole("never_fired")}
         notes = [
             f"Errors are {error_units(summary)}. "
             "Seconds and work (millions of connection traversals) are means, up to the lowest validation error. "
@@ -92,11 +93,8 @@ class OptimiserPresenter(Presenter):
     def write_dataset_latex(self, dataset: str) -> list[Path]:
         return pgfplots.write_blocks(self.results, dataset, self.results.runs_of(dataset))
 
-    def write_study_latex(self) -> list[Path]:
-        return [pgfplots.write_chart(self.results, chart) for chart in share_charts(self.results)]
-
-    def latex_appendix(self) -> tuple[list[str], list[str]]:
-        return pgfplots.appendix(self.results)
+    def write_study_latex(self) -> tuple[list[Path], list[str], list[str]]:
+        return pgfplots.write_appendix(self.results)
 
 
 def matching_blocks(results: OptimiserResults) -> Iterator[Block]:
@@ -109,22 +107,15 @@ def matching_blocks(results: OptimiserResults) -> Iterator[Block]:
     )
     methods = ranks["method"].tolist()
     note = f"{NO_VALUE}: half the trials or more never get there."
-    grid = grid_table(
-        f"Median work, as a multiple of {baseline}'s",
-        analysis.matching_work.assign(value=analysis.matching_work["times_baseline"]),
-        results.cell,
-        methods,
-        -1,
-        lambda value: number(value, 2),
-        note,
-    )
+    caption = f"Median work, as a multiple of {baseline}'s"
+    work = analysis.matching_work.assign(value=analysis.matching_work["times_baseline"])
+    grid = grid_table(caption, work, results.cell, methods, -1, partial(number, digits=2), note)
     grid = replace(grid, name="matching_work")
     if ranks["datasets"].iloc[0] == 1:
         yield grid
         return
-    yield mean_ranks_table(
-        ranks, "unmatched", "half its trials or more on one network never get there", "matching_ranks"
-    )
+    cause = "half its trials or more on one network never get there"
+    yield mean_ranks_table(ranks, "unmatched", cause, "matching_ranks")
     yield Section("Medians by dataset", [grid], folded=True)
 
 
@@ -137,9 +128,8 @@ def stopping_rules(analysis: OptimiserAnalysis, study: OptimiserStudy) -> list[B
     text = "A network that trains for too long wastes work, and may get worse on new rows. "
     text += f"This study's own stopping rule fired in {scored - never:,} of {count(scored, 'scored run')}"
     text += f", and never in the other {never:,}. " if never else ". "
-    text += (
-        "Below, other rules (Prechelt's, of 1998) are tried on the same runs: how many epochs would each have spent, "
-    )
+    text += "Below, other rules (Prechelt's, of 1998) are tried on the same runs: "
+    text += "how many epochs would each have spent, "
     text += "and how much higher would the test error have been than with the best weights of the whole run?"
     if study.stopping.ends_run:
         text += " Runs ended when the study's own rule fired, so a rule that would stop later cannot be seen."
@@ -168,12 +158,9 @@ def _signed_percent(share: float) -> str:
 
 
 def sanity(analysis: OptimiserAnalysis) -> list[Block]:
-    cells = analysis.sanity.groupby(["dataset", "architecture"], as_index=False)
-    table = cells.first().assign(
-        lowest=cells["test_error"].min()["test_error"],
-        highest=cells["test_error"].max()["test_error"],
-        not_ok=cells["not_ok"].sum()["not_ok"],
-    )
+    cells = analysis.sanity.groupby(["dataset", "architecture"])
+    spread = {"lowest": cells["test_error"].min(), "highest": cells["test_error"].max()}
+    table = cells.first().assign(**spread, not_ok=cells["not_ok"].sum()).reset_index()
     errors = {"Best method": show.figure("lowest"), "Worst": show.figure("highest")}
     if analysis.sanity["method"].nunique() == 1:
         errors = {"This study": show.figure("lowest")}

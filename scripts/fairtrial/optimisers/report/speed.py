@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -17,7 +16,7 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Section, Table, Text
 from fairtrial.report.presenter import Drawn
 from fairtrial.report.style import method_colours
-from fairtrial.wording import count, listing, number, percent
+from fairtrial.wording import count, listing, percent
 
 SCORE = (
     f"The score is 1 for a method that is always the quickest, and 0 for one that always misses the target or needs "
@@ -29,39 +28,37 @@ def speed_blocks(results: OptimiserResults, drawn: Drawn) -> Iterator[Block]:
     analysis = results.analysis
     problems = analysis.scores.groupby(PROBLEM).ngroups
     left_out = problems - analysis.targets.groupby(PROBLEM).ngroups
-    if len(analysis.targets_reached):
-        yield Text(
-            "Which optimiser gets to a good network with the least work? Each trial of each network is one problem, "
-            "with the same targets for all optimisers. The start is the validation error of the mean predictor. "
-            f"The goal is {100 * results.margin(TEST_ERROR):g}% above the lowest validation error that any optimiser "
-            f"found. The targets lie {listing(f'{level}%' for level in LEVELS)} of the way from start to goal. "
-            "Work is given in epochs: one is what gradient descent spends on one pass through the training rows."
-        )
     if left_out and len(results.methods) > 1:
         yield Text(
             f"{left_out:,} of {count(problems, 'problem')} {'has' if left_out == 1 else 'have'} no targets, "
             "as no optimiser did clearly better there than the mean predictor."
         )
-    if len(analysis.targets_reached):
-        yield from drawn("targets")
-        table, titles, note = _reached_by(results)
-        columns = show.usual("method") | {title: show.figure(column, percent) for column, title in titles.items()}
-        yield show.table("Targets reached, by the epochs of work spent", table, columns, note, "targets_reached")
-        yield Text(
-            "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
-            "the same problem. A run that never gets there stays in the count, as a miss."
-        )
-        yield from drawn("profile")
-        main, *others = (_scores_table(analysis, level) for level in PROFILED)
-        yield main
-        yield Section("Scores for the hardest target", [Text(LUCK), *others], folded=True)
-        yield Text(
-            "These figures describe this study, and are no verdict. They move when an optimiser is added, as the best "
-            "one sets the targets. Only each trial's chosen setting counts, so the work of tuning is left out.",
-            "note",
-        )
-    if len(results.slow_plug_ins):
-        yield _slow_table(results.slow_plug_ins)
+    if analysis.targets_reached.empty:
+        return
+    yield Text(
+        "Which optimiser gets to a good network with the least work? Each trial of each network is one problem, "
+        "with the same targets for all optimisers. The start is the validation error of the mean predictor. "
+        f"The goal is {100 * results.margin(TEST_ERROR):g}% above the lowest validation error that any optimiser "
+        f"found. The targets lie {listing(f'{level}%' for level in LEVELS)} of the way from start to goal. "
+        "Work is given in epochs: one is what gradient descent spends on one pass through the training rows."
+    )
+    yield from drawn("targets")
+    table, titles, note = _reached_by(results)
+    columns = show.usual("method") | {title: show.figure(column, percent) for column, title in titles.items()}
+    yield show.table("Targets reached, by the epochs of work spent", table, columns, note, "targets_reached")
+    yield Text(
+        "A performance profile takes one target, and sets each optimiser's work against that of the quickest on "
+        "the same problem. A run that never gets there stays in the count, as a miss."
+    )
+    yield from drawn("profile")
+    main, *others = (_scores_table(analysis, level) for level in PROFILED)
+    yield main
+    yield Section("Scores for the hardest target", [Text(LUCK), *others], folded=True)
+    yield Text(
+        "These figures describe this study, and are no verdict. They move when an optimiser is added, as the best "
+        "one sets the targets. Only each trial's chosen setting counts, so the work of tuning is left out.",
+        "note",
+    )
 
 
 def _reached_by(results: OptimiserResults) -> tuple[pd.DataFrame, dict[str, str], str]:
@@ -89,28 +86,8 @@ def _scores_table(analysis: OptimiserAnalysis, level: int) -> Table:
     }
     note = f"{SCORE} Within 2×: the problems on which it needed at most twice the work of the quickest."
     note += " Stopped: runs that the stopping rule ended short of the target." * bool(scores["stopped"].any())
-    return show.table(
-        f"The {level}% target, over {count(scores['problems'].iloc[0], 'problem')}",
-        scores,
-        columns,
-        note,
-        "profile_scores",
-    )
-
-
-def _slow_table(slow: pd.DataFrame) -> Table:
-    two_digits = partial(number, digits=2)
-    columns = {
-        **show.usual("method", "dataset", "architecture"),
-        "Seconds": show.figure("seconds", two_digits),
-        "Explained": show.figure("explained", two_digits),
-        "Times": show.figure("times", two_digits),
-    }
-    note = (
-        "Medians over whole runs. Explained: the counted work at the pace of compiled code, and an allowance for "
-        "Python in each step. The rest is slow code, or algebra that objective.charge should count as work."
-    )
-    return show.table("Plug-ins whose seconds are far beyond their counted work", slow, columns, note)
+    caption = f"The {level}% target, over {count(scores['problems'].iloc[0], 'problem')}"
+    return show.table(caption, scores, columns, note, "profile_scores")
 
 
 def pair_html(results: OptimiserResults) -> str:
@@ -133,9 +110,8 @@ def pair_html(results: OptimiserResults) -> str:
 def _cell(results: OptimiserResults, scores: pd.DataFrame) -> dict[str, Any]:
     """`errors` and `curves` have an entry for each of the study's methods."""
     first, measure = scores.iloc[0], results.measure_of(scores)
-    verdicts, lowest = (
-        rows_like(table, first, results.cell) for table in (results.analysis.verdicts, results.analysis.lowest_by_work)
-    )
+    verdicts = rows_like(results.analysis.verdicts, first, results.cell)
+    lowest = rows_like(results.analysis.lowest_by_work, first, results.cell)
     errors = scores.pivot(index="trial", columns="method", values="score")
     curves = [lowest[lowest["method"] == method] for method in results.methods]
     return {

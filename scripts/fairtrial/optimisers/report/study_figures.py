@@ -1,7 +1,7 @@
 """The figures across datasets that only an optimiser study has: work to match, stopping rules, targets and profiles."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,7 @@ from fairtrial.analysis.results import whole_mean
 from fairtrial.optimisers.report.units import WORK_EPOCHS_AXIS, counts_work
 from fairtrial.optimisers.results import OptimiserAnalysis, OptimiserResults
 from fairtrial.optimisers.targets import LAST_RATIO, LEVELS, PROBLEM, PROFILED
-from fairtrial.report.overview import FEWEST_FOR_INTERVALS, RANK_AXIS, fault_note, warning_of
+from fairtrial.report.overview import rank_board, warning_of
 from fairtrial.report.plots.axes import curves_frame, fit_percentages, fit_scale, label_ends, label_points, staggered
 from fairtrial.report.plots.plate import Frame, Plate, Sheet
 from fairtrial.report.plots.ranks import Board, Entry
@@ -33,19 +33,16 @@ FAMILIES = {
 def matching_board(analysis: OptimiserAnalysis, baseline: str) -> Board:
     """The work up to a run's own best flatters a method that learns little, so this stands in for it."""
     ranks, name = analysis.matching_ranks, label(baseline, 20)
-    heading, datasets = f"Work to match {name}", ranks["datasets"].iloc[0]
+    heading = f"Work to match {name}"
     reading = f"To match is to come within the margin of {name}'s lowest validation error, in most trials."
-    times = analysis.matching_work.groupby("method")["times_baseline"].agg(whole_mean)
-    entries = []
+    if ranks["datasets"].iloc[0] > 1:
+        remarks = {row.method: f"no match on {row.unmatched}" for row in ranks.itertuples() if row.unmatched}
+        return replace(rank_board(heading, ranks, remarks, {}), reading=reading)
+    times, entries = analysis.matching_work.groupby("method")["times_baseline"].agg(whole_mean), []
     for row in ranks.itertuples():
-        value, text = row.mean_rank, f"{row.mean_rank:.2f}" + f"  (no match on {row.unmatched})" * bool(row.unmatched)
-        if datasets == 1:
-            value, text = times[row.method], "no match" if row.unmatched else f"{number(times[row.method], 2)}×"
-        interval = (row.low, row.high) if datasets >= FEWEST_FOR_INTERVALS else None
-        entries.append(Entry(row.method, value, interval, [], text, fault_note(row.not_ok)))
-    if datasets == 1:
-        return Board(heading, f"Times {name}'s work", entries, reading, log=True)
-    return Board(f"{heading} ({datasets} datasets)", RANK_AXIS, entries, reading, is_rank=True)
+        text = "no match" if row.unmatched else f"{number(times[row.method], 2)}×"
+        entries.append(Entry(row.method, times[row.method], None, [], text, row.not_ok))
+    return Board(heading, f"Times {name}'s work", entries, reading, log=True)
 
 
 def stopping_plate(rules: pd.DataFrame, ends_run: bool) -> Plate:

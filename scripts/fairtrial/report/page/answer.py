@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 
@@ -36,12 +36,13 @@ def answer(presenter: Presenter, glossary: Glossary) -> list[Block]:
         warnings.append("Other settings might score better. See Tuning.")
     blocks: list[Block] = [_picks(cards, "narrow" * few)] * (len(cards) > 1)
     blocks += [Cards(cards)] if few else _doubts(analysis.decisions)
-    blocks += [Section("Before you act", [Bullets(warnings, "cautions")])] * bool(warnings)
+    blocks += show.pruned([Section("Before you act", [Bullets(warnings, "cautions")])])
     blocks += glossary.below(blocks)
     if not few:
         reasons = Section("The reasons in words", [Cards(cards)], folded=True)
         blocks += glossary.explained([_choices(analysis.decisions, cards), reasons])
-    return blocks + glossary.explained([Section("Also found", list(map(Text, presenter.answers())))])
+    also = Section("Also found", list(map(Text, presenter.answers())))
+    return blocks + glossary.explained(list(show.pruned([also])))
 
 
 def _picks(cards: list[Card], style: str) -> Picks:
@@ -103,10 +104,10 @@ def _choices(decisions: list[Decision], cards: list[Card]) -> Table:
     return show.table("Which method to use", rows, columns, " ".join(notes))
 
 
-def comparison(results: StudyResults, charts: list[Block], figures: list[Figure]) -> Iterator[Block]:
+def comparison(results: StudyResults, charts: list[Figure], figures: list[Figure]) -> Iterator[Block]:
     if charts:
         yield Text("Tap a figure to enlarge it, and again to shrink it. Wide tables scroll sideways.", "note tap")
-        yield from charts
+        yield from show.galleries(charts)
         yield Section("These figures as a table", [_differences(results)], folded=True)
     elif any(len(each.means) > 1 for each in results.analysis.decisions):
         yield _differences(results)
@@ -120,12 +121,9 @@ def _differences(results: StudyResults) -> Table:
         for each in results.analysis.decisions
         if len(each.methods)
     )
-
-    def as_gap(gap: float) -> str:
-        return number(gap, 2, signed=True)
-
+    as_gap = partial(number, digits=2, signed=True)
     columns = {
-        "Dataset": lambda row: replace(show.words("title", "name")(row), dataset=row.dataset),
+        "Dataset": lambda row: Cell(row.title, "name", dataset=row.dataset),
         **show.usual("method", "measure"),
         "Score": show.figure("score"),
         "From the best": show.figure("difference", as_gap),

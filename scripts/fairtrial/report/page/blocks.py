@@ -1,8 +1,8 @@
 """What the page is made of. All text is plain; the template escapes it."""
 
 import re
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -108,10 +108,8 @@ class Fragment:
 
 @dataclass(frozen=True)
 class Section:
-    """Left out of the page if it has no blocks."""
-
     title: str
-    blocks: list["Block"] = field(default_factory=list)
+    blocks: list["Block"]
     folded: bool = False
     aside: str = ""  # beside the title
     style: str = ""
@@ -128,6 +126,18 @@ Block = Table | Text | Code | Bullets | Terms | Cards | Picks | Gallery | Fragme
 Column = Callable[[Any], Cell]
 
 
+def pruned(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Without those that hold nothing, so that whatever makes a table, a list or a section need not check."""
+    for block in blocks:
+        match block:
+            case Section() if inner := list(pruned(block.blocks)):
+                yield replace(block, blocks=inner)
+            case Section() | Table(rows=[]) | Bullets(items=[]) | Gallery(figures=[]) | Text(text=""):
+                continue
+            case _:
+                yield block
+
+
 def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: str = "", name: str = "") -> Table:
     """A row for each of `frame`'s. A column whose cells are all blank is left out."""
     records = list(frame.itertuples(index=False))
@@ -135,11 +145,6 @@ def table(caption: str, frame: pd.DataFrame, columns: dict[str, Column], note: s
     cells = {title: column for title, column in cells.items() if any(cell.text for cell in column)}
     header = [Cell(title, "number" if "number" in column[0].style else "") for title, column in cells.items()]
     return Table(caption, header, [list(row) for row in zip(*cells.values(), strict=True)], note, name=name)
-
-
-def matrix(caption: str, methods: list[str], cell: Callable[[str, str], Cell], note: str = "") -> Table:
-    rows = [[method_cell(a), *(cell(a, b) for b in methods)] for a in methods]
-    return Table(caption, [Cell(""), *map(Cell, methods)], rows, note, "matrix" if len(methods) <= 5 else "matrix tall")
 
 
 def words(field: str, style: str = "") -> Column:
@@ -197,7 +202,7 @@ def galleries(figures: Iterable[Figure]) -> list[Block]:
     """The prominent figures, then the rest folded away."""
     figures = list(figures)
     major, minor = [each for each in figures if each.prominent], [each for each in figures if not each.prominent]
-    return [*([Gallery(major)] if major else []), *folded_gallery("More figures", minor)]
+    return [Gallery(major), folded_gallery("More figures", minor)]
 
 
 def by_dataset(figures: list[Figure]) -> list[Block]:
@@ -209,10 +214,13 @@ def by_dataset(figures: list[Figure]) -> list[Block]:
     return [Section(name, [gallery], folded=True, style="dataset", dataset=name) for name, gallery in own.items()]
 
 
-def folded_gallery(title: str, figures: list[Figure]) -> list[Block]:
-    return [Section(title, [Gallery(figures)], folded=True, aside=str(len(figures)))] if figures else []
+def folded_gallery(title: str, figures: list[Figure]) -> Section:
+    return Section(title, [Gallery(figures)], folded=True, aside=str(len(figures)))
+
+
+def folded_table(title: str, table: Table) -> Section:
+    return Section(title, [table], folded=True, aside=count(len(table.rows), "row"))
 
 
 def folded_if_long(table: Table, title: str) -> Block:
-    rows = len(table.rows)
-    return table if rows <= MOST_OPEN_ROWS else Section(title, [table], folded=True, aside=count(rows, "row"))
+    return table if len(table.rows) <= MOST_OPEN_ROWS else folded_table(title, table)

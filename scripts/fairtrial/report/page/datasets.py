@@ -28,8 +28,11 @@ def dataset_sections(presenter: Presenter, figures: list[Figure]) -> list[Block]
         own = [figure for figure in figures if figure.dataset == name]
         blocks = list(_description(presenter, facts))
         for _, summary in rows_like(analysis.summary, facts, ["dataset"]).groupby(results.cell):
-            title = capital(results.variant_title(summary.iloc[0]))
-            blocks.append(Section(title, list(_variant(presenter, summary, own))))
+            first = summary.iloc[0]
+            scores = [] if is_small(results) else cell_blocks(presenter, summary)  # else the leaderboard has them
+            drawn = show.galleries(figure for figure in own if figure.variant == first[results.cell[-1]])
+            content = [*scores, *drawn, *presenter.variant_blocks(summary)]
+            blocks.append(Section(capital(results.variant_title(first)), content))
         blocks.append(Section("The data", show.galleries(figure for figure in own if figure.variant is None)))
         size = f"{facts['task']}, {count(facts['rows'], 'row')}, {count(facts['features'], 'feature')}"
         folded = len(analysis.audit) > show.MOST_OPEN_DATASETS
@@ -42,19 +45,8 @@ def _description(presenter: Presenter, facts: pd.Series) -> Iterator[Block]:
     sizes = [f"{facts[f'{part}_rows']:,.0f} {part}" for part in ("training", "validation", "test")]
     splits = "All trials share one split, with" if facts["fixed_split"] else "A split has about"
     yield Text(f"{presenter.describe_target(results.dataset(name))} {splits} {listing(sizes)} rows.")
-    if notes := [
-        found.finding for found in results.analysis.findings if (found.dataset, found.kind) == (name, "reading")
-    ]:
-        yield Section("How the data was read", [Bullets(notes)], folded=len(notes) > 6)
-
-
-def _variant(presenter: Presenter, summary: pd.DataFrame, figures: list[Figure]) -> Iterator[Block]:
-    results = presenter.results
-    first, cell = summary.iloc[0], results.cell
-    if not is_small(results):  # else the leaderboard has them
-        yield from cell_blocks(presenter, summary)
-    yield from show.galleries(figure for figure in figures if figure.variant == first[cell[-1]])
-    yield from presenter.variant_blocks(summary)
+    notes = [found.finding for found in results.analysis.findings if (found.dataset, found.kind) == (name, "reading")]
+    yield Section("How the data was read", [Bullets(notes)], folded=len(notes) > 6)
 
 
 def settings_section(results: StudyResults, first: pd.Series, own: dict[str, show.Column], note: str = "") -> Section:
@@ -81,7 +73,7 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
     star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
     note = f"Each trial chooses on validation data alone.{star} {note}"
     table = show.table("Each setting's means over trials", settings, columns, note.strip())
-    return Section("Settings tried", [table], folded=True, aside=str(len(settings)))
+    return show.folded_table("Settings tried", table)
 
 
 def setting_words(setting: str) -> str:
@@ -95,20 +87,19 @@ def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure])
         changes = verdict_changes(analysis.search_verdicts, results.cell)
         yield Text(_lead(results, changes))
         yield from show.by_dataset([figure for figure in figures if figure.kind == "search"])
-        if len(changes):
-            columns = {
-                "Dataset": lambda row: Cell(results.cell_title(pd.Series(row._asdict())), "name", dataset=row.dataset),
-                **show.usual("a", "b"),
-                "At equal": show.words("by"),
-                "A is": show.words("history", "setting"),
-            }
-            note = "Each budget is tested by itself, so a verdict that comes and goes may be chance."
-            table = show.table("Verdicts that change with the budget", changes, columns, note)
-            yield Section("Each verdict that changes", [table], folded=True, aside=str(len(changes)))
-    yield from show.folded_gallery("The score against the number of a grid's settings that were tried", of_grids)
-    if sentences := [with_dataset(found) for found in analysis.findings if found.kind in OF_TUNING]:
-        folded = len(sentences) > MOST_OPEN
-        yield Section("Where could the tuning be better?", [Bullets(sentences)], folded, str(len(sentences)) * folded)
+        columns = {
+            "Dataset": lambda row: Cell(results.cell_title(row._asdict()), "name", dataset=row.dataset),
+            **show.usual("a", "b"),
+            "At equal": show.words("by"),
+            "A is": show.words("history", "setting"),
+        }
+        note = "Each budget is tested by itself, so a verdict that comes and goes may be chance."
+        table = show.table("Verdicts that change with the budget", changes, columns, note)
+        yield show.folded_table("Each verdict that changes", table)
+    yield show.folded_gallery("The score against the number of a grid's settings that were tried", of_grids)
+    sentences = [with_dataset(found) for found in analysis.findings if found.kind in OF_TUNING]
+    folded = len(sentences) > MOST_OPEN
+    yield Section("Where could the tuning be better?", [Bullets(sentences)], folded, str(len(sentences)) * folded)
 
 
 def verdict_changes(verdicts: pd.DataFrame, cell: list[str]) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from fairtrial.report.latex import write_latex
 from fairtrial.report.overview import overview_plates
 from fairtrial.report.page import records
 from fairtrial.report.page.answer import CURVES, answer, comparison
-from fairtrial.report.page.blocks import Block, Figure, Section, Table, Text, galleries
+from fairtrial.report.page.blocks import Block, Figure, Section, Table, Text, galleries, pruned
 from fairtrial.report.page.datasets import dataset_sections, tuning
 from fairtrial.report.page.downloads import embedded, table_files
 from fairtrial.report.page.leaderboard import leaderboard
@@ -47,17 +47,13 @@ def page_html(presenter: Presenter, sections: list[Section], figures: list[Figur
     results = presenter.results
     glossary = Glossary(presenter)
     first_screen = answer(presenter, glossary)
-    sections = [replace(each, blocks=glossary.explained(each.blocks)) for each in filter(_has_content, sections)]
-    sizes = [
-        (len(results.methods), results.study.noun),
-        (len(results.datasets), "dataset"),
-        (len(results.files.runs), "run"),
-    ]
+    sections = [replace(each, blocks=glossary.explained(each.blocks)) for each in sections]
+    sizes = {results.study.noun: results.methods, "dataset": results.datasets, "run": results.files.runs}
     names = {"dataset": results.datasets, "method": results.methods}
     vectors = sorted(set(results.study.figure_formats) - {"png"})
     context = {
         "name": results.name,
-        "size": " · ".join(count(*size) for size in sizes),
+        "size": " · ".join(count(len(own), noun) for noun, own in sizes.items()),
         "answer": first_screen,
         "sections": [*sections, Section("Terms", [glossary.whole()])],
         "filters": {what: own for what, own in names.items() if len(own) > 1},
@@ -126,10 +122,10 @@ def sections_of(presenter: Presenter, figures: list[Figure]) -> list[Section]:
         return taken
 
     of_kind = presenter.sections(lambda *kinds: galleries(take(*kinds)))
-    charts, of_grids = galleries(take("differences", "cost")), take("tuning")
+    charts, of_grids = take("differences", "cost"), take("tuning")
     others = [figure for figure in figures if figure.kind not in (*CURVES, "search")]
     paragraph: list[Block] = [Text("To paste into a paper:", "note"), Text(methods_paragraph(presenter), "quote")]
-    return [
+    sections = [
         Section("How do the methods compare?", list(comparison(results, charts, figures)), label="Comparison"),
         *(section for section in of_kind if section.leads),
         Section("What did tuning buy?", list(tuning(results, of_grids, figures)), label="Tuning"),
@@ -141,7 +137,4 @@ def sections_of(presenter: Presenter, figures: list[Figure]) -> list[Section]:
         Section("Methods", paragraph),
         Section("Provenance", records.provenance(results)),
     ]
-
-
-def _has_content(block: Block) -> bool:
-    return not isinstance(block, Section) or any(map(_has_content, block.blocks))
+    return [each for each in pruned(sections) if isinstance(each, Section)]

@@ -1,9 +1,7 @@
 """What the page carries within itself, so that a mailed copy has its figures and its downloads."""
 
 import base64
-import csv
 import gzip
-import io
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,15 +60,11 @@ def table_csv(table: Table) -> str:
     for title, *cells in zip(table.header, *table.rows, strict=True):
         if any(isinstance(cell.value, tuple) for cell in cells):
             ends = [cell.value if isinstance(cell.value, tuple) else (None, None) for cell in cells]
-            columns += [
-                [f"{title.text}, {end}", *(pair[at] for pair in ends)] for at, end in enumerate(("low", "high"))
-            ]
+            lows, highs = zip(*ends, strict=True)
+            columns += [[f"{title.text}, low", *lows], [f"{title.text}, high", *highs]]
         else:
             columns.append([title.text, *map(_plain, cells)])
-    stream = io.StringIO()
-    rows = (["" if pd.isna(value) else as_text(value) for value in row] for row in zip(*columns, strict=True))
-    csv.writer(stream, lineterminator="\n").writerows(rows)
-    return stream.getvalue()
+    return pd.DataFrame(columns).T.map(as_text).to_csv(header=False, index=False, lineterminator="\n")
 
 
 def _plain(cell: Cell) -> object:

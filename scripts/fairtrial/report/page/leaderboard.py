@@ -17,6 +17,10 @@ from fairtrial.report.tables import mean_ranks_table, rank_pairs_table, verdicts
 from fairtrial.wording import NO_VALUE, capital, count, number
 
 MOST_PAIRS = 15  # more are shown as a matrix, with the table folded away
+KEY = (
+    "On one dataset, two methods are equivalent if the interval of their difference lies within ±{}. Otherwise one is "
+    "better if Holm's adjusted p is below 0.05. Anything else is undecided, which does not mean equal."
+)
 
 
 def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
@@ -27,7 +31,7 @@ def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
     blocks += show.galleries(figure for figure in figures if figure.kind == "leaderboard")
     others = [figure for figure in figures if figure.kind != "leaderboard"]
     if len(analysis.verdicts):
-        blocks.append(Text(_key(results), "note"))
+        blocks.append(Text(KEY.format(margin_words(results)), "note"))
     if small:
         for _, summary in analysis.summary.groupby(results.cell):
             first, content = summary.iloc[0], list(cell_blocks(presenter, summary))
@@ -43,7 +47,7 @@ def leaderboard(presenter: Presenter, figures: list[Figure]) -> list[Block]:
         title = ranked.title if ranked.labels else f"By {ranked.title.lower()}"
         content = list(_ranking(results, ranked, diagram))
         blocks.append(Section(title, content, folded=small or bool(ranked.caveat), aside=count(datasets, "dataset")))
-    blocks += show.folded_gallery("More figures", others)
+    blocks.append(show.folded_gallery("More figures", others))
     if len(results.datasets) > 1:
         blocks.append(Text("All of this speaks of these datasets only. They are no random sample of others.", "note"))
     return blocks
@@ -55,38 +59,23 @@ def _is_diagram_of(figure: Figure, ranked: RankedBy) -> bool:
     return is_diagram and figure.variant == variant and f"_{part or ranked.measure.name}" in figure.path
 
 
-def _key(results: StudyResults) -> str:
-    size = margin_words(results)
-    return (
-        f"On one dataset, two methods are equivalent if the interval of their difference lies within ±{size}. "
-        "Otherwise one is better if Holm's adjusted p is below 0.05. Anything else is undecided, "
-        "which does not mean equal."
-    )
-
-
 def _ranking(results: StudyResults, ranked: RankedBy, diagram: list[Figure]) -> Iterator[Block]:
     analysis = results.analysis
-    ranks, tests, pairs, wins = map(
-        ranked.own, (analysis.ranks, analysis.rank_tests, analysis.rank_pairs, analysis.wins)
-    )
+    ranks, tests, pairs = map(ranked.own, (analysis.ranks, analysis.rank_tests, analysis.rank_pairs))
     first, methods = ranks.iloc[0], ranks["method"].tolist()
-    yield from [Text(ranked.caveat)] * bool(ranked.caveat)
+    yield Text(ranked.caveat)
     if first["datasets"] == 1 or len(methods) == 1:
         yield _grid(results, ranked, methods)
         return
     table = mean_ranks_table(ranks, "unscored", "one of its trials has no score")
     yield replace(table, caption=f"{table.caption} ({ranked.title.lower()})")
     yield Text(f"{may_be_best_sentence(ranks)} {ranks_differ_sentence(tests.iloc[0].to_dict())}")
-    yield from [show.Gallery(diagram)] * bool(diagram)
+    yield show.Gallery(diagram)
     remark = "The test can tell apart methods that the diagram joins."
     remark += f" Differences are taken as shares of the pair's mean, {results.pooling}." * ranked.measure.relative
     tested = rank_pairs_table(pairs, first["datasets"], remark)
     tested = replace(tested, caption=f"{tested.caption} ({ranked.title.lower()})")
-    yield Section("Each pair across datasets", [tested], True, str(len(pairs))) if len(pairs) > MOST_PAIRS else tested
-    records = {(row.a, row.b): f"{row.wins}–{row.ties}–{row.losses}" for row in wins.itertuples()}
-    caption = "Datasets on which the row's mean wins, ties and loses against the column's"
-    matrix = show.matrix(caption, methods, lambda a, b: Cell(records.get((a, b), "")))
-    yield Section("Wins, ties and losses", [matrix], folded=True)
+    yield show.folded_table("Each pair across datasets", tested) if len(pairs) > MOST_PAIRS else tested
     yield Section("Means by dataset", [_grid(results, ranked, methods)], folded=True)
 
 
@@ -132,10 +121,9 @@ def cell_blocks(presenter: Presenter, summary: pd.DataFrame) -> Iterator[Block]:
     table = verdicts_table(verdicts, partial(results.measure_of(summary).text, signed=True), {}, show.usual("note"))
     yield _scores(presenter, summary)
     if len(verdicts) > MOST_PAIRS:
-        decided = (verdicts["verdict"] != "undecided").any()
-        yield _verdict_matrix(summary["method"].tolist(), verdicts) if decided else _all_undecided(verdicts)
-        yield Section("Each pair, with its interval", [table], folded=True, aside=str(len(verdicts)))
-    elif len(verdicts):
+        yield _verdict_matrix(summary["method"].tolist(), verdicts)
+        yield show.folded_table("Each pair, with its interval", table)
+    else:
         yield table
 
 
@@ -160,15 +148,6 @@ def _scores(presenter: Presenter, summary: pd.DataFrame) -> Table:
     return show.table(caption, summary, columns | own_columns, " ".join(notes))
 
 
-def _all_undecided(verdicts: pd.DataFrame) -> Text:
-    text = f"All {len(verdicts)} pairs are undecided."
-    if len(sizes := verdicts["detectable"].dropna()):
-        text += f" These data could typically have shown a difference of {number(sizes.median(), 2)} or more."
-    if (verdicts["family"] == "all").all():
-        text += " Testing only against the baseline (“comparisons: baseline”) gives each test more power."
-    return Text(text)
-
-
 def _verdict_matrix(methods: list[str], verdicts: pd.DataFrame) -> Table:
     outcomes = {(row.a, row.b): row.verdict for row in verdicts.itertuples()}
     outcomes |= {(b, a): OPPOSITE[outcome] for (a, b), outcome in outcomes.items()}
@@ -178,4 +157,6 @@ def _verdict_matrix(methods: list[str], verdicts: pd.DataFrame) -> Table:
         return Cell(SYMBOLS[outcome], outcome, hint=f"{a} against {b}: {outcome}") if outcome else Cell("")
 
     key = ", ".join(f"{symbol} {outcome}" for outcome, symbol in SYMBOLS.items())
-    return show.matrix("Verdicts: each row against each column", methods, cell, f"{key}.")
+    rows = [[show.method_cell(a), *(cell(a, b) for b in methods)] for a in methods]
+    header = [Cell(""), *map(Cell, methods)]
+    return Table("Verdicts: each row against each column", header, rows, f"{key}.", "matrix tall")

@@ -14,11 +14,11 @@ from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.schema import DatasetEntry, Method
 from fairtrial.config.study import Study
 from fairtrial.report.page import blocks as show
-from fairtrial.report.page.blocks import Block, Bullets, Cell, Code, Section, Table, Text
+from fairtrial.report.page.blocks import Block, Bullets, Code, Section, Text
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.sentences import margin_words, with_dataset
 from fairtrial.tables.dataset import Dataset
-from fairtrial.wording import capital, count, listing, percent
+from fairtrial.wording import capital, count, listing
 
 MOST_CAUSES = 20
 LONGEST_MESSAGE = 4000
@@ -34,17 +34,15 @@ def failures(results: StudyResults) -> list[Block]:
     runs = results.analysis.failures
     if not len(runs):
         return [*blocks, Text("Every run ended ok.")]
-    blocks.append(
-        Text(f"{len(runs):,} of {count(len(results.files.runs), 'run')} did not end ok; failures.csv lists each.")
-    )
+    total = count(len(results.files.runs), "run")
+    blocks.append(Text(f"{len(runs):,} of {total} did not end ok; failures.csv lists each."))
     counts = runs.groupby(["method", "status", "dataset"], as_index=False).size()
     columns = show.usual("method", "status", "dataset")
     blocks.append(show.table("Runs that are not ok", counts, columns | {"Runs": show.whole("size")}))
     last_lines = runs["message"].map(lambda message: (message.strip().splitlines() or [""])[-1])
     # Messages that differ only in their numbers have one cause.
-    causes = runs.assign(last_line=last_lines).groupby(
-        ["method", "status", last_lines.str.replace(r"\d+", "", regex=True)]
-    )
+    gist = last_lines.str.replace(r"\d+", "", regex=True)
+    causes = runs.assign(last_line=last_lines).groupby(["method", "status", gist])
     for _, group in sorted(causes, key=lambda cause: -len(cause[1]))[:MOST_CAUSES]:
         first = group.iloc[0]
         example = Text(f"For one: {results.cell_title(first)}, trial {first['trial']}, in {first['path']}", "note")
@@ -60,58 +58,33 @@ def audit(results: StudyResults) -> list[Block]:
     findings = [with_dataset(found) for found in analysis.findings if found.dataset and found.kind not in elsewhere]
     checks = "Each dataset was checked for copied rows, for columns that give the target away or that code subjects, "
     checks += "and for dates that the split ignores."
-    columns = {
-        **show.usual("dataset"),
-        "Rows": show.whole("rows"),
-        "Features": show.whole("features"),
-        "Copied rows": show.whole("copied_rows"),
-        "Natural repeats": show.whole("natural_repeats"),
-        "Test rows seen in training": show.figure("repeated_share", percent),
-    }
     limits = limits_of_design(results.study, dict(zip(analysis.audit["dataset"], analysis.audit["task"], strict=True)))
-    return [
-        Text(checks if findings else f"{checks} Nothing stood out."),
-        *([Bullets(findings)] if findings else []),
-        Section("Every dataset", [show.table("Means over the splits", analysis.audit, columns)], folded=True),
-        Section("Limits of the design", [Bullets(limits)] if limits else []),
-    ]
+    checks += " Nothing stood out." * (not findings)
+    return [Text(checks), Bullets(findings), Section("Limits of the design", [Bullets(limits)])]
 
 
 def provenance(results: StudyResults) -> list[Block]:
-    recorded = results.provenance()
-    config = {"seed": results.seed, "studies": {results.name: _resolved(results)}}
-    versions = {"fairtrial": __version__} | dict(sorted(recorded["versions"].items()))
-    machines = [", ".join(f"{key}: {value}" for key, value in machine.items()) for machine in recorded["machines"]]
-    digests = [
-        [Cell(name, "name", dataset=name), Cell(results.files.datasets[name].identity, "digest")]
-        for name in results.datasets
-    ]
+    machines, libraries = results.provenance()
+    versions = [f"{name} {version}" for name, version in ({"fairtrial": __version__} | libraries).items()]
+    config = {"seed": results.seed, "studies": {results.name: _resolved(results.study)}}
+    resolved = Code(yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None))
+    digests = pd.DataFrame({"dataset": name, "digest": own.identity} for name, own in results.files.datasets.items())
+    columns = show.usual("dataset") | {"Digest": show.words("digest", "digest")}
+    hardware = [", ".join(f"{key}: {value}" for key, value in machine.items()) for machine in machines]
     return [
-        Text(f"Computed with {listing((f'{name} {version}' for name, version in versions.items()), len(versions))}."),
-        Section(
-            "Resolved config",
-            [Code(yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None))],
-            folded=True,
-        ),
-        Section(
-            "Data digests",
-            [Table("What identifies each dataset", [Cell("Dataset"), Cell("Digest")], digests)],
-            folded=True,
-        ),
-        Section("Hardware", [Bullets(machines)], folded=True),
+        Text(f"Computed with {listing(versions, len(versions))}."),
+        Section("Resolved config", [resolved], folded=True),
+        Section("Data digests", [show.table("What identifies each dataset", digests, columns)], folded=True),
+        Section("Hardware", [Bullets(hardware)], folded=True),
     ]
 
 
-def _resolved(results: StudyResults) -> dict[str, object]:
+def _resolved(study: Study) -> dict[str, object]:
     """Every setting of the protocol; of a dataset or a method, only what was given."""
-    study = results.study
     # With `preset`, a rerun would bring back the methods that this study removed.
     settings = study.model_dump(mode="json", exclude={"preset", "only", "only_datasets", "retrain"})
-    return (
-        {"kind": study.kind}
-        | settings
-        | study.model_dump(mode="json", include={"datasets", "methods"}, exclude_defaults=True)
-    )
+    given = study.model_dump(mode="json", include={"datasets", "methods"}, exclude_defaults=True)
+    return {"kind": study.kind} | settings | given
 
 
 def methods_paragraph(presenter: Presenter) -> str:
@@ -121,17 +94,13 @@ def methods_paragraph(presenter: Presenter) -> str:
     verb = "compared" if len(study.methods) > 1 else "evaluated"
     datasets = f"{count(len(results.datasets), 'dataset')} ({listing(results.datasets, most=len(results.datasets))})"
     opening = f"We {verb} {methods} on {datasets}, using fairtrial {__version__} with seed {results.seed}."
-    protocol = presenter.protocol()
-    return " ".join([opening, *_search(study), *_splits(results), *protocol, *_statistics(results)])
+    return " ".join([opening, *_search(study), *_splits(results), *presenter.protocol(), *_statistics(results)])
 
 
 def _method(name: str, method: Method) -> str:
     values = [f"{key} = {value}" for key, value in sorted(method.params.items())]
-    values += [f"{key} in {{{', '.join(map(str, axis))}}}" for key, axis in sorted(method.grid.items())]
-    values += [
-        f"{key} in {{{', '.join(map(str, axis))}}}" if isinstance(axis, list) else f"{key} from {axis}"
-        for key, axis in sorted(method.ranges.items())
-    ]
+    for key, axis in [*sorted(method.grid.items()), *sorted(method.ranges.items())]:
+        values.append(f"{key} in {{{', '.join(map(str, axis))}}}" if isinstance(axis, list) else f"{key} from {axis}")
     values += [f"without {listing(method.drop)}"] * bool(method.drop)
     return f"{name} ({'; '.join(values)})" if values else name
 
@@ -163,9 +132,8 @@ def _splits(results: StudyResults) -> Iterator[str]:
     together = ["copied rows"] * (split.keep_duplicates_together and split.shuffle)
     together += ["rows of one group"] * any(entry.group for entry in results.study.datasets)
     if together and not all(entry.time for entry in results.study.datasets):
-        unless = " that was drawn at random" * any(
-            entry.time or entry.fold or entry.test for entry in results.study.datasets
-        )
+        any_given = any(entry.time or entry.fold or entry.test for entry in results.study.datasets)
+        unless = " that was drawn at random" * any_given
         yield f"{capital(listing(together))} stayed on one side of each split{unless}."
 
 

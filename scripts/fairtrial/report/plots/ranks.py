@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairtrial.report.plots.axes import fit_scale
 from fairtrial.report.plots.plate import MARGIN, Frame, Sheet
-from fairtrial.report.plots.rows import Rows, room_for_names, rows_sheet
+from fairtrial.report.plots.rows import Rows, fault_notes, room_for_names, rows_sheet
 from fairtrial.report.plots.text import inches, labels
 from fairtrial.report.style import INK, MUTED, MethodStyle
 
@@ -22,7 +22,7 @@ class Entry:
     interval: tuple[float, float] | None
     parts: list[float]  # the datasets' or trials' own values, where there is no interval
     text: str
-    fault: str
+    not_ok: int
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def leaderboard_sheet(boards: list[Board], styles: dict[str, MethodStyle], *head
             board.axis,
             board.heading,
             {"": [entry.text for entry in board.entries]},
-            [entry.fault for entry in board.entries],
+            fault_notes(entry.not_ok for entry in board.entries),
         )
         for board in boards
     ]

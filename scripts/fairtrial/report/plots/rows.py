@@ -1,7 +1,7 @@
 """Charts with a named row for each method, dataset or term."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,10 @@ class Rows:
             write(x, [heading], -1, size=8)
             write(x, notes, size=8, color=MUTED)
         write(places[-1], self.faults, size=8, color=WARNING)
+
+
+def fault_notes(not_ok: Iterable[int]) -> list[str]:
+    return [f"{runs} not ok" if runs else "" for runs in not_ok]
 
 
 def room_for_names(names: Sequence[str]) -> float:
@@ -112,16 +116,9 @@ def dots_sheet(
     spanned = np.concatenate([values.clip(-limit, limit), ends.clip(-reach, reach), [0] * (scale == "difference")])
 
     key = {one.name: one.style for one in series if one.name}
-    charts = [
-        Rows(
-            rows if panel is panels[0] else [""] * len(rows),
-            panel.axis,
-            panel.heading,
-            {"": panel.notes} if panel.notes else {},
-            faults if panel is panels[-1] else [],
-        )
-        for panel in panels
-    ]
+    charts = [Rows([""] * len(rows), own.axis, own.heading, {"": own.notes} if own.notes else {}) for own in panels]
+    charts[0] = replace(charts[0], names=rows)
+    charts[-1] = replace(charts[-1], faults=faults)
     row = max(ROW, 0.06 * max(len(panel.series) for panel in panels) + 0.1)
     sheet = rows_sheet((title, subtitle, warning), charts, 3.0 if len(panels) > 1 else 4.6, row, len(panels), key)
     for panel, axes in zip(panels, sheet.axes, strict=True):
