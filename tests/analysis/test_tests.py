@@ -19,6 +19,7 @@ from fairtrial.stats.across import (
 )
 from fairtrial.stats.comparisons import holm, pairs_to_compare
 from fairtrial.stats.estimate import Estimate, corrected_t, judge
+from fairtrial.stats.metrics import Measure
 
 SEEDS = range(8)
 
@@ -181,7 +182,7 @@ def test_rankings_ignore_order_and_dataset_names_and_know_their_direction(seed):
     table = pd.DataFrame(rng.integers(0, 6, (12, 4)) / 10 + [0, 0.1, 0.2, 0.6], columns=list("abcd"))
     ranking = ranked(table)
     shuffled = ranked(table.iloc[rng.permutation(12), rng.permutation(4)].reset_index(drop=True))
-    negated = ranked(-table, type(R2)("loss", "loss", higher_is_better=False))
+    negated = ranked(-table, Measure("loss", "loss", higher_is_better=False))
     for other in (shuffled, negated):
         pd.testing.assert_frame_equal(ranking.ranks, other.ranks)
         pd.testing.assert_frame_equal(ranking.pairs, other.pairs)
