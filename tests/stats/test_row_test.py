@@ -218,9 +218,9 @@ def test_intervals_agree_with_holm_and_with_the_verdicts():
     for _ in range(200):
         family = [Estimate(rng.normal(0, 2), rng.uniform(0.1, 1), rng.uniform(2, 30)) for _ in range(6)]
         for pair in judge(family, [1] * 6, -1):
-            assert (pair.low > 0 or pair.high < 0) == (pair.p_holm < 0.05)
-            assert (pair.verdict == "equivalent") == (pair.low >= -1 and pair.high <= 1)
-            assert (pair.verdict == "better") == (pair.high < 0 and pair.low < -1)
+            assert (pair.low_adjusted > 0 or pair.high_adjusted < 0) == (pair.p_holm < 0.05)
+            assert (pair.verdict == "equivalent") == (pair.low_adjusted >= -1 and pair.high_adjusted <= 1)
+            assert (pair.verdict == "better") == (pair.high_adjusted < 0 and pair.low_adjusted < -1)
             seen.add(pair.verdict)
     assert len(seen) == 4
 
@@ -228,7 +228,7 @@ def test_intervals_agree_with_holm_and_with_the_verdicts():
 def test_untested_pairs_do_not_count_in_the_family():
     tested = Estimate(2.2, 1, 100)
     alone, untested = judge([tested, Estimate(np.nan)], [0, 0], 1)
-    assert (alone.verdict, alone.p_holm, alone.low) == ("better", tested.p, tested.low)
+    assert (alone.verdict, alone.p_holm, alone.low_adjusted) == ("better", tested.p, tested.low)
     assert (untested.verdict, untested.trials_needed) == ("undecided", None)
     assert judge([], [], 1) == []
 
