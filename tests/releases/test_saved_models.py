@@ -136,3 +136,9 @@ def test_strings_of_digits_reach_a_frame_in_the_order_that_they_had(levels, read
     frame = with_own_types(Features(np.array([read], float).T, ["size"], [levels]).table(), ["size"], types)
     assert frame["size"].tolist() == ["1", "2", "10"]
     assert frame["size"].cat.codes.tolist() == ([0, 1, 2] if levels else [0, 2, 1])
+
+
+@pytest.mark.parametrize("name", ["models-prices-xgboost", "models-kinds-xgboost", "models-kinds-mlp"])
+def test_the_model_inside_still_predicts_by_itself(name):
+    model = saved(name)
+    assert model.estimators_[0].predict(np.zeros((2, len(model._members[0].fitting.inputs.coding.names)))).shape == (2,)

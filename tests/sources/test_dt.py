@@ -36,7 +36,7 @@ def dt_text(rows, outputs, kind="bool"):
     return "\n".join([*(f"{key}={value}" for key, value in header.items()), *(" ".join(map(str, r)) for r in rows)])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r", " \n\n"])
 def test_any_line_end_and_byte_order_mark(tmp_path, encoding, line_end):
     dataset = read(tmp_path, GOOD.replace("\n", line_end).encode(encoding))
@@ -66,7 +66,6 @@ def test_the_values_decide_the_task(tmp_path, outputs, kind, task, target, note)
     [
         ("", "lacks bool_in"),
         ("a,b\n1,2\n", "seven key=value lines"),
-        (GOOD.encode("utf-16"), "not plain text in ASCII or UTF-8"),
         (b"\x89PNG\xff\x00", "not plain text"),
         (GOOD.replace("real_out=0\n", ""), "lacks real_out"),
         (GOOD.replace("real_out", "rael_out"), "line 4: 'rael_out'"),

@@ -81,11 +81,18 @@ class _Boosted(Booster):
 
 
 class BoostedRegressor(_Boosted):
-    pass
+    def predict(self, x: Any) -> np.ndarray:
+        return self.predict_at(x, self.booster_.num_boosted_rounds())
 
 
 class BoostedClassifier(_Boosted):
     classifies = True
+
+    def predict_proba(self, x: Any) -> np.ndarray:
+        return self.predict_at(x, self.booster_.num_boosted_rounds())
+
+    def predict(self, x: Any) -> np.ndarray:
+        return self.predict_proba(x).argmax(axis=1)
 
 
 def _task_params(classes: int) -> dict[str, Any]:

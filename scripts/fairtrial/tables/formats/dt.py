@@ -63,12 +63,13 @@ def _decode(outputs: np.ndarray) -> tuple[np.ndarray, list[str]]:
 
 def _read_lines(path: str) -> NumberedLines:
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        content = Path(path).read_bytes()
+        text = content.decode("utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror or error}.") from error
     except UnicodeDecodeError as error:
-        raise UserError(f"{path} is not a .dt file: it is not plain text in ASCII or UTF-8.") from error
-    return [(number, line.strip()) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+        raise UserError(f"{path} is not a .dt file: it is not plain text.") from error
+    return [(number, line.strip()) for number, line in enumerate(re.split(r"\r*\n|\r", text), 1) if line.strip()]
 
 
 def _parse_header(path: str, lines: NumberedLines) -> dict[str, int]:
