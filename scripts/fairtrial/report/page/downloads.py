@@ -64,7 +64,8 @@ def table_csv(table: Table) -> str:
             columns += [[f"{title.text}, low", *lows], [f"{title.text}, high", *highs]]
         else:
             columns.append([title.text, *map(_plain, cells)])
-    return pd.DataFrame(columns).T.map(as_text).to_csv(header=False, index=False, lineterminator="\n")
+    rows = pd.DataFrame(columns, dtype=object).T
+    return rows.map(as_text).to_csv(header=False, index=False, lineterminator="\n")
 
 
 def _plain(cell: Cell) -> object:
