@@ -12,7 +12,7 @@ from PIL import Image
 from analysis_support import analyse, made_up
 from fairtrial.kinds import presenter_of
 from fairtrial.report.latex import write_latex
-from fairtrial.report.page.document import draw_dataset
+from fairtrial.report.page.document import draw_dataset, sections_of
 from fairtrial.report.plots.plate import STATUS_WORDS, save_plates
 from fairtrial.report.style import method_colours
 from figures_support import altered, artists, cut_off, lost, pick, plates_of, texts, words
@@ -209,7 +209,8 @@ def test_awkward_studies_are_drawn_and_explained(request, tmp_path, kind, case):
     assert all(STATUS_WORDS[status] in said for status in set(results.runs["status"]) - {"ok"})
     assert "nan" not in said.replace(",", " ").split()
     assert [text for plate in {plate.kind: plate for plate in plates}.values() for text in cut_off(plate.sheet)] == []
-    assert not any("nan" in path.read_text() for path in write_latex(presenter_of(results)))
+    presenter = presenter_of(results)
+    assert not any("nan" in path.read_text() for path in write_latex(presenter, sections_of(presenter, [])))
 
 
 @pytest.mark.slow
