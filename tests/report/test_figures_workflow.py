@@ -55,7 +55,7 @@ def test_a_wide_table_with_four_classes_and_foreign_names(folder):
 
 
 @needs_chromium
-def test_under_a_budget_of_work_the_explorer_stops_where_each_run_ended(folder):
+def test_under_a_budget_of_work_the_explorer_stops_where_each_runs_rule_fired(folder):
     results = load_results(folder, "optimisers")
     assert {"tuning.png", "medians_work_3.png"} <= {path.name for path in results.folder.rglob("*.png")}
     runs = results.runs.query("selected")
@@ -64,6 +64,7 @@ def test_under_a_budget_of_work_the_explorer_stops_where_each_run_ended(folder):
         for run in runs.itertuples():
             visit.page.select_option("#explorer [name=method]", run.method)
             visit.page.select_option("#explorer [name=trial]", str(run.trial))
-            last = "" if np.isnan(run.stop_epoch) else str(len(results.run(run.path).arrays["epoch"]))
-            assert visit.page.get_attribute("#explorer .readout", "data-step") == last
+            epochs = results.run(run.path).arrays["epoch"]
+            step = "" if np.isnan(run.stop_epoch) else str(np.abs(epochs - run.stop_epoch).argmin() + 1)
+            assert visit.page.get_attribute("#explorer .readout", "data-step") == step
         assert (visit.errors, visit.requests) == ([], [])
