@@ -1,10 +1,11 @@
 """Small tables that invite a confident wrong answer, under the preset that `compare` uses."""
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from support import PROJECT, REAL_DATA, needs_real_data
+from support import PROJECT
 from workflow_support import built_once, fairtrial, write_config
 
 pytestmark = pytest.mark.slow
@@ -83,9 +84,11 @@ def test_mostly_zero(finished):
     assert parts["truth"].nunique().min() > 1
 
 
-@needs_real_data
-def test_bike_days(tmp_path):
-    file = REAL_DATA.parent / "cases" / "bike-days.csv"
+def test_dated_days_whose_target_is_a_sum(tmp_path):
+    rng, file = np.random.default_rng(0), tmp_path / "bike-days.csv"
+    days = pd.DataFrame({"dteday": pd.date_range("2011-01-01", periods=400), "temp": rng.random(400)})
+    days = days.assign(casual=rng.integers(2000, size=400), registered=rng.integers(4000, size=400))
+    days.assign(cnt=days["casual"] + days["registered"]).to_csv(file, index=False)
     printed = " ".join(
         fairtrial(tmp_path, "compare", file, "--target", "cnt", "--methods", "linear", "--trials", 3).split()
     )
