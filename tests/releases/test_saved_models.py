@@ -110,6 +110,7 @@ def test_a_modern_mlp_that_was_saved_on_its_own():
         np.testing.assert_allclose(each.predict(rows), RECORDED["estimator"], **TOLERANCE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["models-kinds-ridge", "steps-prices-linear", "frame-frame-own"])
 def test_a_stored_study_can_still_be_refitted(name, tmp_path):
     folder, then = shutil.copytree(RELEASE, tmp_path / "moved"), MODELS[name]

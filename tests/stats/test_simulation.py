@@ -28,7 +28,7 @@ def test_only_the_row_test_holds_on_one_test_set():
 @pytest.mark.parametrize("world", ALL, ids=lambda world: f"{world.name}, {world.splitter.name}")
 def test_every_world_gives_an_interval_around_the_difference_of_the_scores(world):
     study = run_study(world, world.unequal, np.random.default_rng(0))
-    found = study.new.contrast({"0": 1, "1": -1})
+    found = study.new.difference("0", "1")
     assert found.low < found.mean < found.high
     assert found.mean == pytest.approx(study.scores[0] - study.scores[1])
 

@@ -180,14 +180,14 @@ def may_be_best_sentence(ranks: pd.DataFrame) -> str:
     kept = ranks.loc[ranks["may_be_best"], "method"].tolist()
     if len(kept) == len(ranks):
         needed = datasets_to_rule_out(len(kept))
-        why = f" It takes at least {needed} datasets to rule one out." * bool(ranks["datasets"].iloc[0] < needed)
+        why = f" It takes at least {needed} datasets to narrow that down." * bool(ranks["datasets"].iloc[0] < needed)
         return f"{'Either method' if len(kept) == 2 else 'Any method'} may be best across datasets.{why}"
     sentences = [
         f"{'Only ' * (len(kept) == 1)}{listing(kept) or 'No method'} may be best across datasets, with 95% confidence."
     ]
     for winner, own in ranks[~ranks["may_be_best"]].groupby("beaten_by", sort=False)["method"]:
         names = listing(own, MOST_NAMES)
-        sentences.append(f"{winner} rules out {names}." if winner else f"There is no score of {names}.")
+        sentences.append(f"{winner} leads {names} too steadily." if winner else f"There is no score of {names}.")
     return " ".join(sentences)
 
 

@@ -29,7 +29,7 @@ def mean_ranks_table(ranks: pd.DataFrame, last: str, cause: str, name: str = "ra
         "Mean rank": show.figure("mean_rank", "{:.2f}".format),
         "95% interval": show.interval("{:.2f}".format),
         **show.usual("may_be_best"),
-        "Ruled out by": show.words("beaten_by"),
+        "Stays behind": show.words("beaten_by"),
         "Elo": show.figure("elo", lambda elo: "" if math.isnan(elo) else f"{elo:.0f}"),
         "Win rate": show.figure("win_rate", percent),
         **show.usual("not_ok"),
