@@ -12,6 +12,7 @@ import joblib
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from sklearn.base import clone
 
 import fairtrial
@@ -34,6 +35,8 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")  # of other versi
 def saved(name):
     if name.endswith("pipe") and sys.version_info[:2] != (3, 11):
         pytest.skip("It holds code that Python 3.11 compiled.")
+    if name.endswith("forest") and not sklearn.__version__.startswith("1.9."):
+        pytest.skip("It holds trees that only scikit-learn 1.9 opens.")
     return joblib.load(RELEASE / "models" / f"{name}.joblib")
 
 
