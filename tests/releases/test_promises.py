@@ -88,7 +88,7 @@ def test_stored_runs_open_whole(release, interface):
 
 def test_old_runs_stay_in_an_upgraded_folder(upgrade):
     release, upgraded = upgrade
-    for _, path in runs_in(release):
+    for path in release.glob("results/*/runs/**/*.npz"):  # Ensembles are worked out again, with the tables.
         kept = upgraded / path.relative_to(release)
         assert kept.read_bytes() == path.read_bytes()
         assert fairtrial.load_run(kept).key in kept.name

@@ -33,7 +33,10 @@ def page_text(results):
     ("datasets", "sentence"),
     [
         (6, "Across datasets, b is better than a."),
-        (5, "It takes at least 6 datasets to narrow that down. Dataset by dataset, b is better in 5 of its 5 comparisons."),
+        (
+            5,
+            "It takes at least 6 datasets to exclude one. Dataset by dataset, b is better in 5 of its 5 comparisons.",
+        ),
     ],
 )
 def test_the_answer_across_datasets(tmp_path, datasets, sentence):

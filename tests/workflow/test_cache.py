@@ -67,7 +67,7 @@ def test_statistics_code_and_settings_redo_the_tables_only(project, finished):
     assert project.run() == []
     assert set(project.table("verdicts")["verdict"]) == {"equivalent"} != set(finished.table("verdicts")["verdict"])
     marker = "\nfrom pathlib import Path as _Path\n_Path('new-statistics-ran').touch()\n"
-    with (project.folder / "scripts/fairtrial/analysis/verdicts.py").open("a") as source:
+    with (project.folder / "scripts/fairtrial/analysis/decision.py").open("a") as source:
         source.write(marker)
     assert project.run() == []
     assert (project.folder / "new-statistics-ran").exists()
@@ -225,7 +225,7 @@ def test_prune_deletes_only_what_no_table_uses(project):
 
 @pytest.mark.slow
 def test_built_in_optimisers_and_their_kernels(project):
-    study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop", "adagrad"]}
+    study = {"preset": "optimisers-published", "trials": 3, "only": ["backprop", "pso"]}
     write_config(project.folder, {"study": study | {"datasets": [{"sklearn": "iris"}]}})
     assert len(project.run()) == 6
     first = project.table()
@@ -234,9 +234,9 @@ def test_built_in_optimisers_and_their_kernels(project):
     assert [run.labels["trial"] for run in project.run()] == [0], "trial 0 alone, although it sets the budget"
     project.configure(trials=4)
     assert count_by("trial", project.run()) == {3: 2}
-    with (project.folder / "scripts/fairtrial/optimisers/methods/adagrad.py").open("a") as source:
+    with (project.folder / "scripts/fairtrial/optimisers/methods/populations.py").open("a") as source:
         source.write("\nEDITED = True\n")
-    assert count_by("method", project.run()) == {"adagrad": 4}
+    assert count_by("method", project.run()) == {"pso": 4}
     with (project.folder / "scripts/fairtrial/kernels/activations.py").open("a") as source:
         source.write("\nEDITED = True\n")
     assert "8 due" in project.plan()

@@ -180,7 +180,7 @@ def may_be_best_sentence(ranks: pd.DataFrame) -> str:
     kept = ranks.loc[ranks["may_be_best"], "method"].tolist()
     if len(kept) == len(ranks):
         needed = datasets_to_rule_out(len(kept))
-        why = f" It takes at least {needed} datasets to narrow that down." * bool(ranks["datasets"].iloc[0] < needed)
+        why = f" It takes at least {needed} datasets to exclude one." * bool(ranks["datasets"].iloc[0] < needed)
         return f"{'Either method' if len(kept) == 2 else 'Any method'} may be best across datasets.{why}"
     sentences = [
         f"{'Only ' * (len(kept) == 1)}{listing(kept) or 'No method'} may be best across datasets, with 95% confidence."
