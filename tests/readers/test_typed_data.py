@@ -19,7 +19,7 @@ from fairtrial.tables.formats.frames import frame_as_parquet
 from fairtrial.tables.frame_types import class_labels
 from fairtrial.tables.reading import new_rows
 from fairtrial.tables.reading.new_rows import read_file, read_frame, rules_for
-from readers_support import ROWS, Reader, X, Y, cycled, feature, notes_of, rows_of
+from readers_support import ROWS, Reader, X, Y, cycled, feature, rows_of
 
 
 def pandas_parquet(frame):
@@ -83,7 +83,7 @@ def test_strings_may_still_be_dates_text_or_identifiers(typed):
 def test_fractions_that_could_only_be_left_out_are_numbers_with_a_note(typed):
     dataset = typed(charge=[" ", *map(str, X[1:])])
     assert feature(dataset, "charge") == [None, *X[1:]]
-    assert "'charge'" in notes_of(dataset)
+    assert {dataset.noted_columns[note] for note in dataset.notes} == {"charge"}
 
 
 def test_numbers_are_not_taken_for_dates_unless_they_are_the_time(typed):

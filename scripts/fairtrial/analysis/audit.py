@@ -75,7 +75,7 @@ def audit_dataset(
 def _as_read(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
     if (cap := study.split.max_rows) and dataset.rows - dataset.held_out > cap:
         yield "sample", "", f"Only a random {cap:,} rows were used, as split.max_rows says."
-    yield from (("reading", "", note) for note in dataset.notes)
+    yield from (("reading", dataset.noted_columns.get(note, ""), note) for note in dataset.notes)
     for column, reason in dataset.left_out.items():
         sentence = f"Column {quoted(column)} is left out: {reason.rstrip('.')}."
         if not any(sentence in note for note in dataset.notes):

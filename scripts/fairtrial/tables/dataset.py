@@ -30,6 +30,7 @@ class Dataset(Stored):
     left_out: dict[str, str] = field(default_factory=dict)  # columns that are not features, each with its reason
     subjects: list[str] = field(default_factory=list)  # columns that seem to say whom each row is of
     notes: list[str] = field(default_factory=list)  # what the user should know about how it was read
+    noted_columns: dict[str, str] = field(default_factory=dict)  # for each note that is on one column, its name
     source_rows: np.ndarray | None = None  # int64: each row's place among its file's data rows; None is 0, 1, 2, …
     times: np.ndarray | None = None  # float64, never missing: seconds since 1970 in UTC, or the column's own numbers
     times_are_dates: bool = False

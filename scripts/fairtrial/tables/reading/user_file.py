@@ -127,6 +127,7 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         left_out={judged.column.name: judged.reason for judged in reading.columns if judged.reason},
         subjects=[name for name, judged in own.items() if judged.names_subjects],
         notes=reading.notes,
+        noted_columns={note: name for name, judged in own.items() for note in judged.column.notes},
         source_rows=places[rows] if test or not rows.all() else None,
         times=time.values if time else None,
         times_are_dates=any(judged.role == "time" and judged.dates for judged in reading.columns),
