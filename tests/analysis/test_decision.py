@@ -192,6 +192,7 @@ def test_only_the_articles_presets_ask_its_questions(tmp_path, preset, asked):
     assert ("H1" in page_of(results, [])) == asked
 
 
+@pytest.mark.slow
 def test_python_is_told_that_the_target_is_a_sum_of_two_columns(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 3)), columns=["net", "tax", "age"])

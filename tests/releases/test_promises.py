@@ -44,14 +44,9 @@ def interface(release):
     return json.loads((release / "interface.json").read_text())
 
 
-@pytest.fixture(
-    scope="session",
-    params=[RELEASES[0], *(pytest.param(each, marks=pytest.mark.slow) for each in RELEASES[1:])],
-    ids=lambda path: path.name,
-)
-def upgrade(request, tmp_path_factory, worker_id):
-    """A release's folder, and a copy in which today's code has run its config."""
-    release = request.param
+@pytest.fixture(scope="session")
+def upgraded(release, tmp_path_factory, worker_id):
+    """A copy of the release's folder, after today's code has run its config."""
 
     def build(folder):
         shutil.copytree(release, folder, dirs_exist_ok=True)
@@ -59,7 +54,7 @@ def upgrade(request, tmp_path_factory, worker_id):
             folder, "run", "tables", "--cores", 2, *["--config", "verdict_test=corrected-t"] * (release.name == "1")
         )
 
-    return release, built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
+    return built_once(tmp_path_factory, worker_id, f"release-{release.name}", build)
 
 
 def runs_in(folder):
@@ -86,16 +81,16 @@ def test_stored_runs_open_whole(release, interface):
         assert run.status == row["status"]
 
 
-def test_old_runs_stay_in_an_upgraded_folder(upgrade):
-    release, upgraded = upgrade
+@pytest.mark.slow
+def test_old_runs_stay_in_an_upgraded_folder(release, upgraded):
     for path in release.glob("results/*/runs/**/*.npz"):  # Ensembles are worked out again, with the tables.
         kept = upgraded / path.relative_to(release)
         assert kept.read_bytes() == path.read_bytes()
         assert fairtrial.load_run(kept).key in kept.name
 
 
-def test_new_runs_have_the_old_labels_figures_details_and_arrays(upgrade):
-    release, upgraded = upgrade
+@pytest.mark.slow
+def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgraded):
     for (_, old_path), (_, new_path) in zip(runs_in(release), runs_in(upgraded), strict=True):
         old, new = fairtrial.load_run(old_path), fairtrial.load_run(new_path)
         assert (new.labels, new.status) == (old.labels, old.status)
@@ -107,8 +102,8 @@ def test_new_runs_have_the_old_labels_figures_details_and_arrays(upgrade):
             np.testing.assert_allclose(new.arrays[name], array, **TOLERANCE)
 
 
-def test_documented_tables_keep_their_columns_and_values(upgrade):
-    release, upgraded = upgrade
+@pytest.mark.slow
+def test_documented_tables_keep_their_columns_and_values(release, upgraded):
     for path in release.glob("results/*/*.csv"):
         if path.stem in (*DOCUMENTED, "ranks", "recommendations"):
             old, new = pd.read_csv(path), pd.read_csv(upgraded / path.relative_to(release))

@@ -33,6 +33,7 @@ def project(finished, tmp_path):
     return finished.copy(tmp_path / "moved")
 
 
+@pytest.mark.slow
 def test_what_changes_no_logic_trains_nothing(project, finished):
     def git(*words):
         identity = ["-c", "user.name=test", "-c", "user.email=test@example.org"]

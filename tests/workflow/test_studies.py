@@ -101,6 +101,7 @@ def test_each_stage_stops_where_it_says(tmp_path):
         pytest.param("", {"use": "other.py:Mine"}, "there is no file", marks=pytest.mark.slow),
     ],
 )
+@pytest.mark.slow
 def test_a_bad_plug_in_is_reported_before_any_job(tmp_path, source, method, message):
     (tmp_path / "mine.py").write_text(source)
     methods = {"linear": {}, "mine": {"use": "mine.py:Mine"} | method}
