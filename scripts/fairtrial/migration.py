@@ -11,7 +11,6 @@ from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairtrial.models.prepared import ArrayInputs, FrameInputs
 from fairtrial.models.refitted import RefittedClassifier, RefittedModel, RefittedRegressor
@@ -30,7 +29,7 @@ _MOVED = {
     "unpack": "fairtrial.store.pickling",
 }
 _RETIRED = """Preprocessor DropNearConstant CodeCategories FillMissing ReduceSkew ClipOutliers DropCorrelated
-DropUnassociated ModelInputs Standardiser Codes StepSettings as_frame"""
+DropUnassociated ModelInputs Standardiser Codes as_frame"""
 
 
 def successor(name: str) -> Any:
@@ -107,14 +106,10 @@ def _preprocessor(names: list[str], steps: dict[str, Any]) -> Preprocessor:
 def _coding(old: Any, preprocessor: Preprocessor) -> Coding:
     def sources() -> Iterator[tuple[int, float]]:
         for feature, levels in enumerate(preprocessor.levels):
-            codes = (
-                [np.nan]
-                if not (levels and old.coding == "one-hot")
-                else [1]
-                if len(levels) == 2
-                else range(len(levels))
-            )
-            yield from ((feature, code) for code in codes)
+            if levels and old.coding == "one-hot":
+                yield from ((feature, code) for code in ([1] if len(levels) == 2 else range(len(levels))))
+            else:
+                yield feature, np.nan
 
     def scaling(coder: Any) -> tuple[float, float, float, bool]:
         if hasattr(coder, "count"):
@@ -166,6 +161,4 @@ def load_dataset(path: Path) -> Dataset:
     for place, name in enumerate(old.pop("date_names")):
         table[name] = typed_dates(dates[:, place], zone_of(types.get(name, {}).get("dtype", "")))
     old["reading_rules"] = old["reading_rules"] and _rules(old["reading_rules"], types)
-    return Dataset(
-        table=pd.DataFrame(table[order or list(table)]), frame_types=_frame_types(types, old["reading_rules"]), **old
-    )
+    return Dataset(table=table[order or list(table)], frame_types=_frame_types(types, old["reading_rules"]), **old)
