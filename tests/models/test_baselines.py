@@ -50,7 +50,7 @@ def test_draws_from_its_default_space_run(name):
     ("name", "classes", "params", "plain"),
     [
         ("ridge", 0, {"alpha": 30}, Ridge(30)),
-        ("ridge", 3, {"alpha": 4}, LogisticRegression(C=0.25)),
+        ("ridge", 3, {}, LogisticRegression()),
         ("forest", 0, {"n_estimators": 5}, RandomForestRegressor(5, random_state=1)),
         ("lightgbm", 2, {"iterations": 6}, lightgbm.LGBMClassifier(n_estimators=6, verbose=-1, n_jobs=1)),
     ],
@@ -65,6 +65,14 @@ def test_it_predicts_as_the_plain_library(name, classes, params, plain):
         expected = plain.fit(x[rows.train], (y - y.mean()) / y.std()).predict(x[rows.test]) * y.std() + y.mean()
     outcome = fitted(built_in(name, data.task), data, params, window=1)
     assert outcome.arrays["test_prediction"] == pytest.approx(expected, rel=1e-6)
+
+
+@pytest.mark.filterwarnings("error::FutureWarning")
+def test_alpha_is_the_penalty_of_ridge_for_classes_too():
+    data = learnable(2)
+    model = built_in("ridge", data.task)(alpha=4).fit(data.features, data.target)
+    pull = data.features.T @ (data.target - model.predict_proba(data.features)[:, 1])
+    assert pull == pytest.approx(4 * model.coef_[0], abs=data.rows * model.tol)
 
 
 @pytest.mark.parametrize("name", BOOSTERS)

@@ -24,6 +24,7 @@ from fairtrial.errors import UserError
 from fairtrial.models.building import build_model, weight_argument
 from fairtrial.models.fit import run_fit
 from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
+from fairtrial.models.methods.classics import ridge_classifier
 from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from fairtrial.models.prepared import as_read
@@ -191,7 +192,7 @@ def test_the_weighted_linear_model_is_scikit_learns(classes):
     dataset = learnable(classes)
     weights = np.random.default_rng(0).integers(4, size=200) * 1.5
     own, theirs = (
-        (LinearClassifier(), LogisticRegression(C=np.inf, tol=1e-10))
+        (LinearClassifier(), ridge_classifier(1e-12).set_params(tol=1e-10))
         if classes
         else (LinearRegressor(), LinearRegression())
     )

@@ -14,7 +14,10 @@ def ridge_regressor(alpha: float = 1.0) -> Ridge:
 
 
 def ridge_classifier(alpha: float = 1.0) -> LogisticRegression:
-    return LogisticRegression(C=1 / _penalty(alpha), max_iter=2000)
+    model = LogisticRegression(max_iter=2000)
+    if "alpha" in model.get_params():  # from scikit-learn 1.10, which deprecates C
+        return model.set_params(alpha=_penalty(alpha))
+    return model.set_params(C=1 / _penalty(alpha))
 
 
 def forest_regressor(**params: Any) -> RandomForestRegressor:
