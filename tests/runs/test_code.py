@@ -8,7 +8,8 @@ from fairtrial.files import PACKAGE
 from fairtrial.models.steps import fit_model
 from fairtrial.models.study import MODELS
 from fairtrial.optimisers.steps import run_optimiser
-from fairtrial.store.code import logic_of, method_code, portable_target, step_code
+from fairtrial.store.code import method_code, portable_target, step_code
+from fairtrial.store.source import logic_of
 from fairtrial.tables.steps import read_sklearn, split_dataset
 
 SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'

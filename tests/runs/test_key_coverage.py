@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from fairtrial.files import PACKAGE
-from fairtrial.store.code import ALL_INSTALLED, method_code
+from fairtrial.store.code import method_code
+from fairtrial.store.libraries import ALL_INSTALLED
 from fairtrial.workflow.steps import STEPS
 from fairtrial.workflow.tasks import PublishTask
 from workflow_support import fairtrial, plan_of, write_config, write_table

@@ -21,7 +21,7 @@ from fairtrial.config.schema import SOURCES, DatasetEntry
 from fairtrial.errors import NEAR_MISS, UserError, about, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest, write_bytes
 from fairtrial.kinds import KINDS
-from fairtrial.store.code import is_installed
+from fairtrial.store.libraries import is_installed
 from fairtrial.tables.formats.frames import frame_as_parquet, name_of
 from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
 from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status

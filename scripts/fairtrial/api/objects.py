@@ -14,8 +14,8 @@ from sklearn.compose import make_column_selector
 
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest, write_bytes, write_text
-from fairtrial.store.code import LOADERS
 from fairtrial.store.pickling import Fingerprint, pack, sklearn_settings
+from fairtrial.store.source import LOADERS
 
 _PLUG_IN = '''"""Written by fairtrial.compare. The object is in the .pickle file of this name, which is its digest."""
 

@@ -22,8 +22,8 @@ from fairtrial.models.estimator import DivergedError
 from fairtrial.models.fit import Fitting
 from fairtrial.models.prepared import as_read, columns_for, prepare
 from fairtrial.models.saving import packed, unpacked
-from fairtrial.store.code import version_of
 from fairtrial.store.layout import Run
+from fairtrial.store.libraries import version_of
 from fairtrial.store.pickling import surrounded_by
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import levels_of

@@ -23,7 +23,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.errors import UserError
-from fairtrial.store.code import is_installed
+from fairtrial.store.libraries import is_installed
 
 CACHED_FUNCTION = type(functools.cache(len))
 # The settings of scikit-learn that change what a pipeline does.

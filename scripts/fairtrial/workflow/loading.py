@@ -16,16 +16,9 @@ from typing import Any
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest
 from fairtrial.processes import Result
-from fairtrial.store.code import (
-    ALL_INSTALLED,
-    Code,
-    content_digest,
-    import_root,
-    is_installed,
-    search_path,
-    split_target,
-    version_of,
-)
+from fairtrial.store.code import Code, import_root, search_path, split_target
+from fairtrial.store.libraries import ALL_INSTALLED, is_installed, version_of
+from fairtrial.store.source import content_digest
 
 _compiled: dict[str, bytes] = {}  # the source of each local module, exactly as it was run
 _executed: set[str] = set()  # local source files that were read in some other way, as by runpy

@@ -11,8 +11,9 @@ from fairtrial.config.schema import Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError, about
 from fairtrial.files import PACKAGE, bytes_digest, slug, value_digest
-from fairtrial.store.code import method_code, version_of
+from fairtrial.store.code import method_code
 from fairtrial.store.layout import Layout, StudyFiles
+from fairtrial.store.libraries import version_of
 from fairtrial.tables.sources.catalog import NotInMirror, Origin, expand, locate
 from fairtrial.workflow.recipes import DataPlanner, find_contenders, plan_runs
 from fairtrial.workflow.studies import Config, refuse_unknown

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.errors import UserError
 from fairtrial.models.choices import refuse_unusable
-from fairtrial.store.code import ALL_INSTALLED, is_built_in, methods_code, split_target
+from fairtrial.store.code import is_built_in, methods_code, split_target
 from fairtrial.store.layout import Run, read_run
+from fairtrial.store.libraries import ALL_INSTALLED
 from fairtrial.workflow.loading import import_method, importing_for
 from fairtrial.workflow.pool import Pool
 
