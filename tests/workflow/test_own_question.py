@@ -207,7 +207,7 @@ def test_own_folds_and_a_test_file_whose_edit_is_seen(tmp_path):
         ({"trials": 6}, "a multiple of 4, such as 8"),
         ({"weight": "w"}, "weight: unknown key.\n"),
         ({"datasets": [{"path": "churn.csv", "target": "y", "positive": "Yes"}]}, "one of the classes: 'k0', 'k1'"),
-        ({"datasets": [{"path": "churn.csv", "target": "y", "time": "a", "group": "w"}]}, "cannot be combined"),
+        ({"datasets": [{"path": "churn.csv", "target": "y", "panel": "colour"}]}, "`panel` needs `time`"),
         ({"datasets": [{"path": "churn.csv", "target": "y", "gap": "7d"}]}, "`gap` needs `time`"),
         ({"methods": {"linear": {"drop": ["color"]}}}, "'color', which is no column. The nearest is 'colour'"),
         ({"methods": {"mlp": {"input": "frame"}}}, "takes no frame"),

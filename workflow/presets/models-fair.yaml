@@ -2,7 +2,7 @@
 preset: models-published
 trials: 10
 
-split: {keep_duplicates_together: true}
+split: {keep_duplicates_together: true, by_evidence: true, least_of_a_class: 1000}
 steps: {spare_natural_repeats: true}
 smoothing: {narrowing: true, patience: 100}
 

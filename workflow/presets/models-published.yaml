@@ -7,7 +7,13 @@ baseline: linear
 preprocessing: ["off", "on"]
 coding: integer
 
-split: {fractions: [0.6, 0.2, 0.2], stratify: true, max_rows: 50000}
+split:
+  fractions: [0.6, 0.2, 0.2]
+  stratify: true
+  max_rows: 50000
+  least_of_a_class: 0
+  keep_duplicates_together: false
+  by_evidence: false
 steps: {spare_natural_repeats: false} # the article drops every repeated row
 smoothing: {window: 41}
 

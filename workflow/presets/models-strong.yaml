@@ -4,7 +4,7 @@ trials: 10
 baseline: ridge
 preprocessing: ["off"]
 
-split: {folds: 5, stratify: true, keep_duplicates_together: true, max_rows: 50000}
+split: {folds: 5, stratify: true, max_rows: 50000}
 smoothing: {window: 11, narrowing: true, patience: 100}
 search: {draws: 6}
 

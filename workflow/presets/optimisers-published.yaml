@@ -4,7 +4,7 @@ kind: optimisers
 trials: 30
 baseline: backprop
 
-split: {file_counts: true, shuffle: true, stratify: false}
+split: {file_counts: true, shuffle: true, stratify: false, keep_duplicates_together: false, by_evidence: false}
 network: {hidden: logistic, output: logistic}
 batch: {size: 30, min_batches: 10}
 stopping: {rule: pq, alpha: 0.5, strip: 5, ends_run: false}

@@ -3,7 +3,7 @@ kind: optimisers
 trials: 60
 baseline: rprop-minus
 
-split: {file_counts: true, shuffle: false, stratify: false}
+split: {file_counts: true, shuffle: false, stratify: false, keep_duplicates_together: false, by_evidence: false}
 network: {hidden: elliott, output: linear, initial_range: 0.01}
 batch: {size: full}
 stopping: {rule: gl, alpha: 5, strip: 5, min_progress: 0.1, look_every: 5, ends_run: true}

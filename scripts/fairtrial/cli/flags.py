@@ -62,7 +62,7 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
     return values
 
 
-COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "fold", "weight"}
+COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "panel", "fold", "weight"}
 METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {"test": "FILE", "day_first": "true|false"}
 
 
@@ -70,13 +70,18 @@ def add_table_flags(parser: argparse.ArgumentParser) -> None:
     flags = parser.add_argument_group("reading a table")
     for key, field in TableOptions.model_fields.items():
         repeats = isinstance(field.default, list)
+        names = dict.fromkeys([f"--{key.replace('_', '-')}", f"--{key}"])
+        text = f"{field.description}{' Repeat the flag for several.' if repeats else ''}".replace("`", "")
+        if field.annotation is bool:
+            flags.add_argument(*names, action="store_true", default=None, help=text)
+            continue
         flags.add_argument(
-            *dict.fromkeys([f"--{key.replace('_', '-')}", f"--{key}"]),
+            *names,
             action="append" if repeats else "store",
             metavar=METAVARS.get(key, "VALUE" if repeats else None),
             nargs="?" if key == "day_first" else None,
             const=True if key == "day_first" else None,
-            help=f"{field.description}{' Repeat the flag for several.' if repeats else ''}".replace("`", ""),
+            help=text,
         )
 
 

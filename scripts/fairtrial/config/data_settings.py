@@ -3,7 +3,7 @@
 import math
 from typing import Annotated
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, field_validator
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt, field_validator
 
 from fairtrial.config.base import Settings
 
@@ -23,7 +23,11 @@ class SplitSettings(Settings):
     """Divide each class in the same shares."""
     max_rows: Annotated[int, Field(ge=10)] | None = 50_000
     """A larger dataset is cut to a random sample of this size, the same in every trial. `null` is no limit."""
-    keep_duplicates_together: bool = False
+    least_of_a_class: NonNegativeInt = 1000
+    """Model studies only: that sample keeps so many rows of each class, or all that it has. Scores allow for it."""
+    by_evidence: bool = True
+    """For a table of your own with dates or subjects: test on later rows or new subjects, if random splits flatter."""
+    keep_duplicates_together: bool = True
     """Keep copied rows on one side of each split. Inputs that repeat by the nature of the data are no copies."""
 
     @field_validator("fractions")

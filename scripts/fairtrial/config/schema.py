@@ -195,8 +195,6 @@ class DatasetEntry(TableOptions):
             raise ValueError(f"`{options[0]}` belongs to datasets with a `path`")
         if self.gap is not None and self.time is None:
             raise ValueError("`gap` needs `time`, the column that it is measured on")
-        if self.time and self.group:
-            raise ValueError("`time` and `group` cannot be combined, as a group's rows lie on both sides of a date")
         labels = [architecture.label for architecture in self.architectures]
         if len(set(labels)) < len(labels):
             raise ValueError("has an architecture twice; give the second a dataset entry of another name")

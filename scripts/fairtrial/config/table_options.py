@@ -32,6 +32,10 @@ class TableOptions(Settings):
     """A column, such as a patient's id, whose rows stay on one side of every split. It is not a feature."""
     time: Text | None = None
     """A column of dates or numbers that puts the rows in order, so that methods are tested on later rows."""
+    panel: Text | None = None
+    """With `time`: the column of the units, such as stores, whose later rows are to be predicted. It is a feature."""
+    independent: bool = False
+    """The rows are independent, so split them at random, whatever dates or subjects the table has."""
     fold: Text | None = None
     """A column that gives each row's fold. It is not a feature."""
     weight: Text | None = None
@@ -56,6 +60,12 @@ class TableOptions(Settings):
         given = [key for key in ("test", "time", "fold") if getattr(self, key) is not None]
         if len(given) > 1:
             raise ValueError(f"`{given[0]}` and `{given[1]}` cannot be combined, as each chooses the test rows")
+        if self.panel and not self.time:
+            raise ValueError("`panel` needs `time`, the column that orders each unit's rows")
+        if self.panel and self.group:
+            raise ValueError("`panel` and `group` cannot be combined: one tests on known units, and one on new ones")
+        if self.independent and (linking := [key for key in ("time", "group") if getattr(self, key)]):
+            raise ValueError(f"`independent` and `{linking[0]}` cannot be combined, as one asks for a random split")
         return self
 
     @field_validator("drop", "keep", "categorical", "missing", "not_missing", mode="before")

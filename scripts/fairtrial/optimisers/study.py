@@ -41,9 +41,19 @@ _PYTHON_STEP_SECONDS = 2e-4
 class OptimiserStudy(Study, TrialSettings):
     noun, trial_noun, variant_columns = "optimiser", "trial", ["architecture"]
     built_ins, usual_baseline = {name: {"any": target} for name, target in OPTIMISERS.items()}, "backprop"
-    defaults = {"split": {"fractions": [0.5, 0.25, 0.25], "stratify": False, "file_counts": True, "max_rows": None}}
+    defaults = {
+        "split": {
+            "fractions": [0.5, 0.25, 0.25],
+            "stratify": False,
+            "file_counts": True,
+            "max_rows": None,
+            "least_of_a_class": 0,
+        }
+    }
 
     def refuse_misfits(self, where: str) -> None:
+        if self.split.least_of_a_class:
+            raise UserError(f"{where}split.least_of_a_class: it belongs to model studies, which can weigh their rows.")
         for name, method in self.methods.items():
             if method.coding or method.drop or method.input != "array" or isinstance(method.use, UseByTask):
                 raise UserError(

@@ -35,6 +35,7 @@ class Dataset(Stored):
     times: np.ndarray | None = None  # float64, never missing: seconds since 1970 in UTC, or the column's own numbers
     times_are_dates: bool = False
     time_name: str = ""
+    panel: str = ""  # the category of `table` that names each row's unit, if later rows of those units are tested
     folds: np.ndarray | None = None  # int64: the index in `fold_names`
     fold_names: list[str] = field(default_factory=list)
     weights: np.ndarray | None = None  # float64, never missing or negative

@@ -1,7 +1,7 @@
 """Ways to divide a dataset's rows into training, validation and test rows, for both kinds of study."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +17,7 @@ from fairtrial.tables.repeats import first_copy, first_with_same
 
 _MOST_GROUPS_WEIGHED = 2000  # Weighing each is slow, and so many even out by themselves.
 _FEW_ROWS = 50
+_TURNS = 4  # A window tests one in so many of the groups that also have earlier rows.
 
 
 @dataclass(kw_only=True)
@@ -26,6 +27,7 @@ class Split(Stored):
     train: np.ndarray
     validation: np.ndarray
     test: np.ndarray
+    stands_for: np.ndarray | None = None  # by class, the table's rows for each sampled one, if the sample favours any
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -34,16 +36,36 @@ class Split(Stored):
 
 def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int, **time: Any) -> Split:
     """`seed` is the dataset's, the same for all trials. `time` has the further arguments of `time_window`."""
-    own = dataset.rows - dataset.held_out
-    rows = np.arange(own)
-    if settings.max_rows is not None and own > settings.max_rows:
-        rng = np.random.default_rng(derive_seed(seed, "row cap"))
-        rows = np.sort(rng.choice(own, settings.max_rows, replace=False))
+    rows, stands_for = sampled_rows(dataset, settings.max_rows, settings.least_of_a_class, seed)
     if dataset.times is not None:
-        return time_window(dataset, rows, trial, **time)
-    if dataset.held_out or dataset.folds is not None:
-        return given_test_rows(dataset, rows, settings, seed, trial)
-    return (fold if settings.folds else random_split)(dataset, rows, settings, seed, trial)
+        split = time_window(dataset, rows, seed, trial, **time)
+    elif dataset.held_out or dataset.folds is not None:
+        split = given_test_rows(dataset, rows, settings, seed, trial)
+    else:
+        split = (fold if settings.folds else random_split)(dataset, rows, settings, seed, trial)
+    return replace(split, stands_for=stands_for)
+
+
+def sampled_rows(
+    dataset: Dataset, most: int | None, least_of_a_class: int, seed: int
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A random sample of all but a test file's rows, and `Split.stands_for`."""
+    own = dataset.rows - dataset.held_out
+    if most is None or own <= most:
+        return np.arange(own), None
+    rng = np.random.default_rng(derive_seed(seed, "row cap"))
+    rows = np.sort(rng.choice(own, most, replace=False))
+    if dataset.task == "regression":
+        return rows, None
+    labels = dataset.target[:own].astype(int)
+    sizes, drawn = (np.bincount(each, minlength=len(dataset.classes)) for each in (labels, labels[rows]))
+    least = np.minimum(sizes, min(least_of_a_class, most // len(sizes)))
+    if (drawn >= least).all():
+        return rows, None
+    spare = np.maximum(drawn - least, 0)
+    wanted = least + spare * (most - least.sum()) // spare.sum()
+    chosen = [rng.choice(np.flatnonzero(labels == label), size, replace=False) for label, size in enumerate(wanted)]
+    return np.sort(np.concatenate(chosen)), np.maximum(sizes, 1) / np.maximum(wanted, 1)
 
 
 def random_split(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
@@ -88,7 +110,13 @@ def given_test_rows(dataset: Dataset, rows: np.ndarray, settings: SplitSettings,
 
 
 def time_window(
-    dataset: Dataset, rows: np.ndarray, trial: int, windows: int, gap: float = 0, gap_in_seconds: bool = False
+    dataset: Dataset,
+    rows: np.ndarray,
+    seed: int,
+    trial: int,
+    windows: int,
+    gap: float = 0,
+    gap_in_seconds: bool = False,
 ) -> Split:
     """Equal windows cover the later half of the rows. Each trial tests one; the latest fifth of its past validates."""
     assert dataset.times is not None
@@ -105,11 +133,28 @@ def time_window(
             f"{np.sum(changes >= len(rows) / 2) - 1} in the later half of its rows. Lower `trials`."
         )
     past = int(np.searchsorted(times, times[start] - gap))
-    if not len(inner := changes[(changes > 0) & (changes < past)]):
+    inner = changes[changes < past]
+    if not len(inner := inner[times[inner] - gap > times[0]]):
         fix = "Lower `gap`." if gap else "Use data of more different times."
         raise UserError(f"Window {trial} has too little past to train and to validate on. {fix}")
     cut = _nearest(inner, 0.8 * past)
-    return Split(train=rows[:cut], validation=rows[cut:past], test=rows[start:end])
+    train, validation, test = rows[: np.searchsorted(times, times[cut] - gap)], rows[cut:past], rows[start:end]
+    if (groups := dataset.groups) is not None:
+        # The groups take turns, in an order that all trials share.
+        turns = (np.random.default_rng(derive_seed(seed, "turns")).permutation(groups.max() + 1) + trial) % _TURNS
+        test = _of_unseen_groups(np.r_[train, validation], test, groups, turns)
+        train, validation = (part[~np.isin(groups[part], groups[test])] for part in (train, validation))
+        validation = _of_unseen_groups(train, validation, groups, turns)
+        train = train[~np.isin(groups[train], groups[validation])]
+        if not (len(train) and len(validation)):
+            raise UserError(f"Window {trial} has too few groups in its past to train and to validate on. Use more.")
+    return Split(train=train, validation=validation, test=test)
+
+
+def _of_unseen_groups(earlier: np.ndarray, later: np.ndarray, groups: np.ndarray, turns: np.ndarray) -> np.ndarray:
+    """The later rows of new groups, and of those recurring groups whose turn is next. These then lose their past."""
+    recur, turn = np.isin(groups[later], groups[earlier]), turns[groups[later]]
+    return later[~recur | (turn == turn[recur].min(initial=_TURNS))]
 
 
 def _nearest(choices: np.ndarray, place: float) -> int:

@@ -34,6 +34,7 @@ class Choices:
     keep: set[str]
     categorical: set[str]
     is_regression: bool
+    panel: str
 
     def having(self, *roles: Role) -> set[str]:
         return {name for name, role in self.roles.items() if role in roles}
@@ -64,7 +65,13 @@ def resolve(options: TableOptions, names: list[str]) -> Choices:
     drop, keep, categorical = (
         find_columns(getattr(options, key), names, key) for key in ("drop", "keep", "categorical")
     )
-    chosen = Choices(roles, drop, keep, categorical, options.task == "regression")
+    panel = find_column(options.panel, names, "panel") if options.panel else ""
+    if panel in roles:
+        raise two_uses(panel, roles[panel], "panel")
+    if panel in drop:
+        raise UserError(f"Column {quoted(panel)} is given as both --drop and --panel.")
+    categorical |= {panel} if panel else set()
+    chosen = Choices(roles, drop, keep, categorical, options.task == "regression", panel)
     if both := chosen.having("target") & drop:
         raise two_uses(min(both), "target", "drop")
     if both := chosen.having("time", "fold", "weight") & keep:
@@ -185,9 +192,9 @@ def target_fault(target: Column, task: Task) -> str | None:
     return None
 
 
-def target_notes(target: Column) -> list[str]:
+def target_notes(target: Column, unplaced: int) -> list[str]:
     notes = []
-    if unknown := len(target.values) - len(target.known):
+    if unknown := len(target.values) - len(target.known) - unplaced:
         notes.append(f"Dropped {count(unknown, 'row')} with no value of the target {quoted(target.name)}.")
     if target.levels is not None:
         counts = np.bincount(target.known.astype(int), minlength=len(target.levels))

@@ -18,7 +18,7 @@ from fairtrial.tables.reading.kinds import IDENTIFIERS, Kind, Sign, kind_of
 from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.roles import Choices, Role
-from fairtrial.wording import flag, quoted
+from fairtrial.wording import count, flag, quoted
 
 FEWEST_GROUPS = 3
 
@@ -44,12 +44,15 @@ class Reading:
     fault: str | None = None  # why no study can be run on it
     test_rows: int | None = None  # in the separate test file, if one was read
     class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
+    panel: str = ""
+    unplaced: int = 0  # rows that were dropped for want of a time or a group
 
     def having(self, role: Role) -> list[Column]:
         return [judged.column for judged in self.columns if judged.role == role]
 
 
-def read_table(path: Path, options: TableOptions) -> Reading:
+def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> Reading:
+    """With `placed_only`, rows with no time or no group take no part. Otherwise they are a fault."""
     missing = declared_missing(options.missing)
     grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
     names = grid.names or []
@@ -68,8 +71,10 @@ def read_table(path: Path, options: TableOptions) -> Reading:
         grid.notes += notes
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
-    reading = Reading(grid.form, judged, list(grid.notes))
+    reading = Reading(grid.form, judged, list(grid.notes), panel=chosen.panel)
     keep_the_only_feature(reading)
+    if placed_only:
+        skip_unplaced_rows(reading)
     read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
     for column in columns:
         if column.name not in chosen.ignored:
@@ -84,6 +89,16 @@ def read_table(path: Path, options: TableOptions) -> Reading:
             values, firsts = np.unique(target.values, return_index=True)
             reading.class_spellings = [grid.cell(target.name, row) for row in firsts[~np.isnan(values)].tolist()]
     return reading
+
+
+def skip_unplaced_rows(reading: Reading) -> None:
+    """They lose their target, and are then dropped like other rows that have none."""
+    (target,) = reading.having("target")
+    for column in reading.having("time") + reading.having("group"):
+        if (unplaced := np.isnan(column.values) & ~np.isnan(target.values)).any():
+            target.values = np.where(unplaced, np.nan, target.values)
+            reading.unplaced += int(unplaced.sum())
+            reading.notes.append(f"Dropped {count(int(unplaced.sum()), 'row')} with no value of {quoted(column.name)}.")
 
 
 def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_first: bool | None) -> None:
@@ -148,7 +163,7 @@ def settle_target(reading: Reading, target: Column, task: Task | None) -> None:
     reading.task = task
     reading.fault = roles.target_fault(target, task) or table_fault(reading, known)
     if not reading.fault or len(target.known) < len(known):
-        reading.notes += roles.target_notes(target)
+        reading.notes += roles.target_notes(target, reading.unplaced)
 
 
 def table_fault(reading: Reading, known: np.ndarray) -> str | None:
@@ -164,9 +179,9 @@ def table_fault(reading: Reading, known: np.ndarray) -> str | None:
                 f"The group column {quoted(group.name)} is missing in {unknown:,} of the rows, so their side of a "
                 "split cannot be told. Fill it in, or delete those rows."
             )
-        if (count := len(np.unique(values))) < FEWEST_GROUPS:
+        if (groups := len(np.unique(values))) < FEWEST_GROUPS:
             return (
-                f"Too few groups: {quoted(group.name)} has {count}, and training, validation and test rows need "
+                f"Too few groups: {quoted(group.name)} has {groups}, and training, validation and test rows need "
                 "one each."
             )
     return None

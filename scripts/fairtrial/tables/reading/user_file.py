@@ -22,13 +22,13 @@ from fairtrial.tables.reading.table import Judged, Reading, read_table
 from fairtrial.wording import count, listed, quoted
 
 
-def read_dataset(path: str, options: dict[str, Any]) -> Dataset:
+def read_dataset(path: str, options: dict[str, Any], placed_only: bool = False) -> Dataset:
     """`options` are those of `TableOptions`."""
     settings = TableOptions(**options)
     if is_dt(path):
         return read_proben1(path, settings)
     with naming(path):
-        reading = read_table(Path(path), settings)
+        reading = read_table(Path(path), settings, placed_only)
         if reading.task is None:
             names = [judged.column.name for judged in reading.columns]
             raise UserError(f"Name the column to predict with --target (in a config, `target`). {column_list(names)}")
@@ -132,6 +132,7 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         times=time.values if time else None,
         times_are_dates=any(judged.role == "time" and judged.dates for judged in reading.columns),
         time_name=time.name if time else "",
+        panel=reading.panel,
         folds=fold.values.astype(np.int64) if fold else None,
         fold_names=(fold.levels or []) if fold else [],
         weights=weight.values if weight else None,
