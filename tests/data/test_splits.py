@@ -112,7 +112,7 @@ def test_equal_inputs_stay_together_whatever_their_nan_or_zero():
     columns = {"x": twins, "y": -twins, "z": twins**2, "gap": [np.nan, -np.nan] * 50, "zero": [0.0, -0.0] * 50}
     dataset = dataset_of(columns, np.arange(100))
     assert stay_apart(split_of(dataset, keep_duplicates_together=True), twins)
-    assert not stay_apart(split_of(dataset), twins)
+    assert not stay_apart(split_of(dataset, keep_duplicates_together=False), twins)
 
 
 def test_equal_inputs_join_groups_in_chains():
