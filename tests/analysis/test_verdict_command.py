@@ -116,11 +116,47 @@ def test_copies_of_a_row_in_one_group_add_no_evidence(verdict):
     assert "give --group=patient_id" in verdict(copies, TRUTH)
 
 
-def test_probabilities_of_the_other_class(verdict):
-    turned = CHANCES.assign(a=1 - CHANCES["a"], b=1 - CHANCES["b"])
-    assert "give --positive" in verdict(turned, TRUTH)
-    expected = verdict(CHANCES, TRUTH, "--json")["means"]
-    assert verdict(turned, TRUTH, "--positive=no", "--json")["means"] == pytest.approx(expected)
+@pytest.mark.parametrize("metric", ["auc", "log_loss", "f1"])
+def test_probabilities_of_the_other_class(verdict, metric):
+    turned, flags = CHANCES.assign(a=1 - CHANCES["a"], b=1 - CHANCES["b"]), [TRUTH, f"--metric={metric}", "--json"]
+    answer = verdict(turned, *flags)
+    assert answer["means"] == pytest.approx(verdict(CHANCES, *flags)["means"]) and answer["warnings"]
+    as_told = verdict(turned, TRUTH, "--positive=yes", "--json")["means"]["a"]
+    assert as_told == pytest.approx(metrics.roc_auc_score(Y > 0, turned["a"]))
+    assert verdict(turned, TRUTH, "--positive=no", "--json")["means"]["a"] == pytest.approx(1 - as_told)
+
+
+def repeated(names, *rows):
+    return pd.DataFrame([row.split() for times, row in rows for _ in range(times)], columns=names.split())
+
+
+def test_the_positive_class_is_the_rarer_as_in_a_study(verdict):
+    rows = (2, "fraud fraud fraud"), (36, "fraud fraud ok"), (2, "fraud ok ok"), (62, "ok fraud ok"), (298, "ok ok ok")
+    answer = verdict(repeated("y finds lazy", *rows), TRUTH, "--metric=f1", "--json")
+    assert answer["means"] == pytest.approx({"finds": 0.543, "lazy": 0.095}, abs=5e-4)
+    assert answer["recommendation"]["method"] == "finds"
+
+
+@pytest.mark.parametrize("flags", [[], ["--metric=accuracy"], ["--metric=mae"]])
+def test_predictions_that_are_shifted_against_the_truth_are_refused(verdict, flags):
+    rows = (30, "1 0 1"), (30, "2 1 2"), (30, "3 2 3"), (20, "1 0 2"), (20, "2 1 3"), (20, "3 2 2")
+    table = repeated("y boost weak", *rows).astype(int)
+    for each in (table, table.assign(weak=table["weak"] + 0.1), table[table["y"] < 3].clip(upper=2)):
+        assert "'boost' is shifted" in verdict(each, TRUTH, *flags, code=1)
+    assert verdict(table.assign(boost=table["y"]), TRUTH, "--json", *flags)["recommendation"]["method"] == "boost"
+
+
+def test_a_true_value_that_may_be_a_gap(verdict):
+    table = THREE.replace({"low": "null"})
+    assert "--not-missing=null" in verdict(table, TRUTH, code=1)
+    assert verdict(table, TRUTH, "--not-missing=null", "--json")["means"] == verdict(THREE, TRUTH, "--json")["means"]
+    coded = VALUES.assign(y=[-999, *Y[1:]])
+    assert verdict(coded, TRUTH, "--json")["means"] == verdict(VALUES[1:], TRUTH, "--json")["means"]
+
+
+def test_names_lose_the_apostrophe_that_guards_them(verdict):
+    for table in (LONG.replace({"a": "'=a"}), FOLDS.rename(columns={"a": "'=a"})):
+        assert set(verdict(table, SHARE, "--json")["means"]) == {"=a", "b", "c"}
 
 
 @pytest.mark.parametrize(
@@ -145,7 +181,7 @@ def test_probabilities_of_the_other_class(verdict):
         (VALUES.assign(y=1), [TRUTH], "two different true values"),
         (VALUES.assign(city="Oslo"), [TRUTH], "--drop=city"),
         (VALUES.assign(y=CHANCES["y"]), [TRUTH, "--metric=brier"], "from 0 to 1"),
-        (CHANCES, [TRUTH, "--positive=maybe"], "one of two classes"),
+        (CHANCES, [TRUTH, "--positive=maybe"], "one of the classes"),
         (THREE, [TRUTH, "--metric=auc"], "each of the 3 classes"),
         (THREE.replace({"b": {"top": "high"}}), [TRUTH], "'high', which is none of the true classes"),
     ],

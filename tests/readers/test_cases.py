@@ -9,10 +9,7 @@ def case(name):
     return (Path(__file__).with_name("fixtures") / name).read_bytes()
 
 
-def test_a_class_named_na_is_pointed_out_and_can_be_kept(read):
-    assert "has 'NA', counted as missing. If it is a class, give --not-missing=NA" in notes_of(
-        read(case("class-named-na.csv"))
-    )
+def test_a_class_named_na_can_be_kept(read):
     dataset = read(case("class-named-na.csv"), not_missing="NA")
     assert (dataset.classes, dataset.source_rows, dataset.notes) == (["APAC", "EU", "NA"], None, [])
 

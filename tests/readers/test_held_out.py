@@ -78,7 +78,7 @@ def test_the_test_file_decides_nothing(read, held_out):
 
 
 @pytest.mark.parametrize(
-    ("training", "other", "value"), [("2,5", "3", 1.234), ("2.5", "3", 1234), ("2,5", "0.5", 1234)]
+    ("training", "other", "value"), [("2,5", "3", 1.234), ("2500.5", "3", 1234), ("2,5", "0.5", 1234)]
 )
 def test_the_training_mark_holds_unless_the_test_file_shows_its_own(read, held_out, training, other, value):
     table = text_of(rows_of(x=cycled(training, 1), y=cycled(training, 7, 9)), ";")
@@ -94,7 +94,9 @@ def test_so_does_the_order_of_day_and_month(read, held_out, training, other, exp
     assert (dates_of(dataset)[ROWS, 0], dataset.date_faults) == (expected, {})
 
 
-@pytest.mark.parametrize(("test", "fault"), [("d,x,y\n01/02/2024,1,2\n", "--day-first"), ("x,y\n1,2\n", "no column")])
+@pytest.mark.parametrize(
+    ("test", "fault"), [("d,x,y\n01/02/2024,1,2\n", "--test-day-first"), ("x,y\n1,2\n", "no column")]
+)
 def test_dates_that_the_test_file_cannot_give_are_a_fault_for_later(read, held_out, test, fault):
     rows = rows_of(d=cycled("2024-01-02"))
     assert fault in read(rows, test=held_out(test)).date_faults["d"]

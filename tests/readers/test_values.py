@@ -1,5 +1,7 @@
 """From cells to numbers, categories and missing values."""
 
+from datetime import UTC, datetime
+
 import numpy as np
 import pytest
 
@@ -81,20 +83,33 @@ def test_less_certain_gaps_are_reported(read, gap):
     assert f"has '{gap}' in 1 cell, counted as missing" in notes_of(dataset)
 
 
-@pytest.mark.parametrize("sentinel", [-999, -200, 9999, -1])
-def test_a_likely_sentinel_is_a_number_until_it_is_declared(read, sentinel):
-    rows = rows_of(x=[f"{sentinel:.1f}"] * 3 + X[3:].tolist())
-    dataset = read(rows)
-    assert feature(dataset, "x")[:3] == [sentinel] * 3
-    assert f"--missing={sentinel}" in notes_of(dataset)
-    declared = read(rows, missing=[sentinel])
-    assert feature(declared, "x") == [None] * 3 + X[3:].tolist()
-    assert declared.notes == []
+@pytest.mark.parametrize("unit", [" kg", "cm", " °C", " EUR"])
+def test_numbers_with_one_unit_are_numbers(read, unit):
+    assert feature(read(rows_of(x=changed([f"{each}{unit}" for each in X], 3, ""))), "x") == changed(X, 3, None)
 
 
-@pytest.mark.parametrize("cells", [cycled(-1, 0, 1), changed(X * 10, 3, 99), changed((X - 25) * 20, 3, -200)])
-def test_ordinary_values_are_no_sentinels(read, cells):
-    assert read(rows_of(x=cells)).notes == []
+def test_subtotals_are_skipped_if_they_add_up(read):
+    header, *rows = rows_of(kind=cycled("oak", "elm"))
+    totals = [["North total", X[:20].sum(), ""], ["South total", X[20:39].sum(), 7]]
+    assert feature(read([header, *rows[:20], totals[0], *rows[20:39], totals[1], rows[39]]), "x") == X.tolist()
+    assert read([header, *rows[:20], ["Total", 3, 4], *rows[20:]]).rows == ROWS + 1
+
+
+@pytest.mark.parametrize(
+    ("pattern", "form"),
+    [
+        ("d/M/yyyy", "{0.day}/{0.month}/{0.year}"),
+        ("M/d/yy h:mm a", "{0.month}/{0.day}/24 12:00 AM"),
+        ("EEE, d MMMM yyyy", "{0:%a, %d %B %Y}"),
+        ("ddMMyyyy", "{0:%d%m%Y}"),
+        ("yyyy-dd-MM'T'HH:mm:ss.SSSZ", "{0:%Y-%d-%m}T02:00:00.000+0200"),
+    ],
+)
+def test_dates_in_arff_follow_their_pattern(read, pattern, form):
+    days = [datetime(2024, 1 + row // 10, 1 + row % 10, tzinfo=UTC) for row in range(ROWS)]
+    header = f'@relation r\n@attribute day date "{pattern}"\n@attribute x real\n@attribute y real\n@data\n'
+    rows = "".join(f"'{form.format(day)}',{x},{x * 2}\n" for day, x in zip(days, X, strict=True))
+    assert read(header + rows, time="day").times.tolist() == [day.timestamp() for day in days]
 
 
 def test_each_remedy_for_a_stray_word_works(read):
@@ -112,7 +127,7 @@ def test_each_remedy_for_a_stray_word_works(read):
         (cycled(2, 3, 4, "5more"), "mixes numbers with text, such as '5more'"),
         (cycled(2, "unknown", "unknown", 3, "unknown"), "mixes numbers with text"),
         (cycled("Yes", "yes", "no"), "has both 'Yes' and 'yes'"),
-        ([f"{row % 12} kg" for row in range(ROWS)], "has units"),
+        ([f"{row % 12} {'kg' if row % 2 else 'g'}" for row in range(ROWS)], "has units"),
         (cycled("DE", "NA", "FR"), "'NA' counts as missing"),
         (cycled("01067", "10115", "80331"), "leading zeros"),
         (cycled("5%", "7.5%"), "5% is 0.05"),

@@ -9,7 +9,7 @@ import numpy as np
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.files import read_grid
-from fairtrial.tables.formats.spelling import folded, tidy
+from fairtrial.tables.formats.spelling import folded, tidy, without_guard
 from fairtrial.tables.reading.columns import Column, declared_missing, read_columns
 from fairtrial.tables.reading.header import Shape, shape_of
 from fairtrial.tables.reading.layout import cut_out_table
@@ -26,6 +26,7 @@ class PlainTable:
 
     def __init__(self, path: str, options: TableOptions, key: str) -> None:
         self.missing, self.decimal = declared_missing(options.missing), options.decimal
+        self.not_missing = options.not_missing
         grid = read_grid(Path(path), options.model_copy(update={"target": key}))
         self.grid = cut_out_table(grid, options.header, key, self.missing)
         self.names, self.notes = self.grid.names or [], list(self.grid.notes)
@@ -40,7 +41,7 @@ class PlainTable:
 
     def texts(self, name: str) -> list[str]:
         """As written: a method may be called NA, and the datasets 1.1 and 1.10 are two."""
-        return [tidy(cell) for cell in self.grid.columns[self.names.index(name)].text.to_pylist()]
+        return [tidy(without_guard(cell)) for cell in self.grid.columns[self.names.index(name)].text.to_pylist()]
 
     def labels(self, name: str) -> list[str]:
         labels = self.texts(name)
@@ -57,7 +58,7 @@ class PlainTable:
     def columns(self, names: list[str]) -> list[Column]:
         """Read together, so that they agree on the decimal mark."""
         grid = replace(self.grid, columns=[self.grid.columns[self.names.index(name)] for name in names])
-        columns = list(read_columns(grid, names, self.missing, self.decimal, set(), set()))
+        columns = list(read_columns(grid, names, self.missing, self.decimal, set(), set(), self.not_missing))
         self.notes += [note for column in columns for note in column.notes]
         return columns
 

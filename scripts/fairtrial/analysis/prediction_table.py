@@ -4,23 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+from scipy.stats import rankdata
 
 from fairtrial.analysis.decision import Contest
 from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
 from fairtrial.analysis.score_table import MOST_METHODS
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
+from fairtrial.stats.classes import positive_class
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
 from fairtrial.stats.scoring import score_of
-from fairtrial.tables.formats.spelling import folded, number_text
+from fairtrial.tables.formats.spelling import number_text
+from fairtrial.tables.reading.codes import plain_codes, without_codes
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.names import column_list, find_column, find_columns
+from fairtrial.tables.reading.roles import lost_class, written_as
 from fairtrial.tables.reading.user_file import naming
 from fairtrial.wording import count, flag, listed, quoted
 
 MOST_NUMBERED_CLASSES = 10
+BEYOND_CHANCE = 2.5  # standard errors
 OF_ORDER_ALONE = ("auc", "average_precision")  # these take any score that rises with the positive class's chance
 
 
@@ -40,11 +45,19 @@ def prediction_contest(
         if group == target:
             raise UserError("--group and --truth must be different columns.")
         truth, *columns = table.columns([target, *_methods(table, target, group, options.drop)])
+        if fault := lost_class(truth, table.grid, table.missing):
+            raise UserError(fault)
+        codes = plain_codes(truth, may_be_classes=not metric_name or METRICS[metric_name].task != "regression")
+        truth = without_codes(replace(truth, notes=[]), codes, options.not_missing)
+        table.notes += truth.notes
         known = ~np.isnan(truth.values)
         if len(np.unique(truth.known)) < 2:
             raise UserError(f"Column {quoted(target)} needs at least two different true values.")
         if not known.all():
-            table.notes.append(f"Left out {count(int((~known).sum()), 'row')} with no true value.")
+            words = written_as(truth, table.grid)
+            table.notes.append(f"Left out {count(int((~known).sum()), 'row')} with no true value{words}.")
+        for column in columns:
+            _refuse_shifted(column, truth)
         rows, metric = np.flatnonzero(known), METRICS[metric_name] if metric_name else _usual_metric(truth, columns)
         if metric.task == "regression":
             if positive is not None:
@@ -58,6 +71,13 @@ def prediction_contest(
             values = _class_numbers(truth, classes)
             predicted = [_chances(column, classes, metric) for column in columns]
             reading = f"The positive class is {quoted(classes[1])}." * (len(classes) == 2)
+            graded = [at for at, column in enumerate(columns) if not _holds_classes(column, classes)]
+            if positive is None and _point_the_other_way(values, [columns[at].values for at in graded]):
+                predicted = [own[:, ::-1] if at in graded else own for at, own in enumerate(predicted)]
+                table.notes.append(
+                    f"The probabilities rise with {quoted(classes[0])}, so they were read as that class's. If they are "
+                    f"those of {quoted(classes[1])}, give {flag('positive', classes[1])}."
+                )
         methods = {
             column.name: Scored(rows, values[rows], own[rows]) for column, own in zip(columns, predicted, strict=True)
         }
@@ -92,13 +112,32 @@ def _methods(table: PlainTable, truth: str, group: str | None, drop: list[str]) 
     return names
 
 
+def _refuse_shifted(column: Column, truth: Column) -> None:
+    """Many libraries number the classes from 0, whatever the truth calls them."""
+    if column.levels or truth.levels or len(np.unique(column.known)) < 2 or not _is_whole(column):
+        return
+    for shift in (-1, 1):
+        moved = column.values + shift
+        within = truth.known.min() <= np.nanmin(moved) and np.nanmax(moved) <= truth.known.max()
+        if within and np.sum(moved == truth.values) > len(truth.known) / 2:
+            raise UserError(
+                f"Column {quoted(column.name)} is shifted against the truth: in most rows it is 1 "
+                f"{'less' if shift > 0 else 'more'}. Write its classes as {quoted(truth.name)} has them, or give "
+                f"{flag('drop', column.name)}."
+            )
+
+
+def _is_whole(column: Column) -> bool:
+    return np.array_equal(column.known, column.known.round())
+
+
 def _usual_metric(truth: Column, columns: list[Column]) -> Metric:
     distinct = np.unique(truth.known)
-    called = [column.levels is not None or np.isin(column.known, distinct).all() for column in columns]
     if len(distinct) == 2:
-        any_calls = any(is_called and len(column.known) for is_called, column in zip(called, columns, strict=True))
+        classes = list(_spellings(truth).values())
+        any_calls = any(column.levels or (len(column.known) and _holds_classes(column, classes)) for column in columns)
         return METRICS["accuracy" if any_calls else "auc"]
-    numbered = len(distinct) <= MOST_NUMBERED_CLASSES and (distinct == distinct.round()).all() and all(called)
+    numbered = len(distinct) <= MOST_NUMBERED_CLASSES and all(map(_is_whole, [truth, *columns]))
     return METRICS["accuracy" if truth.levels or numbered else "r2"]
 
 
@@ -118,16 +157,29 @@ def _spellings(column: Column) -> dict[float, str]:
 
 
 def _classes(truth: Column, positive: str | None) -> list[str]:
-    """Of two, the positive one is second: by default the later in order, as in scikit-learn."""
+    """Of two, the positive one is second."""
     classes = list(_spellings(truth).values())
     if len(classes) > max(MOST_NUMBERED_CLASSES, min(len(truth.known) / 2, 1000)):
         raise UserError(f"Column {quoted(truth.name)} has {len(classes):,} different values: too many for classes.")
-    if positive is None:
+    if len(classes) > 2:
+        if positive is not None:
+            raise UserError(f"--positive must be one of two classes, but the classes are {listed(classes)}.")
         return classes
-    chosen = [name for name in classes if name == positive] or [n for n in classes if folded(n) == folded(positive)]
-    if len(classes) > 2 or not chosen:
-        raise UserError(f"--positive must be one of two classes, but the classes are {listed(classes)}.")
-    return sorted(classes, key=lambda name: name == chosen[0])
+    return classes if positive_class(classes, truth.known > truth.known.min(), positive) else classes[::-1]
+
+
+def _holds_classes(column: Column, classes: list[str]) -> bool:
+    return set(_spellings(column).values()) <= set(classes)
+
+
+def _point_the_other_way(truth: np.ndarray, scores: list[np.ndarray]) -> bool:
+    """Whether some scores clearly fall with the positive class, and none clearly rises. A file does not say whose."""
+    leanings = []
+    for own in scores:
+        rows = ~np.isnan(truth + own)
+        if len(np.unique(own[rows])) > 1 and len(np.unique(truth[rows])) > 1:
+            leanings.append(np.corrcoef(rankdata(own[rows]), truth[rows])[0, 1] * np.sqrt(rows.sum() - 1))
+    return min(leanings, default=0) < -BEYOND_CHANCE and max(leanings) < BEYOND_CHANCE
 
 
 def _class_numbers(column: Column, classes: list[str]) -> np.ndarray:
@@ -152,7 +204,7 @@ def _chances(column: Column, classes: list[str], metric: Metric) -> np.ndarray:
     if column.levels or len(classes) > 2:
         raise UserError(
             f"Column {name} has {quoted(_spellings(column)[strays[0]])}, which is none of the true classes: "
-            f"{listed(classes)}. {drop}"
+            f"{listed(classes)}. {drop}" + " If they are amounts, give --metric=r2." * (column.levels is None)
         )
     if metric.name not in OF_ORDER_ALONE and (outside := strays[(strays < 0) | (strays > 1)]).size:
         raise UserError(f"Column {name} has {outside[0]:g}, but {metric.label} takes probabilities from 0 to 1. {drop}")

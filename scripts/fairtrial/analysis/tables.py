@@ -8,10 +8,10 @@ import pandas as pd
 
 from fairtrial.analysis.results import JUDGED, StudyResults
 from fairtrial.files import write_text
+from fairtrial.tables.formats.spelling import FORMULA
 
 ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks", "recommendations"}
 WHOLE_NUMBERS = ["best_iteration", "epoch_cap", "work", "draw"]
-FORMULA = re.compile(r"\t|\s*[=+\-@]")
 PLAIN_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from fairtrial.analysis.tables import FORMULA
 from fairtrial.errors import UserError
+from fairtrial.tables.formats.spelling import FORMULA
 
 if TYPE_CHECKING:
     from fairtrial.models.refitted import RefittedModel

@@ -63,7 +63,11 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
 
 
 COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "panel", "fold", "weight"}
-METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {"test": "FILE", "day_first": "true|false"}
+METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {
+    "test": "FILE",
+    "day_first": "true|false",
+    "test_day_first": "true|false",
+}
 
 
 def add_table_flags(parser: argparse.ArgumentParser) -> None:

@@ -14,9 +14,15 @@ from fairtrial.cli.results_io import FORMATS, READING_FLAGS, warn
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.files import replacing, write_text
+from fairtrial.wording import listed
 
 if TYPE_CHECKING:
     from fairtrial.models.refitted import RefittedClassifier, RefittedRegressor
+
+GUARDED = (
+    "An apostrophe is written before {}, so that a spreadsheet does not run it as a formula. fairtrial's own commands "
+    "take it off again, and a .parquet file has none."
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,14 +31,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--to", metavar="FILE", type=Path, help="a .csv or .parquet file (default: print CSV)")
     reading = parser.add_argument_group("where the table is written otherwise than the training file")
     reading.add_argument("--missing", action="append", metavar="VALUE", help="a further value for a missing cell")
-    for key in (*READING_FLAGS, "day_first"):
+    reading.add_argument("--not-missing", action="append", metavar="VALUE", help="a value that is no missing cell")
+    for key in (*READING_FLAGS, "day_first", "percent", "zone"):
         description = str(TableOptions.model_fields[key].description).partition(" By default")[0]
         reading.add_argument(f"--{key.replace('_', '-')}", help=description.replace("`", ""))
     parser.set_defaults(**dict.fromkeys(TableOptions.model_fields))
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from fairtrial.analysis.tables import csv_text
+    from fairtrial.analysis.tables import as_text, csv_text
     from fairtrial.tables.reading.new_rows import read_file
     from fairtrial.tables.reading.user_file import naming
 
@@ -59,6 +66,9 @@ def run(arguments: argparse.Namespace) -> int:
         write_text(to, csv_text(table))
     else:
         sys.stdout.write(csv_text(table))
+    guarded = [name for name in table["prediction"].unique() if isinstance(name, str) and as_text(name) != name]
+    if guarded and not (to and to.suffix.lower() == ".parquet"):
+        warn([GUARDED.format(listed(guarded))])
     return 0
 
 

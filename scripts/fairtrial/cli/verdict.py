@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from fairtrial.analysis.decision import Contest, Decision
 
 FOR_SCORES = ("test_share", "lower_is_better", "fold_column", "method_column", "score_column")
-FOR_PREDICTIONS = ("metric", "group", "positive", "drop")
+FOR_PREDICTIONS = ("metric", "group", "positive", "drop", "not_missing")
 CLAIMS = {
     "methods": "The verdicts speak of the methods, when trained on as many new rows from the same source.",
     "fitted models": "The verdicts speak of these fitted models, on new rows from the same source. Other training "
@@ -42,8 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     rows.add_argument("--truth", metavar="COLUMN", help="the column of true values")
     rows.add_argument("--metric", help=f"{', '.join(METRICS)}; by default r2, auc or accuracy, as the columns suggest")
     rows.add_argument("--group", metavar="COLUMN", help="a column, such as a patient's id, whose rows belong together")
-    rows.add_argument("--positive", metavar="CLASS", help="whose probability is given; by default the later in order")
+    rows.add_argument("--positive", metavar="CLASS", help="the class of interest; by default as in a study")
     rows.add_argument("--drop", action="append", metavar="COLUMN", help="a column that is no method's; may be repeated")
+    rows.add_argument("--not-missing", action="append", metavar="VALUE", help="a class or a number, such as NULL")
     add_reading_flags(parser, "fold")
 
 

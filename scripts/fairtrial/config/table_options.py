@@ -1,6 +1,7 @@
 """How to read a user's table. Each is a key of a `path` dataset, and a flag of `compare` and `inspect`."""
 
 from typing import Annotated, Any, Literal, Self
+from zoneinfo import ZoneInfo
 
 from pydantic import Field, field_validator, model_validator
 
@@ -27,7 +28,7 @@ class TableOptions(Settings):
     missing: list[str] = Field(default=[])
     """Further values that stand for a missing cell, such as -999."""
     not_missing: list[Text] = Field(default=[])
-    """Values such as NA that are categories, not missing cells, in columns of words."""
+    """Values that are no missing cells: categories such as NA, or numbers such as -999 that stand apart."""
     group: Text | None = None
     """A column, such as a patient's id, whose rows stay on one side of every split. It is not a feature."""
     time: Text | None = None
@@ -42,6 +43,14 @@ class TableOptions(Settings):
     """A column that says how much each row counts. It is not a feature."""
     test: Text | None = None
     """The path of a separate file of test rows. It is read with the training file's types."""
+    test_decimal: Literal[".", ","] | None = None
+    """The test file's decimal mark, where its cells do not show it."""
+    test_day_first: bool | None = None
+    """Whether the day comes first in the test file, where its dates do not show it."""
+    percent: Literal["points", "fractions"] | None = None
+    """Where only one of two files has per cent signs: whether the other has 25 (`points`) or 0.25 (`fractions`)."""
+    zone: Text | None = None
+    """Where only one of two files has times with a zone: the other's zone, such as `Europe/Oslo`."""
     day_first: bool | None = None
     """Whether 01/02/2024 is in February (`true`) or in January (`false`). By default the column's dates tell."""
     sheet: Text | None = None
@@ -85,10 +94,19 @@ class TableOptions(Settings):
             raise ValueError("must be one character other than a quote, or comma, semicolon, tab, pipe or space")
         return character
 
-    @field_validator("decimal", mode="before")
+    @field_validator("decimal", "test_decimal", mode="before")
     @classmethod
     def _mark_by_name(cls, value: Any) -> Any:
         return DECIMAL_NAMES.get(value.lower(), value) if isinstance(value, str) else value
+
+    @field_validator("zone")
+    @classmethod
+    def _known_zone(cls, value: str | None) -> str | None:
+        try:
+            ZoneInfo(value or "UTC")
+        except (LookupError, ValueError, OSError):
+            raise ValueError("must be a time zone, such as UTC or Europe/Oslo") from None
+        return value
 
     @field_validator("encoding")
     @classmethod

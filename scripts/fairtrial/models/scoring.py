@@ -8,17 +8,15 @@ import numpy as np
 
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
-from fairtrial.errors import UserError
 from fairtrial.files import bytes_digest
 from fairtrial.models.study import ModelStudy
+from fairtrial.stats.classes import positive_class
 from fairtrial.stats.metrics import METRICS, Measure, Metric, Scored, own_metric
 from fairtrial.stats.scoring import best_threshold, score_of
-from fairtrial.wording import listed
 
 if TYPE_CHECKING:
     from fairtrial.tables.dataset import Dataset, Task
 
-YES, NO = {"1", "yes", "y", "true", "t", "on"}, {"0", "-1", "no", "n", "false", "f", "off"}
 # The metric behind each figure that every run has.
 FIGURES = {
     "regression": {"test_score": "r2", "test_rmse": "rmse", "test_mae": "mae"},
@@ -73,7 +71,8 @@ class Judge:
     @classmethod
     def of(cls, study: ModelStudy, entry: DatasetEntry, table: "Dataset", functions: Functions) -> Self:
         chooses = study.metric_for(table.task) is not None
-        return cls(metric_of(study, table.task, functions), chooses, _positive(entry.positive, table))
+        positive = positive_class(table.classes, table.target[: table.rows - table.held_out], entry.positive)
+        return cls(metric_of(study, table.task, functions), chooses, positive)
 
     def focused(self, scored: Scored) -> Scored:
         """On the positive class. Where there are several others, they count as one."""
@@ -100,23 +99,6 @@ class Judge:
         if metric.domain in ("positive", "not negative"):
             figures["clipped"] = metric.clipped(test)
         return figures
-
-
-def _positive(named: bool | str | None, table: "Dataset") -> int | None:
-    folded = [name.casefold() for name in table.classes]
-    if named is None:
-        if len(folded) != 2:
-            return None
-        if (folded[0] in NO and folded[1] in YES) or (folded[1] in NO and folded[0] in YES):
-            return int(folded[1] in YES)
-        own = table.target[: table.rows - table.held_out]
-        return int(own.mean() <= 0.5)
-    if named in table.classes:
-        return table.classes.index(str(named))
-    spellings = (YES if named else NO) if isinstance(named, bool) else {named.casefold(), named.removesuffix(".0")}
-    if len(found := [index for index, name in enumerate(folded) if name in spellings]) != 1:
-        raise UserError(f"`positive` should be one of the classes: {listed(table.classes, 10)} (got {named!r}).")
-    return found[0]
 
 
 def threshold_of(row: Any) -> float | None:

@@ -6,6 +6,7 @@ hold one, and it truncates `integer` attributes.
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +26,12 @@ SPARSE_VALUE = re.compile(rf"\s*(\d{{1,9}})\s+({QUOTED}|[^,]+?)\s*(?:,|$)")
 BEFORE_COMMENT = re.compile(rf"(?:{QUOTED}|[^%]|(?<=\S)%(?=\s*(?:[,}}]|$)))*+")  # 50% is a value
 ESCAPES = {"n": "\n", "t": "\t", "r": "\r"}
 NUMERIC_TYPES = {"numeric", "real", "integer"}
-DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d", "HH": "%H", "mm": "%M", "ss": "%S"}
+# Java's letters for the fields of a date. A run of one letter means what the longest entry that it starts with does.
+DATE_FIELDS = {
+    **{"y": "%Y", "yy": "%y", "yyy": "%Y", "M": "%m", "MMM": "%b", "MMMM": "%B", "d": "%d", "D": "%j", "E": "%a"},
+    **{"EEEE": "%A", "H": "%H", "h": "%I", "a": "%p", "m": "%M", "s": "%S", "S": "%f", "Z": "%z", "X": "%z", "z": "%Z"},
+}
+DATE_PART = re.compile(r"'([^']*)'|([a-zA-Z])\2*")
 
 
 @dataclass
@@ -135,7 +141,20 @@ def among_levels(column: pa.StringArray, name: str, levels: list[str], grid: Gri
 
 
 def iso_dates(column: pa.StringArray, pattern: str) -> pa.StringArray:
-    """Cells that do not follow the pattern stay as they are written."""
-    form = re.sub("|".join(DATE_FIELDS), lambda field: DATE_FIELDS[field[0]], pattern).replace("'", "")
-    moments = pc.strptime(column, form, "s", error_is_null=True)
-    return pc.coalesce(pc.replace_substring(moments.cast(pa.string()), " 00:00:00", ""), column)
+    """Cells that do not follow the pattern stay as they are written, and so do those with no year."""
+
+    def directive(part: re.Match[str]) -> str:
+        if part[1] is not None:
+            return part[1] or "'"
+        return DATE_FIELDS.get(max(filter(part[0].startswith, DATE_FIELDS), key=len, default=""), part[0])
+
+    def iso(cell: str) -> str:
+        try:
+            return str(datetime.strptime(cell, form)).removesuffix(" 00:00:00")
+        except (ValueError, re.error):  # The latter is for a pattern that has a field twice.
+            return cell
+
+    form, coded = DATE_PART.sub(directive, pattern), column.dictionary_encode()
+    if "%y" not in form.lower():
+        return column
+    return pa.array(map(iso, coded.dictionary.to_pylist()), pa.string()).take(coded.indices)

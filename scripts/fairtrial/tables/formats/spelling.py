@@ -8,12 +8,19 @@ GROUPING = " \xa0\u202f\u2009'’"
 SPACE = "[ \xa0\u202f]?"
 CURRENCIES = "$€£¥₹"
 SIGN = "[-+−–]?"
+FORMULA = re.compile(r"\t|\s*[=+\-@]")  # how a cell starts that a spreadsheet would run
+# Exports write ="007", '007 or '+ve to keep a spreadsheet from changing a cell.
+GUARD = re.compile(rf"""(?s)^="(.*)"$|^'([0-9][0-9.,]*|(?:{FORMULA.pattern}).*)$""")
 TIDY = "^[!-~]+( [!-~]+)*$"  # `tidy` changes no such text
 
 
 def tidy(name: str) -> str:
     """One spelling for text that looks the same."""
     return " ".join((name if name.isascii() else unicodedata.normalize("NFC", name).translate(FULL_WIDTH)).split())
+
+
+def without_guard(cell: str) -> str:
+    return GUARD.sub(r"\1\2", cell)
 
 
 def folded(name: str) -> str:

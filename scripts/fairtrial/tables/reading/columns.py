@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.grid import Cells, Grid, as_numpy, is_among, may_contain, respelled_unless, with_nulls
-from fairtrial.tables.formats.spelling import CURRENCIES, TIDY, looks_like_number, number_text, tidy
+from fairtrial.tables.formats.spelling import CURRENCIES, GUARD, TIDY, looks_like_number, number_text, tidy
 from fairtrial.tables.reading.numbers import (
     ALWAYS_MISSING,
     FAILED_FORMULAS,
@@ -32,6 +32,7 @@ FEW = 10
 STRAY_SHARE = 0.05
 EXACT_INTEGERS = 2.0**53
 SYMBOLS = {symbol: symbol.encode() for symbol in f"%{CURRENCIES}"}
+WITH_UNIT = re.compile(r"[-+−]?(?:\d[\d.,]*)?\d(?: ([^\W\d_]\D{0,11})| ?([a-zµ°]\D{0,11}))")
 
 
 @dataclass
@@ -41,6 +42,8 @@ class Column:
     levels: list[str] | None = None
     notes: list[str] = field(default_factory=list)
     decimal: str | None = None  # the mark that its numbers were read with, if the file or the user showed one
+    unit: str = ""  # what its numbers were written with, such as %, $ or kg
+    codes: list[float] | None = None  # those, such as -999, that became missing; None if none were looked for
     declared: dict[str, Any] = field(default_factory=dict)  # its type in a DataFrame or a parquet file
 
     @property
@@ -80,6 +83,7 @@ class Scanned:
     readings: Readings
     words: np.ndarray  # the cells that are neither numbers nor one of the ways of writing a gap among numbers
     notes: list[str]
+    unit: str = ""  # that was taken off its cells
 
     @cached_property
     def all_numbers(self) -> bool:
@@ -112,6 +116,7 @@ def read_columns(
     sentinels = sentinels_in(missing)
     scans = [scan(name, cells, missing, not_missing) for name, cells in zip(names, grid.columns, strict=True)]
     as_labels = labels | {name for name, cells in zip(names, grid.columns, strict=True) if cells.nominal}
+    scans = [each if each.name in as_labels else as_measurements(each, missing) for each in scans]
     amounts = (each for each in scans if each.all_numbers and each.name not in as_labels)
     file_marks = {mark for each in amounts for mark in proven_marks(each.readings)}
     while scans:
@@ -157,11 +162,22 @@ def scan(name: str, cells: Cells, missing: set[str], not_missing: Collection[str
     return Scanned(name, text, encode, readings, words, notes)
 
 
+def as_measurements(scanned: Scanned, missing: set[str]) -> Scanned:
+    """Many numbers that all have one unit, as in 12 kg, are numbers."""
+    written = scanned.words.any() and WITH_UNIT.fullmatch(scanned.text[int(scanned.words.argmax())].as_py())
+    if not written or len(scanned.encode().dictionary) <= FEW or scanned.readings.is_number().any():
+        return scanned
+    bare = without_unit(scanned, written[1] or written[2], missing)
+    return bare if bare.all_numbers else scanned
+
+
+def without_unit(scanned: Scanned, unit: str, missing: set[str]) -> Scanned:
+    text = pc.replace_substring_regex(scanned.text.fill_null(""), rf"(\d) ?\Q{unit}\E$", r"\1")
+    return replace(scan(scanned.name, Cells(text), missing), unit=unit, notes=scanned.notes)
+
+
 def unguarded(text: pa.StringArray) -> pa.StringArray:
-    """Exports write ="007" or '007 to keep a spreadsheet from changing a cell."""
-    if may_contain(text, b'="', b"'"):
-        return pc.replace_substring_regex(text, r"""^="(.*)"$|^'([-+]?[0-9][0-9.,]*)$""", r"\1\2")
-    return text
+    return pc.replace_substring_regex(text, GUARD.pattern, r"\1\2") if may_contain(text, b'="', b"'") else text
 
 
 def counted_as_missing(name: str, cells: pa.StringArray) -> list[str]:
@@ -199,19 +215,21 @@ def numbers(scanned: Scanned, mark: str, sentinels: np.ndarray, notes: list[str]
     unread = counted_as_missing(name, text.filter(gaps).drop_null()) if np.count_nonzero(gaps) > text.null_count else []
     values = values + 0.0  # This turns -0 into 0, which is all that some formats can store.
     values[gaps | np.isin(values, sentinels) if len(sentinels) else gaps] = np.nan
-    return Column(name, values, None, notes + scanned.notes + unread + check_symbols(scanned, grid))
+    unit = scanned.unit or symbol_of(scanned, grid)
+    scale = [f"Column {quoted(name)} has percentages, read as fractions: 5% is 0.05."] * (unit == "%")
+    return Column(name, values, None, notes + scanned.notes + unread + scale, unit=unit)
 
 
-def check_symbols(scanned: Scanned, grid: Grid) -> list[str]:
+def symbol_of(scanned: Scanned, grid: Grid) -> str:
     """Per cent signs on some cells only, or two currencies, put one column on two scales."""
     name, text = scanned.name, scanned.text
     if not may_contain(text, *SYMBOLS.values()):
-        return []
+        return ""
     symbols = [symbol for symbol, code in SYMBOLS.items() if may_contain(text, code)]
     marked = {symbol: as_numpy(pc.match_substring(text, symbol).fill_null(False)) for symbol in symbols}
     marked = {symbol: cells for symbol, cells in marked.items() if cells.any()}
     if not marked:
-        return []
+        return ""
     symbol = max(marked, key=lambda each: marked[each].sum())
     odd = np.any([*(cells for other, cells in marked.items() if other != symbol), np.zeros(len(text))], axis=0)
     if symbol == "%":
@@ -222,7 +240,7 @@ def check_symbols(scanned: Scanned, grid: Grid) -> list[str]:
             f"Column {quoted(name)} mixes units: {quoted(text[usual].as_py())} on {grid.place(usual)} and "
             f"{quoted(text[row].as_py())} on {grid.place(row)}. Write them alike, or give {flag('drop', name)}."
         )
-    return [f"Column {quoted(name)} has percentages, read as fractions: 5% is 0.05."] if symbol == "%" else []
+    return symbol
 
 
 def check_stray_words(scanned: Scanned, grid: Grid) -> list[str]:

@@ -135,14 +135,26 @@ def zone_of(dtype: str) -> Any:
     return None
 
 
+def date_mark(column: Column) -> str:
+    """What parts day and month, in dates that end in the year."""
+    marks = (re.match(r"\d\d?([-/.])", level) for level in (column.levels or [])[:VALUES_JUDGED])
+    return next((mark[1] for mark in marks if mark), "")
+
+
 def as_in_training(dates: Dates, name: str, zoned: list[bool], zone: Any) -> Dates:
-    """A time with no zone is on the clock of the training table's `zone`. `zoned` has what its cells were."""
+    """Times with no zone, in either table, are on the clock of `zone`. `zoned` has what training's cells were."""
     if dates.zoned is None or not (odd := ~np.isnan(dates.seconds) & ~np.isin(dates.zoned, zoned)).any():
         return dates
     seconds = dates.seconds.copy()
     if zone is None:
         theirs, ours = ("no zone", "have one") if True in zoned else ("a zone", "have none")
-        fault = f"has times with {theirs}, but those of the training table {ours}. Write them alike."
+        fault = (
+            f"has times with {theirs}, but those of the training table {ours}. Write them alike, or give the zone of "
+            "those that have none, as in --zone=Europe/Oslo."
+        )
+    elif True not in zoned:
+        seconds[odd] = (typed_dates(seconds[odd], zone).tz_localize(None).tz_localize("UTC") - EPOCH).total_seconds()
+        return replace(dates, seconds=seconds)
     else:
         local = pd.Series(typed_dates(seconds[odd])).dt.tz_localize(zone, ambiguous="NaT", nonexistent="NaT")
         seconds[odd] = (local - EPOCH).dt.total_seconds()

@@ -1,6 +1,7 @@
 """Cutting the table out of a grid: titles, footers, comments, totals and empty rows and columns go."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import pyarrow.compute as pc
 from fairtrial.errors import UserError
 from fairtrial.tables.formats.delimited import SPACES
 from fairtrial.tables.formats.grid import Grid, as_numpy
-from fairtrial.tables.formats.spelling import looks_like_number
+from fairtrial.tables.formats.spelling import looks_like_number, without_guard
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.header import find_layout
 from fairtrial.tables.reading.names import unique_names
@@ -21,14 +22,19 @@ SUMMARY_LABEL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|mean|average
 STATISTIC_LABEL = re.compile(
     r"(median|(min|max)(imum)?|count|n|sd|sem?|std?[. ]*(dev)?|standard .+|variance)[.:]?", re.IGNORECASE
 )
+TOTAL_LABEL = re.compile(r"(.* )?(sub-?)?totals?:?|(zwischen)?summe|gesamt(ergebnis)?", re.IGNORECASE)
+LEVELS_SEARCHED = 10_000
 EXCEL_LAST_ROWS = (65_536, 1_048_576)
 ROWS_OF_A_SUMMARY = 5
 FEWEST_ADDENDS = 8
 ROUNDING = 1e-3
 MEAN_TOLERANCE = 0.01  # in standard deviations
+IsData = Callable[[Grid, int], bool]  # whether a row that looks like a note or a total is data all the same
 
 
-def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
+def cut_out_table(
+    grid: Grid, header: bool | int | None, target: str | None, missing: set[str], is_data: IsData | None = None
+) -> Grid:
     """A grid of data alone, with unique names."""
     if grid.is_typed and grid.columns and len(grid.lines):
         names, notes = unique_names(grid.names or [])
@@ -41,8 +47,8 @@ def cut_out_table(grid: Grid, header: bool | int | None, target: str | None, mis
             f"The table ends on {grid.place(-1)}, where Excel cuts off longer ones. Check that it is whole."
         )
     if grid.names is None:
-        grid = below_header(grid, header, target, missing)
-    written = grid.names or [""] * len(grid.columns)
+        grid = below_header(grid, header, target, missing, is_data)
+    written = list(map(without_guard, grid.names or [""] * len(grid.columns)))
     used = [index for index, full in enumerate(np.any(grid.filled, axis=0)) if full or written[index]]
     names, notes = unique_names([written[index] for index in used])
     if any(written) and (nameless := [name for name, index in zip(names, used, strict=True) if not written[index]]):
@@ -56,7 +62,9 @@ def keep_rows(grid: Grid, keep: np.ndarray) -> Grid:
     return grid if keep.all() else grid.take(np.flatnonzero(keep))
 
 
-def skip_rows(grid: Grid, skip: np.ndarray, reason: str) -> Grid:
+def skip_rows(grid: Grid, skip: np.ndarray, reason: str, is_data: IsData | None = None) -> Grid:
+    if is_data:
+        skip[skip] = [not is_data(grid, row) for row in np.flatnonzero(skip).tolist()]
     if not skip.any():
         return grid
     rows = np.flatnonzero(skip)
@@ -65,13 +73,16 @@ def skip_rows(grid: Grid, skip: np.ndarray, reason: str) -> Grid:
     return replace(grid.take(np.flatnonzero(~skip)), notes=[*grid.notes, note])
 
 
-def below_header(grid: Grid, header: bool | int | None, target: str | None, missing: set[str]) -> Grid:
+def below_header(
+    grid: Grid, header: bool | int | None, target: str | None, missing: set[str], is_data: IsData | None
+) -> Grid:
     layout = find_layout(grid, header, target, missing)
     position = np.arange(len(grid.lines))
     if layout.start == len(position):
         raise UserError("The table has column names but no rows.")
     titles = layout.start if layout.header is None else layout.header
-    grid = skip_rows(grid, position < titles, "above the table; if that is wrong, give the names' line as --header")
+    above = "above the table; if that is wrong, give the names' line as --header"
+    grid = skip_rows(grid, position < titles, above, is_data if layout.header is None else None)
     if layout.header is None:
         if header is None:
             grid.notes.append(
@@ -79,19 +90,19 @@ def below_header(grid: Grid, header: bool | int | None, target: str | None, miss
             )
         header_width = None
     else:
-        position = position[titles:] - titles
-        grid = skip_rows(grid, (position > 0) & (position < layout.start - titles), "units, or more of the header")
         names = grid.texts(0, 1)[0]
         if grid.delimiter and not names[0].startswith("# of"):  # NumPy's comment mark, but not "# of rooms"
             names[0] = names[0].removeprefix("# ")
         header_width = None if grid.widths is None else int(grid.widths[0])
         grid = replace(grid.take(slice(1, None)), names=names)
-        grid = skip_rows(grid, section_titles(grid, names), "a title above the header again")
+        units = np.arange(len(grid.lines)) < layout.start - titles - 1
+        grid = skip_rows(grid, units, "units, or more of the header", is_data)
+        grid = skip_rows(grid, section_titles(grid, names), "a title above the header again", is_data)
         grid = skip_rows(grid, repeated_headers(grid, names), "the header again")
-    grid = skip_rows(grid, comments(grid), "a comment")
+    grid = skip_rows(grid, comments(grid), "a comment", is_data)
     if len(grid.lines) == 0:
         raise UserError("The table has column names but no rows.")
-    grid = skip_rows(grid, footer(grid), "notes or totals below the table")
+    grid = skip_rows(grid, footer(grid), "notes or totals below the table", is_data)
     apart, height = np.flatnonzero(gaps_above(grid)), len(grid.lines)
     if len(apart) == 1 and apart[0] >= max(height - ROWS_OF_A_SUMMARY, height / 2):
         note = f"From {grid.place(apart[0])} on, rows stand apart but are read as data."
@@ -195,9 +206,11 @@ def has_row_labels(grid: Grid) -> bool:
 
 
 def data_rows(columns: list[Column], grid: Grid) -> tuple[np.ndarray, list[str]]:
-    """Which rows are data: all but one that holds the sums or the means of the others, whatever its label."""
+    """Which rows are data: all but subtotals, or one that holds the others' sums or means, whatever its label."""
     positions = np.arange(len(grid.lines))
     amounts = [column.values for column in columns if column.levels is None]
+    if (skip := subtotals(columns, amounts)).any():
+        return ~skip, [f"Skipped {grid.places(np.flatnonzero(skip))}: subtotals of the rows above."]
     rows = [row for values in amounts if (row := row_of_sum(values)) is not None]
     if rows:
         row = max(rows, key=rows.count)
@@ -209,6 +222,25 @@ def data_rows(columns: list[Column], grid: Grid) -> tuple[np.ndarray, list[str]]
     if ends_in_means(columns):
         return positions < positions[-1], [f"Skipped {grid.place(-1)}: it holds the means of the other rows."]
     return positions >= 0, []
+
+
+def total_labels(column: Column) -> list[int]:
+    """The codes of levels such as `North total`, if few rows have them."""
+    codes = [code for code, level in enumerate((column.levels or [])[:LEVELS_SEARCHED]) if TOTAL_LABEL.fullmatch(level)]
+    return [code for code in codes if np.mean(column.values == code) < 0.25]
+
+
+def subtotals(columns: list[Column], amounts: list[np.ndarray]) -> np.ndarray:
+    """The rows that are labelled as totals, if in some column most hold the sum of the block that they end."""
+    labelled = np.zeros(len(columns[0].values), bool)
+    for column in columns:
+        if codes := total_labels(column):
+            labelled |= np.isin(column.values, codes)
+    for values in amounts if labelled.any() else []:
+        sums = np.bincount(np.cumsum(labelled) - labelled, np.nan_to_num(values) * ~labelled)[: labelled.sum()]
+        if np.mean(np.isclose(values[labelled], sums, rtol=ROUNDING, atol=0) & (sums != 0)) > 0.5:
+            return labelled
+    return np.zeros_like(labelled)
 
 
 def ends_in_means(columns: list[Column]) -> bool:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +16,31 @@ from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import arrays_of, levels_of, typed
 from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.frames import declared_by, name_of, with_index
-from fairtrial.tables.formats.grid import Cells, Grid
-from fairtrial.tables.formats.spelling import number_text, tidy
+from fairtrial.tables.formats.grid import Cells, Grid, may_contain
+from fairtrial.tables.formats.spelling import looks_like_number, number_text, tidy
 from fairtrial.tables.reading.columns import EXACT_INTEGERS, Column, declared_missing
+from fairtrial.tables.reading.header import RULE, Shape, shape_of
 from fairtrial.tables.reading.layout import cut_out_table
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.rules import (
     ColumnRule,
     Rules,
     apply_to_grid,
+    cells_by_rule,
+    has_known_label,
     matching_columns,
+    overruled,
     places_of,
     plain_rule,
     refuse_absent,
     typed_column,
+    with_span,
 )
 from fairtrial.wording import count, listed, quoted
 
 # How the training file happened to be saved. A new file may differ in these.
 FILE_OPTIONS = ("sheet", "delimiter", "encoding", "header")
+LARGEST = float(np.finfo(float).max)
 Read = tuple[pd.DataFrame, list[str]]  # a typed table with the training table's names, and notes
 
 
@@ -42,13 +49,23 @@ def rules_for(dataset: Dataset, names: Collection[str]) -> Rules:
     own = dataset.reading_rules or {"options": {"target": dataset.target_name, "header": True}, "columns": []}
     learned = {rule["name"]: rule for rule in own["columns"]}
     columns = [learned.get(name) or plain_rule(name, "feature", None) for name in dataset.table if name in names]
-    rules = Rules(options=own["options"], unnamed_columns=own.get("unnamed_columns"), columns=columns)
+    rules = Rules(
+        options=own["options"],
+        unnamed_columns=own.get("unnamed_columns"),
+        columns=columns,
+        delimiter=own.get("delimiter"),
+    )
     return with_levels_of(dataset.table, rules)
 
 
 def with_levels_of(table: pd.DataFrame, rules: Rules) -> Rules:
-    levels = levels_of(table)
-    return {**rules, "columns": [{**rule, "levels": levels.get(rule["name"])} for rule in rules["columns"]]}
+    """And with the spans of its numbers."""
+    levels, numbers = levels_of(table), table.select_dtypes("float")
+    columns = [
+        with_span(rule, numbers[rule["name"]].to_numpy()) if rule["name"] in numbers else rule
+        for rule in rules["columns"]
+    ]
+    return {**rules, "columns": [{**rule, "levels": levels.get(rule["name"])} for rule in columns]}
 
 
 def read_frame(frame: pd.DataFrame, rules: Rules) -> Read:
@@ -81,11 +98,13 @@ def read_frame(frame: pd.DataFrame, rules: Rules) -> Read:
 
 
 def _at_once(array: Any, rule: ColumnRule) -> Any:
-    """A column that needs no reading, as it holds finite numbers or known levels. That keeps one prediction quick."""
+    """A column that needs no reading, as it holds ordinary numbers or known levels. That keeps one prediction quick."""
     if rule["use"] != "feature":
         return None
     if rule["levels"] is None:
-        return array + 0.0 if isinstance(array, np.ndarray) and not np.isinf(array).any() else None
+        low, high = rule.get("span", [-LARGEST, LARGEST])
+        is_plain = isinstance(array, np.ndarray) and rule.get("unit") != "%"
+        return array + 0.0 if is_plain and not ((array < low) | (array > high)).any() else None
     try:
         codes, distinct = pd.factorize(array)
     except TypeError:  # It holds lists or the like.
@@ -101,12 +120,8 @@ def _at_once(array: Any, rule: ColumnRule) -> Any:
 
 def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:
     """`given` has the options of `TableOptions` that replace the training file's."""
-    options = rules["options"] | dict(given)
-    options["missing"] = [*rules["options"].get("missing", []), *given.get("missing", [])]
-    columns = [
-        rule | {key: given[key] for key in ("decimal", "day_first") if key in given} for rule in rules["columns"]
-    ]
-    rules = rules | {"options": options, "columns": columns}  # type: ignore[assignment]
+    rules = overruled(rules, given)
+    options = rules["options"]
     try:
         raw, grid = _cut_out(path, rules, options)
     except UserError:
@@ -116,7 +131,7 @@ def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:
             raise
         raw, grid = _cut_out(path, rules, options | usual)
     read, notes = _read(grid, rules)
-    lines = np.concatenate([grid.lines, empty := raw.lines[_empty_records(raw, grid)]])
+    lines = np.concatenate([grid.lines, empty := _empty_records(raw, grid)])
     order, filler = np.argsort(lines), np.full(len(empty), np.nan)
     read = {name: replace(each, values=np.concatenate([each.values, filler])[order]) for name, each in read.items()}
     table = pd.DataFrame({rule["name"]: typed_column(read[rule["name"]], rule) for rule in rules["columns"]})
@@ -134,10 +149,31 @@ def _cut_out(path: Path, rules: Rules, values: Mapping[str, Any]) -> tuple[Grid,
     hint = next((rule["name"] for rule in rules["columns"]), options.target)
     if raw.unit != "line" and raw.names is None and hint != options.target:
         raw = read_grid(path, options.model_copy(update={"target": hint}))
-    grid = cut_out_table(raw, options.header, hint, declared_missing(options.missing))
+    grid = cut_out_table(
+        raw, options.header, hint, declared_missing(options.missing), partial(_may_be_data, rules=rules)
+    )
     if rules["unnamed_columns"] and are_numbered(grid.names or []):
         grid = replace(grid, names=_numbered(len(grid.columns), rules))
     return raw, matching_columns(grid, rules["columns"], None)
+
+
+def _may_be_data(grid: Grid, row: int, rules: Rules) -> bool:
+    """A lost row would shift the predictions, so only what the model could not take is a note or a total."""
+    if has_known_label(grid, row, rules):
+        return True
+    cells, filled = cells_by_rule(grid, row, rules), list(filter(None, grid.texts(row, row + 1)[0]))
+    missing = declared_missing(rules["options"].get("missing", []))
+    amounts = [
+        cell.removesuffix(rule.get("unit", "")).strip()
+        for rule, cell in cells
+        if rule["use"] == "feature" and rule["levels"] is None
+    ]
+    if any(shape_of(cell, missing) >= Shape.DATE for cell in amounts) or all(map(RULE.fullmatch, filled)):
+        return False
+    is_prose = filled[0].count(" ") > 1 or ": " in filled[0] or filled[0].startswith("# ")
+    if grid.widths is not None and grid.widths[row] < np.median(grid.widths):
+        return not is_prose and any(map(looks_like_number, filled))
+    return len(filled) > 1 or not is_prose or any(rule["use"] == "text" and cell for rule, cell in cells)
 
 
 def _numbered(width: int, rules: Rules) -> list[str]:
@@ -152,19 +188,27 @@ def _numbered(width: int, rules: Rules) -> list[str]:
 
 
 def _empty_records(raw: Grid, data: Grid) -> np.ndarray:
-    """Lines such as `,,,` below the header. pandas reads them as rows, so predictions must keep their places."""
-    if raw.widths is None:
+    """The lines of rows that have no value, such as `,,,`. The predictions below them must keep their places."""
+    if raw.is_typed:
         return np.array([], int)
     filled = raw.filled.any(axis=1)
-    header = raw.lines[filled & (raw.lines < data.lines[0])].max(initial=0)
-    return np.flatnonzero(~filled & (raw.lines > header) & (raw.widths >= np.median(raw.widths[filled])))
+    written = raw.lines[filled]
+    header = written[written < data.lines[0]].max(initial=0)
+    is_full = True if raw.widths is None else raw.widths >= np.median(raw.widths[filled])
+    empty = raw.lines[~filled & (raw.lines > header) & is_full]
+    # With one column, such a row is a blank line, unless one follows every row or cells run over several lines.
+    is_list = raw.delimiter and len(raw.columns) == 1 and not may_contain(raw.columns[0].text, b"\n")
+    if raw.unit == "row" or (is_list and 1 in np.diff(written)):
+        between = np.arange(header or data.lines[0], data.lines[-1])
+        return np.union1d(empty if raw.delimiter else between[:0], np.setdiff1d(between, written))
+    return empty
 
 
 def _read(grid: Grid, rules: Rules) -> tuple[dict[str, Column], list[str]]:
     refuse_absent(
         [rule["name"] for rule in rules["columns"] if rule["name"] not in (grid.names or [])], grid.names or []
     )
-    applied = apply_to_grid(grid, rules["columns"], TableOptions(**rules["options"]), skip_totals=False)
+    applied = apply_to_grid(grid, rules, skip_totals=False)
     for fault in applied.date_faults.values():
         raise UserError(fault)
     notes = applied.notes

@@ -5,9 +5,11 @@ from functools import cached_property
 from typing import Literal
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
+from fairtrial.stats.classes import NO, YES
 from fairtrial.tables.dataset import Task
 from fairtrial.tables.formats.grid import Grid
 from fairtrial.tables.formats.spelling import looks_like_number, number_text
@@ -15,7 +17,7 @@ from fairtrial.tables.reading import dates
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.kinds import counts_time
 from fairtrial.tables.reading.names import find_column, find_columns
-from fairtrial.wording import count, listed, quoted
+from fairtrial.wording import count, flag, listed, quoted
 
 Role = Literal["feature", "target", "group", "time", "fold", "weight", "left out"]
 NAMED_ROLES: tuple[Role, ...] = ("target", "group", "time", "fold", "weight")
@@ -23,6 +25,7 @@ FEWEST_ROWS = 20
 MOST_CLASSES = 100
 MOST_INFERRED_CLASSES = 10
 RARE_CLASS_ROWS = 5
+SHARE_OF_A_CLASS = 0.05
 
 
 @dataclass
@@ -192,10 +195,39 @@ def target_fault(target: Column, task: Task) -> str | None:
     return None
 
 
-def target_notes(target: Column, unplaced: int) -> list[str]:
+def gap_words(target: Column, grid: Grid) -> dict[str, int]:
+    """How the missing cells that are not empty are written, each with its number of rows."""
+    cells = grid.columns[(grid.names or []).index(target.name)].text
+    counts = pc.value_counts(cells.filter(np.isnan(target.values))).to_pylist()
+    return {each["values"]: each["counts"] for each in counts if each["values"] not in ("", *(target.levels or []))}
+
+
+def written_as(target: Column, grid: Grid) -> str:
+    """For a sentence on the rows that have no target."""
+    words = [word for word in gap_words(target, grid) if not looks_like_number(word)]
+    return f", written as {listed(words)}" * bool(words)
+
+
+def lost_class(target: Column, grid: Grid, missing: set[str]) -> str | None:
+    """Among the classes WEAK and STRONG, NULL may be one more, and among EU and APAC so may NA."""
+    classes = target.levels or []
+    if not classes or (len(classes) > 1 and {name.casefold() for name in classes} <= YES | NO):
+        return None
+    for word, rows in gap_words(target, grid).items():
+        is_alike = any(all(map(style, [word, *classes])) for style in (str.isupper, str.islower, str.istitle))
+        if is_alike and word.isalpha() and word not in missing and rows >= SHARE_OF_A_CLASS * len(target.values):
+            return (
+                f"Column {quoted(target.name)} has {quoted(word)} in {count(rows, 'row')}, beside {listed(classes)}. "
+                f"Give {flag('not-missing', word)} if it is a class, or {flag('missing', word)} to drop those rows."
+            )
+    return None
+
+
+def target_notes(target: Column, unplaced: int, grid: Grid) -> list[str]:
     notes = []
     if unknown := len(target.values) - len(target.known) - unplaced:
-        notes.append(f"Dropped {count(unknown, 'row')} with no value of the target {quoted(target.name)}.")
+        name = quoted(target.name)
+        notes.append(f"Dropped {count(unknown, 'row')} with no value of the target {name}{written_as(target, grid)}.")
     if target.levels is not None:
         counts = np.bincount(target.known.astype(int), minlength=len(target.levels))
         if rare := [level for level, count in zip(target.levels, counts, strict=True) if count < RARE_CLASS_ROWS]:

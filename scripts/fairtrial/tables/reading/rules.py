@@ -1,9 +1,11 @@
 """Reading a second file as the training file was read. The rules are plain JSON values, so they can be stored."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import pandas as pd
@@ -16,10 +18,12 @@ from fairtrial.tables.features import typed, typed_dates
 from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.frames import Declared
 from fairtrial.tables.formats.grid import Cells, Grid, as_numpy
-from fairtrial.tables.formats.spelling import folded, number_text, tidy
+from fairtrial.tables.formats.spelling import folded, number_text, tidy, without_guard
 from fairtrial.tables.formats.workbooks import check_calculated
+from fairtrial.tables.reading.codes import new_codes, without_codes
 from fairtrial.tables.reading.columns import (
     EXACT_INTEGERS,
+    SYMBOLS,
     Column,
     Scanned,
     categories,
@@ -28,19 +32,21 @@ from fairtrial.tables.reading.columns import (
     numbers,
     scan,
     sentinels_in,
-    unguarded,
+    without_unit,
 )
-from fairtrial.tables.reading.dates import as_in_training, read_dates, zone_of
+from fairtrial.tables.reading.dates import Dates, as_in_training, date_mark, read_dates, zone_of
 from fairtrial.tables.reading.declared import declared_numbers
 from fairtrial.tables.reading.layout import cut_out_table, data_rows, keep_rows
 from fairtrial.tables.reading.names import are_numbered, column_list
 from fairtrial.tables.reading.numbers import ALWAYS_MISSING, PROBE_CELLS, choose_mark, proven_marks, read_both_ways
-from fairtrial.tables.reading.table import Reading
+from fairtrial.tables.reading.scales import check_mark, in_unit, range_notes
+from fairtrial.tables.reading.table import Judged, Reading
 from fairtrial.wording import flag, listed, quoted
 
 USES = ("feature", "date", "text", "target", "group", "weight")
 UNUSED_PRECISION = re.compile(r"[ T]00:00(:00(\.0+)?)?$|\.0+$|(?<=\.\d{3})0+$")  # of a time, which its unit decides
 SWITCHES = ["false", "true"]
+CALENDAR_NAME = re.compile(r"(?<![a-z])(year|yr|date|timestamp)(?![a-z])", re.IGNORECASE)
 SHARED_OPTIONS = {"sheet", "delimiter", "encoding", "header", "missing", "not_missing"}
 
 
@@ -52,6 +58,13 @@ class ColumnRule(TypedDict):
     day_first: bool | None  # likewise
     dtype: str  # as a DataFrame or a parquet file declared it, or else ""
     zoned: list[bool]  # whether its times had a zone; both if that is not known
+    # A public dataset, and a model that an earlier release saved, may lack these.
+    span: NotRequired[list[float]]  # the least and the most of its numbers, or of its dates as seconds
+    is_time: NotRequired[bool]  # whether later values are to be expected
+    unit: NotRequired[str]
+    codes: NotRequired[list[float]]  # as `Column` has them
+    date_mark: NotRequired[str]
+    any_case: NotRequired[bool]  # whether its levels can be told apart in any letter case
 
 
 def plain_rule(name: str, use: str, levels: list[str] | None) -> ColumnRule:
@@ -62,6 +75,7 @@ class Rules(TypedDict):
     options: dict[str, Any]  # of TableOptions
     unnamed_columns: int | None  # how many the training file has, if it has no header
     columns: list[ColumnRule]
+    delimiter: NotRequired[str | None]  # the training file's, if it is delimited text
 
 
 @dataclass
@@ -89,42 +103,127 @@ def learn_rules(reading: Reading, options: TableOptions) -> Rules:
         )
         if dates and dates.zoned is not None:
             rule["zoned"] = np.unique(dates.zoned[~np.isnan(dates.seconds)]).tolist()
-        columns += [rule] * (use in USES)
-    return Rules(options=shared, unnamed_columns=None if shared["header"] else len(names), columns=columns)
+        if use in USES:
+            columns.append(with_spelling(rule, judged))
+    unnamed = None if shared["header"] else len(names)
+    return Rules(options=shared, unnamed_columns=unnamed, columns=columns, delimiter=reading.delimiter)
+
+
+def with_spelling(rule: ColumnRule, judged: Judged) -> ColumnRule:
+    column = judged.column
+    if levels := rule["levels"]:
+        rule["any_case"] = len(set(map(str.casefold, levels))) == len(levels)
+    elif rule["use"] != "text":
+        rule["is_time"] = bool(judged.dates or judged.role == "time" or CALENDAR_NAME.search(column.name))
+        rule["unit"], rule["date_mark"] = column.unit, date_mark(column)
+        rule = with_span(rule, judged.dates.seconds if judged.dates else column.values)
+    if column.codes is not None:
+        rule["codes"] = column.codes
+    return rule
+
+
+def with_span(rule: ColumnRule, values: np.ndarray) -> ColumnRule:
+    known = values[~np.isnan(values)]
+    return {**rule, "span": [float(known.min()), float(known.max())]} if len(known) else rule
+
+
+def overruled(rules: Rules, given: Mapping[str, Any]) -> Rules:
+    """`given` has the options of `TableOptions` that say how a second file differs from the training file."""
+    options = rules["options"] | dict(given)
+    options |= {key: [*rules["options"].get(key, []), *given.get(key, [])] for key in ("missing", "not_missing")}
+    marks = {key: given[key] for key in ("decimal", "day_first") if given.get(key) is not None}
+    return rules | {"options": options, "columns": [rule | marks for rule in rules["columns"]]}  # type: ignore[return-value]
+
+
+def cells_by_rule(grid: Grid, row: int, rules: Rules) -> list[tuple[ColumnRule, str]]:
+    """What a row holds for the wanted columns, before the table is cut out."""
+    cells, names = grid.texts(row, row + 1)[0], grid.names
+    if names is None:
+        names = [str(place + 1) for place in range(rules["unnamed_columns"] or 0)]
+        names = [name for name in names if len(names) == len(cells) or name != rules["options"]["target"]]
+    places = places_of([rule["name"] for rule in rules["columns"]], list(map(tidy, names[: len(cells)])))
+    return [(rule, tidy(cells[places[rule["name"]]])) for rule in rules["columns"] if rule["name"] in places]
+
+
+def has_known_label(grid: Grid, row: int, rules: Rules) -> bool:
+    """Whether the row starts with one of training's levels, as `Average` may be."""
+    label = tidy(next(filter(None, grid.texts(row, row + 1)[0])))
+    return any(cell == label and cell in (rule["levels"] or []) for rule, cell in cells_by_rule(grid, row, rules))
 
 
 def apply_rules(path: Path, rules: Rules) -> Applied:
     """A faulty or absent column of dates is only reported."""
     options = TableOptions(**rules["options"])
-    whole = cut_out_table(read_grid(path, options), options.header, options.target, declared_missing(options.missing))
+    missing, is_data = declared_missing(options.missing), partial(has_known_label, rules=rules)
+    whole = cut_out_table(read_grid(path, options), options.header, options.target, missing, is_data)
     grid = matching_columns(whole, rules["columns"], rules["unnamed_columns"])
-    applied = apply_to_grid(grid, rules["columns"], options, skip_totals=not grid.is_typed)
+    applied = apply_to_grid(grid, rules, skip_totals=not grid.is_typed)
     return replace(applied, date_faults={name: f"{path}: {fault}" for name, fault in applied.date_faults.items()})
 
 
-def apply_to_grid(grid: Grid, wanted: list[ColumnRule], options: TableOptions, skip_totals: bool) -> Applied:
+def apply_to_grid(grid: Grid, rules: Rules, skip_totals: bool) -> Applied:
     """`grid` is what `matching_columns` gives."""
-    columns = read_by_rules(grid, [rule for rule in wanted if rule["name"] in (grid.names or [])], options)
+    options, wanted = TableOptions(**rules["options"]), rules["columns"]
+    is_alike = grid.is_typed or rules.get("delimiter", grid.delimiter) == grid.delimiter
+    columns = read_by_rules(grid, [rule for rule in wanted if rule["name"] in (grid.names or [])], options, is_alike)
     rows, notes = data_rows(list(columns.values()), grid) if skip_totals else (np.ones(len(grid.lines), bool), [])
     applied = Applied(keep_rows(grid, rows), notes=grid.notes + notes)
     for rule in wanted:
-        name = rule["name"]
-        column = columns.get(name) or Column(name, np.full(len(rows), np.nan))
-        column = replace(column, values=column.values[rows])
-        if rule["use"] == "date":
-            dates = read_dates(column, rows[rows], applied.grid, None, usual_order=rule["day_first"])
-            dates = as_in_training(dates, name, rule["zoned"], zone_of(rule["dtype"]))
+        column = columns.get(rule["name"]) or Column(rule["name"], np.full(len(rows), np.nan))
+        applied.columns[rule["name"]] = on_scale(
+            replace(column, values=column.values[rows]), rule, options, applied.grid
+        )
+    all_dates = dates_by_rules(applied, rules, options)
+    for rule in wanted:
+        name, column = rule["name"], applied.columns[rule["name"]]
+        if dates := all_dates.get(name):
+            dates = as_in_training(dates, name, rule["zoned"], options.zone or zone_of(rule["dtype"]))
             unread = ~np.isnan(column.values) & np.isnan(dates.seconds) & (not dates.fault)
             words = applied.grid.columns[(grid.names or []).index(name)].text.filter(unread) if unread.any() else []
-            column = Column(name, dates.seconds, notes=counted_as_missing(name, words))
+            column = applied.columns[name] = Column(name, dates.seconds, notes=counted_as_missing(name, words))
             if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
                 applied.date_faults[name] = fault
-        applied.columns[name] = column
         applied.notes += column.notes * (rule["use"] != "text")
+        if "span" in rule:
+            applied.notes += range_notes(column, rule["span"], rule.get("is_time", False), bool(dates))
     return applied
 
 
-def read_by_rules(grid: Grid, rules: list[ColumnRule], options: TableOptions) -> dict[str, Column]:
+def on_scale(column: Column, rule: ColumnRule, options: TableOptions, grid: Grid) -> Column:
+    """Without codes for missing numbers, and in training's unit."""
+    if column.levels is not None or "span" not in rule:
+        return column
+    are_amounts = rule["use"] != "date"
+    if "codes" in rule:
+        column = without_codes(column, rule["codes"] + new_codes(*rule["span"]) * are_amounts, options.not_missing)
+    if are_amounts and "unit" in rule:
+        column = in_unit(column, rule["unit"], rule["span"], options.percent, grid)
+    return column
+
+
+def dates_by_rules(applied: Applied, rules: Rules, options: TableOptions) -> dict[str, Dates]:
+    """Training's order of day and month holds only where nothing shows that the file comes from elsewhere."""
+    grid, wanted = applied.grid, [rule for rule in rules["columns"] if rule["use"] == "date"]
+
+    def read(rule: ColumnRule, is_alike: bool) -> Dates:
+        column = applied.columns[rule["name"]]
+        if (
+            options.day_first is None
+            and rule.get("date_mark")
+            and not (is_alike and rule["date_mark"] == date_mark(column))
+        ):
+            return read_dates(column, np.ones(len(grid.lines), bool), grid, None)
+        return read_dates(column, np.ones(len(grid.lines), bool), grid, None, usual_order=rule["day_first"])
+
+    # A spreadsheet's country sets both its delimiter and its order.
+    is_alike = {rules.get("delimiter"), grid.delimiter} != {",", ";"}
+    dates = {rule["name"]: read(rule, is_alike) for rule in wanted}
+    if any({rule["day_first"], dates[rule["name"]].day_first} == {True, False} for rule in wanted):
+        return {rule["name"]: read(rule, False) for rule in wanted}
+    return dates
+
+
+def read_by_rules(grid: Grid, rules: list[ColumnRule], options: TableOptions, is_alike: bool) -> dict[str, Column]:
     """A column that declares another type than training had is read from its text."""
     missing = declared_missing(options.missing)
     if not grid.is_typed:
@@ -133,6 +232,9 @@ def read_by_rules(grid: Grid, rules: list[ColumnRule], options: TableOptions) ->
     columns = {rule["name"]: column for rule in rules if (column := as_declared(rule, cells[rule["name"]], missing))}
     numeric = [rule for rule in rules if rule["levels"] is None and rule["name"] not in columns]
     scans = {rule["name"]: scan(rule["name"], as_amounts(cells[rule["name"]]), missing) for rule in numeric}
+    for rule in numeric:
+        if (unit := rule.get("unit")) and unit not in SYMBOLS and scans[rule["name"]].words.any():
+            scans[rule["name"]] = without_unit(scans[rule["name"]], unit, missing)
     marks = {name: proven_marks(scanned.readings) for name, scanned in scans.items() if scanned.all_numbers}
     file_marks = set().union(*marks.values())
     written_alike = all(marks.get(rule["name"], set()) <= {rule["decimal"]} for rule in numeric if rule["decimal"])
@@ -144,7 +246,10 @@ def read_by_rules(grid: Grid, rules: list[ColumnRule], options: TableOptions) ->
         if rule["use"] == "text" or (rule["use"] == "date" and not scanned.all_numbers):
             return categories(scanned.name, scanned.text, [])
         likely_marks = {rule["decimal"]} if rule["decimal"] and written_alike else file_marks
-        return as_numbers(scanned, likely_marks, missing, grid)
+        column = as_numbers(scanned, likely_marks, missing, grid)
+        if column.decimal and "span" in rule and not (options.decimal or file_marks):
+            check_mark(scanned, column.decimal, rule["span"], is_alike, grid)
+        return column
 
     return {rule["name"]: columns.get(rule["name"]) or read(rule) for rule in rules}
 
@@ -205,7 +310,7 @@ def as_numbers(scanned: Scanned, likely_marks: set[str], missing: set[str], grid
             f"{quoted(word)}. Correct it, or give {flag('missing', word)} if it marks a missing value."
         )
     mark, notes = choose_mark(scanned.name, scanned.text, scanned.readings, None, likely_marks, grid)
-    return numbers(scanned, mark, sentinels_in(missing), notes, grid)
+    return replace(numbers(scanned, mark, sentinels_in(missing), notes, grid), decimal=mark)
 
 
 def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: set[str]) -> Column:
@@ -217,8 +322,10 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
     # Where both tables declare their types, a string means what it says.
     is_literal = bool(rule["dtype"]) if isinstance(cells, Declared) else cells.nominal
     gaps, sentinels = missing | ({""} if is_literal else ALWAYS_MISSING - not_missing), sentinels_in(missing)
-    written = unguarded(cells.text).dictionary_encode()
-    readings = read_both_ways(written.dictionary, None)
+    written = cells.text.dictionary_encode()
+    texts = [text if text in known else without_guard(text) for text in map(tidy, written.dictionary.to_pylist())]
+    readings = read_both_ways(pa.array(texts, pa.string()), None)
+    by_folded = {level.casefold(): level for level in own_levels} if rule.get("any_case") else {}
     is_text = cells.stored_as_number is None or not cells.stored_as_number.any()
     usual = readings.under((is_text and rule["decimal"]) or ".")
     values = np.where(np.isnan(usual), np.fmin(readings.point, readings.comma), usual)
@@ -244,9 +351,9 @@ def as_labels(rule: ColumnRule, cells: Cells, missing: set[str], not_missing: se
             ):  # Codes such as 01 became numbers.
                 alike = [level for level, number in zip(own_levels, own_numbers, strict=True) if number == value]
                 text = alike[0] if len(alike) == 1 else text
+            text = by_folded.get(text.casefold(), text)
         return codes.setdefault(text, len(codes))
 
-    texts = map(tidy, written.dictionary.to_pylist())
     by_spelling = np.array(list(map(code_of, texts, values.tolist())), dtype=np.float64)
     return Column(rule["name"], by_spelling[as_numpy(written.indices)], list(codes))
 

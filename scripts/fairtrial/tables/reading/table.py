@@ -9,8 +9,10 @@ from fairtrial.config.table_options import TableOptions
 from fairtrial.tables.dataset import Task
 from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.grid import Grid
+from fairtrial.tables.formats.spelling import without_guard
 from fairtrial.tables.formats.workbooks import check_calculated
 from fairtrial.tables.reading import cautions, roles
+from fairtrial.tables.reading.codes import plain_codes, without_codes
 from fairtrial.tables.reading.columns import Column, declared_missing, numbers_as_categories, read_columns, restricted
 from fairtrial.tables.reading.dates import Dates, read_dates
 from fairtrial.tables.reading.declared import read_declared
@@ -45,6 +47,7 @@ class Reading:
     test_rows: int | None = None  # in the separate test file, if one was read
     class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
     panel: str = ""
+    delimiter: str | None = None
     unplaced: int = 0  # rows that were dropped for want of a time or a group
 
     def having(self, role: Role) -> list[Column]:
@@ -69,9 +72,10 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> 
         rows, notes = data_rows(columns, grid)
         columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
         grid.notes += notes
+    columns = [with_codes_missing(column, chosen, options) for column in columns]
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
-    reading = Reading(grid.form, judged, list(grid.notes), panel=chosen.panel)
+    reading = Reading(grid.form, judged, list(grid.notes), panel=chosen.panel, delimiter=grid.delimiter)
     keep_the_only_feature(reading)
     if placed_only:
         skip_unplaced_rows(reading)
@@ -80,15 +84,25 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> 
         if column.name not in chosen.ignored:
             reading.notes += [*column.notes, *cautions.label_notes(column)]
     used = reading.having("feature") + reading.having("target")
-    reading.notes += cautions.sentinel_notes(used + reading.having("time") + reading.having("weight"))
+    reading.notes += cautions.code_notes(used + reading.having("time") + reading.having("weight"))
     reading.notes += cautions.huge_value_notes(used)
     for target in reading.having("target"):
-        reading.notes += cautions.class_named_na_notes(target, grid)
-        settle_target(reading, target, options.task)
+        settle_target(reading, target, options.task, grid)
+        reading.fault = roles.lost_class(target, grid, missing) or reading.fault
         if reading.task == "classification" and not reading.fault:
             values, firsts = np.unique(target.values, return_index=True)
-            reading.class_spellings = [grid.cell(target.name, row) for row in firsts[~np.isnan(values)].tolist()]
+            reading.class_spellings = [
+                without_guard(grid.cell(target.name, row)) for row in firsts[~np.isnan(values)].tolist()
+            ]
     return reading
+
+
+def with_codes_missing(column: Column, chosen: Choices, options: TableOptions) -> Column:
+    role = chosen.roles.get(column.name)
+    if column.levels is not None or column.is_time or column.name in chosen.drop or role not in (None, "target"):
+        return column
+    codes = plain_codes(column, may_be_classes=role == "target" and not chosen.is_regression)
+    return without_codes(column, codes, options.not_missing)
 
 
 def skip_unplaced_rows(reading: Reading) -> None:
@@ -152,7 +166,7 @@ def keep_the_only_feature(reading: Reading) -> None:
         reading.columns[0] = Judged(first.column, "numeric", "feature")
 
 
-def settle_target(reading: Reading, target: Column, task: Task | None) -> None:
+def settle_target(reading: Reading, target: Column, task: Task | None, grid: Grid) -> None:
     if task is None:
         task, notes = roles.infer_task(target)
         reading.notes += notes
@@ -163,7 +177,7 @@ def settle_target(reading: Reading, target: Column, task: Task | None) -> None:
     reading.task = task
     reading.fault = roles.target_fault(target, task) or table_fault(reading, known)
     if not reading.fault or len(target.known) < len(known):
-        reading.notes += roles.target_notes(target, reading.unplaced)
+        reading.notes += roles.target_notes(target, reading.unplaced, grid)
 
 
 def table_fault(reading: Reading, known: np.ndarray) -> str | None:

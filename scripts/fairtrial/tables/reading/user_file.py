@@ -1,5 +1,6 @@
 """A user's file as a Dataset. The rows of a separate test file follow its own."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,8 +17,8 @@ from fairtrial.tables.formats.files import check_file
 from fairtrial.tables.reading.cautions import huge_value_notes
 from fairtrial.tables.reading.columns import Column, numbers_as_categories, restricted
 from fairtrial.tables.reading.names import column_list
-from fairtrial.tables.reading.roles import NAMED_ROLES, Role, check_weights, refuse_first
-from fairtrial.tables.reading.rules import Applied, Rules, apply_rules, learn_rules, typed_column
+from fairtrial.tables.reading.roles import NAMED_ROLES, Role, check_weights, refuse_first, written_as
+from fairtrial.tables.reading.rules import Applied, Rules, apply_rules, learn_rules, overruled, typed_column
 from fairtrial.tables.reading.table import Judged, Reading, read_table
 from fairtrial.wording import count, listed, quoted
 
@@ -35,7 +36,7 @@ def read_dataset(path: str, options: dict[str, Any], placed_only: bool = False) 
         if reading.fault:
             raise UserError(reading.fault)
         rules = learn_rules(reading, settings)
-    return as_dataset(reading, reading.task, rules, add_test_file(path, settings.test, reading, rules))
+    return as_dataset(reading, reading.task, rules, add_test_file(path, settings, reading, rules))
 
 
 def inspect_file(path: str, options: dict[str, Any]) -> Reading:
@@ -48,21 +49,33 @@ def inspect_file(path: str, options: dict[str, Any]) -> Reading:
     if settings.test and reading.task is None:
         reading.notes.append("The test file is not read until --target is given.")
     elif settings.test:
-        add_test_file(path, settings.test, reading, learn_rules(reading, settings))
+        add_test_file(path, settings, reading, learn_rules(reading, settings))
     return reading
 
 
-def add_test_file(path: str, test_path: str | None, reading: Reading, rules: Rules) -> Applied | None:
-    if test_path is None:
+def add_test_file(path: str, options: TableOptions, reading: Reading, rules: Rules) -> Applied | None:
+    if (test_path := options.test) is None:
         return None
     file = Path(test_path).expanduser()
     with naming(test_path):
         if file.resolve() == Path(path).resolve():
             raise UserError("The test file is the training file. Give one with other rows.")
-        test = read_test_file(file, rules, reading)
-    reading.notes += [f"In the test file: {note}" for note in test.notes]
+        given = {"decimal": options.test_decimal, "day_first": options.test_day_first}
+        try:
+            test = read_test_file(
+                file, overruled(rules, given | options.model_dump(include={"percent", "zone"})), reading
+            )
+        except UserError as error:
+            raise UserError(with_test_flags(str(error))) from error
+    test.date_faults = {name: with_test_flags(fault) for name, fault in test.date_faults.items()}
+    reading.notes += [f"In the test file: {with_test_flags(note)}" for note in test.notes]
     reading.test_rows = len(test.grid.lines)
     return test
+
+
+def with_test_flags(message: str) -> str:
+    """A test file has options of its own for these, as it may differ from the training file."""
+    return re.sub(r"--(decimal|day-first)=", r"--test-\1=", message).replace("`day_first`", "`test_day_first`")
 
 
 @contextmanager
@@ -161,7 +174,8 @@ def read_test_file(path: Path, rules: Rules, training: Reading) -> Applied:
     if not rows.any():
         raise UserError(f"No row has a value of the target {quoted(target.name)}, so nothing can be scored.")
     if not rows.all():
-        test.notes.append(f"Dropped {count(int((~rows).sum()), 'row')} with no value of the target.")
+        words = written_as(test.columns[target.name], test.grid)
+        test.notes.append(f"Dropped {count(int((~rows).sum()), 'row')} with no value of the target{words}.")
     for weight in training.having("weight"):
         check_weights(test.columns[weight.name], rows, test.grid)
     for group in training.having("group"):
