@@ -11,7 +11,7 @@ from fairtrial.config.data_settings import SplitSettings, StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.prepared import prepare
 from fairtrial.tables.repeats import first_copy
-from fairtrial.tables.splitters import make_split
+from fairtrial.tables.splitters import make_split, sampled_rows
 from models_support import dataset_of, learnable, split_of
 
 quick = settings(derandomize=True, deadline=None, max_examples=25)
@@ -66,12 +66,42 @@ def test_windows_look_forward_keep_equal_times_together_and_cover_the_later_half
     dataset = replace(learnable(), times=times, times_are_dates=True)
     splits = [window(dataset, trial, windows, gap=gap * DAY, gap_in_seconds=True) for trial in range(windows)]
     for train, validation, test in map(parts, splits):
-        assert times[train].max() < times[validation].min()
+        assert times[train].max() + gap * DAY < times[validation].min()
         assert times[validation].max() + gap * DAY < times[test].min()
-        assert len(train) + len(validation) == np.sum(times < times[test].min() - gap * DAY)
+        assert len(train) == np.sum(times < times[validation].min() - gap * DAY)
+        assert len(validation) == np.sum((times >= times[validation].min()) & (times < times[test].min() - gap * DAY))
     tested = np.concatenate([split.test for split in splits])
     assert sorted(tested) == sorted(np.flatnonzero(times >= times[tested].min()))
     assert abs(len(tested) - 100) <= np.unique(times, return_counts=True)[1].max() / 2
+
+
+@quick
+@given(st.integers(1, 6), st.sampled_from([3, 12, 60]), st.booleans(), st.integers(0, 99))
+def test_windows_with_groups_test_later_rows_of_groups_that_no_earlier_part_has(windows, units, pass_by, seed):
+    rng = np.random.default_rng(seed)
+    groups = rng.integers(units, size=200)
+    times = rng.integers(60, size=200) + 10.0 * groups * (pass_by and units > 3)
+    dataset = replace(learnable(), times=times, groups=groups)
+    tested = set()
+    for train, validation, test in (parts(window(dataset, trial, windows)) for trial in range(windows)):
+        assert times[train].max() < times[validation].min() <= times[validation].max() < times[test].min()
+        assert sum(len(set(groups[part])) for part in (train, validation, test)) == len(
+            set(groups[np.r_[train, validation, test]])
+        )
+        tested |= set(groups[test])
+    assert len(tested) >= min(windows, 2)
+
+
+@quick
+@given(st.lists(st.integers(1, 9000), min_size=2, max_size=4), st.integers(0, 99))
+def test_a_sample_keeps_a_thousand_rows_of_each_class_and_says_what_they_stand_for(sizes, seed):
+    labels = np.repeat(np.arange(len(sizes) + 1), [20_000, *sizes])
+    rows, stands_for = sampled_rows(dataset_of({"x": labels}, labels, "classification"), 6000, 1000, seed)
+    drawn = np.bincount(labels[rows])
+    assert 6000 - len(drawn) <= len(set(rows)) == len(rows) <= 6000
+    assert (drawn >= np.minimum(np.bincount(labels), 1000)).all()
+    if stands_for is not None:
+        assert drawn * stands_for == pytest.approx(np.bincount(labels))
 
 
 def test_windows_of_distinct_times_have_the_stated_sizes():

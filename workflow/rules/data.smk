@@ -2,6 +2,7 @@
 # `triggers` is empty unless the output is out of date, or a batch on the cluster does the step (cluster.smk).
 DOWNLOAD = f"{STUDY}/data/{{dataset}}/download.txt"
 TABLE = f"{STUDY}/data/{{dataset}}/table-{{key}}.npz"
+DESIGN = f"{STUDY}/data/{{dataset}}/design-{{key}}.npz"
 SPLIT = f"{STUDY}/data/{{dataset}}/splits/{{trial}}-{{key}}.npz"
 PREPARED = f"{STUDY}/data/{{dataset}}/prepared/{{trial}}-{{key}}.npz"
 
@@ -35,6 +36,21 @@ rule read_dataset:
         mem_mb=fairtrial.memory(TABLE),
     run:
         fairtrial.in_worker(steps.read_dataset, output, log)
+
+
+rule choose_design:
+    """Whether random splits flatter a user's table. The step is done while planning, so this job mostly just links."""
+    input:
+        triggers=fairtrial.triggers(DESIGN),
+    output:
+        DESIGN,
+    log:
+        f"{LOGS}/design/{{dataset}}/{{key}}.log",
+    localrule: True
+    resources:
+        mem_mb=fairtrial.memory(DESIGN),
+    run:
+        fairtrial.in_worker(steps.choose_design, output, log)
 
 
 rule split_rows:

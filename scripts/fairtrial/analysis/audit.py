@@ -9,20 +9,23 @@ import pandas as pd
 from scipy.stats import rankdata
 from scipy.stats.contingency import crosstab
 
+from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
+from fairtrial.store.layout import ChosenDesign
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Features, standard_scores, standardised
-from fairtrial.tables.reading.kinds import SERIAL_WORDS, Sign, identifier_sign, names_subjects, words_in
+from fairtrial.tables.reading.kinds import Sign, identifier_sign
 from fairtrial.tables.repeats import first_copy, first_equal_row
 from fairtrial.tables.splitters import Split
-from fairtrial.wording import count, flag, percent, quoted
+from fairtrial.tables.structure import code_columns, subject_columns
+from fairtrial.wording import count, flag, number, percent, quoted
 
 # Kinds of finding, each in order of gravity. Any others are cautions that come between the first and the last of these.
+TEST = "test"  # The evidence chose how the methods are tested.
 DOUBTS = ["leak", "near-perfect", "subject", "dates", "repeated rows"]  # The scores may be too good.
 OF_TUNING = ["edge", "same model"]
-NOTES = ["preprocessing", "copies", "natural repeats", *OF_TUNING, "reading"]
+NOTES = ["test kept", "preprocessing", "copies", "natural repeats", *OF_TUNING, "reading"]
 MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning
-FEWEST_SUBJECTS = 10
 MOST_ROWS_SEARCHED = 5000
 ALL_BUT = 0.99
 FEWEST_ROWS = 20  # fewer can agree with the target by chance
@@ -43,12 +46,12 @@ class Finding(NamedTuple):
 
 
 def gravest_first(findings: Iterable[Finding]) -> list[Finding]:
-    places = {kind: place for place, kind in enumerate([*DOUBTS, None, *NOTES])}
+    places = {kind: place for place, kind in enumerate([TEST, *DOUBTS, None, *NOTES])}
     return sorted(findings, key=lambda found: places.get(found.kind, places[None]))
 
 
 def audit_dataset(
-    name: str, dataset: Dataset, splits: list[Split], study: Study
+    name: str, dataset: Dataset, splits: list[Split], study: Study, chosen: ChosenDesign
 ) -> tuple[dict[str, Any], list[Finding]]:
     """Its row of audit.csv, and what was found in it."""
     copies, equals = first_copy(dataset.features, dataset.target), first_equal_row(dataset.features)
@@ -68,7 +71,8 @@ def audit_dataset(
         "natural_repeats": repeats,
         "test_file_rows": dataset.held_out,
     }
-    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_ignored(dataset, study)]
+    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset)]
+    found += [*_of_the_test(chosen), *_ignored(dataset, study, next(own for own in study.datasets if own.name == name))]
     return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study)]]
 
 
@@ -112,12 +116,34 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
         yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."
 
 
-def _ignored(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
-    """Columns that the reader left out, but that say how the rows should be split."""
-    if dataset.groups is None:
-        yield from (("subject", name, subject_finding(name)) for name in dataset.subjects if name in dataset.left_out)
-    at_random = study.split.shuffle and dataset.times is None and dataset.folds is None and not dataset.held_out
-    if at_random and (dates := [*dataset.date_names, *dataset.date_faults]):
+def _of_the_test(design: ChosenDesign) -> Iterator[tuple[str, str, str]]:
+    """What the evidence showed, and what was made of it."""
+    chosen = design.options
+    for key, (name, usual, cautious) in design.scores.items():
+        column, first, second = quoted(name), f"{design.measure} {number(usual)}", number(cautious)
+        rows = f"new values of {column}" if key == "group" else f"later rows by {column}"
+        if key not in chosen:
+            yield "test kept", name, f"A quick model scored {first}, and not clearly less on {rows} ({second})."
+            continue
+        splits = "splits that ignore time" if "group" in chosen and key == "time" else "random splits"
+        flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen)
+        tested = f"Methods are tested on {rows}, as with {flags}."
+        why = f"A quick model scored {first} on {splits}, but {second} on such rows."
+        yield "test", name, f"{tested} {why} If new rows will be like a random sample of these, give --independent."
+    if "panel" in chosen and "time" not in chosen:
+        yield "test kept", chosen["panel"], f"The table is a panel, with the units in {quoted(chosen['panel'])}."
+
+
+def _ignored(dataset: Dataset, study: Study, entry: DatasetEntry) -> Iterator[tuple[str, str, str]]:
+    """Where neither the user nor the evidence chose the test: columns that say how the rows should be split."""
+    is_given = entry.time or entry.group or entry.fold or entry.test or entry.independent or not study.split.shuffle
+    if is_given or study.split.by_evidence or not entry.path:
+        return
+    left_out = [name for name in dataset.subjects if name in dataset.left_out]
+    for name in [*left_out, *subject_columns(dataset, code_columns(dataset))]:
+        sentence = f"{quoted(name)} looks like the code of a subject, whose rows lie on both sides of a split."
+        yield "subject", name, f"{sentence} For new subjects, the scores are too good. Give {flag('group', name)}."
+    if dates := [*dataset.date_names, *dataset.date_faults]:
         advice = f"If the model is to predict later rows, these scores are too good. Give {flag('time', dates[0])}."
         yield "dates", dates[0], f"The rows are dated ('{dates[0]}') but split at random. {advice}"
 
@@ -141,8 +167,6 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
         if identifier_sign(name, column, levels) in (Sign.UNIQUE, Sign.ROW_NUMBER, Sign.SERIAL):
             size = f"{count(distinct, 'distinct value')} in {count(len(values), 'row')}"
             yield "identifier", name, f"'{name}' looks like an identifier: {size}."
-        elif dataset.groups is None and _codes_subjects(name, values, levels, target, dataset):
-            yield "subject", name, subject_finding(name)
         if np.ptp(target) == 0 or (levels is not None and len(values) < ROWS_PER_LEVEL * distinct):
             continue
         if dataset.task == "regression":
@@ -171,13 +195,6 @@ def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool
         ends = np.sort(values)[np.cumsum(sizes[by_median]) - 1]
         values = np.searchsorted(ends, values)
     return float((crosstab(values, labels).count / sizes).max(axis=1).sum() / len(sizes))
-
-
-def subject_finding(name: str) -> str:
-    return (
-        f"'{name}' looks like the code of a subject that has several rows. If they lie on both sides of a split, the "
-        f"scores are too good. Give {flag('group', name)}."
-    )
 
 
 def columns_behind(dataset: Dataset) -> list[str]:
@@ -223,22 +240,3 @@ def _told_by_missing(known: np.ndarray, dataset: Dataset) -> str | None:
         if counts[top] >= ALL_BUT * rows.sum() and counts[top] >= sizes[top] / 4 and share < 0.9 and by_chance < 1e-9:
             return f"where it is {state}, the target is {names[top]} in {counts[top]:,} of {rows.sum():,} rows"
     return None
-
-
-def _codes_subjects(
-    name: str, values: np.ndarray, levels: list[str] | None, target: np.ndarray, dataset: Dataset
-) -> bool:
-    """Rows with one code have much the same target, and those with the next code have not."""
-    _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if len(sizes) < FEWEST_SUBJECTS or len(values) < 2 * len(sizes) or (levels is None and np.any(values % 1)):
-        return False
-    # By code, and within it at random, so that neighbours in the file do not stand for their code.
-    order = np.lexsort([np.random.default_rng(0).random(len(codes)), codes])
-    steps = np.diff(target[order] if dataset.classes else standardised(rankdata(target))[order])
-    distances, same_code = (steps != 0) * 1.0 if dataset.classes else steps**2, np.diff(codes[order]) == 0
-    within, between = distances[same_code].mean(), distances[~same_code].mean()
-    if np.count_nonzero(distances[~same_code]) < FEWEST_SUBJECTS / 2:
-        return False
-    if names_subjects(name) or words_in(name)[-1] in SERIAL_WORDS:
-        return within < 0.6 * between
-    return len(sizes) >= 2 * FEWEST_SUBJECTS and within < 0.15 * between

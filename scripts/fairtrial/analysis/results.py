@@ -220,7 +220,9 @@ class StudyResults(ABC):
     def audits(self) -> dict[str, tuple[dict[str, Any], list[Finding]]]:
         """Each dataset's facts and findings."""
         return {
-            name: audit_dataset(name, self.dataset(name), [Split.load(Path(path)) for path in files.splits], self.study)
+            name: audit_dataset(
+                name, self.dataset(name), [Split.load(Path(path)) for path in files.splits], self.study, files.design
+            )
             for name, files in sorted(self.files.datasets.items())
         }
 
@@ -245,10 +247,11 @@ class StudyResults(ABC):
             facts, dataset = self.audits[name][0], self.dataset(name)
             copies = bool(facts["copied_rows"]) and dataset.times is None
             linked = copies or dataset.groups is not None
+            clusters = linked_rows(dataset, np.arange(dataset.rows), copies) if linked else None
             self._designs[name] = Design(
                 DESIGNS[facts["design"]],
                 facts["training_rows"] / (facts["training_rows"] + facts["validation_rows"] + facts["test_rows"]),
-                linked_rows(dataset, np.arange(dataset.rows), copies) if linked else None,
+                dataset.table[dataset.panel].cat.codes.to_numpy(int) + 1 if dataset.panel else clusters,
                 dataset.times,
             )
         return self._designs[name]

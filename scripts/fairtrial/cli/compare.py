@@ -16,7 +16,7 @@ from fairtrial.models.study import MODELS
 from fairtrial.stats.metrics import METRICS
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import Pool
-from fairtrial.workflow.preflight import try_datasets
+from fairtrial.workflow.preflight import try_datasets, with_designs
 from fairtrial.workflow.studies import validate_config
 from fairtrial.workflow.survey import survey
 
@@ -52,9 +52,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     config = config_of(arguments)
     # Bad data is refused here, before anything is written.
-    plan = make_plan(validate_config(config))
+    plan = make_plan(checked := validate_config(config))
     put_own_programs_on_path()
     with Pool(plan.output) as pool:
+        plan = with_designs(pool, plan, checked, keep=True)
         try_datasets(pool, plan, survey(plan), keep=True)
         pool.hand_on()
     print(f"Saved the study's config as {(path := save_config(config))}.", flush=True)

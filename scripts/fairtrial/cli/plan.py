@@ -12,7 +12,7 @@ from fairtrial.errors import UserError
 from fairtrial.store.archive import read_seal
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import Pool
-from fairtrial.workflow.preflight import try_datasets, try_methods
+from fairtrial.workflow.preflight import try_datasets, try_methods, with_designs
 from fairtrial.workflow.survey import Survey, reasons_to_train, survey
 from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, Task
 from fairtrial.workflow.terminal import failed_pilots, time_for
@@ -26,12 +26,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    plan = make_plan(config_from(arguments))  # before the slow imports, so that a bad config is refused at once
+    plan = make_plan(config := config_from(arguments))  # before the slow imports, to refuse a bad config at once
 
     from fairtrial.analysis.design import limits_of_design
 
-    found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
     with Pool(plan.output) as pool:
+        plan = with_designs(pool, plan, config, keep=False)
+        found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
         try_methods(pool, plan, found, cores)
         tried = try_datasets(pool, plan, found, keep=False)
     facts = {each.task.output: each.facts for each in tried}

@@ -13,7 +13,7 @@ from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.runner import LOCK_ADVICE, is_locked
 from fairtrial.workflow.tasks import Plan
 
-_KEYED_NAME = re.compile(r"(?:\d+-|table-)?([0-9a-f]{20})\.(?:npz|log)")
+_KEYED_NAME = re.compile(r"(?:\d+-|table-|design-)?([0-9a-f]{20})\.(?:npz|log)")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,7 +47,7 @@ def unused_files(plan: Plan) -> list[Path]:
             in_use.update(key for path in runs.parent.rglob("*.npz") for key in _KEYED_NAME.findall(path.name))
         if table.is_file():
             in_use.update(_KEYED_NAME.findall(table.read_text(errors="replace")))
-    shelves = [layout.store / shelf for shelf in ("dataset", "split", "preprocess", "run")]
+    shelves = [layout.store / shelf for shelf in ("dataset", "design", "split", "preprocess", "run")]
     links = [folder for name in ("data", "pilots", "runs", "logs") for folder in layout.output.glob(f"*/{name}")]
     files = [path for folder in [*shelves, *links] for path in folder.rglob("*.*")]
     unused = [path for path in files if (name := _KEYED_NAME.fullmatch(path.name)) and name[1] not in in_use]

@@ -30,6 +30,18 @@ class Layout:
         return f"{self._store}/{shelf}/{key}.npz"
 
 
+@dataclass(frozen=True)
+class ChosenDesign:
+    """What the evidence says on how a user's table should be tested."""
+
+    options: dict[str, Any] = field(default_factory=dict)  # keys of its dataset, as if the user had given them
+    measure: str = ""
+    # For `group` and `time`, if measured: the column, and the scores without that key and with it.
+    scores: dict[str, list[Any]] = field(default_factory=dict)
+    windows: int | None = None  # with `time`: the study's trials, or as many as the table allows
+    has_gaps: bool = False  # whether some rows have no time or no group, and so take no part
+
+
 @dataclass
 class DatasetFiles:
     """One dataset's files in a study's folder."""
@@ -39,6 +51,7 @@ class DatasetFiles:
     splits: list[str] = field(default_factory=list)  # by trial
     prepared: dict[str, list[str]] = field(default_factory=dict)  # by variant
     runs: list[str] = field(default_factory=list)
+    design: ChosenDesign = field(default_factory=ChosenDesign)
 
 
 @dataclass(frozen=True)

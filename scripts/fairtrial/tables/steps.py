@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from fairtrial.config.data_settings import SplitSettings
+    from fairtrial.store.layout import ChosenDesign
     from fairtrial.tables.dataset import Dataset
     from fairtrial.tables.splitters import Split
 
@@ -36,3 +37,15 @@ def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, tria
     from fairtrial.tables.splitters import make_split
 
     return make_split(dataset, settings, seed, trial, **time)
+
+
+def choose_design(
+    dataset: "Dataset", path: str, options: dict[str, Any], settings: "SplitSettings", seed: int, trials: int
+) -> "ChosenDesign":
+    from fairtrial.tables import designs
+
+    def with_subjects() -> "Dataset":
+        left_out = [name for name in dataset.subjects if name not in dataset.table]
+        return read_table(path, options | {"categorical": [*options["categorical"], *left_out]})
+
+    return designs.choose_design(dataset, with_subjects, settings, seed, trials)

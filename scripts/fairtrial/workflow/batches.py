@@ -11,7 +11,7 @@ from fairtrial.workflow.tasks import PrepareTask, SplitTask, Task
 
 # The jobs of each stage's rules go into at most so many submissions. No two of one stage wait for each other.
 BATCH_STAGES = {
-    "prepare": (("read_dataset", "split_rows", "preprocess_split"), 25),
+    "prepare": (("read_dataset", "choose_design", "split_rows", "preprocess_split"), 25),
     "budget": (("set_budget",), 15),
     "train": (("train_run",), 200),
     "present": (("write_tables", "draw_figures"), 25),

@@ -1,8 +1,9 @@
 """From a config to the plan of every file, with no method imported."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,12 @@ from fairtrial.config.study import Study
 from fairtrial.errors import UserError, about
 from fairtrial.files import PACKAGE, bytes_digest, slug, value_digest
 from fairtrial.store.code import method_code
-from fairtrial.store.layout import Layout, StudyFiles
+from fairtrial.store.layout import ChosenDesign, Layout, StudyFiles
 from fairtrial.store.libraries import version_of
 from fairtrial.tables.sources.catalog import NotInMirror, Origin, expand, locate
 from fairtrial.workflow.recipes import DataPlanner, find_contenders, plan_runs
 from fairtrial.workflow.studies import Config, refuse_unknown
-from fairtrial.workflow.tasks import FiguresTask, Plan, ReportTask, TablesTask
+from fairtrial.workflow.tasks import DesignTask, FiguresTask, Plan, ReportTask, TablesTask
 
 MOST_RUNS = 500_000  # of one call
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
@@ -25,7 +26,8 @@ _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib
 _VERDICT_SETTINGS = {"margin", "comparisons", "verdict_test", "timeout", "datasets"}
 
 
-def make_plan(config: Config) -> Plan:
+def make_plan(config: Config, weighed: Mapping[str, ChosenDesign] | None = None) -> Plan:
+    """A dataset whose design is neither stored nor in `weighed` is planned as the user gave it."""
     plan = Plan(config.shared.output)
     layout = Layout(plan.output)
     for folder in [*layout.output.parents, layout.output, *(layout.output / name for name in config.studies)]:
@@ -41,15 +43,39 @@ def make_plan(config: Config) -> Plan:
         origins, skipped = _locate_datasets(study, config.shared, layout)
         study = study.model_copy(update={"datasets": [entry for entry in study.datasets if entry.name in origins]})
         files = plan.studies[name] = StudyFiles(name, layout.output / name, study, config.shared.seed, {}, skipped)
-        contenders = list(find_contenders(name, study))
+        planners = []
         for entry in study.datasets:
             if task := origins[str(entry.name)].task:
                 study.refuse_task(entry, task)
-            data = DataPlanner(plan, files, entry, origins[str(entry.name)])
+            data = DataPlanner(plan, files, entry, origins[str(entry.name)], ChosenDesign())
+            planners.append(_with_design(data, data.design(weighed or {}), config.shared))
+        study = study.model_copy(update={"datasets": [data.entry for data in planners]})
+        files = plan.studies[name] = replace(files, study=study)
+        contenders = list(find_contenders(name, study))
+        for data in planners:
+            data.study_files = files
             for contender in contenders:
                 plan_runs(data, contender)
         _plan_publishing(plan, files)
     return plan
+
+
+def _with_design(data: DataPlanner, task: DesignTask | None, shared: Shared) -> DataPlanner:
+    """As if the user had given the keys that the evidence asks for. So those keys share their results."""
+    if task is None or task.chosen is None:
+        return data
+    design, entry = task.chosen, data.entry
+    options = dict(design.options)
+    options["categorical"] = [*entry.categorical, *options.get("categorical", [])]
+    options["keep"] = [name for name in entry.keep if name.casefold() != options.get("time", "").casefold()]
+    entry = entry.model_copy(update=options)
+    origin = locate(entry, shared, data.layout.downloads)
+    if design.has_gaps:
+        origin = replace(
+            origin, identity=origin.identity | {"placed": True}, read=partial(origin.read, placed_only=True)
+        )
+    del data.plan.tasks[data.table.output]
+    return DataPlanner(data.plan, data.study_files, entry, origin, design)
 
 
 def _most_runs(study: Study) -> int:
@@ -102,6 +128,8 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
         code = tuple(method_code(target, []) for target in whole.study.own_functions())
     functions = [[each.digest, each.libraries] for each in code]
 
+    designs = plan.of(DesignTask, whole.name)
+
     def common(stamp: str, files: StudyFiles, keyed: Any, output: str, *others: str) -> dict[str, Any]:
         runs = files.runs
         data = [
@@ -109,6 +137,7 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
             for own in files.datasets.values()
             for path in (own.table, *own.splits, *chain.from_iterable(own.prepared.values()))
         ]
+        data += [task.output for task in designs if task.dataset in files.datasets]
         return {
             "output": str(whole.folder / output),
             "other_outputs": [str(whole.folder / other) for other in others],
@@ -131,7 +160,7 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
         outputs = f"figures/{slug(name)}.json", f"figures/{slug(name)}"
         fields = common(f"figures-{slug(name)}", replace(whole, datasets={name: own}), drawing, *outputs)
         figures[name] = plan.add(FiguresTask(dataset=name, **fields))
-    keyed = [settings, whole.seed, whole.skipped]
+    keyed = [settings, whole.seed, whole.skipped, [task.key for task in designs]]
     names = "runs.csv", "summary.csv", "verdicts.csv", "ranks.csv", "recommendations.csv"
     tables = plan.add(TablesTask(**common("tables", whole, keyed, *names)))
     fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")

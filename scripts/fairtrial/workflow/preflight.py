@@ -1,6 +1,6 @@
 """Tries users' files and methods before any job starts, so that a mistake costs seconds and one clear message.
 
-Only what has work due is tried, and nothing is trained.
+Only what has work due is tried, and no method is trained.
 """
 
 from collections import defaultdict
@@ -15,12 +15,23 @@ from fairtrial.errors import UserError, about
 from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
 from fairtrial.store.code import is_built_in
+from fairtrial.store.layout import ChosenDesign
 from fairtrial.wording import count
 from fairtrial.workflow.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
+from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import Pool
-from fairtrial.workflow.steps import DatasetFault, blamed_on, facts_of, load_table, read_table_of, store_table
+from fairtrial.workflow.steps import (
+    DatasetFault,
+    blamed_on,
+    facts_of,
+    load_table,
+    read_table_of,
+    store_table,
+    weigh_evidence,
+)
+from fairtrial.workflow.studies import Config
 from fairtrial.workflow.survey import Survey
-from fairtrial.workflow.tasks import Plan, ReadTask, RunTask, SplitTask, TablesTask
+from fairtrial.workflow.tasks import DesignTask, Plan, ReadTask, RunTask, SplitTask, TablesTask, Task
 
 _MOST_WORKERS = 4
 
@@ -43,6 +54,24 @@ class Tried:
         return "\n  ".join(lines)
 
 
+def with_designs(pool: Pool, plan: Plan, config: Config, keep: bool) -> Plan:
+    """The plan once the evidence on each user's table has been weighed. With `keep`, that is stored."""
+    weighed, faults = {}, []
+    for task in plan.of(DesignTask):
+        if task.chosen is None and task.key not in weighed:
+            try:
+                weighed[task.key] = pool.do(task, partial(weigh_evidence, task, keep))
+            except (DatasetFault, WorkerLost) as fault:
+                faults.append(_named(fault, task))  # Its jobs will name it too, and the other datasets go on.
+    if len(faults) == len(plan.of(ReadTask)):
+        raise UserError("\n".join(faults))
+    return make_plan(config, weighed) if any(chosen != ChosenDesign() for chosen in weighed.values()) else plan
+
+
+def _named(fault: Exception, task: Task) -> str:
+    return str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
+
+
 def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
     """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
     splits = defaultdict(list)
@@ -63,8 +92,7 @@ def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Trie
                 facts = pool.do(judge, partial(_try_dataset, task, splits[task.output], judge, keep))
                 tried.append(Tried(task, facts, is_new=bool(splits[task.output])))
             except (DatasetFault, WorkerLost) as fault:
-                named = str(fault) if isinstance(fault, DatasetFault) else f"Dataset '{task.dataset}': {fault}"
-                tried.append(Tried(task, {}, named))
+                tried.append(Tried(task, {}, _named(fault, task)))
     if len(faults := [each.fault for each in tried if each.fault]) == len(tables):
         raise UserError("\n".join(faults))
     return tried

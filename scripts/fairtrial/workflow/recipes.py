@@ -15,10 +15,19 @@ from fairtrial.processes import Worker
 from fairtrial.seeds import derive_seed
 from fairtrial.store.archive import read_seal, sound_seal
 from fairtrial.store.code import Code, is_built_in, methods_code, portable_target, step_code
-from fairtrial.store.layout import DatasetFiles, Layout, StudyFiles
+from fairtrial.store.layout import ChosenDesign, DatasetFiles, Layout, StudyFiles
 from fairtrial.tables import steps
 from fairtrial.tables.sources.catalog import Origin
-from fairtrial.workflow.tasks import DownloadTask, PilotTask, Plan, PrepareTask, ReadTask, RunTask, SplitTask
+from fairtrial.workflow.tasks import (
+    DesignTask,
+    DownloadTask,
+    PilotTask,
+    Plan,
+    PrepareTask,
+    ReadTask,
+    RunTask,
+    SplitTask,
+)
 
 if TYPE_CHECKING:
     from fairtrial.store.archive import Stored
@@ -65,7 +74,9 @@ Prepared = list[tuple[PrepareTask, Lineage]]  # by trial
 class DataPlanner:
     """Adds the dataset's tasks to the plan, and their files to its study's, as runs ask for them."""
 
-    def __init__(self, plan: Plan, files: StudyFiles, entry: DatasetEntry, origin: Origin) -> None:
+    def __init__(
+        self, plan: Plan, files: StudyFiles, entry: DatasetEntry, origin: Origin, design: ChosenDesign
+    ) -> None:
         name = str(entry.name)
         self.plan, self.study_files, self.entry, self.name = plan, files, entry, name
         self.layout = Layout(plan.output)
@@ -79,12 +90,31 @@ class DataPlanner:
         identity = ", ".join(origin.digests.values()) or ", ".join(
             f"{key} {value}" for key, value in origin.identity.items()
         )
-        self.files = files.datasets[name] = DatasetFiles(self.table.output, identity)
-        self._folds = _count_folds(self.table) if entry.fold else None
+        self.files = files.datasets[name] = DatasetFiles(self.table.output, identity, design=design)
+        self._trials = _count_folds(self.table) if entry.fold else design.windows
+
+    def design(self, weighed: Mapping[str, ChosenDesign]) -> DesignTask | None:
+        """For a user's table with no design of the user's. `weighed` has results that may not be stored, by key."""
+        entry, study, read = self.entry, self.study_files.study, self.table.origin.read
+        is_given = entry.group or entry.panel or entry.fold or entry.test or entry.independent
+        if is_given or read.func is not steps.read_table or not (study.split.by_evidence and study.split.shuffle):
+            return None
+        seed, trials = (
+            derive_seed(self.study_files.seed, self.name),
+            max(variant.trials for variant in study.variants(entry, Method())),
+        )
+        step = partial(steps.choose_design, settings=study.split, seed=seed, trials=trials)
+        lineage = self._lineage.then("design", {"design": settings_of(step)}, step_code(step.func))
+        path, options = read.args
+        common = self._common("design", "design", lineage, step)
+        task = DesignTask(read=self.table, choose=partial(step, path=path, options=options), **common)
+        seal = sound_seal(task.stored, task.key) or sound_seal(task.output, task.key)
+        task.chosen = ChosenDesign(**seal["design"]) if seal else weighed.get(task.key)
+        return self.plan.add(task)
 
     def prepared(self, variant: Variant) -> Prepared:
         """Variants and methods whose rows are prepared alike share these tasks."""
-        settings, trials = settings_of(variant.prepare), self._folds or variant.trials
+        settings, trials = settings_of(variant.prepare), self._trials or variant.trials
         alike = value_digest([variant.prepare.func.__name__, settings])
         for trial in range(trials):
             if (alike, trial) not in self._prepared:
@@ -110,7 +140,8 @@ class DataPlanner:
             study, gap = self.study_files.study, self.entry.gap
             step = partial(steps.split_dataset, settings=study.split, seed=seed, trial=trial)
             if self.entry.time:  # Only here does the number of trials change the earlier ones.
-                step = partial(step, windows=study.trials, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
+                windows = self._trials or study.trials
+                step = partial(step, windows=windows, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
                 step = partial(step, gap_in_seconds=isinstance(gap, str)) if gap else step
             lineage = self._lineage.then("split", {"split": settings_of(step)}, step_code(step.func))
             common = self._common("split", f"splits/{trial}", lineage, step)

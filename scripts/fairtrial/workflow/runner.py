@@ -22,6 +22,7 @@ from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.steps import STEPS, DatasetFault, record_loss
 from fairtrial.workflow.tasks import (
     AnyTask,
+    DesignTask,
     DownloadTask,
     PrepareTask,
     PublishTask,
@@ -152,7 +153,7 @@ class Runner:
                     return self._do(step, task, second_try=True)
                 if not self._last_attempt:
                     raise
-            if isinstance(task, ReadTask | SplitTask | PrepareTask):
+            if isinstance(task, ReadTask | DesignTask | SplitTask | PrepareTask):
                 raise DatasetFault(f"Dataset '{task.dataset}': {lost}") from None
             if lost.seconds is None or not isinstance(task, TrainingTask):
                 raise

@@ -6,6 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,9 +17,19 @@ from fairtrial.files import file_digest
 from fairtrial.processes import printed, start_clock
 from fairtrial.store.archive import write_archive
 from fairtrial.store.code import is_built_in
+from fairtrial.store.layout import ChosenDesign
 from fairtrial.workflow.loading import importing_for, load_class, refuse_hidden_imports, verify
 from fairtrial.workflow.publishing import draw_figures, write_report, write_tables
-from fairtrial.workflow.tasks import DownloadTask, PilotTask, PrepareTask, ReadTask, SplitTask, Task, TrainingTask
+from fairtrial.workflow.tasks import (
+    DesignTask,
+    DownloadTask,
+    PilotTask,
+    PrepareTask,
+    ReadTask,
+    SplitTask,
+    Task,
+    TrainingTask,
+)
 
 if TYPE_CHECKING:
     from fairtrial.store.archive import Stored
@@ -42,6 +53,25 @@ def download_dataset(task: DownloadTask) -> None:
 
 def read_dataset(task: ReadTask) -> None:
     store_table(task, read_table_of(task))
+
+
+def choose_design(task: DesignTask) -> None:
+    if weigh_evidence(task, keep=True).options != (task.chosen or ChosenDesign()).options:
+        raise DatasetFault(f"Dataset '{task.dataset}' was planned for another test. Run the same command again.")
+
+
+def weigh_evidence(task: DesignTask, keep: bool) -> ChosenDesign:
+    """With `keep`, the result is stored, and so is the table if it need not be read in another way."""
+    is_stored = task.read.is_stored()
+    table = load_table(task.read.stored) if is_stored else read_table_of(task.read)
+    with blamed_on(task):
+        chosen = task.choose(table)
+    verify(task.code)
+    if keep:
+        write_archive(Path(task.stored), {}, {}, {"key": task.key, "design": asdict(chosen)})
+    if keep and not (is_stored or chosen.options):
+        store_table(task.read, table)
+    return chosen
 
 
 def split_rows(task: SplitTask) -> None:
@@ -176,6 +206,7 @@ def _machine() -> dict[str, str]:
 # By rule, each after those that feed it: for a batch on a cluster, which does the steps of many tasks.
 STEPS: dict[str, Callable[[Any], None]] = {
     "read_dataset": read_dataset,
+    "choose_design": choose_design,
     "split_rows": split_rows,
     "preprocess_split": preprocess_split,
     "set_budget": train_method,

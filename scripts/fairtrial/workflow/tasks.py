@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 from fairtrial.files import file_digest, link_or_copy, value_digest, write_text
 from fairtrial.store.archive import Seal, read_seal, sound_seal
 from fairtrial.store.code import Code
-from fairtrial.store.layout import Stamp, StudyFiles
+from fairtrial.store.layout import ChosenDesign, Stamp, StudyFiles
 from fairtrial.tables.sources.catalog import Origin
 
 if TYPE_CHECKING:
@@ -69,6 +69,16 @@ class DownloadTask(Task):
 class ReadTask(Task):
     rule = "read_dataset"
     origin: Origin
+
+
+@dataclass(kw_only=True)
+class DesignTask(Task):
+    """The rest of its dataset's plan follows from its result, so its step is done ahead (`preflight`)."""
+
+    rule = "choose_design"
+    read: ReadTask  # by the user's own options. It is in the plan only if the design adds none.
+    choose: "partial[ChosenDesign]"
+    chosen: ChosenDesign | None = None  # None until the evidence has been weighed
 
 
 @dataclass(kw_only=True)
@@ -180,7 +190,7 @@ AnyTask = TypeVar("AnyTask", bound=Task)
 # The targets that users name, and the tasks that each stands for.
 STAGES: dict[str, tuple[type[Task], ...]] = {
     "data": (ReadTask,),
-    "splits": (SplitTask,),
+    "splits": (DesignTask, SplitTask),
     "preprocess": (PrepareTask,),
     "train": (RunTask,),
     "tables": (RunTask, TablesTask),

@@ -25,6 +25,7 @@ from fairtrial.workflow import patches
 from fairtrial.workflow.batches import BATCH_STAGES
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import STOPPED, Pool, Stopped
+from fairtrial.workflow.preflight import with_designs
 from fairtrial.workflow.runner import Scratch
 from fairtrial.workflow.session import Jobs, Request, Session
 from fairtrial.workflow.studies import STUDY_NAME, load_config
@@ -51,7 +52,7 @@ class Fairtrial:
         self._signal = 0  # the one that is stopping the workflow
         with _exit_on_user_error():
             if workflow.is_main_process:
-                loaded = load_config(config, workflow.overwrite_configfiles or [])
+                self._config = loaded = load_config(config, workflow.overwrite_configfiles or [])
                 self._plan, self._caps = make_plan(loaded), (loaded.shared.max_mem_mb, loaded.shared.max_runtime)
                 self._pool = Pool(self._plan.output)
                 self._stop_on_signals()
@@ -79,7 +80,7 @@ class Fairtrial:
         """The files that the plan names for this input. Each has its key in its name, so no wildcard can give it."""
 
         def files(wildcards: Any) -> list[str]:
-            task = None if self._in_job else self._plan.tasks.get(pattern.format_map(wildcards))
+            task = None if self._in_job else self.session.plan.tasks.get(pattern.format_map(wildcards))
             paths = task.inputs[name] if task else []
             # Otherwise time stamps may cause jobs, but those only link again. With jobs due, `ancient` would hide some.
             return list(map(ancient, paths)) if paths and self.session.is_idle else paths
@@ -197,6 +198,12 @@ class Fairtrial:
         if self._session is None:
             with _exit_on_user_error():
                 request, execution = self._request(), self._workflow.execution_settings
+                if request.tries:
+                    try:
+                        self._plan = with_designs(self._pool, self._plan, self._config, keep=request.runs)
+                    except BaseException:
+                        self._pool.stop()
+                        raise
                 self._session = Session(self._plan, request, self._pool, 1 + (execution.retries if execution else 0))
                 if request.runs and (request.on_cluster or not execution.use_threads):
                     self._session.hand_over()

@@ -1,0 +1,134 @@
+"""Measures whether the usual splits flatter a quick model, against later rows or new groups."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from sklearn.ensemble import ExtraTreesRegressor
+from sklearn.model_selection import KFold
+from sklearn.preprocessing import TargetEncoder
+
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.errors import UserError
+from fairtrial.seeds import derive_seed
+from fairtrial.stats.evidence import from_predictions
+from fairtrial.stats.metrics import METRICS, Metric, Scored
+from fairtrial.stats.row_test import Design
+from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.splitters import linked_rows, make_split
+from fairtrial.tables.structure import code_columns
+
+FOLDS = 4
+NOISE_LEVEL = 0.01  # Strict, as the interval covers the noise of the test rows and not that of the fits.
+_TREES = 25
+_MOST_COLUMNS_A_CUT = 25
+
+Fold = tuple[np.ndarray, np.ndarray]  # training and test rows
+
+
+class Flattery(NamedTuple):
+    """One model's scores on the same rows, under the usual design and under the cautious one."""
+
+    usual: float
+    cautious: float
+    is_shown: bool  # to exceed the margin and the noise
+
+    @property
+    def rank(self) -> tuple[bool, float]:
+        return self.is_shown, self.usual - self.cautious
+
+
+@dataclass(frozen=True)
+class Probe:
+    """Extra trees can learn rows by heart, so they find whatever a method could gain from a neighbour."""
+
+    seed: int
+    uses_means: bool = True  # whether the trees get the mean target of each level and code
+    is_centred: bool = False  # whether each fold's training mean is taken out of its predictions
+
+    def measure(self, usual: Dataset, cautious: Dataset, rows: np.ndarray, folds: int) -> Flattery | None:
+        """None if the cautious design cannot be had, or gives no score."""
+        usual, cautious = rows_of(usual, rows), rows_of(cautious, rows)
+        settings = SplitSettings(folds=max(folds, 2))
+        try:
+            splits = [make_split(cautious, settings, self.seed, trial, windows=folds) for trial in range(folds)]
+        except UserError:
+            return None
+        careful = [(np.r_[split.train, split.validation], split.test) for split in splits]
+        x = _inputs(cautious)
+        arms = {
+            "usual": (_inputs(usual), list(_dealt_at_random(usual, careful, self.seed))),
+            "cautious": (x, careful),
+        }
+        if cautious.time_name:  # Where the time tells nothing, trees lose by following it to the last few rows.
+            arms["timeless"] = x.drop(columns=cautious.time_name), careful
+        methods = {name: [self._predicted(usual, x, own)] for name, (x, own) in arms.items()}
+        # Were the rows independent, they would also be the units of the noise.
+        test = from_predictions(metric := metric_for(usual), methods, Design("fixed"))
+        scores = {name: float(own[0]) for name, own in test.scores.items()}
+        best = max(set(arms) - {"usual"}, key=lambda name: (scores[name], name))
+        gap = test.contrast({"usual": 1, best: -1})
+        is_shown = gap.mean > metric.margin and not gap.interval(NOISE_LEVEL)[0] <= 0
+        return None if np.isnan(gap.mean) else Flattery(scores["usual"], scores[best], bool(is_shown))
+
+    def _predicted(self, dataset: Dataset, x: pd.DataFrame, folds: list[Fold]) -> Scored:
+        y, weights = dataset.target, dataset.weights
+        outcomes = np.eye(len(dataset.classes))[y.astype(int)] if dataset.classes else y[:, None]
+        inputs, codes = x.to_numpy(), x[[name for name in code_columns(dataset) if name in x]].to_numpy()
+        model = ExtraTreesRegressor(_TREES, max_features=min(x.shape[1], _MOST_COLUMNS_A_CUT), min_samples_leaf=2)
+        predictions = np.full(outcomes.shape, np.nan)
+        for train, test in folds:
+            seen, unseen = inputs[train], inputs[test]
+            if self.uses_means and codes.size and len(train) > FOLDS:
+                means = _means(codes[train], outcomes[train, 0], codes[test], self.seed)
+                seen, unseen = np.c_[seen, means[0]], np.c_[unseen, means[1]]
+            model.set_params(random_state=self.seed).fit(seen, outcomes[train] if dataset.classes else y[train])
+            predictions[test] = model.predict(unseen).reshape(len(test), -1)
+            predictions[test] += self.is_centred * (outcomes.mean(axis=0) - outcomes[train].mean(axis=0))
+        rows = np.flatnonzero(~np.isnan(predictions[:, 0]))
+        truth, predictions = (y.astype(int), predictions) if dataset.classes else (y, predictions[:, 0])
+        return Scored(rows, truth[rows], predictions[rows], None if weights is None else weights[rows])
+
+
+def _means(seen: np.ndarray, target: np.ndarray, unseen: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Trees are slow to tell codes apart without these. No row's own target is in its mean."""
+    encoder, means = TargetEncoder(target_type="continuous"), np.empty(seen.shape)
+    for others, part in KFold(FOLDS, shuffle=True, random_state=seed).split(seen):
+        means[part] = encoder.fit(seen[others], target[others]).transform(seen[part])
+    return means, encoder.transform(unseen)
+
+
+def _dealt_at_random(dataset: Dataset, careful: list[Fold], seed: int) -> Iterator[Fold]:
+    """The same test rows in as many folds, each with as many training rows. Groups and copies stay on one side."""
+    rng = np.random.default_rng(derive_seed(seed, "evidence", "deal"))
+    blocks = linked_rows(dataset, np.arange(dataset.rows), copies=True)
+    tested = np.concatenate([test for _, test in careful])
+    folds = max(len(careful), FOLDS)
+    numbers = (rng.permutation(dataset.rows) % folds)[blocks]
+    for number in np.unique(numbers[tested]):
+        test = tested[numbers[tested] == number]
+        others = np.flatnonzero(~np.isin(blocks, blocks[test]))
+        yield rng.permutation(others)[: len(careful[number % len(careful)][0])], test
+
+
+def _inputs(dataset: Dataset) -> pd.DataFrame:
+    """As ranks, which no outlier or unit can upset. A missing cell comes lowest."""
+    columns: dict[Hashable, Any] = dict(zip(dataset.feature_names, dataset.features.T, strict=True))
+    for name in dataset.date_names:
+        columns[name] = dataset.table[name]
+        columns |= {(name, part): getattr(columns[name].dt, part) for part in ("hour", "weekday", "dayofyear")}
+    ranks = pd.DataFrame(columns, dataset.table.index).rank().fillna(0)
+    ranks[None] = 0  # So that a table with no other column has one.
+    return ranks.loc[:, (ranks.nunique() > 1) | ranks.columns.isin([None, dataset.time_name])]
+
+
+def metric_for(dataset: Dataset) -> Metric:
+    return METRICS["auc" if dataset.classes else "r2"]
+
+
+def rows_of(dataset: Dataset, rows: np.ndarray) -> Dataset:
+    by_row = {name: getattr(dataset, name) for name in ("target", "groups", "times", "weights")}
+    taken = {name: values[rows] for name, values in by_row.items() if values is not None}
+    return replace(dataset, table=dataset.table.take(rows).reset_index(drop=True), **taken)
