@@ -74,7 +74,8 @@ def test_leak_by_missing(finished):
 
 
 def test_repeated_id(finished):
-    assert "--group=trialNo" in findings(finished / "fair", "repeated-id")["subject"]
+    assert "--group=trialNo" in findings(finished / "fair", "repeated-id")["test"]
+    assert means(finished / "fair")["repeated-id"].to_numpy() == pytest.approx(0.5, abs=0.12)
     assert means(finished / "grouped").tolist() == pytest.approx([0.5] * 2, abs=0.12)
 
 

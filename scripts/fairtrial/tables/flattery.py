@@ -118,7 +118,7 @@ def _inputs(dataset: Dataset) -> pd.DataFrame:
     columns: dict[Hashable, Any] = dict(zip(dataset.feature_names, dataset.features.T, strict=True))
     for name in dataset.date_names:
         columns[name] = dataset.table[name]
-        columns |= {(name, part): getattr(columns[name].dt, part) for part in ("hour", "weekday", "dayofyear")}
+        columns |= {(name, part): getattr(columns[name].dt, part) for part in ("hour", "day_of_week", "day_of_year")}
     ranks = pd.DataFrame(columns, dataset.table.index).rank().fillna(0)
     ranks[None] = 0  # So that a table with no other column has one.
     return ranks.loc[:, (ranks.nunique() > 1) | ranks.columns.isin([None, dataset.time_name])]

@@ -1,0 +1,114 @@
+"""The test is chosen by evidence where the user gave no design."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fairtrial.config.data_settings import SplitSettings
+from fairtrial.config.table_options import TableOptions
+from fairtrial.errors import UserError
+from fairtrial.tables import designs, steps
+from simulate.designs import WORLDS, design_of, drift, patients, stores
+from support import REAL_DATA, needs_real_data
+
+
+def drawn(world):
+    return world(np.random.default_rng(0))
+
+
+@pytest.mark.parametrize("world", WORLDS, ids=lambda world: world.__name__)
+def test_each_world_gets_the_keys_that_a_user_who_knew_it_would_give(world):
+    chosen = design_of(drawn(world))
+    assert chosen.options == WORLDS[world]
+    for key, (_, usual, cautious) in chosen.scores.items():
+        assert key not in chosen.options or usual > cautious + 0.01
+
+
+@pytest.mark.parametrize(("name", "spelling"), [("Subject #", "{}"), ("PatientNo", "P-{}"), ("unit", "u{}")])
+def test_a_subject_is_found_by_its_name_or_by_how_it_acts(name, spelling):
+    table = drawn(patients).sample(frac=1, random_state=0)
+    table[name] = table.pop("patient_id").map(spelling.format)
+    chosen = design_of(table)
+    assert chosen.options == {"group": name}
+    assert chosen.scores["group"][1] > 0.9 > 0.65 > chosen.scores["group"][2]
+
+
+def test_patients_who_are_all_seen_on_the_same_days_are_no_panel():
+    table = drawn(patients).assign(date=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(480) % 8, "W"))
+    assert design_of(table).options == {"group": "patient_id"}
+
+
+def test_a_panel_may_count_its_weeks_and_is_recognised_under_a_given_time():
+    table = drawn(stores)
+    assert design_of(table, time="date").options == {"panel": "store_id"}
+    table["week"] = table.pop("date").rank(method="dense")
+    assert design_of(table).options == {"time": "week", "panel": "store_id"}
+
+
+@pytest.mark.parametrize("name", ["date_of_birth", "date_first_hired", "year"])
+def test_a_date_that_is_an_attribute_does_not_order_the_test(name):
+    table = drawn(drift).sample(frac=1, random_state=0)
+    dates = table.pop("date")
+    table[name] = 1950 + dates.rank() // 10 if name == "year" else dates
+    assert design_of(table).options == {}
+
+
+def test_there_are_no_more_windows_than_can_be_scored():
+    table = drawn(drift)
+    assert design_of(table, trials=7).windows == 7
+    assert design_of(table.assign(date=table["date"].dt.to_period("Q").dt.start_time)).windows <= 4
+
+
+def test_rows_with_no_date_take_no_part(tmp_path):
+    table = drawn(drift)
+    table.loc[::50, "date"] = pd.NaT
+    assert design_of(table).has_gaps
+    table.to_csv(path := tmp_path / "t.csv", index=False)
+    dataset = steps.read_table(str(path), {"target": "y", "time": "date"}, placed_only=True)
+    assert dataset.source_rows.tolist() == [row for row in range(600) if row % 50]
+    with pytest.raises(UserError, match="line 2"):
+        steps.read_table(str(path), {"target": "y", "time": "date"})
+
+
+def test_a_large_table_is_thinned_by_whole_subjects(monkeypatch):
+    monkeypatch.setattr(designs, "MOST_ROWS", 300)
+    who = np.arange(3000) // 2
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(1500, 4))[who] + rng.normal(0, 0.01, (3000, 4)), columns=list("abcd"))
+    table = table.assign(patient=who, y=rng.normal(size=1500)[who]).sample(frac=1, random_state=0)
+    assert design_of(table).options == {"group": "patient"}
+
+
+@settings(derandomize=True, deadline=None, max_examples=8)
+@given(st.integers(20, 60), st.integers(3, 9), st.integers(5, 9), st.sampled_from([2, 4, 99]), st.integers(0, 99))
+@pytest.mark.slow
+def test_whatever_is_chosen_for_a_tiny_table_can_be_run(tmp_path_factory, rows, days, people, values, seed):
+    rng = np.random.default_rng(seed)
+    day, who = rng.integers(days, size=rows), rng.integers(people, size=rows)
+    dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")
+    table = pd.DataFrame({"x": rng.normal(size=rows), "patient": who, "date": dates, "y": (day + 3 * who) % values})
+    chosen = design_of(table)
+    table.to_csv(path := tmp_path_factory.mktemp("tiny") / "t.csv", index=False)
+    dataset, trials = steps.read_table(str(path), {"target": "y"} | chosen.options), chosen.windows or 3
+    for trial in range(trials):
+        split = steps.split_dataset(dataset, SplitSettings(), 0, trial, windows=trials)
+        assert len(set(split.rows)) == len(split.rows) > len(split.test) > 0
+
+
+@pytest.mark.slow
+@needs_real_data
+@pytest.mark.parametrize(
+    ("name", "target", "drop", "right"),
+    [
+        ("parkinsons", "total_UPDRS", ["motor_UPDRS"], {"group": "subject#"}),
+        ("bike_sharing", "cnt", ["casual", "registered"], {"time": "date"}),
+        ("walmart", "Weekly_Sales", [], {"time": "Date", "panel": "Store"}),
+        ("employee_salaries", "current_annual_salary", [], {}),
+    ],
+)
+def test_real_tables(name, target, drop, right):
+    path = str(REAL_DATA.with_name("tables") / f"{name}.csv.gz")
+    options = TableOptions(target=target, drop=drop).model_dump()
+    assert steps.choose_design(steps.read_table(path, options), path, options, SplitSettings(), 0, 10).options == right
