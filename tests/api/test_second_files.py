@@ -73,6 +73,34 @@ def test_every_row_is_kept_and_nothing_else(new_rows, new, masses):
     np.testing.assert_equal(new_rows(TRAINING, new)[0]["mass"].tolist(), masses)
 
 
+@pytest.mark.parametrize("units", ["-,kg,%", ",(kg),(%)", "---,---,---"])
+def test_a_row_of_units_is_no_row_whichever_columns_the_model_uses(new_rows, units):
+    table, _ = new_rows(rows_of(condition=cycled("Good", "Poor"), x=[""] * ROWS), f"{HEADER}{units}\n{TWO}")
+    assert table["condition"].tolist() == ["Good", "Poor"]
+
+
+def test_a_first_row_of_dashes_may_be_units_or_a_row(new_rows):
+    with pytest.raises(UserError, match="--missing=-"):
+        new_rows(TRAINING, f"{HEADER},-,-\n{TWO}")
+    np.testing.assert_equal(new_rows(TRAINING, f"{HEADER},-,-\n{TWO}", missing=["-"])[0]["mass"].tolist(), [NAN, 2, 3])
+
+
+def test_a_total_gets_a_prediction_and_a_warning_only_if_it_could_be_a_row(new_rows):
+    table, notes = new_rows(rows_of(), "name,x\nAl,2\nBo,3\nTotal,5\n")
+    assert table["x"].tolist() == [2, 3, 5] and "line 4" in notes[0]
+    assert new_rows(DAY_FIRST, "v,x\n13/01/2024,2\n14/01/2024,3\nTotal,5\n")[0]["x"].tolist() == [2, 3]
+
+
+def test_with_no_header_an_empty_column_does_not_shift_the_others(read, write, tmp_path):
+    rules = rules_for(read(rows_of(a=X[::-1])[1:], target="3"), ["1", "2"])
+    path = tmp_path / "new" / "table.data"
+    write("1,2,\n3,4,\n")
+    assert read_file(path, rules, {})[0].to_numpy().tolist() == [[1, 2], [3, 4]]
+    write("1,,5\n3,,6\n")
+    with pytest.raises(UserError, match="Column 2 is empty"):
+        read_file(path, rules, {})
+
+
 def test_in_a_file_of_one_column_a_blank_line_is_a_row(new_rows):
     np.testing.assert_equal(new_rows(rows_of(), "x\n2\n\n3\n\n")[0]["x"].tolist(), [2, NAN, 3])
     assert new_rows(rows_of(), "x\n\n2\n\n3\n\n")[0]["x"].tolist() == [2, 3]

@@ -204,7 +204,7 @@ def _chances(column: Column, classes: list[str], metric: Metric) -> np.ndarray:
     if column.levels or len(classes) > 2:
         raise UserError(
             f"Column {name} has {quoted(_spellings(column)[strays[0]])}, which is none of the true classes: "
-            f"{listed(classes)}. {drop}" + " If they are amounts, give --metric=r2." * (column.levels is None)
+            f"{listed(classes)}. {drop}" + " If they are amounts, give --metric=r2." * classes[0].isdecimal()
         )
     if metric.name not in OF_ORDER_ALONE and (outside := strays[(strays < 0) | (strays > 1)]).size:
         raise UserError(f"Column {name} has {outside[0]:g}, but {metric.label} takes probabilities from 0 to 1. {drop}")

@@ -19,8 +19,8 @@ from fairtrial.tables.formats.frames import declared_by, name_of, with_index
 from fairtrial.tables.formats.grid import Cells, Grid, may_contain
 from fairtrial.tables.formats.spelling import looks_like_number, number_text, tidy
 from fairtrial.tables.reading.columns import EXACT_INTEGERS, Column, declared_missing
-from fairtrial.tables.reading.header import RULE, Shape, shape_of
-from fairtrial.tables.reading.layout import cut_out_table
+from fairtrial.tables.reading.header import ROWS_JUDGED, Shape, shape_of
+from fairtrial.tables.reading.layout import cut_out_table, footer
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.rules import (
     ColumnRule,
@@ -153,8 +153,30 @@ def _cut_out(path: Path, rules: Rules, values: Mapping[str, Any]) -> tuple[Grid,
         raw, options.header, hint, declared_missing(options.missing), partial(_may_be_data, rules=rules)
     )
     if rules["unnamed_columns"] and are_numbered(grid.names or []):
+        _refuse_empty_columns(raw, len(grid.columns), rules)
         grid = replace(grid, names=_numbered(len(grid.columns), rules))
+    if not grid.is_typed:
+        _refuse_dashes(grid, options)
+        if doubtful := [row for row in np.flatnonzero(footer(grid)).tolist() if not has_known_label(grid, row, rules)]:
+            grid.notes.append(f"What is on {grid.places(doubtful)} may be a total or a note, but gets a prediction.")
     return raw, matching_columns(grid, rules["columns"], None)
+
+
+def _refuse_dashes(grid: Grid, options: TableOptions) -> None:
+    """A row of units has a dash for each column that has none."""
+    first, *rest = grid.texts(0, ROWS_JUDGED)
+    if set(first) - {""} == {"-"} and "-" not in options.missing and not any("-" in row for row in rest):
+        raise UserError(
+            f"There are only dashes on {grid.place(0)}. Delete it if it is a row of units, or give --missing=- if it "
+            "is a row with no values."
+        )
+
+
+def _refuse_empty_columns(raw: Grid, width: int, rules: Rules) -> None:
+    """An empty column with no name is ignored, and the others would then pass for a table with no target."""
+    empty = {str(place + 1) for place in np.flatnonzero(~raw.filled.any(axis=0)).tolist()}
+    if width != rules["unnamed_columns"] and not raw.is_typed and (empty := empty - {rules["options"]["target"]}):
+        raise UserError(f"Column {min(empty)} is empty, and no header says which it is. Write NA in it, or delete it.")
 
 
 def _may_be_data(grid: Grid, row: int, rules: Rules) -> bool:
@@ -162,13 +184,19 @@ def _may_be_data(grid: Grid, row: int, rules: Rules) -> bool:
     if has_known_label(grid, row, rules):
         return True
     cells, filled = cells_by_rule(grid, row, rules), list(filter(None, grid.texts(row, row + 1)[0]))
+    if row == 0 and grid.names and not filled[0].startswith("#"):  # Only units are suspected there.
+        return False
     missing = declared_missing(rules["options"].get("missing", []))
+    if any(
+        rule["use"] == "date" and shape_of(cell, missing) == Shape.WORD for rule, cell in cells if cell == filled[0]
+    ):
+        return False
     amounts = [
         cell.removesuffix(rule.get("unit", "")).strip()
         for rule, cell in cells
         if rule["use"] == "feature" and rule["levels"] is None
     ]
-    if any(shape_of(cell, missing) >= Shape.DATE for cell in amounts) or all(map(RULE.fullmatch, filled)):
+    if any(shape_of(cell, missing) >= Shape.DATE for cell in amounts):
         return False
     is_prose = filled[0].count(" ") > 1 or ": " in filled[0] or filled[0].startswith("# ")
     if grid.widths is not None and grid.widths[row] < np.median(grid.widths):
@@ -196,12 +224,12 @@ def _empty_records(raw: Grid, data: Grid) -> np.ndarray:
     header = written[written < data.lines[0]].max(initial=0)
     is_full = True if raw.widths is None else raw.widths >= np.median(raw.widths[filled])
     empty = raw.lines[~filled & (raw.lines > header) & is_full]
+    absent = np.setdiff1d(np.arange(header or data.lines[0], data.lines[-1]), written)
+    if raw.unit == "row":  # A sheet has no end but its last value.
+        return absent
     # With one column, such a row is a blank line, unless one follows every row or cells run over several lines.
     is_list = raw.delimiter and len(raw.columns) == 1 and not may_contain(raw.columns[0].text, b"\n")
-    if raw.unit == "row" or (is_list and 1 in np.diff(written)):
-        between = np.arange(header or data.lines[0], data.lines[-1])
-        return np.union1d(empty if raw.delimiter else between[:0], np.setdiff1d(between, written))
-    return empty
+    return np.union1d(empty, absent) if is_list and 1 in np.diff(written) else empty
 
 
 def _read(grid: Grid, rules: Rules) -> tuple[dict[str, Column], list[str]]:
