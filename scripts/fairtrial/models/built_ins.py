@@ -5,6 +5,7 @@ The spaces follow TabArena's (Erickson et al., 2025). docs/search.md says where 
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pkgutil import resolve_name
 from typing import Any, Literal
 
 from fairtrial.config.schema import Range
@@ -44,6 +45,12 @@ class BuiltIn:
     @property
     def by_task(self) -> dict[str, str]:
         return {"regression": f"{_METHODS}.{self.regression}", "classification": f"{_METHODS}.{self.classification}"}
+
+    def settled_by(self, params: Mapping[str, Any]) -> set[str]:
+        """What `params` leave no room to tune. Only for a name beyond its space is the model's library imported."""
+        if params.keys() <= {*self.space, "iterations"}:
+            return set(params)
+        return getattr(resolve_name(self.by_task["regression"]), "settled_by", set)(params)
 
 
 def _linear_seconds(load: Load) -> float:

@@ -14,7 +14,6 @@ from fairtrial.config.study import Study, Variant
 from fairtrial.errors import UserError
 from fairtrial.models import steps
 from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
-from fairtrial.models.methods.params import ALIASES
 from fairtrial.stats.metrics import METRICS
 
 MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
@@ -50,7 +49,7 @@ def _completed(name: str, method: Method) -> Method:
         return method
     changes: dict[str, Any] = {} if method.input == "frame" else {"coding": method.coding or model.coding}
     if method.space == "default" and model.space:
-        fixed = {ALIASES.get(str(method.use or name), {}).get(param, param) for param in method.params}
+        fixed = model.settled_by(method.params)
         changes["space"] = {param: axis for param, axis in model.space.items() if param not in fixed}
     return method.model_copy(update=changes)
 

@@ -4,14 +4,14 @@ import json
 import re
 import warnings
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
 import xgboost
 
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.models.methods.params import ALIASES
-from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, main_names
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, is_multiclass, main_names
 
 REFUSED = {
     "n_estimators": ROUNDS,
@@ -27,6 +27,7 @@ REFUSED = {
 # Their targets must not be negative, as standardised ones are.
 RAW_OBJECTIVES = {"count:poisson", "reg:tweedie", "reg:gamma", "reg:squaredlogerror"}
 CONSTRAINTS = ("monotone_constraints", "interaction_constraints")
+MARK = "0.375"  # no default, and exact in single precision
 
 
 class _Boosted(Booster):
@@ -38,8 +39,20 @@ class _Boosted(Booster):
         self.params = {"nthread": n_jobs, "seed": random_state or 0} | _checked(params)
         self.takes_raw_target = self.params.get("objective") in RAW_OBJECTIVES
 
+    @staticmethod
+    @cache
+    def main_name(name: str) -> str:
+        """XGBoost's config shows a value under each of its parameter's names. The shortest is the main one."""
+        try:
+            with xgboost.config_context(verbosity=0):
+                config = _config({name: MARK})
+        except xgboost.core.XGBoostError:  # Only parameters that take fractions have several names.
+            return name
+        return min((key for key, value in config.items() if value == MARK), key=len, default=name)
+
     def _train(self, problem: Problem, stop: Stop) -> list[float]:
-        params = _task_params(problem.classes) | self.params | self._constraints_for(problem.names, problem.absent)
+        params = _task_params(problem.classes, is_multiclass(self.params)) | self.params
+        params |= self._constraints_for(problem.names, problem.absent)
         kinds = ["c" if place in problem.categories else "q" for place in range(problem.training[0].shape[1])]
         common = {"nthread": params["nthread"], "feature_types": kinds if problem.categories else None}
         training, validation = (
@@ -95,10 +108,10 @@ class BoostedClassifier(_Boosted):
         return self.predict_proba(x).argmax(axis=1)
 
 
-def _task_params(classes: int) -> dict[str, Any]:
+def _task_params(classes: int, multiclass: bool) -> dict[str, Any]:
     if not classes:
         return {"objective": "reg:squarederror", "eval_metric": "rmse"}
-    if classes == 2:
+    if classes == 2 and not multiclass:
         return {"objective": "binary:logistic", "eval_metric": "logloss"}
     return {"objective": "multi:softprob", "eval_metric": "mlogloss", "num_class": classes}
 
@@ -116,16 +129,16 @@ class _Recorder(xgboost.callback.TrainingCallback):
 
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     """The parameters under XGBoost's main names. XGBoost itself only warns of one it does not know."""
-    params = main_names("XGBoost", given, ALIASES["xgboost"], REFUSED)
+    params = main_names("XGBoost", given, _Boosted.main_name, REFUSED)
     if params.get("booster", "gbtree") != "gbtree":
         raise ValueError("booster must be 'gbtree': the others cannot be taken back to an earlier iteration.")
-
+    if params.get("objective") == "multi:softmax":  # It trains the same trees, but gives no probabilities.
+        params["objective"] = "multi:softprob"
+    classes = {"num_class": 2} if is_multiclass(params) else {}
     with warnings.catch_warnings(record=True) as caught, xgboost.config_context(verbosity=1):
         warnings.simplefilter("always")
-        data = xgboost.DMatrix(np.zeros((1, 1)), np.ones(1), nthread=1)
         try:
-            probe = xgboost.Booster({"nthread": 1} | params | {"validate_parameters": True, "verbosity": 1}, [data])
-            known = set(_keys(json.loads(probe.save_config())))
+            known = _config(params | classes | {"validate_parameters": True, "verbosity": 1}).keys()
         except xgboost.core.XGBoostError as error:
             raise ValueError(f"XGBoost refuses a parameter: {str(error).partition('Stack trace')[0].strip()}") from None
     for warning in caught:
@@ -135,6 +148,13 @@ def _checked(given: dict[str, Any]) -> dict[str, Any]:
     return params
 
 
-def _keys(config: dict[str, Any]) -> Iterator[str]:
+def _config(params: dict[str, Any]) -> dict[str, Any]:
+    """All that XGBoost would train with."""
+    data = xgboost.DMatrix(np.zeros((1, 1)), np.ones(1), nthread=1)
+    probe = xgboost.Booster({"nthread": 1} | params, [data])
+    return dict(_leaves(json.loads(probe.save_config())))
+
+
+def _leaves(config: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for key, value in config.items():
-        yield from _keys(value) if isinstance(value, dict) else [key]
+        yield from _leaves(value) if isinstance(value, dict) else [(key, value)]

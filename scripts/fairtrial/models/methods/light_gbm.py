@@ -1,18 +1,23 @@
 """Gradient-boosted trees, by LightGBM (Ke et al., 2017)."""
 
+import ctypes
+import json
 import re
+import sys
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import lightgbm
 import numpy as np
 
 from fairtrial.errors import NEAR_MISS, nearest_hint
-from fairtrial.models.methods.params import ALIASES
-from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, main_names
+from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, is_multiclass, main_names
 
 REFUSED = {
-    **dict.fromkeys(("n_estimators", "num_iterations", "num_boost_round"), ROUNDS),
-    **dict.fromkeys(("early_stopping_round", "early_stopping_rounds"), ONE_RULE),
+    "num_iterations": ROUNDS,
+    "early_stopping_round": ONE_RULE,
     **dict.fromkeys(("num_class", "categorical_feature"), "it follows from the data"),
     "metric": ONE_LOSS,
 }
@@ -28,12 +33,25 @@ class _Light(Booster):
     def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
         super().__init__(iterations)
         own = _checked(params)
-        bagging = {"bagging_freq": 1} if "bagging_fraction" in own else {}  # Without it, the fraction does nothing.
+        # Without it, a fraction does nothing. GOSS samples rows in its own way, and refuses it.
+        bags = any(name.endswith("bagging_fraction") for name in own) and not _is_goss(own)
+        bagging = {"bagging_freq": 1} if bags else {}
         self.params = REPEATABLE | {"num_threads": n_jobs, "seed": random_state or 0} | bagging | own
         self.takes_raw_target = own.get("objective") in RAW_OBJECTIVES
 
+    @staticmethod
+    def main_name(name: str) -> str:
+        return _main_names().get(name, name)
+
+    @classmethod
+    def settled_by(cls, params: Mapping[str, Any]) -> set[str]:
+        names = super().settled_by(params)
+        samples_otherwise = _is_goss(params) or names & {"pos_bagging_fraction", "neg_bagging_fraction"}
+        return names | ({"bagging_fraction"} if samples_otherwise else set())
+
     def _train(self, problem: Problem, stop: Stop) -> list[float]:
-        params, (x, y, weights) = _task_params(problem.classes) | self.params, problem.training
+        x, y, weights = problem.training
+        params = _task_params(problem.classes, is_multiclass(self.params)) | _category_params(len(y)) | self.params
         training = lightgbm.Dataset(x, y, weight=weights, categorical_feature=problem.categories, params=params)
         self.booster_ = booster = lightgbm.Booster(params, training)
         booster.add_valid(training.create_valid(*problem.validation), "validation")
@@ -60,17 +78,36 @@ class LightClassifier(_Light):
     classifies = True
 
 
-def _task_params(classes: int) -> dict[str, Any]:
+def _task_params(classes: int, multiclass: bool) -> dict[str, Any]:
     if not classes:
         return {"objective": "regression", "metric": "rmse"}
-    if classes == 2:
+    if classes == 2 and not multiclass:
         return {"objective": "binary", "metric": "binary_logloss"}
     return {"objective": "multiclass", "metric": "multi_logloss", "num_class": classes}
 
 
+def _category_params(rows: int) -> dict[str, Any]:
+    """LightGBM's defaults, scaled down: in a small table, no level has the rows that they ask for."""
+    return {"min_data_per_group": min(100, rows // 100 + 1), "cat_smooth": min(10, rows / 100)}
+
+
+def _is_goss(params: Mapping[str, Any]) -> bool:
+    return "goss" in params.values()
+
+
+@cache
+def _main_names() -> dict[str, str]:
+    """By alias, from LightGBM's C API. A wheel has the library in the package, and conda in the environment."""
+    folders = Path(lightgbm.__file__).parent, Path(sys.base_prefix)
+    library = ctypes.CDLL(str(next(path for folder in folders for path in folder.glob("*/lib_lightgbm.*"))))
+    text = ctypes.create_string_buffer(2**20)
+    library.LGBM_DumpParamAliases(ctypes.c_int64(len(text)), ctypes.byref(ctypes.c_int64()), text)
+    return {alias: main for main, aliases in json.loads(text.value).items() for alias in aliases}
+
+
 def _checked(given: dict[str, Any]) -> dict[str, Any]:
     """LightGBM itself only warns of a parameter that it does not know. A saved model lists those that it does."""
-    params = main_names("LightGBM", given, ALIASES["lightgbm"], REFUSED)
+    params = main_names("LightGBM", given, _Light.main_name, REFUSED)
     if params.get("boosting", "gbdt") not in ("gbdt", "goss"):
         raise ValueError("boosting must be 'gbdt': the others cannot be taken back to an earlier iteration.")
     # Those that speak of the columns or the task would not fit the probe's table.

@@ -1,26 +1,8 @@
-"""The built-in models' parameters: their other names, and checks of their values."""
+"""The built-in models' parameters: checks of their values."""
 
 import math
 from numbers import Real
 from typing import Any
-
-# Mostly scikit-learn's names, each with the library's main name.
-ALIASES = {
-    "xgboost": {"learning_rate": "eta", "reg_lambda": "lambda", "reg_alpha": "alpha", "min_split_loss": "gamma"},
-    "lightgbm": {
-        "eta": "learning_rate",
-        "reg_alpha": "lambda_l1",
-        "reg_lambda": "lambda_l2",
-        "min_child_samples": "min_data_in_leaf",
-        "min_child_weight": "min_sum_hessian_in_leaf",
-        "min_split_gain": "min_gain_to_split",
-        "subsample": "bagging_fraction",
-        "subsample_freq": "bagging_freq",
-        "colsample_bytree": "feature_fraction",
-        "boosting_type": "boosting",
-    },
-    "catboost": {"eta": "learning_rate", "max_depth": "depth", "reg_lambda": "l2_leaf_reg", "colsample_bylevel": "rsm"},
-}
 
 
 def number(name: str, value: Any, zero: bool = False, below: float = math.inf) -> float:

@@ -30,6 +30,16 @@ class Booster:
     def __init__(self, iterations: int) -> None:
         self.iterations = whole("iterations", iterations)
 
+    @staticmethod
+    def main_name(name: str) -> str:
+        """The library's own name for a parameter that has several."""
+        raise NotImplementedError
+
+    @classmethod
+    def settled_by(cls, params: Mapping[str, Any]) -> set[str]:
+        """The main names of the parameters that `params` fix, or leave nothing to do."""
+        return set(map(cls.main_name, params))
+
     def fit_history(
         self,
         x: Any,
@@ -60,15 +70,21 @@ class Booster:
 
 
 def main_names(
-    library: str, given: Mapping[str, Any], aliases: Mapping[str, str], refused: Mapping[str, str]
+    library: str, given: Mapping[str, Any], main_name: Callable[[str], str], refused: Mapping[str, str]
 ) -> dict[str, Any]:
     """Given two names of one parameter, a library would ignore one in silence."""
+    spelled: dict[str, str] = {}
     for name in given:
-        if name in refused:
-            raise ValueError(f"{library} takes no '{name}' here: {refused[name]}.")
-        if (main := aliases.get(name)) in given:
-            raise ValueError(f"'{name}' and '{main}' are one {library} parameter. Use '{main}' alone.")
-    return {aliases.get(name, name): value for name, value in given.items() if value is not None}
+        if (main := main_name(name)) in refused:
+            raise ValueError(f"{library} takes no '{name}' here: {refused[main]}.")
+        if (other := spelled.setdefault(main, name)) != name:
+            raise ValueError(f"'{other}' and '{name}' are one {library} parameter. Use '{main}' alone.")
+    return {main: given[name] for main, name in spelled.items() if given[name] is not None}
+
+
+def is_multiclass(params: Mapping[str, Any]) -> bool:
+    """Whether they ask for the objective of several classes, which serves two as well."""
+    return str(params.get("objective")).startswith(("multi", "softmax"))
 
 
 def as_array(x: Any) -> np.ndarray:
