@@ -20,7 +20,7 @@ from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.metrics import cohen_kappa_score, log_loss, make_scorer, mean_absolute_error, roc_auc_score
+from sklearn.metrics import cohen_kappa_score, make_scorer, mean_absolute_error
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -83,20 +83,6 @@ def test_the_same_objects_give_the_same_files_fitted_or_not(study_for, table):
     np.random.rand()
     assert study_for(methods=[search]) == before
     assert "scikit-learn" in method_code(first.methods["Ridge"].use, []).libraries
-
-
-@pytest.mark.parametrize(
-    ("function", "better", "prediction"),
-    [
-        (mean_absolute_error, "lower", "class"),
-        (roc_auc_score, "higher", "probability"),
-        (log_loss, "lower", "probability"),
-        (lambda truth, called: np.mean(truth == called), "higher", "class"),
-    ],
-)
-def test_a_function_shows_its_direction_and_what_it_takes(study_for, function, better, prediction):
-    metric = study_for(metric=function).metric
-    assert (metric.better, metric.prediction) == (better, prediction)
 
 
 def test_a_selector_of_text_also_takes_categories(table):

@@ -21,7 +21,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.errors import UserError
-from fairtrial.models.building import build_model, weight_argument
+from fairtrial.models.building import build_model
 from fairtrial.models.fit import run_fit
 from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
 from fairtrial.models.methods.classics import ridge_classifier
@@ -29,6 +29,7 @@ from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from fairtrial.models.prepared import as_read
 from fairtrial.models.stopping import cross_entropy, rmse
+from fairtrial.models.weights import weight_argument
 from models_support import case, dataset_of, fitted, learnable, split_of, with_scores
 
 

@@ -24,7 +24,7 @@ from fairtrial.wording import count, flag, number, percent, quoted
 TEST = "test"  # The evidence chose how the methods are tested.
 DOUBTS = ["leak", "near-perfect", "subject", "dates", "repeated rows"]  # The scores may be too good.
 OF_TUNING = ["edge", "same model"]
-NOTES = ["test kept", "preprocessing", "copies", "natural repeats", *OF_TUNING, "reading"]
+NOTES = ["test kept", "preprocessing", "copies", "natural repeats", *OF_TUNING, "metric", "reading"]
 MANY_REPEATS = 0.1  # the share of test rows with a copy in training that earns a warning
 MOST_ROWS_SEARCHED = 5000
 ALL_BUT = 0.99

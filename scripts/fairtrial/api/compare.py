@@ -52,7 +52,7 @@ def compare(
     data: a DataFrame, or the path of a table.
     target: the column to predict.
     methods: by name, each an estimator, a built-in's name, or a mapping as in a config. They replace the preset's.
-    metric: a metric's name, a function of (truth, prediction), or a mapping as in a config.
+    metric: a metric's name, a function of (truth, prediction), a scorer or its name, or a mapping as in a config.
     name: of the study's folder in `output`. By default the file's stem, or for a DataFrame the target.
     cores: how many to use; by default all.
     quiet: print nothing.
@@ -118,7 +118,7 @@ def _metric(metric: Any, given: Path) -> Any:
     if not isinstance(metric, Mapping):
         return metric
     if callable(metric.get("use")):
-        return write_metric(dict(metric), given)
+        return {**metric, "use": write_metric(metric["use"], given)}
     return {key: _metric(value, given) for key, value in metric.items()}
 
 

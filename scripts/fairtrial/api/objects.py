@@ -1,19 +1,19 @@
 """Estimators and metrics that exist only in the caller's process, as plug-in files that the workflow can load."""
 
-import inspect
 import keyword
+import re
 import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import make_column_selector
 
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest, write_bytes, write_text
+from fairtrial.models.building import parts_of
 from fairtrial.store.pickling import Fingerprint, pack, sklearn_settings
 from fairtrial.store.source import LOADERS
 
@@ -29,7 +29,6 @@ def _needs(name):
 
 {name} = unpack(__file__, {settings!r})
 '''
-_OF_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
 
 
 def write_estimator(model: Any, folder: Path, gets_frame: bool) -> str:
@@ -47,17 +46,12 @@ def write_estimator(model: Any, folder: Path, gets_frame: bool) -> str:
     return _write(model, "model", folder, gets_frame)
 
 
-def write_metric(metric: dict[str, Any], folder: Path) -> dict[str, Any]:
-    """`metric` has a function as its `use`. What else the config needs is found out from that."""
-    function = metric["use"]
+def write_metric(function: Callable[..., Any], folder: Path) -> str:
+    """`function` may be a scorer. Returns what `use` takes."""
     name = getattr(getattr(function, "func", function), "__name__", "")
-    usable = _is_name(name) and name not in ("unpack", "_needs")
-    prediction = metric.get("prediction") or ("probability" if _takes_probabilities(function, name) else "class")
-    return metric | {
-        "use": _write(function, name if usable else "metric", folder, False),
-        "better": metric.get("better") or _direction(function),
-        "prediction": prediction,
-    }
+    if scorer := re.match(r"make_scorer\((\w+)(, greater_is_better=False)?", repr(function)):
+        name = "neg_" * bool(scorer[2]) + scorer[1]
+    return _write(function, name if _is_name(name) and name not in ("unpack", "_needs") else "metric", folder, False)
 
 
 def _write(value: Any, name: str, folder: Path, gets_frame: bool) -> str:
@@ -84,13 +78,9 @@ def _is_name(word: str) -> bool:
     return word.isidentifier() and not keyword.iskeyword(word)
 
 
-def _parts(model: Any) -> list[Any]:
-    return [model, *(model.get_params().values() if hasattr(model, "get_params") else [])]
-
-
 def _forget_copied_generators(model: Any) -> None:
     """SciPy's distributions hold a copy of the global generator, different in each process. A search has its own."""
-    for space in (getattr(part, "param_distributions", {}) for part in _parts(model)):
+    for space in (getattr(part, "param_distributions", {}) for part in parts_of(model).values()):
         for choices in (each for one in (space if isinstance(space, list) else [space]) for each in one.values()):
             if hasattr(choices, "rvs") and hasattr(choices, "random_state"):
                 choices.random_state = None
@@ -99,7 +89,10 @@ def _forget_copied_generators(model: Any) -> None:
 def _select_categories_as_text(model: Any) -> None:
     """Text arrives as categories, which a selector of `object` columns would pass over in silence."""
     choices = [
-        step[-1] for part in _parts(model) for step in getattr(part, "transformers", []) if isinstance(step, tuple)
+        step[-1]
+        for part in parts_of(model).values()
+        for step in getattr(part, "transformers", [])
+        if isinstance(step, tuple)
     ]
     selectors = [choice for choice in choices if isinstance(choice, make_column_selector)]
     if any(_selects(selector.dtype_include, "category") for selector in selectors):
@@ -114,29 +107,3 @@ def _select_categories_as_text(model: Any) -> None:
 def _selects(dtypes: Any, dtype: Any) -> bool:
     with warnings.catch_warnings(action="ignore"):
         return dtypes is not None and not pd.DataFrame({"": ["a"]}, dtype=dtype).select_dtypes(dtypes).empty
-
-
-def _takes_probabilities(function: Callable[..., Any], name: str) -> bool:
-    try:
-        second = list(inspect.signature(function).parameters)[1].lower()
-    except (IndexError, TypeError, ValueError):
-        return False
-    return name in _OF_PROBABILITIES or second == "p" or "prob" in second or "score" in second
-
-
-def _direction(function: Callable[..., Any]) -> str:
-    """By what it makes of right and of wrong predictions. The workflow checks this again on the data."""
-    cause = "it gives right and wrong predictions the same value"
-    for truth in (np.array([0, 1, 1, 0]), np.array([1.0, 2.0, 3.0, 4.0])):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                right, wrong = (float(function(truth.copy(), each)) for each in (truth.copy(), np.roll(truth, 2)))
-        except Exception as error:
-            cause = f"on four rows it raises {type(error).__name__}: {error}"
-            continue
-        if np.isfinite(right) and (right < wrong or right > wrong):
-            return "higher" if right > wrong else "lower"
-    raise UserError(
-        f"should be a function of (truth, prediction) that shows which way is better, but {cause}. "
-        "Give {'use': function, 'better': 'lower'}, or 'higher'."
-    )

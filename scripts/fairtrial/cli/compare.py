@@ -30,7 +30,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--preset", default="models-fair", help="models-fair (the default), or models-strong for tuned baselines"
     )
     parser.add_argument("--draws", type=int, metavar="N", help="random settings for each method of models-strong")
-    parser.add_argument("--metric", help=f"what to choose and compare by: {', '.join(METRICS)}")
+    parser.add_argument(
+        "--metric",
+        help=f"what to choose and compare by: {', '.join(METRICS)}, a scikit-learn scorer's name, or file.py:function",
+    )
     parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: the preset's, 10)")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: each trial tests one of K folds")
     parser.add_argument("--gap", help="with --time: how long before each test window no row is used, such as 7d")

@@ -8,7 +8,9 @@ from typing import Any
 
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 
-_BOOSTER = re.compile(r"(lightgbm|xgboost|catboost)\..*\.(LGBMModel|XGBModel|Booster|CatBoost)$|sklearn\..*Boost")
+_BOOSTER = re.compile(
+    r"(fairtrial|lightgbm|xgboost|catboost)\..*\.(LGBMModel|XGBModel|Booster|CatBoost)$|sklearn\..*Boost"
+)
 
 
 def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
@@ -17,12 +19,12 @@ def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
     held = {name: value for name, value in held.items() if params.get(name) is None}
     if isinstance(named, type) or not is_model(named):
         accepted = parameters(named)
-        takes_any = isinstance(named, type) or _takes_any(named)
+        takes_all = isinstance(named, type) or takes_any(named)
         nests = not isinstance(named, type) or hasattr(named, "set_params")
         given = {
             name: value
             for name, value in params.items()
-            if name in accepted or (takes_any and not (nests and "__" in name))
+            if name in accepted or (takes_all and not (nests and "__" in name))
         }
         own = {name: value for name, value in held.items() if name in accepted and not _is_catboost(named)}
         model = named(**given | own)
@@ -32,27 +34,15 @@ def build_model(named: Any, params: Mapping[str, Any], seed: int) -> Any:
     else:
         model, given = _fresh(named), {}
     _set_params(model, {name: value for name, value in params.items() if name not in given})
+    for path, part in (parts_of(model) | getattr(model, "__dict__", {})).items():
+        _refuse_fitted(part, f"its part `{path}`" if path else "it")
     _hold(model, {name: value for name, value in held.items() if name != "n_jobs" or _jobs_for(model)}, seed)
     return model
 
 
-def weight_argument(model: Any) -> str | None:
-    """The argument of its fit that takes the rows' weights, if it has one."""
-    if hasattr(model, "fit_history"):
-        return "sample_weight" if {"sample_weight", "validation_weight"} <= parameters(model.fit_history) else None
-    wrapped = getattr(model, "regressor", None) or getattr(model, "estimator", None)
-    if type(model).__name__ == "CalibratedClassifierCV" and is_model(wrapped):  # It could weigh its calibration alone.
-        return "sample_weight" if weight_argument(wrapped) == "sample_weight" else None
-    if "sample_weight" in parameters(model.fit):
-        return "sample_weight"
-    if steps := getattr(model, "steps", None):  # A pipeline passes it to a step by that step's name.
-        return (inner := weight_argument(steps[-1][1])) and f"{steps[-1][0]}__{inner}"
-    if type(model).__name__.startswith(("Voting", "Stacking")) and (members := getattr(model, "estimators", None)):
-        # A vote or a stack passes it to each member, and under this name only.
-        parts = [member for _, member in members] + [getattr(model, "final_estimator", None)]
-        takes = all(weight_argument(part) == "sample_weight" for part in parts if is_model(part))
-        return "sample_weight" if takes else None
-    return weight_argument(wrapped) if is_model(wrapped) and _passes_on(model) else None
+def parts_of(model: Any) -> dict[str, Any]:
+    """The model and its parameters, nested ones too, by their paths."""
+    return {"": model} | (model.get_params() if hasattr(model, "get_params") and not isinstance(model, type) else {})
 
 
 def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
@@ -67,8 +57,7 @@ def asks_for(model: Any, attribute: str, tag: Callable[[Any], bool]) -> bool:
 
 def boosts_to_the_end(model: Any) -> bool:
     """Whether a fitted model is or holds a booster that has no early stopping of its own."""
-    nested = model.get_params().values() if hasattr(model, "get_params") else []
-    for part in (model, *nested, *getattr(model, "__dict__", {}).values()):
+    for part in (*parts_of(model).values(), *getattr(model, "__dict__", {}).values()):
         if any(_BOOSTER.match(f"{kind.__module__}.{kind.__name__}") for kind in type(part).__mro__):
             own = part.get_params() if hasattr(part, "get_params") else {}
             stops = own.get("early_stopping_rounds") or own.get("early_stopping_round")
@@ -90,28 +79,18 @@ def _threads() -> int:
 
 
 def parameters(function: Callable[..., Any]) -> set[str]:
-    return set(_signature(function))
+    return set(signature_of(function))
 
 
-def _signature(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+def signature_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
     try:
         return inspect.signature(function).parameters
     except ValueError:  # Compiled code may have no signature.
         return {}
 
 
-def _takes_any(function: Callable[..., Any]) -> bool:
-    return any(each.kind is each.VAR_KEYWORD for each in _signature(function).values())
-
-
-def _passes_on(wrapper: Any) -> bool:
-    """Whether its fit hands further arguments to the model inside. Most of scikit-learn's do so only with routing."""
-    kind = type(wrapper)
-    if kind.__module__.startswith("sklearn.") and not kind.__name__.endswith(("SearchCV", "TargetRegressor", "RFE")):
-        from sklearn import get_config
-
-        return _takes_any(wrapper.fit) and bool(get_config()["enable_metadata_routing"])
-    return _takes_any(wrapper.fit)
+def takes_any(function: Callable[..., Any]) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in signature_of(function).values())
 
 
 def is_model(thing: Any) -> bool:
@@ -127,6 +106,24 @@ def _fresh(model: Any) -> Any:
     from sklearn.base import clone
 
     return clone(model, safe=False)
+
+
+def _refuse_fitted(part: Any, called: str) -> None:
+    """Cloning forgets a fit, but not that of a frozen estimator, nor that behind a method such as `forest.predict`."""
+    from sklearn.base import BaseEstimator, clone
+
+    if isinstance(part, list | tuple | dict):  # such as a search's choices
+        for each in part.values() if isinstance(part, dict) else part:
+            for inner in parts_of(each).values():
+                _refuse_fitted(inner, called)
+    owner = part.__self__ if inspect.ismethod(part) else None
+    is_bound = isinstance(owner, BaseEstimator) and hasattr(owner, "n_features_in_")
+    clones_itself = getattr(type(part), "__sklearn_clone__", None) not in (None, BaseEstimator.__sklearn_clone__)
+    if is_bound or (clones_itself and clone(part) is part):
+        raise UserError(
+            f"{called} is frozen: a {type(part if owner is None else owner).__name__} that is already fitted, and may "
+            "have seen the test rows. Give it unfitted, or compare its predictions with `fairtrial verdict`."
+        )
 
 
 def _set_params(model: Any, params: Mapping[str, Any]) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
-from fairtrial.models.building import build_model, is_model, weight_argument
+from fairtrial.models.building import build_model, is_model
 from fairtrial.models.prepared import columns_named, refuse_unsettled_dates
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import ModelStudy
+from fairtrial.models.weights import weight_argument
 from fairtrial.stats.metrics import Scored
 from fairtrial.stats.scoring import score_of
 from fairtrial.tables.dataset import Dataset

@@ -5,14 +5,17 @@ The model only ever gets copies, so it may change its input.
 
 import json
 from collections.abc import Callable, Mapping
+from contextlib import nullcontext
 from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fairtrial.errors import UserError
-from fairtrial.models.building import asks_for, build_model, parameters, weight_argument
+from fairtrial.models.building import asks_for, build_model, parameters
+from fairtrial.models.labels import ClassCodes
 from fairtrial.models.stopping import cross_entropy, rmse
+from fairtrial.models.weights import routing_weights, weight_argument
 from fairtrial.training import seed_global_generators
 
 PROBABILITY_TOLERANCE = 1e-3
@@ -31,12 +34,16 @@ class DivergedError(Exception):
 
 
 class Estimator:
-    """`classes` is None for regression. Labels are 0 to `classes` − 1, and all occur in the training rows."""
+    """`codes` is None for regression. Labels are 0 to `classes` − 1, and all occur in the training rows."""
 
-    def __init__(self, named: Any, params: Mapping[str, Any], classes: int | None, seed: int) -> None:
+    def __init__(self, named: Any, params: Mapping[str, Any], codes: ClassCodes | None, seed: int) -> None:
         seed_global_generators(seed)
         self.model = build_model(named, params, seed)
-        self.classes = classes
+        if codes and hasattr(self.model, "get_params") and hasattr(self.model, "set_params"):
+            self.model = codes.of_model(self.model)
+        elif codes and (coded := codes.of_params(params, {})):
+            self.model = build_model(named, {**params, **coded}, seed)
+        self.classes = classes = len(codes.seen) if codes else None
         self.loss = rmse if classes is None else cross_entropy
         self.score_factor: float | None = None  # set for a classifier that has no probabilities of its own
         self._staged = "staged_predict" if classes is None else "staged_predict_proba"
@@ -75,7 +82,8 @@ class Estimator:
             if history.ndim != 1 or len(history) == 0:
                 raise ValueError(f"fit_history must return one loss an iteration, but gave the shape {history.shape}.")
             return history
-        fit(x, y, **extras)
+        with nullcontext() if training.weights is None else routing_weights(self.model):
+            fit(x, y, **extras)
         if hasattr(self.model, self._staged):
             return self._staged_history(validation, stop)
         if self.classes is not None and not hasattr(self.model, "predict_proba"):

@@ -24,13 +24,20 @@ def findings_in_runs(
     for entry in study.datasets:
         name, dataset = str(entry.name), results.dataset(str(entry.name))
         scores, judge = analysis.scores[analysis.scores["dataset"] == name], judges[name]
-        found = [*_too_good(results, name, scores), *_held_back(results, study, name), *_of_scores(scores)]
+        found = [
+            *_too_good(results, name, scores),
+            *_held_back(results, study, name),
+            *_at_cap(results, scores),
+            *_of_scores(scores),
+        ]
         chosen = runs[(runs["dataset"] == name) & runs["selected"]].groupby("method")["unlearned"].agg(["sum", "size"])
         if shares := [f"{bad} of {size} for {method}" for method, bad, size in chosen.itertuples() if bad]:
             sentence = f"Some runs behind the scores were no better than a fixed guess: {listing(shares, MOST_NAMES)}."
             found.append(("learned nothing", "", sentence))
+        if judge.metric.function and dataset.classes:
+            found.append(("metric", dataset.target_name, _what_it_got(judge, dataset.classes)))
         matters = judge.metric.name in ("f1", "average_precision") or judge.metric.function
-        if matters and entry.positive is None and judge.positive is not None:
+        if matters and not judge.metric.takes_labels and entry.positive is None and judge.positive is not None:
             sentence = f"The positive class is {quoted(dataset.classes[judge.positive])}. `positive` names another."
             found.append(("positive class", dataset.target_name, sentence))
         yield from (Finding(name, *own) for own in found)
@@ -48,6 +55,16 @@ def with_unlearned(results: StudyResults) -> pd.DataFrame:
     runs = results.runs.drop_duplicates("path")
     runs = runs[(runs["status"] == "ok") & runs["method"].isin(results.study.trained)]
     return runs.assign(unlearned=runs["test_score"] <= runs["task"].map(CHANCE).astype(float) + ROUND_OFF)
+
+
+def _what_it_got(judge: Judge, classes: list[str]) -> str:
+    metric = judge.metric
+    got = f"The metric {metric.name} got " + ("predicted classes" if metric.decisions else "probabilities")
+    if metric.takes_labels:
+        return f"{got}, with the classes as the table has them."
+    if judge.positive is None:
+        return f"{got}, with the classes numbered from 0 in the order {listing(map(quoted, classes), MOST_NAMES)}."
+    return f"{got}, with {quoted(classes[judge.positive])} as the class 1."
 
 
 def _too_good(results: StudyResults, dataset: str, scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
@@ -75,6 +92,16 @@ def _held_back(results: StudyResults, study: ModelStudy, dataset: str) -> Iterat
                 "That can make it look worse than it is. Use the built-in lightgbm, xgboost or catboost."
             )
             yield "no early stopping", "", sentence
+
+
+def _at_cap(results: StudyResults, scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
+    for name, paths in scores[scores["best_iteration"].notna()].drop_duplicates("path").groupby("method")["path"]:
+        if caps := [cap for path in paths if (cap := results.run(path).details.get("ended_at_cap"))]:
+            sentence = (
+                f"{name} was still improving at its cap of {count(max(caps), 'round')}, in {len(caps)} of the "
+                f"{count(len(paths), 'run')} behind its scores. It may do better with a higher cap or learning rate."
+            )
+            yield "cap of rounds", "", sentence
 
 
 def _of_scores(scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:

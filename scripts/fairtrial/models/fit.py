@@ -14,12 +14,16 @@ from fairtrial.config.data_settings import SmoothingSettings
 from fairtrial.errors import UserError
 from fairtrial.models.building import boosts_to_the_end
 from fairtrial.models.estimator import DivergedError, Estimator, Part
+from fairtrial.models.labels import ClassCodes
 from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
 from fairtrial.models.stopping import Stop, best_iteration, rmse, smooth
+from fairtrial.models.weights import without_unit
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import Coding, mean_and_deviation
 from fairtrial.training import Outcome
 from fairtrial.wording import listed
+
+LAST_STRETCH = 0.8  # A model that is best beyond this share of its rounds had not finished learning.
 
 
 class _Response:
@@ -79,7 +83,8 @@ class Fitting:
     ) -> None:
         target = dataset.target[prepared.train]
         labels = _Labels(target, dataset.classes) if dataset.task == "classification" else None
-        self.estimator = estimator = Estimator(named, copy.deepcopy(params), labels.classes if labels else None, seed)
+        codes = ClassCodes(dataset.classes, labels.class_names) if labels else None
+        self.estimator = estimator = Estimator(named, copy.deepcopy(params), codes, seed)
         self.target = labels or _Response(target, raw=coding == "frame" or estimator.takes_raw_target)
         self.seconds = 0.0
         self.inputs: ArrayInputs | FrameInputs
@@ -92,7 +97,7 @@ class Fitting:
 
     def part(self, dataset: Dataset, rows: np.ndarray) -> Part:
         x, y = self.inputs.transform(dataset.table.take(rows)), self.target.for_model(dataset.target[rows])
-        return Part(x, y, None if dataset.weights is None else dataset.weights[rows])
+        return Part(x, y, None if dataset.weights is None else without_unit(dataset.weights[rows]))
 
     def fit(self, dataset: Dataset, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
         """Returns the validation loss after each iteration; None if the model is not iterative."""
@@ -132,10 +137,10 @@ def run_fit(
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
     fitting, outcome = Fitting(named, params, dataset, prepared, coding, seed), Outcome()
-    estimator, target = fitting.estimator, fitting.target
+    estimator, target, stop = fitting.estimator, fitting.target, Stop(smoothing)
     try:
         try:
-            history = fitting.fit(dataset, prepared, Stop(smoothing))
+            history = fitting.fit(dataset, prepared, stop)
         finally:
             outcome.figures["seconds"] = fitting.seconds
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
@@ -164,8 +169,11 @@ def run_fit(
         if dataset.weights is not None:
             outcome.arrays[f"{name}_weights"] = dataset.weights[rows]
     outcome.details = estimator.details()
-    if history is None and boosts_to_the_end(estimator.model):
-        outcome.details["no_early_stopping"] = True
+    if boosts_to_the_end(estimator.model):
+        if history is None or iteration is None:
+            outcome.details["no_early_stopping"] = True
+        elif not stop(history) and iteration > LAST_STRETCH * len(history):
+            outcome.details["ended_at_cap"] = len(history)
     return outcome
 
 

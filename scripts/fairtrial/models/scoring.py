@@ -1,18 +1,21 @@
 """Scores from a run's stored predictions. Nothing here is in a run's key, so a new metric trains nothing."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
+from sklearn.metrics import get_scorer
 
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.files import bytes_digest
-from fairtrial.models.study import ModelStudy
+from fairtrial.models.own_metrics import metric_from, suited
+from fairtrial.models.study import ModelStudy, OwnMetric
 from fairtrial.stats.classes import positive_class
-from fairtrial.stats.metrics import METRICS, Measure, Metric, Scored, own_metric
+from fairtrial.stats.metrics import METRICS, Measure, Metric, Scored
 from fairtrial.stats.scoring import best_threshold, score_of
+from fairtrial.tables.frame_types import class_labels
 
 if TYPE_CHECKING:
     from fairtrial.tables.dataset import Dataset, Task
@@ -54,10 +57,14 @@ def measure_of(metric: Metric) -> Measure:
 
 def metric_of(study: ModelStudy, task: "Task", functions: Functions) -> Metric:
     named = study.metric_for(task) or FIGURES[task]["test_score"]
-    if isinstance(named, str):
+    if isinstance(named, str) and named in METRICS:
         return METRICS[named]
-    name = named.use.replace(":", ".").rpartition(".")[2]
-    return own_metric(functions[named.use], name, task, named.better == "higher", named.prediction == "class")
+    own, function = _own(named, functions)
+    return metric_from(function, own.use.replace(":", ".").rpartition(".")[2], task, own.better)
+
+
+def _own(named: str | OwnMetric, functions: Functions) -> tuple[OwnMetric, Callable[..., float]]:
+    return (OwnMetric(use=named), get_scorer(named)) if isinstance(named, str) else (named, functions[named.use])
 
 
 @dataclass(frozen=True)
@@ -70,9 +77,16 @@ class Judge:
 
     @classmethod
     def of(cls, study: ModelStudy, entry: DatasetEntry, table: "Dataset", functions: Functions) -> Self:
-        chooses = study.metric_for(table.task) is not None
+        named, metric = study.metric_for(table.task), metric_of(study, table.task, functions)
         positive = positive_class(table.classes, table.target[: table.rows - table.held_out], entry.positive)
-        return cls(metric_of(study, table.task, functions), chooses, positive)
+        if named and metric.function and table.classes:
+            labels = class_labels(table)
+            is_ordered = table.frame_types.get(table.target_name, {}).get("ordered", False)
+            if positive is not None:
+                labels = labels[[1 - positive, positive]] if len(labels) == 2 else np.arange(2)
+            own, function = _own(named, functions)
+            metric = suited(metric, function, own.prediction, labels, is_ordered or entry.positive is not None)
+        return cls(metric, named is not None, positive)
 
     def focused(self, scored: Scored) -> Scored:
         """On the positive class. Where there are several others, they count as one."""

@@ -11,7 +11,7 @@ from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.config.schema import DatasetEntry, Method, Name, as_list
 from fairtrial.config.study import Study, Variant
-from fairtrial.errors import UserError
+from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.models import steps
 from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
 from fairtrial.stats.metrics import METRICS
@@ -56,17 +56,25 @@ def _completed(name: str, method: Method) -> Method:
 
 class OwnMetric(Settings):
     use: Name
-    """`file.py:function` or an import path: a function of (truth, prediction) that returns a number."""
-    better: Literal["higher", "lower"]
-    """Which way is good."""
-    prediction: Literal["class", "probability"] = "class"
-    """What the function gets of a classifier."""
+    """`file.py:function` or an import path: a function of (truth, prediction) that returns a number, or a
+    scikit-learn scorer."""
+    better: Literal["higher", "lower"] | None = None
+    """Which way is good. By default it is found by trying the function."""
+    prediction: Literal["class", "probability"] | None = None
+    """What the function gets of a classifier. By default, [what it is made for](metrics.md#your-own-metric)."""
 
 
 def _known_metric(metric: Any) -> Any:
-    if isinstance(metric, str) and metric not in METRICS:
+    if not isinstance(metric, str) or metric in METRICS:
+        return metric
+    if re.search("[.:]", metric):
+        return {"use": metric}
+    from sklearn.metrics import get_scorer_names  # A slow import that few configs need.
+
+    if metric not in (scorers := get_scorer_names()):
+        hint = nearest_hint(metric, [*METRICS, *scorers], NEAR_MISS)
         raise ValueError(
-            f"should be one of {', '.join(METRICS)}, or your own as {{use: file.py:function, better: lower}}"
+            f"should be one of {', '.join(METRICS)}, a scikit-learn scorer's name, or file.py:function. {hint}".strip()
         )
     return metric
 
@@ -86,8 +94,9 @@ class ModelStudy(Study):
     built_ins, usual_baseline, untunable = MODELS, "linear", {"linear"}
 
     metric: OneMetric | MetricByTask | None = None
-    """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, one
-    for each task, or your own function. By default the validation loss chooses, and R² or AUC is compared."""
+    """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, a
+    scikit-learn scorer's too; one for each task; or your own function. By default the validation loss chooses, and R²
+    or AUC is compared."""
     preprocessing: Switches = ["off", "on"]
     """Run with [preprocessing](preprocessing.md) off, on or both."""
     coding: Literal["integer", "one-hot"] = "integer"
@@ -120,7 +129,7 @@ class ModelStudy(Study):
 
     def refuse_task(self, entry: DatasetEntry, task: str) -> None:
         metric = self.metric_for(task)
-        if isinstance(metric, str) and METRICS[metric].task != task:
+        if isinstance(metric, str) and metric in METRICS and METRICS[metric].task != task:
             raise UserError(
                 f"Dataset '{entry.name}' is one of {task}, but the metric {metric} is for {METRICS[metric].task}. "
                 "Give one for each task, as `metric: {regression: mae, classification: log_loss}`, or set its `task`."

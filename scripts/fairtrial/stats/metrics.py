@@ -66,6 +66,8 @@ class Metric(Measure):
     domain: Literal["any", "not zero", "not negative", "positive"] = "any"
     function: Callable[..., float] | None = None  # the user's own
     takes_weights: bool = True
+    takes_labels: bool = False  # a scorer that gets the classes as the user wrote them
+    tunes_threshold: bool = True
 
     def clipped(self, scored: Scored) -> int:
         """How many predictions the metric cannot take as they are."""

@@ -165,7 +165,8 @@ def best_threshold(metric: Metric, validation: Scored) -> float | None:
     probability = validation.prediction[:, validation.positive].astype(np.float64)
     positive = validation.truth == validation.positive
     weights = np.ones(len(positive)) if validation.weights is None else validation.weights
-    if not (weights[positive].any() and weights[~positive].any() and np.isfinite(probability).all()):
+    has_both = weights[positive].any() and weights[~positive].any()
+    if not (metric.tunes_threshold and has_both and np.isfinite(probability).all()):
         return EVEN
     distinct = np.unique(probability)
     cuts = np.concatenate([[0], (distinct[1:] + distinct[:-1]) / 2, [np.nextafter(1, 2)]])

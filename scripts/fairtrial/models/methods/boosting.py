@@ -11,7 +11,17 @@ import numpy as np
 import xgboost
 
 from fairtrial.errors import UserError, nearest_hint
-from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, is_multiclass, main_names
+from fairtrial.models.methods.rounds import (
+    ONE_LOSS,
+    ONE_RULE,
+    ROUNDS,
+    Booster,
+    Problem,
+    Stop,
+    as_array,
+    is_multiclass,
+    main_names,
+)
 
 REFUSED = {
     "n_estimators": ROUNDS,

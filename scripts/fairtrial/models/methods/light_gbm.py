@@ -13,7 +13,17 @@ import lightgbm
 import numpy as np
 
 from fairtrial.errors import NEAR_MISS, nearest_hint
-from fairtrial.models.methods.rounds import ONE_LOSS, ONE_RULE, ROUNDS, Booster, Problem, Stop, as_array, is_multiclass, main_names
+from fairtrial.models.methods.rounds import (
+    ONE_LOSS,
+    ONE_RULE,
+    ROUNDS,
+    Booster,
+    Problem,
+    Stop,
+    as_array,
+    is_multiclass,
+    main_names,
+)
 
 REFUSED = {
     "num_iterations": ROUNDS,
@@ -54,7 +64,7 @@ class _Light(Booster):
         params = _task_params(problem.classes, is_multiclass(self.params)) | _category_params(len(y)) | self.params
         training = lightgbm.Dataset(x, y, weight=weights, categorical_feature=problem.categories, params=params)
         self.booster_ = booster = lightgbm.Booster(params, training)
-        booster.add_valid(training.create_valid(*problem.validation), "validation")
+        booster.add_valid(training.create_valid(*problem.validation, params=params), "validation")
         history: list[float] = []
         self._kept_rounds = []  # A round that finds no split is not kept.
         while len(history) < self.iterations and not stop(history):
