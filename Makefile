@@ -6,8 +6,13 @@ NEWEST ?= python3.13
 
 BIN := .venv/bin
 UV := .tools/bin/uv
+# On Linux the package xgboost brings hundreds of megabytes of GPU code, so its CPU build stands in for it.
+ifeq ($(shell uname),Linux)
+CPU_BUILD := --group cpu $(addprefix --no-install-package ,xgboost nvidia-nccl-cu12 nvidia-nccl-cu13)
+endif
+LOCKED := $(UV) sync --quiet --frozen --compile-bytecode $(CPU_BUILD)
 # --inexact leaves alone what you installed yourself, such as a plug-in's libraries.
-SYNC := $(UV) sync --quiet --frozen --inexact --compile-bytecode --python .tools/bin/python
+SYNC := $(LOCKED) --inexact --python .tools/bin/python
 # Named by this folder, so that a project that has moved is set up again.
 SYNCED := .venv/.synced-$(firstword $(shell pwd | cksum))
 
@@ -26,8 +31,8 @@ test: setup
 
 # The lock gives newer Pythons newer libraries.
 test-newest: $(UV)
-	UV_PROJECT_ENVIRONMENT=.venv-newest $(UV) run --quiet --frozen --compile-bytecode --python $(NEWEST) \
-		pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	UV_PROJECT_ENVIRONMENT=.venv-newest $(LOCKED) --python $(NEWEST)
+	.venv-newest/bin/pytest -n auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 # Whole studies, fresh installs and a real SLURM. Each test skips where what it needs is absent.
 test-slow: setup

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+from importlib import metadata
 from pathlib import Path
 
 import pytest
@@ -45,6 +46,13 @@ def find_python(version):
     return installed[-1] if installed else found.stdout.strip()
 
 
+def install(environment, package):
+    """With XGBoost's CPU build in place of the package `xgboost`, to spare its download."""
+    (excluded := environment / "excluded.txt").write_text("xgboost\n" * (sys.platform == "linux"))
+    packages = [package, "xgboost-cpu; sys_platform == 'linux'"]
+    call(UV, "pip", "install", "--quiet", "--python", environment, "--excludes", excluded, *packages, cwd=environment)
+
+
 def build_wheel(folder):
     call(UV, "build", "--quiet", "--out-dir", folder, PROJECT)  # by way of the sdist, so that is tried too
     return next(folder.glob("*.whl"))
@@ -76,7 +84,7 @@ def files_of(folder):
 def test_a_git_url_gives_a_workflow_that_trains(tmp_path):
     environment, work = tmp_path / "environment", tmp_path / "work"
     call(UV, "venv", "--quiet", "--no-project", "--python", find_python("3.12"), environment)
-    call(UV, "pip", "install", "--quiet", "--python", environment, git_url(tmp_path / "source"), cwd=tmp_path)
+    install(environment, git_url(tmp_path / "source"))
     write_config(work, {"s": STUDIES["models"] | {"only": ["linear"]}})
     write_table(work / "t.csv")
     fairtrial(work, "run", "train", command=[environment / "bin" / "fairtrial"], env={"PYTHONPATH": ""})
@@ -86,8 +94,10 @@ def test_a_git_url_gives_a_workflow_that_trains(tmp_path):
 def test_every_command_of_a_wheel_works_outside_the_checkout(tmp_path):
     environment, work = tmp_path / "environment", tmp_path / "work"
     call(UV, "venv", "--quiet", "--no-project", "--python", find_python("3.13"), environment)
-    install = [UV, "pip", "install", "--quiet", "--python", environment]
-    call(*install, build_wheel(tmp_path / "source"), cwd=tmp_path)
+    install(environment, build_wheel(tmp_path / "source"))
+    (about,) = environment.glob("lib/*/site-packages/fairtrial-*.dist-info")
+    needs = [need for need in metadata.Distribution.at(about).requires if need.startswith("xgboost")]
+    assert [need.partition(">")[0] for need in needs] == ["xgboost"], "any other package would overwrite its files"
     (package,) = environment.glob("lib/*/site-packages/fairtrial")
     call(environment / "bin" / "python", "-m", "compileall", "-q", package)  # as pip does
     installed = files_of(package)
@@ -113,7 +123,7 @@ def test_every_command_of_a_wheel_works_outside_the_checkout(tmp_path):
     assert "(4 ok); 4 trained now" in printed
     assert files_of(package) == installed
 
-    call(*install, "--no-deps", "xgboost-cpu==3.0.5", cwd=tmp_path)
+    install(environment, "xgboost-cpu==3.0.5")
     assert "6  the version of xgboost-cpu changed (xgboost)" in run("plan")
     assert "(13 ok); 6 trained now" in run("run", "train")
 
