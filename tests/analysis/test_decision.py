@@ -136,7 +136,7 @@ def test_the_best_is_kept_and_the_bound_holds_95_times_in_100(truth, baseline):
 @pytest.mark.parametrize(
     ("on", "switch", "otherwise"),
     [(0.701, "off", "equivalent"), (0.6, "off", "worse"), (0.8, "on", "worse")],
-    ids=["either will do", "it hurts", "validation is overruled"],
+    ids=["either will do", "it hurts", "it helps"],
 )
 def test_the_score_is_of_the_variant_that_is_named(tmp_path, on, switch, otherwise):
     cells = {
@@ -176,7 +176,9 @@ def test_every_finding_reaches_every_front_end(tmp_path):
     assert list(written(results).findings.itertuples(index=False)) == findings
     terminal, page = "\n".join(sentences.headline(results, [])), html.unescape(page_of(results, []))
     assert all(found.finding in terminal and found.finding in page for found in findings)
-    cautions = json.loads(write_choices(results, results.judges).read_text())["datasets"]["d"]["cautions"]
+    cautions = json.loads(write_choices(results, results.judges).read_text())["datasets"]["d"]["methods"]["a"][
+        "cautions"
+    ]
     assert cautions == [findings[0].finding]
     assert cards_of(results)[0].cautions == [
         found.finding for found in findings if found.dataset and found.kind != "reading"

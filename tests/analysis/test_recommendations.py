@@ -65,8 +65,8 @@ def test_the_interval_beside_a_verdict_agrees_with_it(finished):
     assert ((rows["low_adjusted"] * rows["high_adjusted"] > 0) == (rows["verdict"] != "undecided")).all()
 
 
-def test_the_validation_rows_choose_the_preprocessing(finished):
+def test_preprocessing_that_only_looks_better_is_not_chosen(finished):
     (row,) = pd.read_csv(finished / "both/recommendations.csv").itertuples()
     means = pd.read_csv(finished / "both/runs.csv").groupby(["preprocessing", "method"]).mean(numeric_only=True)
-    assert row.preprocessing == means["validation_metric"].idxmin()[0]
+    assert (means["validation_metric"].idxmin()[0], row.preprocessing) == ("on", "off")
     assert row.score == pytest.approx(means.loc[(row.preprocessing, row.method), "test_metric"])

@@ -53,13 +53,13 @@ def test_methods_replace_the_presets_and_built_ins_stay_tuned(study_for):
     usual = study_for()
     assert usual.preset == "models-strong"
     study = study_for(methods={"ridge": Ridge(), "boost": "xgboost", "cat": "catboost", "forest": "forest"})
-    assert set(study.methods) == {"ridge", "boost", "cat", "forest"}
+    assert set(study.compared) == {"ridge", "boost", "cat", "forest"}
     assert (study.methods["ridge"].input, study.settings("ridge")) == ("frame", {"": {}})
     assert study.settings("boost") == usual.settings("xgboost")
     assert study.methods["forest"] == usual.methods["forest"]
     assert len(study.settings("cat")) == len(study.settings("forest")) > 1
     assert (study.split, study.smoothing) == (usual.split, usual.smoothing)
-    assert set(study_for(methods=[Ridge(), "lightgbm"]).methods) == {"Ridge", "lightgbm"}
+    assert set(study_for(methods=[Ridge(), "lightgbm"]).compared) == {"Ridge", "lightgbm"}
 
 
 def test_keywords_go_to_the_dataset_or_the_study(study_for, table):
@@ -286,7 +286,7 @@ def test_the_same_options_give_the_same_study(study_for, preset, flags, keys):
 @pytest.mark.parametrize("preset", ["models-fair", "models-strong"])
 def test_named_built_ins_get_as_many_settings_as_the_presets(study_for, preset):
     study = study_for(preset=preset, methods={"lightgbm": "lightgbm", "boost": "xgboost", "xgboost": "own.py:M"})
-    assert {name: len(study.settings(name)) for name in study.methods} == {"lightgbm": 6, "boost": 6, "xgboost": 1}
+    assert {name: len(study.settings(name)) for name in study.compared} == {"lightgbm": 6, "boost": 6, "xgboost": 1}
     assert study.methods["xgboost"].params == {}
 
 

@@ -58,7 +58,7 @@ def test_the_seed_of_the_config_decides_the_draws():
 
 def test_the_strong_preset_tunes_all_alike_and_gives_each_its_inputs():
     strong = study(draws=7)
-    assert {len(strong.settings(name)) for name in strong.methods} == {7}
+    assert {len(strong.settings(name)) for name in strong.trained} == {7}
     assert (strong.trials, strong.split.folds, strong.preprocessing, list(unequal_tuning(strong))) == (
         10,
         5,
@@ -66,7 +66,7 @@ def test_the_strong_preset_tunes_all_alike_and_gives_each_its_inputs():
         [],
     )
     codings = {"forest": None, "lightgbm": "native", "modern-mlp": "native", "ridge": "one-hot", "xgboost": "native"}
-    assert {name: method.coding for name, method in strong.methods.items()} == codings
+    assert {name: method.coding for name, method in strong.trained.items()} == codings
 
 
 def test_params_fix_part_of_a_default_space_under_either_name():
@@ -114,7 +114,7 @@ def test_draws_with_nothing_to_draw_from_are_refused():
 
 
 def test_the_ensemble_is_a_method_that_only_can_leave_out():
-    assert set(study("{ensemble: true}").methods) - set(study("{ensemble: true}").trained) == {"ensemble"}
+    assert set(study("{ensemble: true}").compared) - set(study("{ensemble: true}").trained) == {"ensemble"}
     assert list(study("{ensemble: true, only: [ridge]}").methods) == ["ridge"]
     with pytest.raises(UserError, match="only"):
         study("{ensemble: true, only: [ensemble]}")

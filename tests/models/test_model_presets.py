@@ -29,7 +29,7 @@ def trained(folder, study, **shared):
 @pytest.mark.parametrize("name", ["models-published", "models-examples", "models-fair"])
 def test_both_rivals_get_six_settings(name):
     study = preset(name)
-    counts = {method: len(study.settings(method)) for method in study.methods}
+    counts = {method: len(study.settings(method)) for method in study.trained}
     assert counts == {"linear": 1, "mlp": 6, "xgboost": 6}
 
 

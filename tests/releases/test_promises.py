@@ -156,7 +156,8 @@ def test_presets_keep_their_settings(interface):
     for name, then in interface["presets"].items():
         now = validate_config({"preset": name}).studies[name].model_dump(mode="json")
         assert known_then(now, then) == then
-        assert set(now["methods"]) == set(then["methods"])
+        added = {"constant", "unit-mean"} if name in ("models-fair", "models-strong") else set()
+        assert set(now["methods"]) == set(then["methods"]) | added
 
 
 @pytest.mark.slow

@@ -12,7 +12,6 @@ from sklearn.metrics import average_precision_score
 
 from analysis_support import made_up, page_of
 from fairtrial.kinds import presenter_of
-from fairtrial.models.advice import by_validation
 from fairtrial.models.report import predictions
 from fairtrial.models.report.dataset_figures import model_plates
 from fairtrial.models.report.study_figures import score_plates
@@ -76,7 +75,7 @@ def test_with_figures_off_only_the_leaderboard_is_drawn_and_the_page_has_the_dif
 def test_precision_and_calibration_agree_with_scikit_learn(model_results):
     runs = model_results.runs_of(KINDS)
     precision, calibration = predictions.chance_plates(model_results, KINDS, runs)
-    switch = by_validation(model_results.study, runs[runs["selected"]])[0]
+    switch = "off"
     paths = runs.query(f"method == 'linear' and preprocessing == '{switch}'")["path"]
     positive, stored = model_results.judge_of(KINDS).positive, [model_results.run(path).arrays for path in paths]
     truth, chance = (np.concatenate([each[f"test_{name}"] for each in stored]) for name in ("truth", "prediction"))

@@ -10,7 +10,7 @@ from fairtrial.models.built_ins import BUILT_INS
 from fairtrial.report.style import BUILT_IN, CLASS_COLOURS, method_styles
 
 MODELS = ["linear", "mlp", "xgboost"]
-ALL_MODELS = [*BUILT_INS, "ensemble"]
+ALL_MODELS = [*(name for name in BUILT_INS if name != "constant"), "ensemble", "unit-mean"]
 OPTIMISERS = sorted(set(BUILT_IN) - set(ALL_MODELS))
 # Machado, Oliveira and Fernandes (2009), at full severity, on linear RGB.
 VISION = {

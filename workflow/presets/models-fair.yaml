@@ -1,6 +1,7 @@
 # The published study with its weaknesses mended. docs/published-models.md gives the reasons.
 preset: models-published
 trials: 10
+constant: true
 
 split: {keep_duplicates_together: true, by_evidence: true, least_of_a_class: 1000}
 steps: {spare_natural_repeats: true}

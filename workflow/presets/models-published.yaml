@@ -6,6 +6,7 @@ trials: 3
 baseline: linear
 preprocessing: ["off", "on"]
 coding: integer
+constant: false
 
 split:
   fractions: [0.6, 0.2, 0.2]

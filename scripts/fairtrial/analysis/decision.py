@@ -13,10 +13,12 @@ from fairtrial.stats.comparisons import differences, pairs_to_compare
 from fairtrial.stats.estimate import Estimate, Judgement, corrected_t, judge
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.usefulness import Lead
 
 OPPOSITE = {"better": "worse", "worse": "better", "equivalent": "equivalent", "undecided": "undecided"}
 CLEAR, SAFE, CLOSE = "Clear winner", "Safe choice", "Close call"
 UNTESTED, ALONE, NO_METHOD = "Not tested", "Only candidate", "No recommendation"
+USELESS = "No model shown to help"
 CHEAPER = 0.5  # of the leader's cost
 
 
@@ -93,6 +95,19 @@ class FoldContest(Contest):
 
 
 @dataclass(frozen=True)
+class Yardstick:
+    """The method that another must be shown to beat, to be recommended. It needs no place among the verdicts."""
+
+    name: str
+    score: float
+    leads: dict[str, Lead]  # of each other method that has a score
+    is_fixed: bool  # it gives every row the same answer, as one of the user's own may not
+
+    def is_beaten_by(self, method: str) -> bool:
+        return method in self.leads and self.leads[method].is_shown
+
+
+@dataclass(frozen=True)
 class Decision:
     """Which method to use. All that it says of the others is read from its verdicts."""
 
@@ -103,6 +118,7 @@ class Decision:
     method: str = ""  # empty if all are left out
     margin: float = math.nan  # at the best score, in its unit
     # What a study adds:
+    yardstick: Yardstick | None = None
     cell: dict[str, str] = field(default_factory=dict)  # the dataset and variant whose rows it speaks of
     title: str = ""
     costs: dict[str, float] = field(default_factory=dict)
@@ -117,6 +133,15 @@ class Decision:
     def leader(self) -> str:
         return next(iter(self.means))
 
+    @property
+    def unbeaten(self) -> Yardstick | None:
+        """The yardstick, if it is what to use."""
+        return self.yardstick if self.yardstick and self.method == self.yardstick.name else None
+
+    @property
+    def score(self) -> float:
+        return self.unbeaten.score if self.unbeaten else self.means.get(self.method, math.nan)
+
     @cached_property
     def of(self) -> dict[tuple[str, str], Verdict]:
         """By pair, in either order."""
@@ -130,12 +155,19 @@ class Decision:
 
     @property
     def may_be_best(self) -> list[str]:
-        return [method for method in self.means if method not in self.ruled_out]
+        kept = [method for method in self.means if method not in self.ruled_out]
+        if not self.unbeaten:
+            return kept
+        leads = self.unbeaten.leads
+        return [self.method, *(method for method in kept if method in leads and not leads[method].most < 0)]
 
     def leads_over(self, method: str) -> dict[str, float]:
         """The most by which each rival that may be best is ahead; infinite if the pair could not be tested."""
-        rivals = [self.of[rival, method] for rival in self.may_be_best if rival != method]
-        ends = {own.a: own.high_adjusted if self.measure.higher_is_better else -own.low_adjusted for own in rivals}
+        if self.unbeaten and method == self.method:
+            ends = {rival: self.unbeaten.leads[rival].most for rival in self.may_be_best[1:]}
+        else:
+            rivals = [self.of[rival, method] for rival in self.means if rival not in (method, *self.ruled_out)]
+            ends = {own.a: own.high_adjusted if self.measure.higher_is_better else -own.low_adjusted for own in rivals}
         return {rival: math.inf if math.isnan(end) else max(0.0, end) for rival, end in ends.items()}
 
     def is_safe(self, method: str) -> bool:
@@ -149,9 +181,11 @@ class Decision:
 
     @property
     def standing(self) -> str:
+        if self.unbeaten:
+            return USELESS
         if len(self.means) < 2:
             return ALONE if self.means else NO_METHOD
-        if len(self.may_be_best) == 1:
+        if self.may_be_best == [self.method]:
             return CLEAR
         return UNTESTED if math.isinf(self.most_lost) else SAFE if self.is_safe(self.method) else CLOSE
 
@@ -183,19 +217,21 @@ def decide(
     baseline: str | None = None,
     comparisons: str = "all",
     preferred: Callable[[str], Sequence[str]] = lambda leader: (),
+    yardstick: Yardstick | None = None,
 ) -> Decision:
-    """The best mean, unless a safe choice is `preferred` to it, as simpler or cheaper."""
+    """The best mean, unless a safe choice is `preferred` to it, as simpler or cheaper. It must beat any `yardstick`."""
     weighed = weigh(contest, baseline, comparisons)
     method, margin, needed = "", math.nan, set()
     if weighed.means:
         leader, margin = weighed.leader, contest.margin_of(weighed.leader)
         choices = [name for name in preferred(leader) if name in weighed.means]
-        method = next((name for name in choices if name == leader or weighed.is_safe(name)), leader)
+        choices = [*(name for name in choices if name == leader or weighed.is_safe(name)), leader, *weighed.may_be_best]
+        method = next(filter(yardstick.is_beaten_by, choices), yardstick.name) if yardstick else choices[0]
         needed = {(name, rival) for name in (leader, method) for rival in weighed.means} | {*weighed.ruled_out.items()}
     # Of the pairs that the study did not ask for, only those stay on which the decision rests.
     needed |= set(pairs_to_compare(contest.means, baseline, comparisons))
     kept = [own for own in weighed.verdicts if (own.a, own.b) in needed or (own.b, own.a) in needed]
-    return replace(weighed, method=method, margin=margin, verdicts=kept)
+    return replace(weighed, method=method, margin=margin, verdicts=kept, yardstick=yardstick)
 
 
 def clearly_cheaper(costs: pd.Series, leader: str) -> list[str]:

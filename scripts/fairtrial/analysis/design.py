@@ -13,9 +13,9 @@ FEW_TRIALS = 5
 
 def limits_of_design(study: Study, tasks: dict[str, str | None]) -> list[str]:
     """`tasks` has each dataset's task, or None where it is not yet known."""
-    comparisons = len(pairs_to_compare(study.methods, study.baseline, study.comparisons))
+    comparisons = len(pairs_to_compare(study.compared, study.baseline, study.comparisons))
     if not comparisons:
-        return ["There is one method, so nothing is compared."]
+        return ["There is one method, so there are no verdicts."]
     return [
         *_within_datasets(study),
         *_across_datasets(study, tasks, comparisons),
@@ -56,11 +56,11 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
             f"With {sizes} and {count(comparisons, 'comparison')}, no Wilcoxon–Holm result across "
             f"datasets can be significant: that takes at least {needed} datasets{each}."
         )
-        fewer, largest = datasets_needed(len(study.methods) - 1), max(too_few.values())
+        fewer, largest = datasets_needed(len(study.compared) - 1), max(too_few.values())
         if fewer <= largest:
             yield (
                 f"Set `comparisons: baseline` to test each method against {study.baseline} only. "
-                f"A verdict on those {len(study.methods) - 1} comparisons takes {fewer} datasets{each}."
+                f"A verdict on those {len(study.compared) - 1} comparisons takes {fewer} datasets{each}."
             )
         elif fewer < needed and largest > 1:
             yield f"With `comparisons: baseline`, a verdict across datasets would still take {fewer} datasets{each}."

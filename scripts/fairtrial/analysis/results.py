@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.audit import DOUBTS, Finding, audit_dataset
-from fairtrial.analysis.decision import Contest, Decision
+from fairtrial.analysis.decision import Contest, Decision, Yardstick
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import Measure
@@ -111,10 +111,6 @@ class Analysis:
         """With "", those on the whole study."""
         return [found for found in self.findings if found.dataset == dataset and found.is_caution]
 
-    def doubts(self, dataset: str) -> list[Finding]:
-        """The cautions by which its scores may be too good."""
-        return [found for found in self.cautions(dataset) if found.kind in DOUBTS]
-
 
 class StudyResults(ABC):
     figure_columns: ClassVar[Sequence[str]]  # of runs.csv, there even if every run failed
@@ -125,7 +121,7 @@ class StudyResults(ABC):
     def __init__(self, study: Study, files: StudyFiles) -> None:
         self.study, self.files = study, files
         self.name, self.folder, self.seed = files.name, files.folder, files.seed
-        self.datasets, self.methods = sorted(files.datasets), sorted(study.methods)
+        self.datasets, self.methods = sorted(files.datasets), sorted(study.compared)
         self._tables: dict[str, pd.DataFrame] = {}
         self._datasets: dict[str, Dataset] = {}
         self._designs: dict[str, Design] = {}
@@ -163,6 +159,14 @@ class StudyResults(ABC):
     def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
         return summary
 
+    def yardstick(self, cell: Mapping[str, str], summary: pd.DataFrame) -> Yardstick | None:
+        """What a method must beat on one dataset and variant."""
+        return None
+
+    def doubts(self, dataset: str, method: str) -> list[Finding]:
+        """The cautions by which a method's score may be too good."""
+        return [found for found in self.analysis.cautions(dataset) if found.kind in DOUBTS]
+
     def caveat_on_seconds(self, summary: pd.DataFrame) -> str:
         return ""
 
@@ -177,6 +181,10 @@ class StudyResults(ABC):
 
     def cell_title(self, row: pd.Series) -> str:
         return f"{row['dataset']}, {self.variant_title(row)}"
+
+    def compared(self, table: pd.DataFrame) -> pd.DataFrame:
+        """The rows of the methods that get verdicts and ranks."""
+        return table[table["method"].isin(self.methods)]
 
     def measure_of(self, rows: pd.DataFrame) -> Measure:
         return self.measures[rows["measure"].iloc[0]]

@@ -35,8 +35,8 @@ def shared_tables(results: StudyResults) -> Analysis:
     runs["not_ok"] = runs["status"] != "ok"
     scores = trial_scores(runs, cell)
     summary = results.with_own_columns(summarise(scores, cell), scores)
-    rankings = results.rankings(summary)
-    decided = [_decide(results, own, summary) for _, own in scores.groupby(cell)]
+    rankings = results.rankings(results.compared(summary))
+    decided = [_decide(results, own, summary) for _, own in results.compared(scores).groupby(cell)]
     verdicts = pd.DataFrame([row for _, rows in decided for row in rows], columns=[*cell, *VERDICT_COLUMNS])
     audit = pd.DataFrame(facts for facts, _ in results.audits.values())
     failed = runs[runs["not_ok"]].drop_duplicates("path")
@@ -50,10 +50,10 @@ def shared_tables(results: StudyResults) -> Analysis:
         summary=summary,
         verdicts=verdicts.astype({"trials_needed": "Int64"}),
         settings=settings_table(runs, cell, results.length),
-        tuning=tuning_curves(runs, cell),
+        tuning=tuning_curves(results.compared(runs), cell),
         audit=audit,
         failures=failed[[*cell, "method", "setting", "trial", "status", "message", "path"]],
-        **search_tables(results, runs),
+        **search_tables(results, results.compared(runs)),
         **rank_study(results, rankings),
     )
 
@@ -64,7 +64,8 @@ def _decide(
     """On one dataset and variant, with its rows of verdicts.csv."""
     study, first, methods = results.study, scores.iloc[0], scores.groupby("method")
     contest, cell = results.contest(scores), {column: first[column] for column in results.cell}
-    decision = decide(contest, study.baseline, study.comparisons, partial(results.preferred, scores))
+    preferred, yardstick = partial(results.preferred, scores), results.yardstick(cell, summary)
+    decision = decide(contest, study.baseline, study.comparisons, preferred, yardstick)
     faults, not_ok = {method: _faults(method, own) for method, own in methods}, methods["not_ok"].sum()
     common, rows = cell | {"measure": contest.measure.name, "test": study.verdict_test}, []
     for own in decision.verdicts:

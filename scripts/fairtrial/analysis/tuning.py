@@ -92,12 +92,12 @@ def _verdicts(results: StudyResults, runs: pd.DataFrame, curve: pd.DataFrame) ->
         return [
             (own.a, own.b, draws[own.a] or None, draws[own.b] or None, own.difference, own.low, own.high, own.verdict)
             for own in contest.judge(pairs)
-            if own.a in study.trained and own.b in study.trained  # An ensemble has seen every draw.
+            if not {own.a, own.b} & study.blends
         ]
 
     for by, budget in _budgets(curve, whole):
         draws = curve[curve[by] <= budget].groupby("method")["draws"].max().to_dict()
-        afforded = [name for name in whole if by == "draws" or name not in study.trained or whole[name] <= budget]
+        afforded = [name for name in whole if by == "draws" or name in study.blends or whole[name] <= budget]
         draws |= dict.fromkeys(afforded, 0)
         for row in judged(tuple(sorted(draws.items()))):
             yield runs["measure"].iloc[0], by, budget, *row

@@ -99,6 +99,16 @@ class Study(Settings):
         """The methods that have runs of their own."""
         return self.methods
 
+    @property
+    def blends(self) -> set[str]:
+        """The methods that are made of all other runs, and so have seen every draw."""
+        return set()
+
+    @property
+    def compared(self) -> dict[str, Method]:
+        """The methods that get verdicts and ranks."""
+        return self.methods
+
     def completed(self) -> Self:
         """With what its methods get by default."""
         return self

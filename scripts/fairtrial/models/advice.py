@@ -1,7 +1,6 @@
 """What to use in a model study: which models count as simpler, which variant, and what a refit would fit."""
 
 import json
-import math
 import os
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -13,12 +12,12 @@ import pandas as pd
 
 from fairtrial.analysis.audit import Finding
 from fairtrial.analysis.decision import OPPOSITE, Contest, Decision, clearly_cheaper
-from fairtrial.analysis.results import StudyResults, best_setting, rows_like, whole_mean
-from fairtrial.config.study import Study
+from fairtrial.analysis.results import StudyResults, best_setting, rows_like
 from fairtrial.files import write_text
 from fairtrial.models.choices import FILE, FORMAT
 from fairtrial.models.scoring import Judge
-from fairtrial.models.study import ModelStudy
+from fairtrial.models.study import CONSTANT, ModelStudy
+from fairtrial.report.sentences import no_model_helps
 from fairtrial.store.archive import read_meta
 from fairtrial.wording import MOST_NAMES, listing, quoted
 
@@ -42,21 +41,23 @@ GAINS = [
 
 
 def simpler_models(study: ModelStudy, scores: pd.DataFrame, leader: str) -> list[str]:
-    """The built-in linear models, then the leader's own kind on fewer columns, then those that are far quicker."""
+    """`unit-mean`, the built-in linear models, the leader's own kind on fewer columns, and those far quicker."""
     methods, own = study.methods, study.methods[leader]
     names = sorted(methods, key=lambda name: (name != leader, name))
     linear = [name for name in names if (methods[name].use or name) in ("linear", "ridge")]
     alike = [name for name in names if (methods[name].use or name) == (own.use or leader)]
     leaner = [name for name in alike if set(methods[name].drop) > set(own.drop)]
+    if leader in study.naive:
+        return []
     if leader in linear:
-        return leaner
+        return [*study.naive, *leaner]
     seconds = scores.groupby("method")["tuning_seconds"].mean().clip(lower=LEAST_SECONDS)
-    return [*linear, *leaner, *clearly_cheaper(seconds, leader)]
+    return [*study.naive, *linear, *leaner, *clearly_cheaper(seconds, leader)]
 
 
 def gains_of(study: ModelStudy, scores: pd.DataFrame, contest: Contest) -> Iterator[dict[str, Any]]:
     """Rows of GAINS on one dataset, whose verdicts are adjusted together. `contest` is of both variants."""
-    methods = sorted(name for name in set(scores["method"]) if study.methods[name].input != "frame")
+    methods = sorted(name for name in set(scores["method"]) if study.is_preprocessed(name))
     labels, not_ok = scores.iloc[0][["dataset", "task", "measure"]].to_dict(), scores.groupby("method")["not_ok"].sum()
     for method, own in zip(methods, contest.judge([(f"{name} on", f"{name} off") for name in methods]), strict=True):
         gain = own if contest.measure.higher_is_better else own.turned()
@@ -64,30 +65,25 @@ def gains_of(study: ModelStudy, scores: pd.DataFrame, contest: Contest) -> Itera
         yield vars(gain) | labels | figures | {"method": method, "verdict": own.verdict, "not_ok": not_ok[method]}
 
 
-def by_validation(study: Study, scores: pd.DataFrame) -> list[str]:
-    """One dataset's variants, first that in which a method has the best mean on the validation rows."""
-
-    def costs(switch: str) -> list[float]:
-        """The next best method breaks a tie, such as one that takes no preprocessing gives."""
-        own = scores[(scores["preprocessing"] == switch) & scores["method"].isin(study.trained)]
-        means = own["cost"].where(own["score"].notna()).groupby(own["method"]).agg(whole_mean)
-        return [*sorted(means.dropna()), math.inf]
-
-    return sorted(sorted(set(scores["preprocessing"])), key=costs)
-
-
 def choose_variant(study: ModelStudy, decisions: list[Decision], effects: dict[str, str]) -> Decision:
-    """The first of one dataset's decisions whose method is not shown to be better in the other variant."""
+    """Of one dataset's decisions, that without preprocessing, unless preprocessing is shown to help.
 
-    def in_manner(decision: Decision) -> Decision:
-        switch, method, effect = decision.cell["preprocessing"], decision.method, effects.get(decision.method)
-        is_choice = method and study.methods[method].input != "frame" and study.preprocessing != ["off"]
-        other = None
-        if effect:
-            other = (MANNERS["on"], effect) if switch == "off" else (MANNERS["off"], OPPOSITE[effect])
-        return replace(decision, title=decision.dataset, manner=MANNERS[switch] if is_choice else "", otherwise=other)
-
-    return min(map(in_manner, decisions), key=lambda own: own.otherwise is not None and own.otherwise[1] == "better")
+    To take whichever looks better would flatter its score, even on validation rows: those are other trials' test rows.
+    """
+    off, on = decisions[0], decisions[-1]
+    worth = [(bool(each.method), not each.unbeaten) for each in (off, on)]
+    if worth[0] != worth[1]:
+        chosen = on if worth[1] > worth[0] else off
+    else:
+        # A method that has a score only with preprocessing has no verdict on it.
+        helped = "better" in (effects.get(off.method), effects.get(on.method)) or on.method in off.left_out
+        chosen = on if helped and on.measure.sign * (on.means[on.leader] - off.means[off.leader]) > 0 else off
+    switch, method, effect = chosen.cell["preprocessing"], chosen.method, effects.get(chosen.method)
+    is_choice = method and study.is_preprocessed(method) and study.preprocessing != ["off"]
+    other = None
+    if effect:
+        other = (MANNERS["on"], effect) if switch == "off" else (MANNERS["off"], OPPOSITE[effect])
+    return replace(chosen, title=chosen.dataset, manner=MANNERS[switch] if is_choice else "", otherwise=other)
 
 
 def effect_findings(results: StudyResults, gains: pd.DataFrame) -> Iterator[Finding]:
@@ -120,6 +116,8 @@ def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
         else:
             use = named.model_dump(exclude_none=True)
         methods[name] = {"use": use, "depends": method.depends}
+    for name in sorted(set(results.runs["method"]) - {*study.trained, *study.blends}):  # the naive ones
+        methods[name] = {"use": study.built_ins[CONSTANT], "depends": []}
     choices = {
         "format": FORMAT,
         # Plug-ins' paths start from where the workflow ran. The project may have moved since, or the folder alone.
@@ -139,13 +137,14 @@ def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict
     for method, own in runs.groupby("method"):
         own = rows_like(own, decision.cell, results.cell) if method == decision.method else own
         if (best := best_setting(own, ["preprocessing", "setting"])) is not None:
-            members = [_member(results, best, 1)] if method in results.study.trained else _blend(results, best, runs)
-            methods[method] = {"threshold": _median(best.get("threshold", [])), "members": members}
+            members = _blend(results, best, runs) if method in results.study.blends else [_member(results, best, 1)]
+            doubts = [found.finding for found in results.doubts(dataset, str(method))]
+            methods[method] = {"threshold": _median(best.get("threshold", [])), "members": members, "cautions": doubts}
     return {
         "table": os.path.relpath(results.files.datasets[dataset].table, results.folder),
         "positive": judge.positive,
         "recommended": decision.method,
-        "cautions": [found.finding for found in results.analysis.doubts(dataset)],
+        "cautions": [no_model_helps(decision.unbeaten)] if decision.unbeaten else [],  # for all its methods
         "methods": methods,
     }
 

@@ -96,6 +96,7 @@ def _modern_mlp_seconds(load: Load) -> float:
 
 
 BUILT_INS = {
+    "constant": BuiltIn("naive:NaiveRegressor", "naive:NaiveClassifier", _linear_seconds, takes_frame=True),
     "linear": BuiltIn("linear:LinearRegressor", "linear:LinearClassifier", _linear_seconds),
     "ridge": BuiltIn(
         "classics:ridge_regressor",

@@ -8,7 +8,7 @@ from fairtrial.analysis.audit import MANY_REPEATS, Finding, columns_behind
 from fairtrial.analysis.results import Analysis, StudyResults
 from fairtrial.models.prepared import columns_named
 from fairtrial.models.scoring import Judge
-from fairtrial.models.study import ModelStudy
+from fairtrial.models.study import CONSTANT, ModelStudy
 from fairtrial.wording import MOST_NAMES, count, listing, number, quoted
 
 NEAR_PERFECT = 0.995  # R² or AUC
@@ -23,7 +23,7 @@ def findings_in_runs(
     runs = with_unlearned(results)
     for entry in study.datasets:
         name, dataset = str(entry.name), results.dataset(str(entry.name))
-        scores, judge = analysis.scores[analysis.scores["dataset"] == name], judges[name]
+        scores, judge = results.compared(analysis.scores[analysis.scores["dataset"] == name]), judges[name]
         found = [
             *_too_good(results, name, scores),
             *_held_back(results, study, name),
@@ -50,10 +50,23 @@ def findings_in_runs(
                 yield Finding("", "idle", column, f"`drop` of {method} names {quoted(column)}, which no dataset has.")
 
 
+def escapes(results: StudyResults, study: ModelStudy, method: str, doubt: Finding) -> bool:
+    """Whether a doubt on a dataset's scores leaves this method's alone, as it does without the columns at fault."""
+    if method == CONSTANT and method in study.naive:
+        return True
+    dataset, runs = results.dataset(doubt.dataset), results.runs_of(doubt.dataset)
+    if method not in study.methods or doubt.kind not in ("leak", "near-perfect"):
+        return False
+    unused = {*dataset.table} - {dataset.panel} if method in study.naive else study.methods[method].drop
+    own = runs[runs["selected"] & (runs["method"] == method)].groupby("preprocessing")["test_score"].mean()
+    at_fault = {doubt.column, *doubt.column.split(", ")}
+    return bool(at_fault & columns_named(dataset, list(unused))) and own.max() < NEAR_PERFECT
+
+
 def with_unlearned(results: StudyResults) -> pd.DataFrame:
     """The trained runs that are ok, each once, marked if they did no better than giving every row the same answer."""
     runs = results.runs.drop_duplicates("path")
-    runs = runs[(runs["status"] == "ok") & runs["method"].isin(results.study.trained)]
+    runs = runs[(runs["status"] == "ok") & runs["method"].isin(results.study.trained) & (runs["method"] != CONSTANT)]
     return runs.assign(unlearned=runs["test_score"] <= runs["task"].map(CHANCE).astype(float) + ROUND_OFF)
 
 

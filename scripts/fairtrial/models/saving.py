@@ -21,6 +21,7 @@ _PARTS = {
     "models.prepared": "ArrayInputs FrameInputs",
     "models.fit": "Fitting _Labels _Response",
     "models.refitted": "FittedMember Member Recipe",
+    "models.methods.naive": "NaiveClassifier NaiveRegressor",
     "models.methods.linear": "LinearClassifier LinearRegressor",
     "models.methods.classics": "forest_classifier forest_regressor ridge_classifier ridge_regressor",
     "models.methods.boosting": "BoostedClassifier BoostedRegressor",

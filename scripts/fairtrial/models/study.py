@@ -17,7 +17,7 @@ from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
 from fairtrial.stats.metrics import METRICS
 
 MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
-ENSEMBLE = "ensemble"
+ENSEMBLE, CONSTANT, UNIT_MEAN = "ensemble", "constant", "unit-mean"
 TASKS: tuple[Literal["regression", "classification"], ...] = ("regression", "classification")
 _NAMES_COLUMNS = re.compile(
     r"categorical|cat_features|text_features|monoton|interaction_c|feature_weights|ignored_features"
@@ -41,6 +41,10 @@ def _names_columns(param: str, value: Any, understands_names: bool) -> bool:
 
 def _built_in(name: str, method: Method) -> BuiltIn | None:
     return BUILT_INS.get(str(method.use or name))
+
+
+def _is_plain(method: Method) -> bool:
+    return not method.model_dump(exclude_defaults=True)
 
 
 def _completed(name: str, method: Method) -> Method:
@@ -91,7 +95,7 @@ class MetricByTask(Settings):
 
 class ModelStudy(Study):
     noun, trial_noun, variant_columns = "model", "split", ["task", "preprocessing"]
-    built_ins, usual_baseline, untunable = MODELS, "linear", {"linear"}
+    built_ins, usual_baseline, untunable = MODELS, "linear", {"linear", CONSTANT, UNIT_MEAN}
 
     metric: OneMetric | MetricByTask | None = None
     """The [score](metrics.md) that chooses each method's setting, and by which methods are compared. Give a name, a
@@ -107,6 +111,9 @@ class ModelStudy(Study):
     """How the validation curve [chooses the best iteration](models.md#choosing-the-iteration-and-the-setting)."""
     ensemble: bool = False
     """Add the method `ensemble`: in each trial, a [weighted mean](search.md#the-ensemble) of all methods' settings."""
+    constant: bool = True
+    """Add the method `constant`, which a model [must beat](statistics.md#is-any-model-worth-using) to be recommended,
+    and for a panel `unit-mean`. The published study has neither."""
 
     @field_validator("preprocessing")
     @classmethod
@@ -115,10 +122,34 @@ class ModelStudy(Study):
 
     @property
     def trained(self) -> dict[str, Method]:
-        return {name: method for name, method in self.methods.items() if not (self.ensemble and name == ENSEMBLE)}
+        made = {*self.naive, *self.blends}
+        return {name: method for name, method in self.methods.items() if name not in made}
+
+    @property
+    def blends(self) -> set[str]:
+        return {ENSEMBLE} & self.methods.keys() if self.ensemble else set()
+
+    @property
+    def naive(self) -> list[str]:
+        """The built-ins that get no jobs, as they take their splits from other runs. Alone, `constant` is trained."""
+        plain = [name for name in (CONSTANT, UNIT_MEAN) if name in self.methods and _is_plain(self.methods[name])]
+        alone = not self.methods.keys() - {*plain, *self.blends}
+        return [name for name in plain if not (alone and name == CONSTANT)]
+
+    @property
+    def compared(self) -> dict[str, Method]:
+        idle = UNIT_MEAN in self.naive and not any(entry.panel for entry in self.datasets)
+        apart = [CONSTANT] * (self.baseline != CONSTANT) + [UNIT_MEAN] * idle
+        others = {name: method for name, method in self.methods.items() if name not in apart}
+        return others or self.trained
+
+    def is_preprocessed(self, method: str) -> bool:
+        """Otherwise it runs once, and its runs stand in the tables of each variant."""
+        return self.methods[method].input != "frame" and method not in self.naive
 
     def completed(self) -> Self:
         methods = {name: _completed(name, method) for name, method in self.methods.items()}
+        methods = dict.fromkeys([CONSTANT, UNIT_MEAN] * self.constant, Method()) | methods
         return self.model_copy(update={"methods": methods | ({ENSEMBLE: Method()} if self.ensemble else {})})
 
     def metric_for(self, task: str) -> str | OwnMetric | None:
@@ -165,7 +196,7 @@ class ModelStudy(Study):
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
         train = partial(steps.fit_model, smoothing=self.smoothing, coding=method.coding or self.coding)
         drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
-        if method.input == "frame":  # It trains once, and its runs stand in the tables of each variant.
+        if method.input == "frame":
             prepare, train = partial(steps.prepare_frame, **drop), partial(train, coding="frame")
             return [Variant({"preprocessing": "off"}, self.trials, prepare, train, self._seconds, is_usual=False)]
         variants = []

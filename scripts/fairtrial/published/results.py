@@ -116,7 +116,7 @@ class PublishedResults(ModelResults):
                 contest = self.contest_of_variants(rivals)
                 h1 += list(_h1(contest, rivals, verdict_of_mlp))
                 h2 += [(*names, *_h2(contest), rivals["not_ok"].sum())] if len(contest.scores) == 4 else []
-        by_dataset = scores_by_dataset(usual.summary, usual.scores, measures)
+        by_dataset = scores_by_dataset(self.compared(usual.summary), usual.scores, measures)
         interactions = pd.DataFrame(h2, columns=H2)
         return PublishedAnalysis(
             **vars(usual),

@@ -190,13 +190,15 @@ def search_plates(results: StudyResults) -> Iterator[Plate]:
         if curves["draws"].max() == 1 or curves["score"].isna().all():
             continue
         first = curves.iloc[0]
-        summary = rows_like(analysis.summary, first, cell)
-        leader = best_first(results, summary[summary["method"].isin(study.trained)])["method"].iloc[0]
+        summary = results.compared(rows_like(analysis.summary, first, cell))
+        leader = best_first(results, summary[~summary["method"].isin(study.blends)])["method"].iloc[0]
         subject = str(study.baseline if study.comparisons == "baseline" else leader)
         verdicts = verdicts_of(subject, rows_like(analysis.search_verdicts, first, cell))
         scores = rows_like(analysis.scores, first, cell)
         # An ensemble has seen every draw, and so has no place at a smaller budget.
-        others = scores[scores["method"].isin(set(study.trained) - set(curves["method"]))].groupby("method")
+        others = scores[scores["method"].isin(set(results.methods) - study.blends - set(curves["method"]))].groupby(
+            "method"
+        )
         whole = pd.DataFrame({"score": others["score"].mean(skipna=False), "seconds": others["tuning_seconds"].mean()})
         reading = "The score that the study would have given with fewer draws, or fewer CPU seconds."
         if len(whole := whole.dropna()):

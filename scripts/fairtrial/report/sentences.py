@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import pandas as pd
 
 from fairtrial.analysis.audit import Finding
-from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, verdicts_of
+from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, Yardstick, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL, p_value
@@ -28,23 +28,60 @@ def opening(decision: Decision) -> str:
     if decision.standing == NO_METHOD:
         return "No method has a score in every trial, so none can be recommended."
     measure, manner = decision.measure, f", {decision.manner}" * bool(decision.manner)
-    return f"Use {decision.method}{manner} ({measure.short} {measure.text(decision.means[decision.method])})."
+    score = "" if math.isnan(decision.score) else f" ({measure.short} {measure.text(decision.score)})"
+    return f"Use {decision.method}{manner}{score}."
 
 
 def reasons(decision: Decision) -> Iterator[str]:
     """What follows the opening."""
     if decision.standing == NO_METHOD:
         return
-    if decision.standing == ALONE:
+    yield from _for_the_yardstick(decision, decision.unbeaten) if decision.unbeaten else _for_a_method(decision)
+    if decision.left_out:
+        yield f"Left out, for want of a score in every trial: {listing(decision.left_out, MOST_NAMES)}."
+
+
+def _for_a_method(decision: Decision) -> Iterator[str]:
+    leader, yardstick = decision.leader, decision.yardstick
+    if decision.standing == ALONE and not yardstick:
         yield "There is no other method to choose."
-    if decision.method != decision.leader:
-        yield f"It is simpler or cheaper than {decision.leader}, and cannot lose more than the margin."
+    if decision.method != leader:
+        if yardstick and not yardstick.is_beaten_by(leader):
+            yield f"Unlike {leader}, it is shown to be worth using."
+        else:
+            yield f"It is simpler or cheaper than {leader}, and cannot lose more than the margin."
     yield from _ruled_out(decision)
     yield from _rivals(decision)
     if decision.otherwise:
         yield f"{capital(decision.otherwise[0])} {OTHERWISE[decision.otherwise[1]]}."
-    if decision.left_out:
-        yield f"Left out, for want of a score in every trial: {listing(decision.left_out, MOST_NAMES)}."
+    if yardstick:
+        measure, by = decision.measure, yardstick.leads[decision.method].by
+        name = yardstick.name + f" ({measure.text(yardstick.score)})" * math.isfinite(yardstick.score)
+        if by.name == measure.name:
+            yield f"It beats {name}{_fixed(yardstick)}."
+        else:
+            yield f"{capital(measure.short)} alone cannot tell it from {name}, but by {by.label} it is the better."
+
+
+def _fixed(yardstick: Yardstick) -> str:
+    return ", which gives every row the same answer" * yardstick.is_fixed
+
+
+def no_model_helps(yardstick: Yardstick) -> str:
+    return f"No model is worth using: none is shown to beat {yardstick.name}{_fixed(yardstick)}."
+
+
+def _for_the_yardstick(decision: Decision, yardstick: Yardstick) -> Iterator[str]:
+    yield no_model_helps(yardstick)
+    if best := [name for name in decision.means if name in yardstick.leads][:1]:
+        yield f"The best model is {_scored(decision, best)}."
+    if 0 < decision.most_lost < math.inf:
+        yield f"With more rows, one might prove better by up to {rounded_up(decision.most_lost)}."
+    if orderly := [name for name, lead in yardstick.leads.items() if lead.orders_better]:
+        yield (
+            f"{listing(orderly, MOST_NAMES)} can tell the rows apart, but not well enough to gain in "
+            f"{decision.measure.short}. If their order is all that you need, choose a `metric` of that."
+        )
 
 
 def _scored(decision: Decision, methods: Iterable[str]) -> str:
@@ -83,10 +120,11 @@ def _rivals(decision: Decision) -> Iterator[str]:
             yield f"{_scored(decision, rest)} may be as good. {widest} may be {bound}, and {second}."
 
 
-def advice(decision: Decision, analysis: Analysis, in_full: bool = True) -> str:
+def advice(decision: Decision, results: StudyResults, in_full: bool = True) -> str:
     rivals = len(decision.may_be_best[1:])
     rest = list(reasons(decision)) if in_full else [f"{count(rivals, 'other')} may be as good."] * bool(rivals)
-    doubted = bool(analysis.doubts(decision.dataset))
+    rest = [no_model_helps(decision.unbeaten)] if decision.unbeaten and not in_full else rest
+    doubted = bool(results.doubts(decision.dataset, decision.method))
     return " ".join([opening(decision), *rest, *["But see the findings: these scores may be too good."] * doubted])
 
 
@@ -98,21 +136,30 @@ def recommendations(results: StudyResults) -> pd.DataFrame:
             results.cell[-1]: each.cell[results.cell[-1]],
             "method": each.method,
             "measure": each.measure.name,
-            "score": each.means.get(each.method, math.nan),
+            "score": each.score,
             "may_be_best": ",".join(each.may_be_best),
             "most_lost": each.most_lost,
             "standing": each.standing,
-            "reason": advice(each, results.analysis),
+            "reason": advice(each, results),
         }
+        | _against_yardstick(each)
         for each in results.analysis.decisions
     )
+
+
+def _against_yardstick(decision: Decision) -> dict[str, float | str]:
+    """Of the recommended model, or else of the one that came nearest."""
+    if not (yardstick := decision.yardstick) or not yardstick.leads:
+        return {}
+    lead = yardstick.leads.get(decision.method) or min(yardstick.leads.values(), key=lambda own: own.p)
+    return {"constant_score": yardstick.score, "constant_p": lead.p, "constant_by": lead.by.name}
 
 
 def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
     """For the terminal: the decisions, the rankings, what the kind of study adds, and the findings."""
     analysis = results.analysis
     in_full = len(analysis.decisions) <= MOST_IN_FULL
-    decided = [f"{each.title}: {advice(each, analysis, in_full)}" for each in analysis.decisions]
+    decided = [f"{each.title}: {advice(each, results, in_full)}" for each in analysis.decisions]
     return list(map(printable, [*decided, *leaders(results), *of_kind, *told(analysis.findings)]))
 
 

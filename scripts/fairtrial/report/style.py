@@ -53,6 +53,7 @@ BUILT_IN = {
     "lightgbm": MethodStyle("#E69F00", "-", "v"),
     "catboost": MethodStyle("#CC79A7", "--", "X"),
     "modern-mlp": MethodStyle("#332288", "--", "h"),
+    "unit-mean": MethodStyle("#8C510A", "-.", "d"),
     "ensemble": MethodStyle("#56B4E9", ":", "*"),
     "backprop": MethodStyle("#000000", "-", "o"),
     "momentum": MethodStyle("#777777", "-", "s"),

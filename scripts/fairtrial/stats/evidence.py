@@ -198,6 +198,17 @@ def _r2(s: Scored, share: np.ndarray) -> Influence:
     return float(1 - ratio), share * (ratio * spreads - errors) / (share @ spreads)
 
 
+def _rank_correlation(s: Scored, share: np.ndarray) -> Influence:
+    """Spearman's, with no correction for ties. The ranks count as given, which errs on the safe side."""
+
+    def centred_ranks(values: np.ndarray) -> np.ndarray:
+        rank = np.unique(values, return_inverse=True)[1]
+        sizes = np.bincount(rank, share)
+        return (np.cumsum(sizes) - sizes / 2 - sizes.sum() / 2)[rank]
+
+    return of_mean(12 * centred_ranks(s.truth) * centred_ranks(s.prediction), share)
+
+
 def _poisson_deviance(s: Scored, share: np.ndarray) -> Influence:
     return of_mean(2 * (xlogy(s.truth, s.truth / s.prediction) - s.truth + s.prediction), share)
 
@@ -281,6 +292,7 @@ INFLUENCES: dict[str, Callable[[Scored, np.ndarray], Influence]] = {
     "mape": lambda s, share: of_mean(np.abs(1 - s.prediction / s.truth), share),
     "rmsle": lambda s, share: _root_mean_square(np.log1p(s.truth) - np.log1p(s.prediction), share),
     "poisson_deviance": _poisson_deviance,
+    "rank_correlation": _rank_correlation,
     "auc": lambda s, share: _ranking(_class_auc, s, share, positive=1),
     "average_precision": lambda s, share: _ranking(_class_average_precision, s, share, s.positive),
     "log_loss": _log_loss,

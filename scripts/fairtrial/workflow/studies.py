@@ -61,7 +61,7 @@ def validate_config(config: Mapping[str, Any]) -> Config:
         refuse_unknown("only", every.only, {method for study in studies.values() for method in study.methods})
     narrowed = {name: _narrow(study, every.only or study.only) for name, study in studies.items()}
     if not any(study.trained for study in narrowed.values()):
-        raise UserError("only: an ensemble is made of other methods' runs, so name those too.")
+        raise UserError("only: `ensemble` and `unit-mean` are made from other methods' runs, so name those too.")
     return Config(shared, {name: study for name, study in narrowed.items() if study.trained}, every.only_datasets)
 
 
@@ -176,6 +176,6 @@ def _check_names(study: Study, where: str) -> None:
 def _narrow(study: Study, only: list[str] | None) -> Study:
     """Apply `only`, and settle the baseline."""
     methods = {name: study.methods[name] for name in sorted(study.methods) if only is None or name in only}
-    candidates = [study.baseline, study.usual_baseline, *methods]
-    baseline = next((name for name in candidates if name in methods), None)
-    return study.model_copy(update={"methods": methods, "only": None, "baseline": baseline})
+    study = study.model_copy(update={"methods": methods, "only": None})
+    candidates = [study.baseline, study.usual_baseline, *study.compared]
+    return study.model_copy(update={"baseline": next((name for name in candidates if name in study.compared), None)})

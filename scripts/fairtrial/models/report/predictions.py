@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgba
 from sklearn.metrics import precision_recall_curve, roc_curve
 
-from fairtrial.models.advice import MANNERS, by_validation
+from fairtrial.models.advice import MANNERS
 from fairtrial.models.report.features import class_styles, colours_repeat
 from fairtrial.models.results import ModelResults
 from fairtrial.models.scoring import scored
@@ -82,7 +82,8 @@ def prediction_plate(results: ModelResults, dataset: str, runs: pd.DataFrame) ->
 
 def chance_plates(results: ModelResults, dataset: str, runs: pd.DataFrame) -> Iterator[Plate]:
     positive, classes = results.judge_of(dataset).positive, results.dataset(dataset).classes
-    switch, *others = by_validation(results.study, chosen := runs[runs["selected"]])
+    chosen = runs[runs["selected"]]
+    switch, *others = chosen["status"].ne("ok").groupby(chosen["preprocessing"]).sum().sort_values(kind="stable").index
     # A method that failed in some trial would be drawn on other rows than its rivals.
     methods = chosen[chosen["preprocessing"] == switch].groupby("method")
     whole = methods.filter(lambda own: (own["status"] == "ok").all())

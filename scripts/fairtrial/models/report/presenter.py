@@ -36,7 +36,7 @@ class ModelPresenter(Presenter):
     results: ModelResults
 
     def dataset_plates(self, dataset: str) -> Iterator[Plate]:
-        return model_plates(self.results, dataset, self.results.runs_of(dataset))
+        return model_plates(self.results, dataset, self.results.compared(self.results.runs_of(dataset)))
 
     def study_plates(self) -> Iterator[Plate]:
         yield from score_plates(self.results)
@@ -47,7 +47,7 @@ class ModelPresenter(Presenter):
     def remarks(self, decision: Decision) -> Iterator[str]:
         findings = self.results.analysis.findings
         yield from (own.finding for own in findings if (own.dataset, own.kind) == (decision.dataset, "preprocessing"))
-        if decision.method not in self.results.study.trained:
+        if decision.method in self.results.study.blends:
             members = rows_like(self.results.analysis.ensemble_members, decision.cell, self.results.cell)
             means = members.groupby("method")["share"].sum() / members["trial"].nunique()
             shares = means.sort_values(ascending=False, kind="stable").items()

@@ -73,7 +73,7 @@ class Experiment:
 
 
 def experiments(results: ModelResults) -> Iterator[Experiment]:
-    for task, summary in results.analysis.summary.groupby("task"):
+    for task, summary in results.compared(results.analysis.summary).groupby("task"):
         measure, sizes = results.measure_of(summary), summary.groupby("dataset")["mean"].mean().abs()
         best = (measure.sign * summary["mean"]).groupby(summary["dataset"]).max()
         order = best.sort_values(ascending=False, kind="stable").index.tolist()
@@ -82,7 +82,8 @@ def experiments(results: ModelResults) -> Iterator[Experiment]:
 
 def score_plates(results: ModelResults) -> Iterator[Plate]:
     for experiment in experiments(results):
-        table, measure, methods = experiment.part_of(results.analysis.summary), experiment.measure, results.methods
+        table = results.compared(experiment.part_of(results.analysis.summary))
+        measure, methods = experiment.measure, results.methods
         reading = f"The mean over the splits, with each method's chosen setting. Further {experiment.side} is better."
         scale = "score" if not measure.relative else "log" if spans_decades(table["mean"].tolist(), 12) else "any"
         panels = experiment.by_preprocessing(table, "mean", capital(measure.label))
@@ -97,7 +98,7 @@ def score_plates(results: ModelResults) -> Iterator[Plate]:
             yield experiment.plate("gain", methods, panels, "gain over the linear model", reading)
 
         # The seconds of a fit that broke would make its method look fast.
-        timed = table.assign(seconds=table["seconds"].where(table["mean"].notna()))
+        timed = table.assign(seconds=table["seconds"].where(table["mean"].notna() & (table["seconds"] > 0)))
         panels = experiment.by_preprocessing(timed, "seconds", "Seconds")
         reading = "The chosen setting's fit alone, as a mean over the splits."
         yield experiment.plate("times", methods, panels, "fit times", reading, "log")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from fairtrial.models.ensemble import ROUNDS
 from fairtrial.models.results import ModelResults
-from fairtrial.models.study import ENSEMBLE, ModelStudy
+from fairtrial.models.study import ENSEMBLE, UNIT_MEAN, ModelStudy
 from fairtrial.wording import count, listing
 
 STEPS = {
@@ -27,6 +27,7 @@ ORIGINS = {
     "modern-mlp": "a multilayer perceptron trained with a recipe after RealMLP (Holzmüller et al. 2024)",
 }
 MODELS = {
+    "constant": "no model at all: every row gets the mean of the training rows, or the shares of their classes",
     "linear": "a linear or logistic regression, which adds up the columns with a weight for each",
     "ridge": "a linear model whose weights are held small, so that it overfits less",
     "forest": "a random forest, the average of many decision trees",
@@ -36,6 +37,7 @@ MODELS = {
     "mlp": "a plain neural network (a multilayer perceptron)",
     "modern-mlp": "a neural network with a training recipe made for tables",
 }
+OF_UNITS = "the mean of each unit's own training rows, or the shares of their classes"
 MEANINGS = {
     "r2": "the share of the target's variation that a model explains; 1 is perfect, 0 no better than the average",
     "rmse": "the typical error in the target's unit, with large errors counting extra; lower is better",
@@ -86,7 +88,7 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
     if any(method.grid or method.ranges for method in study.methods.values()):
         chooser = "that loss" if study.metric is None else "its score on the validation rows"
         yield f"In each trial, each method's setting was chosen by {chooser}."
-    if study.methods != study.trained:
+    if study.blends:
         yield (
             "In each trial, the ensemble was a weighted mean of all methods' settings, chosen greedily with "
             f"replacement in up to {ROUNDS} rounds on the validation rows (Caruana et al. 2004)."
@@ -104,6 +106,8 @@ def _built_ins(study: ModelStudy) -> Iterator[str]:
     uses = {name: str(method.use or name) for name, method in sorted(study.trained.items())}
     if known := [f"{name} was {ORIGINS[use]}" for name, use in uses.items() if use in ORIGINS]:
         yield f"Of these methods, {'; '.join(known)}."
+    if UNIT_MEAN in study.naive and UNIT_MEAN in study.compared:
+        yield f"In a panel, {UNIT_MEAN} predicted {OF_UNITS}."
 
 
 def _inputs(study: ModelStudy) -> Iterator[str]:
@@ -128,4 +132,6 @@ def terms(results: ModelResults) -> dict[str, str]:
     own |= {"AUC": MEANINGS["auc"]} if "classification" in tasks else {}
     if results.study.ensemble:
         own[ENSEMBLE] = "a weighted average of the other models' predictions; it trains nothing, and costs their sum"
+    if UNIT_MEAN in results.study.naive and UNIT_MEAN in results.methods:
+        own[UNIT_MEAN] = OF_UNITS
     return MODELS | own | OTHERS

@@ -7,7 +7,7 @@ from functools import partial
 import pandas as pd
 
 from fairtrial.analysis.audit import OF_TUNING
-from fairtrial.analysis.decision import CLEAR, CLOSE, SAFE, Decision
+from fairtrial.analysis.decision import CLEAR, CLOSE, SAFE, USELESS, Decision
 from fairtrial.analysis.results import StudyResults, rows_like
 from fairtrial.report import sentences
 from fairtrial.report.page import blocks as show
@@ -23,6 +23,7 @@ STANDINGS = {
     CLEAR: "every other method is ruled out",
     SAFE: "others may be as good, but none is better by enough to matter",
     CLOSE: "the data cannot tell it from its rivals",
+    USELESS: "the data does not show that any model beats a fixed guess",
 }
 LOOKS = {CLEAR: "better", SAFE: "better", CLOSE: "equivalent"}
 
@@ -75,7 +76,8 @@ def _score(results: StudyResults, decision: Decision) -> Iterator[str]:
     method, measure = decision.method, decision.measure
     runs = rows_like(results.analysis.scores, decision.cell | {"method": method}, [*results.cell, "method"])
     over = f", averaged over {len(runs)} trials" if len(runs) > 1 else " in the one trial"
-    yield f"Its {measure.label} is {measure.text(decision.means[method])}{over}."
+    if math.isfinite(decision.score):
+        yield f"Its {measure.label} is {measure.text(decision.score)}{over}."
     if (settings := runs["setting"].nunique()) > 1:
         yield f"The trials chose {count(settings, 'different setting')}. Under Datasets, ★ marks the one to use."
     elif setting := runs["setting"].iloc[0]:
@@ -84,8 +86,7 @@ def _score(results: StudyResults, decision: Decision) -> Iterator[str]:
 
 def _choices(decisions: list[Decision], cards: list[Card]) -> Table:
     def score(row: pd.Series) -> Cell:
-        value = row.own.means.get(row.own.method, math.nan)
-        return Cell(row.own.measure.text(value), "number", value=value)
+        return Cell(row.own.measure.text(row.own.score), "number", value=row.own.score)
 
     columns: dict[str, show.Column] = {
         "Dataset": lambda row: Cell(row.own.title + " ⚠" * bool(row.card.cautions), "name", dataset=row.own.dataset),

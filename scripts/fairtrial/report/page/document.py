@@ -20,7 +20,7 @@ from fairtrial.report.page.records import methods_paragraph
 from fairtrial.report.page.terms import Glossary
 from fairtrial.report.plots.plate import save_plates
 from fairtrial.report.presenter import Presenter
-from fairtrial.report.style import method_colours
+from fairtrial.report.style import MUTED, method_colours
 from fairtrial.wording import count
 
 MOST_BYTES = 24_000_000  # Figures that would take the page past this are linked, not embedded.
@@ -57,7 +57,7 @@ def page_html(presenter: Presenter, sections: list[Section], figures: list[Figur
         "answer": first_screen,
         "sections": [*sections, Section("Terms", [glossary.whole()])],
         "filters": {what: own for what, own in names.items() if len(own) > 1},
-        "colours": method_colours(results.methods),
+        "colours": dict.fromkeys(results.study.methods, MUTED) | method_colours(results.methods),
         "vectors": vectors,
     }
     template = _environment(names).get_template("page.html")

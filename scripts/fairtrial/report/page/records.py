@@ -66,7 +66,7 @@ def audit(results: StudyResults) -> list[Block]:
 def provenance(results: StudyResults) -> list[Block]:
     machines, libraries = results.provenance()
     versions = [f"{name} {version}" for name, version in ({"fairtrial": __version__} | libraries).items()]
-    config = {"seed": results.seed, "studies": {results.name: _resolved(results.study)}}
+    config = {"seed": results.seed, "studies": {results.name: _resolved(results)}}
     resolved = Code(yaml.safe_dump(config, sort_keys=False, allow_unicode=True, default_flow_style=None))
     digests = pd.DataFrame({"dataset": name, "digest": own.identity} for name, own in results.files.datasets.items())
     columns = show.usual("dataset") | {"Digest": show.words("digest", "digest")}
@@ -79,11 +79,13 @@ def provenance(results: StudyResults) -> list[Block]:
     ]
 
 
-def _resolved(study: Study) -> dict[str, object]:
+def _resolved(results: StudyResults) -> dict[str, object]:
     """Every setting of the protocol; of a dataset or a method, only what was given."""
+    study, ran = results.study, set(results.runs["method"])
     # With `preset`, a rerun would bring back the methods that this study removed.
     settings = study.model_dump(mode="json", exclude={"preset", "only", "only_datasets", "retrain"})
     given = study.model_dump(mode="json", include={"datasets", "methods"}, exclude_defaults=True)
+    given["methods"] = {name: method for name, method in given["methods"].items() if name in ran}
     return {"kind": study.kind} | settings | given
 
 
@@ -91,10 +93,11 @@ def methods_paragraph(presenter: Presenter) -> str:
     results = presenter.results
     study = results.study
     methods = listing((_method(name, study.methods[name]) for name in results.methods), most=len(study.methods))
-    verb = "compared" if len(study.methods) > 1 else "evaluated"
+    verb = "compared" if len(results.methods) > 1 else "evaluated"
     datasets = f"{count(len(results.datasets), 'dataset')} ({listing(results.datasets, most=len(results.datasets))})"
     opening = f"We {verb} {methods} on {datasets}, using fairtrial {__version__} with seed {results.seed}."
-    return " ".join([opening, *_search(study), *_splits(results), *presenter.protocol(), *_statistics(results)])
+    statistics = [*_statistics(results), *_against_yardstick(results)]
+    return " ".join([opening, *_search(study), *_splits(results), *presenter.protocol(), *statistics])
 
 
 def _method(name: str, method: Method) -> str:
@@ -187,6 +190,19 @@ def _statistics(results: StudyResults) -> Iterator[str]:
         yield f"In all, {sentence}."
         if (analysis.scores["score"].notna() & (analysis.scores["status"] == "diverged")).any():
             yield "A run that diverged counted with its best earlier errors."
+
+
+def _against_yardstick(results: StudyResults) -> Iterator[str]:
+    decisions = results.analysis.decisions
+    if yardstick := next((each.yardstick for each in decisions if each.yardstick), None):
+        name = yardstick.name + " (the training mean, or the classes' shares)" * yardstick.is_fixed
+        yield (
+            f"A model was recommended only if it beat {name} in a one-sided test on the test predictions, at the 5% "
+            "level and adjusted for the choice among the models (Dunnett 1955): either by the score or, with a score "
+            "no worse, by rank correlation or AUC."
+        )
+    if useless := [each.dataset for each in decisions if each.unbeaten]:
+        yield f"On {listing(useless, len(useless))}, no model was shown to do so."
 
 
 def _corrected_t(fixed: pd.Series) -> str:
