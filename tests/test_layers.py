@@ -9,7 +9,7 @@ from scipy.sparse.csgraph import connected_components
 
 from fairtrial.files import PACKAGE
 
-LAYERS = ["errors", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
+LAYERS = ["errors", "streams", "files", "seeds", "processes", "wording", "training", "config", "store", "stats"]
 LAYERS += [
     "tables",
     "kernels",

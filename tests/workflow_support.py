@@ -5,11 +5,13 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import psutil
 import yaml
 from filelock import FileLock
 
@@ -35,6 +37,20 @@ def fairtrial(folder, *words, succeeds=True, env=None, command=FAIRTRIAL):
     )
     assert (done.returncode == 0) == succeeds, done.stdout[-6000:]
     return done.stdout
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def is_gone(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def config_from_flags(*words):

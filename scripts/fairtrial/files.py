@@ -1,11 +1,11 @@
-"""The package's own folders, atomic writes, digests, and names that are safe whatever the user called a thing."""
+"""The package's own folders, atomic writes that spare others' files, digests, and names that are always safe."""
 
 import hashlib
 import json
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,21 +17,63 @@ WORKFLOW = PACKAGE / "bundled" if (PACKAGE / "bundled").is_dir() else PACKAGE.pa
 
 
 PARTIAL_SUFFIX = ".partial"
+OVERWRITE_VARIABLE = "FAIRTRIAL_OVERWRITE"  # which workers and cluster jobs inherit
+_vetters: list[Callable[[Path, Path], None]] = []
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UserError(f"Cannot write {path}: {error.strerror or error}. Finished work is kept.") from error
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch path that takes the place of `path` only once the block has succeeded."""
     scratch = path.with_name(f".{uuid.uuid4().hex}{PARTIAL_SUFFIX}")
-    try:
+    with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield scratch
+            for vet in _vetters:
+                vet(path, scratch)
             scratch.replace(path)
         finally:
             scratch.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror or error}. Finished work is kept.") from error
+
+
+@contextmanager
+def vetting(vet: Callable[[Path, Path], None]) -> Iterator[None]:
+    """Within the block, `vet` sees each path with the file that is about to take its place."""
+    _vetters.append(vet)
+    try:
+        yield
+    finally:
+        _vetters.remove(vet)
+
+
+def may_overwrite() -> bool:
+    return os.environ.get(OVERWRITE_VARIABLE) == "1"
+
+
+def refuse_foreign(path: Path, is_own: Callable[[Path], bool] = lambda _: False, overwrite: bool = False) -> None:
+    """Unless nothing is at `path` to lose, or `is_own` finds that fairtrial wrote it for the same purpose."""
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise UserError(f"Cannot write {path}: a folder or a device has that name.")
+        if path.exists() and path.stat().st_size and not (overwrite or may_overwrite() or is_own(path)):
+            raise UserError(
+                f"{path} would be lost, and fairtrial did not write it for this purpose. Move it, or write elsewhere. "
+                "To replace it, give --overwrite."
+            )
+
+
+def set_aside(path: Path, folder: Path) -> Path:
+    """For a file that the user has edited. Returns its new path in `folder`."""
+    with writing(path):
+        return path.replace(folder / f"{path.stem}-edited-{file_digest(path)[:6]}{path.suffix}")
 
 
 def write_bytes(path: Path, content: bytes) -> Path:

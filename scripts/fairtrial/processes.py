@@ -11,6 +11,7 @@ import socket
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterator, Sequence
@@ -29,6 +30,8 @@ _BOOT = (
     "from fairtrial.processes import serve; serve(*map(int, sys.argv[2:]))"
 )
 _OUTPUT_KEPT_BYTES = 4000
+CALLER_VARIABLE = "FAIRTRIAL_CALLER"  # the id of a parent process that this one must not outlive
+SECONDS_TO_STOP = 30
 _parent: list[Connection] = []  # in a worker
 
 
@@ -158,6 +161,18 @@ class Worker:
         output = _tail(self._output.fileno(), _OUTPUT_KEPT_BYTES).partition("\nExtension modules:")[0]
         killed = -(code or 0) in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
         return WorkerLost(f"{output}\nThe process {how}.".strip(), killed=killed, seconds=seconds)
+
+
+def end_with_caller() -> None:
+    def watch(caller: int) -> None:
+        while os.getppid() == caller:
+            time.sleep(0.2)
+        os.kill(os.getpid(), signal.SIGTERM)  # which lets Snakemake clear its lock
+        time.sleep(SECONDS_TO_STOP)
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    if caller := os.environ.pop(CALLER_VARIABLE, ""):
+        threading.Thread(target=watch, args=[int(caller)], daemon=True).start()
 
 
 def collect_garbage_seldom() -> None:

@@ -155,6 +155,15 @@ def test_a_deleted_run_alone_is_redone_on_one_cpu(slurm, copy):
     assert (len(fits(copy)), [job["cpus"] for job in slurm.jobs(copy)]) == (1, ["1"])
 
 
+def test_a_file_that_a_plug_in_opens_on_a_node_counts(slurm, copy):
+    (copy / "probe.py").write_text(PROBE.format('self.details_ = {"read": Path("prior.txt").read_text()}'))
+    for text in "12":
+        (copy / "prior.txt").write_text(text)
+        assert f"; {TRIALS} trained now." in slurm.fairtrial(copy, "train")
+    newest = sorted(probe_runs(copy), key=lambda path: path.stat().st_mtime)[-TRIALS:]
+    assert [load_run(path).details["read"] for path in newest] == ["2"] * TRIALS
+
+
 def test_a_cancelled_job_is_finished_on_the_next_call(slurm, copy):
     old_runs, old_store = probe_runs(copy), stored(copy)
     # Only the run that takes the one ticket goes through.

@@ -49,7 +49,8 @@ def test_fetch_goes_on_past_failures_and_builds_a_mirror(server, tiny, tmp_path,
     config = write_config(tmp_path, server, datasets[1:])
     (mirror / "proben1" / "tiny1.dt").write_text("damaged")
     assert run_fetch(config, mirror, "--config", "only_datasets=[counts,tiny1]") == 0
-    assert capsys.readouterr().out.startswith("counts: already there\ntiny1: downloaded\n")
+    assert {"counts: already there", "tiny1: downloaded"} <= set(capsys.readouterr().out.splitlines())
+    assert [path.read_text() for path in mirror.glob("proben1/tiny1-*")] == ["damaged"]
     assert server.requests == ["/proben1/tiny/tiny1.dt"]
 
 

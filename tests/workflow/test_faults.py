@@ -15,7 +15,7 @@ import pytest
 
 from fairtrial import load_run
 from support import PROJECT
-from workflow_support import FAIRTRIAL, fairtrial, runs_without_times, write_config, write_table
+from workflow_support import FAIRTRIAL, fairtrial, is_gone, runs_without_times, wait_until, write_config, write_table
 
 METHODS = """
 import os, subprocess, sys, time
@@ -66,20 +66,6 @@ def write_study(folder, methods, **settings):
 
 def stored_runs(folder):
     return {path.name: path.read_bytes() for path in folder.glob("results/.store/run/*.npz")}
-
-
-def wait_until(condition, seconds=120):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.02)
-
-
-def is_gone(process):
-    try:
-        return process.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return True
 
 
 @contextmanager

@@ -1,9 +1,13 @@
 """A plug-in gets what its config says, and reaches no other method's results."""
 
+import shutil
+from contextlib import chdir
+
 import pytest
 
-from fairtrial import load_run
-from workflow_support import fairtrial, write_config
+from fairtrial import UserError, load_run, load_study
+from fairtrial.workflow.survey import survey
+from workflow_support import fairtrial, plan_of, write_config
 
 MODEL = """
 import numpy as np
@@ -61,3 +65,65 @@ def test_a_plug_in_may_start_processes_and_two_studies_train_it_once(tmp_path):
     write(tmp_path / "model.py", head=head, found="Parallel(2)(delayed(double)(x) for x in (1, 2))")
     assert run(tmp_path, {"mine": {"use": "model.py:Model"}}, studies=("s", "t"), cores=4) == {"mine": [2, 4]}
     assert len((tmp_path / "fits.log").read_text().split()) == 2
+
+
+READER = """
+import functools, pathlib, tempfile
+AT_IMPORT = (pathlib.Path(__file__).parent / "beside.txt").read_text()
+
+@functools.cache
+def read(name):
+    with tempfile.TemporaryDirectory() as folder:
+        (scratch := pathlib.Path(folder, "scratch")).write_text("gone soon")
+        scratch.read_text()
+    try:
+        return open(name).read()
+    except FileNotFoundError:
+        return "absent"
+"""
+
+
+@pytest.mark.slow
+def test_the_files_that_a_plug_in_opens_count(tmp_path):
+    folder = tmp_path / "project"
+    write(folder / "own" / "model.py", head=READER, found="[AT_IMPORT, read(self.params['file'])]")
+    for name in ("own/beside.txt", "a.txt"):
+        write(folder / name, "1")
+    methods = {name: {"use": "own/model.py:Model", "params": {"file": f"{name}.txt"}} for name in "abc"}
+    write(folder / "b.txt", "1")
+    assert run(folder, methods) == {"a": ["1", "1"], "b": ["1", "1"], "c": ["1", "absent"]}
+
+    def due(folder):
+        plan = plan_of(folder)
+        with chdir(folder):
+            return sorted(plan.tasks[run].labels["method"] for run in survey(plan).to_train)
+
+    copy = shutil.copytree(folder, tmp_path / "copy")
+    assert due(copy) == []
+    write(copy / "own" / "beside.txt", "2")
+    assert (due(folder), due(copy)) == ([], [*"aabbcc"])
+    for name in "ac":
+        write(folder / f"{name}.txt", "2")
+    assert due(folder) == [*"aacc"]
+    assert run(folder, methods) == {"a": ["1", "2"], "b": ["1", "1"], "c": ["1", "2"]}
+    assert due(folder) == []
+
+
+@pytest.mark.slow
+def test_a_metrics_file_makes_the_tables_again_and_a_methods_stops_a_refit(tmp_path):
+    write(tmp_path / "cost.py", "def cost(y, p):\n    return float(open('price.txt').read()) * abs(y - p).mean()")
+    write(tmp_path / "model.py", found="open('prior.txt').read()")
+    write(tmp_path / "prior.txt", "1")
+    study = {"kind": "models", "trials": 2, "preprocessing": "off", "datasets": [{"sklearn": "diabetes"}]}
+    study |= {"metric": {"use": "cost.py:cost", "better": "lower"}, "methods": {"mine": {"use": "model.py:Model"}}}
+    write_config(tmp_path, {"s": study})
+    costs = []
+    for price in "13":
+        write(tmp_path / "price.txt", price)
+        fairtrial(tmp_path, "run", "tables", "--cores", 1)
+        costs.append((result := load_study(tmp_path / "results" / "s")).summary["mean"].to_numpy())
+    assert costs[1] == pytest.approx(3 * costs[0])
+    assert len((tmp_path / "fits.log").read_text().split()) == 2
+    write(tmp_path / "prior.txt", "2")
+    with pytest.raises(UserError, match=r"prior\.txt"):
+        result.refit("mine")

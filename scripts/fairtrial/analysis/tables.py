@@ -8,6 +8,7 @@ import pandas as pd
 
 from fairtrial.analysis.results import JUDGED, StudyResults
 from fairtrial.files import write_text
+from fairtrial.store.ledger import Ledger
 from fairtrial.tables.formats.spelling import FORMULA
 
 ALWAYS_WRITTEN = {"runs", "summary", "verdicts", "ranks", "recommendations"}
@@ -24,13 +25,13 @@ def write_csv_files(results: StudyResults, recommendations: pd.DataFrame) -> lis
         "audit_findings": pd.DataFrame(analysis.findings),
     }
     tables |= {name: own for name, own in vars(analysis).items() if isinstance(own, pd.DataFrame) and name != "scores"}
-    written = []
+    written, ledger = [], Ledger(results.folder)
     for name, table in tables.items():
         path = results.folder / f"{name}.csv"
         if len(table) or name in ALWAYS_WRITTEN:
             written.append(write_text(path, csv_text(table)))
-        else:
-            path.unlink(missing_ok=True)  # An earlier config may have had this table.
+        elif ledger.holds(path):
+            path.unlink()  # An earlier config may have had this table.
     return written
 
 

@@ -1,6 +1,5 @@
 """`fairtrial.compare`: writes a config for what it is given, and runs the workflow on it in a process of its own."""
 
-import io
 import os
 import re
 import signal
@@ -8,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +14,15 @@ import numpy as np
 
 from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
-from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name
+from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name, with_paths
 from fairtrial.config.schema import SOURCES, DatasetEntry
 from fairtrial.errors import NEAR_MISS, UserError, about, nearest_hint
-from fairtrial.files import PACKAGE, bytes_digest, write_bytes
+from fairtrial.files import PACKAGE, bytes_digest, link_or_copy, write_bytes
 from fairtrial.kinds import KINDS
+from fairtrial.processes import CALLER_VARIABLE, SECONDS_TO_STOP
+from fairtrial.store.folders import GIVEN, HELD_VARIABLE, claiming, holding
 from fairtrial.store.libraries import is_installed
+from fairtrial.streams import keeping_quiet, say
 from fairtrial.tables.formats.frames import frame_as_parquet, name_of
 from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
 from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
@@ -30,7 +31,6 @@ _ONE_COLUMN = ("target", "group", "time", "fold", "weight")
 _SOME_COLUMNS = ("drop", "keep", "categorical")
 _KEYS = {*DatasetEntry.model_fields, *STUDY_KEYS, "seed", "folds", "draws"}
 _KEYS -= {*SOURCES, "kind", "datasets", "only_datasets"}
-_SECONDS_TO_STOP = 30
 
 
 def compare(
@@ -43,6 +43,7 @@ def compare(
     name: str | None = None,
     output: str | os.PathLike[str] = "results",
     cores: int | None = None,
+    overwrite: bool = False,
     quiet: bool = False,
     verbose: bool = False,
     **keys: Any,
@@ -55,6 +56,7 @@ def compare(
     metric: a metric's name, a function of (truth, prediction), a scorer or its name, or a mapping as in a config.
     name: of the study's folder in `output`. By default the file's stem, or for a DataFrame the target.
     cores: how many to use; by default all.
+    overwrite: replace files in the study's folder that fairtrial did not write.
     quiet: print nothing.
     verbose: print all of Snakemake's messages too.
     keys: any other key of a study or a dataset, such as `trials`, `time`, `drop` or `test`; `seed`, `folds`, `draws`.
@@ -62,7 +64,7 @@ def compare(
     Raises `fairtrial.UserError` for whatever the command line would refuse.
     """
     for key in keys.keys() - _KEYS:
-        hint = nearest_hint(key, _KEYS | {"output", "cores", "quiet", "verbose"}, NEAR_MISS)
+        hint = nearest_hint(key, _KEYS | {"output", "cores", "overwrite", "quiet", "verbose"}, NEAR_MISS)
         raise UserError(f"fairtrial.compare takes no '{key}'. {hint}".strip())
     if cores is not None and not (isinstance(cores, int) and cores >= 1):
         raise UserError(f"cores: should be a whole number from 1 (got {cores!r}).")
@@ -71,10 +73,26 @@ def compare(
     title = stem_of(os.fspath(data)) if is_file else name or options.get("target", "study")
     refuse_study_name("name", name := name or study_name(title))
     folder = Path(output).expanduser() / name
-    given = folder / "data" / "given"
+    words = [f"--cores={cores or 'all'}"] + ["--verbose"] * verbose + ["--overwrite"] * bool(overwrite)
+    with tempfile.TemporaryDirectory() as draft, keeping_quiet(quiet):
+        # The folder may still be another study's, so the caller's objects are first written elsewhere.
+        table, options = _with_files(data, metric, methods, options, Path(draft))
+        config = _plain(build_config(name, [{"name": title, "path": table}], options, KINDS), "")
+        validate_config(config)
+        with holding(folder) as lock, claiming(folder, config["studies"][name]["datasets"], overwrite=overwrite):
+            for file in Path(draft).iterdir():
+                link_or_copy(file, folder / GIVEN / file.name)
+            saved = save_config(with_paths(config, draft, str(folder / GIVEN)))
+            _run([*words, "--configfile", str(saved.absolute())], folder / GIVEN, lock)
+            return load_study(folder)
 
+
+def _with_files(
+    data: Any, metric: Any, methods: Any, options: dict[str, Any], given: Path
+) -> tuple[str, dict[str, Any]]:
+    """The table's path and the options, with each DataFrame and object written to a file in `given`."""
     roles = [options[key] for key in _ONE_COLUMN if key in options] + options.get("keep", [])
-    table = {"name": title, "path": _table_file(data, roles, given, "data")}
+    table = _table_file(data, roles, given, "data")
     if "test" in options:
         options["test"] = _table_file(options["test"], roles, given, "test")
     if metric is not None:
@@ -82,12 +100,7 @@ def compare(
             options["metric"] = _metric(metric, given)
     if methods is not None:
         options["methods"] = [(str(label), _method(method, label, given)) for label, method in _named(methods)]
-    config = _plain(build_config(name, [table], options, KINDS), "")
-    validate_config(config)
-    words = [f"--cores={cores or 'all'}"] + ["--verbose"] * verbose
-    with redirect_stdout(io.StringIO() if quiet else sys.stdout):
-        _run([*words, "--configfile", str(save_config(config).absolute())], given)
-    return load_study(folder)
+    return table, options
 
 
 def _with_column_names(keys: dict[str, Any]) -> dict[str, Any]:
@@ -162,13 +175,15 @@ def _plain(value: Any, where: str) -> Any:
     )
 
 
-def _run(words: list[str], given: Path) -> None:
+def _run(words: list[str], given: Path, lock: int) -> None:
     """Snakemake takes over its process's signals and event loop, so it cannot run in a notebook's."""
     environment = os.environ | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "agg"}
+    environment |= {HELD_VARIABLE: "1", CALLER_VARIABLE: str(os.getpid())}
     if not is_installed(PACKAGE):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
     command = [sys.executable, "-P", "-m", "fairtrial", "run", *words]
     streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    streams["pass_fds"] = [lock]
     printed = ""
     with tempfile.TemporaryDirectory() as folder:
         environment[STATUS_VARIABLE] = str(path := Path(folder, "status.json"))
@@ -176,7 +191,7 @@ def _run(words: list[str], given: Path) -> None:
             try:
                 for line in process.stdout or ():
                     printed = (printed + line)[-3000:]
-                    print(_in_callers_terms(line, given), end="", flush=True)
+                    say(_in_callers_terms(line, given), end="")
             except BaseException:
                 _stop(process)
                 raise
@@ -192,7 +207,7 @@ def _stop(process: "subprocess.Popen[str]") -> None:
     """Lets Snakemake clear its lock. Finished runs are kept."""
     process.send_signal(signal.SIGINT)
     try:
-        process.communicate(timeout=_SECONDS_TO_STOP)
+        process.communicate(timeout=SECONDS_TO_STOP)
     finally:
         process.kill()
 

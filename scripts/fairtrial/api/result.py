@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from fairtrial.errors import UserError
+from fairtrial.store.folders import identity_of, whereabouts
 from fairtrial.tables.formats.spelling import FORMULA
 
 if TYPE_CHECKING:
@@ -29,11 +30,17 @@ _LATER_TABLES = {
 class StudyResult:
     """A study's tables as they were when it was opened. docs/results.md explains their columns."""
 
-    folder: Path
+    _opened_in: Path
+    _identity: str
     summary: pd.DataFrame
     verdicts: pd.DataFrame
     _later: dict[str, pd.DataFrame]  # the tables that not every folder has
     _choices: dict[str, Any] | None
+
+    @property
+    def folder(self) -> Path:
+        """Where the study is now. It is moved aside when a study of other data takes its name."""
+        return whereabouts(self._opened_in, self._identity)
 
     @property
     def recommendations(self) -> pd.DataFrame:
@@ -101,7 +108,8 @@ def load_study(folder: str | os.PathLike[str]) -> StudyResult:
     files = {"recommendations": path / "recommendations.csv", "predictions": path / "predictions.parquet"}
     files["findings"] = path / "audit_findings.csv"
     later = {name: _read(file) for name, file in files.items() if file.exists()}
-    return StudyResult(path, _read(path / "summary.csv"), _read(path / "verdicts.csv"), later, read_choices(path))
+    summary, verdicts = _read(path / "summary.csv"), _read(path / "verdicts.csv")
+    return StudyResult(path, identity_of(path), summary, verdicts, later, read_choices(path))
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -4,19 +4,23 @@ The study's config is saved in its folder. Edit it, and run `fairtrial run --con
 """
 
 import argparse
+import os
 import re
 from pathlib import Path
 from typing import Any
 
 from fairtrial.cli.flags import add_cores_flag, add_table_flags, table_options_from
 from fairtrial.cli.run import launch, put_own_programs_on_path
-from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name
+from fairtrial.config.building import build_config, folder_of, method_name, save_config, stem_of, study_name
+from fairtrial.files import OVERWRITE_VARIABLE
 from fairtrial.kinds import KINDS
 from fairtrial.models.study import MODELS
 from fairtrial.stats.metrics import METRICS
+from fairtrial.store.folders import HELD_VARIABLE, claiming, holding
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.preflight import try_datasets, with_designs
+from fairtrial.workflow.session import make_way
 from fairtrial.workflow.studies import validate_config
 from fairtrial.workflow.survey import survey
 
@@ -47,6 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--input", choices=["array", "frame"], help="what your own methods get (default: array)")
     parser.add_argument("--output", default="results", metavar="DIR", help="(default: results)")
+    parser.add_argument("--overwrite", action="store_true", help="replace files that fairtrial did not write")
     parser.add_argument("--verbose", action="store_true", help="show all of Snakemake's messages")
     add_cores_flag(parser, "cores to use")
     add_table_flags(parser)
@@ -54,6 +59,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     config = config_of(arguments)
+    if arguments.overwrite:
+        os.environ[OVERWRITE_VARIABLE] = "1"
     # Bad data is refused here, before anything is written.
     plan = make_plan(checked := validate_config(config))
     put_own_programs_on_path()
@@ -61,8 +68,12 @@ def run(arguments: argparse.Namespace) -> int:
         plan = with_designs(pool, plan, checked, keep=True)
         try_datasets(pool, plan, survey(plan), keep=True)
         pool.hand_on()
-    print(f"Saved the study's config as {(path := save_config(config))}.", flush=True)
-    launch([f"--cores={arguments.cores or 'all'}", "--configfile", str(path)] + ["--verbose"] * arguments.verbose)
+    (study,), folder = config["studies"].values(), folder_of(config)
+    with holding(folder), claiming(folder, study["datasets"]):
+        make_way(plan.tasks.values())
+        print(f"Saved the study's config as {(path := save_config(config))}.", flush=True)
+        os.environ[HELD_VARIABLE] = "1"
+        launch([f"--cores={arguments.cores or 'all'}", "--configfile", str(path)] + ["--verbose"] * arguments.verbose)
 
 
 def config_of(arguments: argparse.Namespace) -> dict[str, Any]:

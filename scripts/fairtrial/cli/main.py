@@ -1,13 +1,13 @@
 """Is method A really better than B on this data?"""
 
 import argparse
-import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
 
 from fairtrial import __version__
 from fairtrial.errors import UserError
+from fairtrial.streams import check_writes
 
 # Each is a module beside this one, imported only when it is the one asked for.
 COMMANDS = {
@@ -26,9 +26,20 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # A name or an α must not crash on a narrower encoding.
-    words = list(sys.argv[1:] if argv is None else argv)
+    check_writes()
+    try:
+        try:
+            return _run(list(sys.argv[1:] if argv is None else argv))
+        finally:
+            sys.stdout.flush()
+    except UserError as error:
+        print(f"fairtrial: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+
+
+def _run(words: list[str]) -> int:
     parser = argparse.ArgumentParser(prog="fairtrial", description=__doc__)
     parser.add_argument("--version", action="version", version=f"fairtrial {__version__}")
     subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -42,10 +53,4 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments, arguments.snakemake_arguments = parser.parse_known_args(words)[0], words[1:]
     else:
         arguments = parser.parse_args(words)
-    try:
-        return command.run(arguments)
-    except UserError as error:
-        print(f"fairtrial: {error}", file=sys.stderr)
-        return 1
-    except KeyboardInterrupt:
-        return 130
+    return command.run(arguments)

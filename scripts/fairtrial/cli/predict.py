@@ -4,6 +4,7 @@ Loading a model runs code from its file, so use only one that you trust.
 """
 
 import argparse
+import csv
 import sys
 import warnings
 from pathlib import Path
@@ -13,7 +14,7 @@ from fairtrial.cli.flags import table_options_from
 from fairtrial.cli.results_io import FORMATS, READING_FLAGS, warn
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
-from fairtrial.files import replacing, write_text
+from fairtrial.files import refuse_foreign, replacing, write_text
 from fairtrial.wording import listed
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="such as model.joblib")
     parser.add_argument("file", metavar="FILE", type=Path, help=FORMATS)
     parser.add_argument("--to", metavar="FILE", type=Path, help="a .csv or .parquet file (default: print CSV)")
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE even if it holds no predictions")
     reading = parser.add_argument_group("where the table is written otherwise than the training file")
     reading.add_argument("--missing", action="append", metavar="VALUE", help="a further value for a missing cell")
     reading.add_argument("--not-missing", action="append", metavar="VALUE", help="a value that is no missing cell")
@@ -45,8 +47,8 @@ def run(arguments: argparse.Namespace) -> int:
 
     options, file, to = table_options_from(arguments), arguments.file.expanduser(), arguments.to
     to = to and to.expanduser()
-    if to and to.resolve() in (file.resolve(), arguments.model.expanduser().resolve()):
-        raise UserError(f"--to: writing {to} would replace an input. Name another file.")
+    if to:
+        refuse_foreign(to, _holds_predictions, arguments.overwrite)
     if to and to.suffix.lower() in (".xlsx", ".xls", ".ods", ".gz"):
         raise UserError(f"--to: predictions are written as .csv or .parquet, not {to.suffix}.")
     model = _load(arguments.model.expanduser())
@@ -70,6 +72,20 @@ def run(arguments: argparse.Namespace) -> int:
     if guarded and not (to and to.suffix.lower() == ".parquet"):
         warn([GUARDED.format(listed(guarded))])
     return 0
+
+
+def _holds_predictions(path: Path) -> bool:
+    """And nothing else: a column that the user has added makes it theirs."""
+    import pyarrow.parquet as pq
+
+    try:
+        with path.open(encoding="utf-8", newline="") as lines:
+            first, *others = (
+                pq.read_schema(path).names if path.suffix.lower() == ".parquet" else next(csv.reader(lines))
+            )
+    except (ValueError, csv.Error):
+        return False
+    return first == "prediction" and len(others) != 1 and all(name.startswith("p_") for name in others)
 
 
 def _load(path: Path) -> "RefittedClassifier | RefittedRegressor":

@@ -1,12 +1,13 @@
 """Fit a finished study's recommended method, or the one that you name, on all rows, and save it for use."""
 
 import argparse
+import re
 import warnings
 from pathlib import Path
 
 from fairtrial.cli.results_io import warn
 from fairtrial.errors import UserError
-from fairtrial.files import replacing
+from fairtrial.files import refuse_foreign, replacing
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--dataset", metavar="NAME", help="needed if the study has several")
     parser.add_argument("--method", metavar="NAME", help="(default: the recommended one)")
     parser.add_argument("--to", required=True, metavar="FILE", type=Path, help="where to save it, such as model.joblib")
+    parser.add_argument("--overwrite", action="store_true", help="replace FILE even if it is no model from `refit`")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -25,6 +27,7 @@ def run(arguments: argparse.Namespace) -> int:
     folder, path = arguments.folder.expanduser(), arguments.to.expanduser()
     if path.is_dir():
         raise UserError(f"--to: {path} is a folder. Name a file, such as {path / 'model.joblib'}.")
+    refuse_foreign(path, _is_model, arguments.overwrite)
     choices = refuse_unusable(read_choices(folder), folder)
     dataset, method = chosen(choices, arguments.dataset, arguments.method)
     with warnings.catch_warnings(action="ignore"):
@@ -39,3 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
         print(f"  {member['method']}: {'; '.join(filter(None, facts))}")
     warn(model.cautions_)
     return 0
+
+
+def _is_model(path: Path) -> bool:
+    """By the class with which its pickle starts. Loading it would run its code."""
+    with path.open("rb") as stream:
+        return bool(
+            re.match(rb"\x80.{,14}fairtrial[\w.]*.{,4}Refitted(Classifier|Regressor)", stream.read(99), re.DOTALL)
+        )

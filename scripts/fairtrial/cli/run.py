@@ -9,21 +9,26 @@ from typing import NoReturn
 
 from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
-from fairtrial.files import WORKFLOW, file_digest, write_bytes
-from fairtrial.processes import collect_garbage_seldom
+from fairtrial.files import OVERWRITE_VARIABLE, WORKFLOW, file_digest, write_bytes
+from fairtrial.processes import collect_garbage_seldom, end_with_caller
 from fairtrial.workflow.runner import SCRATCH
 from fairtrial.workflow.tasks import STAGES
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = (
-        "fairtrial run [STAGE] [--cores N] [--configfile FILE] [--config KEY=VALUE ...] [SNAKEMAKE'S OTHER ARGUMENTS]"
+        "fairtrial run [STAGE] [--cores N] [--configfile FILE] [--config KEY=VALUE ...] [--overwrite] "
+        "[SNAKEMAKE'S OTHER ARGUMENTS]"
     )
     parser.epilog = "Stages: data, splits, preprocess, train, tables, report. Without --cores, all cores are used."
+    parser.add_argument("--overwrite", action="store_true", help="replace files that fairtrial did not write")
 
 
 def run(arguments: argparse.Namespace) -> int:
-    words = arguments.snakemake_arguments
+    end_with_caller()
+    if arguments.overwrite:
+        os.environ[OVERWRITE_VARIABLE] = "1"
+    words = [word for word in arguments.snakemake_arguments if word != "--overwrite"]
     files = _config_files(words)
     if any(word.startswith(("--profile", "--executor")) for word in words):
         # A cluster job opens them again when it starts, and would fail on one that is being edited.

@@ -12,9 +12,12 @@ from fairtrial.config.reading import merged, with_preset
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
-from fairtrial.files import value_digest, write_text
+from fairtrial.files import set_aside, value_digest, write_text
+from fairtrial.streams import say
 
 Values = dict[str, Any]
+CONFIG = "config.yaml"  # in a study's folder
+_MARK = "# From `fairtrial compare`"
 _DRAWS_LIKE_A_GRID = 6  # The presets' grids have six settings.
 
 
@@ -90,15 +93,33 @@ def _with_methods(study: Values, methods: Values, preset: Values, kind: type[Stu
     return study
 
 
+def with_paths(value: Any, old: str, new: str) -> Any:
+    """A config whose files have moved."""
+    if isinstance(value, dict):
+        return {key: with_paths(item, old, new) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_paths(item, old, new) for item in value]
+    return value.replace(old, new) if isinstance(value, str) else value
+
+
+def folder_of(config: Values) -> Path:
+    return Path(config["output"], *config["studies"]).expanduser()
+
+
+def is_saved_config(path: Path) -> bool:
+    return path.is_file() and path.read_bytes().startswith(_MARK.encode())
+
+
 def save_config(config: Values) -> Path:
-    """Into its study's folder. A config there that the user has edited is set aside, never overwritten."""
+    return write_config(folder_of(config) / CONFIG, config)
+
+
+def write_config(path: Path, config: Values) -> Path:
+    """A config there that the user has edited is set aside, never overwritten."""
 
     def marked(body: str) -> str:
-        advice = "Edit it, then: fairtrial run --configfile FILE"
-        return f"# From `fairtrial compare` ({value_digest(body)[:8]}). {advice}\n{body}"
+        return f"{_MARK} ({value_digest(body)[:8]}). Edit it, then: fairtrial run --configfile FILE\n{body}"
 
-    path = Path(config["output"], *config["studies"], "config.yaml").expanduser()
     if path.is_file() and (old := path.read_text("utf-8", "surrogateescape")) != marked(old.partition("\n")[2]):
-        aside = path.replace(path.with_name(f"config-edited-{value_digest(old)[:6]}.yaml"))
-        print(f"Kept your edited config as {aside}.")
+        say(f"Kept your edited config as {set_aside(path, path.parent)}.")
     return write_text(path, marked(yaml.safe_dump(config, sort_keys=False, allow_unicode=True)))

@@ -1,6 +1,5 @@
 """How a model study's runs are judged, and the tables that only it has."""
 
-import shutil
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext, suppress
@@ -163,7 +162,6 @@ class ModelResults(StudyResults):
 
     def write_own_files(self) -> list[Path]:
         written = [write_predictions(self, self.judges), advice.write_choices(self, self.judges)]
-        shutil.rmtree(self.folder / ENSEMBLES, ignore_errors=True)
         for path, run in self._made.items():
             meta = {name: value for name, value in vars(run).items() if name != "arrays"}
             write_archive(self.folder / path, meta, run.arrays, {"key": run.key, "status": run.status})

@@ -3,7 +3,6 @@
 import json
 import shutil
 import uuid
-import zlib
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +12,7 @@ from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.files import link_or_copy, write_text
 from fairtrial.store.archive import FORMAT_VERSION, read_archive
+from fairtrial.store.ledger import JOURNAL, Ledger, checksum, listed_in
 
 if TYPE_CHECKING:
     import numpy as np
@@ -24,6 +24,7 @@ class Layout:
         self.store = self.output / ".store"
         self.downloads = self.store / "downloads"
         self.compiled = self.store / "compiled"
+        self.locks = self.store / "locks"
         self._store = str(self.store)
 
     def stored(self, shelf: str, key: str) -> str:
@@ -102,6 +103,7 @@ def read_run(path: Path) -> Run:
 class Stamp:
     def __init__(self, path: Path) -> None:
         self.path, self._kept, self._folder = path, path.with_suffix(""), path.parents[1]
+        self.journal = path.with_suffix(JOURNAL)
 
     def read(self) -> dict[str, Any]:
         try:
@@ -110,28 +112,34 @@ class Stamp:
             return {}
         return stamp if isinstance(stamp, dict) and stamp.get("format") in range(FORMAT_VERSION + 1) else {}
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that its job has written, in its last run and in any since that broke off."""
+        return [self._folder / name for listing in (self.path, self.journal) for name, _ in listed_in(listing)]
+
     def is_in_place(self, source: str) -> bool:
         """Whether the study's files were made from `source`, and are unchanged."""
         stamp = self.read()
         return stamp.get("source") == source and all(
-            _checksum(self._folder / name) == checksum for name, checksum in stamp["files"].items()
+            checksum(self._folder / name) == then for name, then in stamp["files"].items()
         )
 
     def is_kept(self, source: str) -> bool:
         """Whether `restore` would put them in place."""
         stamp = self.read()
         return stamp.get("source") == source and all(
-            _checksum(self._kept / str(number)) == checksum for number, checksum in enumerate(stamp["files"].values())
+            checksum(self._kept / str(number)) == then for number, then in enumerate(stamp["files"].values())
         )
 
     def write(self, source: str, files: Iterable[Path], notes: Mapping[str, Any]) -> None:
         """Also deletes what this job made last time and did not make now."""
-        made = {str(file.absolute().relative_to(self._folder.absolute())): _checksum(file) for file in files}
-        self._delete(set(self.read().get("files", {})) - set(made))
+        made = {str(file.absolute().relative_to(self._folder.absolute())): checksum(file) for file in files}
+        self._delete(set(self.files) - {self._folder / name for name in made})
         for number, name in enumerate(made):
             link_or_copy(self._folder / name, self._kept / str(number))
         stamp = {"format": FORMAT_VERSION, "id": uuid.uuid4().hex, "source": source, "files": made, **notes}
         write_text(self.path, json.dumps(stamp))
+        self.journal.unlink(missing_ok=True)
 
     def restore(self) -> None:
         for number, name in enumerate(self.read()["files"]):
@@ -140,13 +148,14 @@ class Stamp:
     def retire_others(self, current: Collection[Path]) -> None:
         """Delete the figures of datasets that have left the study. `current` is all of the study's stamps."""
         for other in map(Stamp, set(self.path.parent.glob("*.json")) - set(current)):
-            other._delete(other.read().get("files", {}))
+            other._delete(other.files)
             other.path.unlink()
 
-    def _delete(self, names: Iterable[str]) -> None:
+    def _delete(self, paths: Iterable[Path]) -> None:
         shutil.rmtree(self._kept, ignore_errors=True)
-        for path in (self._folder / name for name in names):
-            if path.resolve().is_relative_to(self._folder.resolve()):
+        ledger = Ledger(self._folder)
+        for path in paths:
+            if path.resolve().is_relative_to(self._folder.resolve()) and (ledger.holds(path) or not path.exists()):
                 path.unlink(missing_ok=True)
                 while (path := path.parent) != self._folder and _is_empty(path):
                     shutil.rmtree(path)
@@ -154,10 +163,3 @@ class Stamp:
 
 def _is_empty(folder: Path) -> bool:
     return folder.is_dir() and all(member.name == ".snakemake_timestamp" for member in folder.iterdir())
-
-
-def _checksum(path: Path) -> int | None:
-    try:
-        return zlib.crc32(path.read_bytes())
-    except OSError:
-        return None

@@ -8,6 +8,7 @@ import pickle
 import random
 import re
 import sys
+import threading
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -25,6 +26,7 @@ import pandas as pd
 from fairtrial.errors import UserError
 from fairtrial.store.libraries import is_installed
 
+_registering = threading.RLock()  # cloudpickle has one registry for all threads
 CACHED_FUNCTION = type(functools.cache(len))
 # The settings of scikit-learn that change what a pipeline does.
 _SKLEARN_SETTINGS = ("transform_output", "enable_metadata_routing")
@@ -65,16 +67,17 @@ class Pickler(cloudpickle.Pickler):
 
 def dumps(value: Any, pickler: type[Pickler] = Pickler) -> bytes:
     """A pickle that holds the user's own modules by value."""
-    registered = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
-    modules = {each.__name__: each for each in list(sys.modules.values()) if type(each) is ModuleType}
-    own = [sys.modules[name] for name in modules.keys() & sys.modules.keys() - registered if is_own(name)]
-    for module in own:
-        cloudpickle.register_pickle_by_value(module)
-    try:
-        pickler(stream := io.BytesIO()).dump(value)
-    finally:
+    with _registering:
+        registered = cloudpickle.list_registry_pickle_by_value() | {"__main__"}
+        modules = {each.__name__: each for each in list(sys.modules.values()) if type(each) is ModuleType}
+        own = [sys.modules[name] for name in modules.keys() & sys.modules.keys() - registered if is_own(name)]
         for module in own:
-            cloudpickle.unregister_pickle_by_value(module)
+            cloudpickle.register_pickle_by_value(module)
+        try:
+            pickler(stream := io.BytesIO()).dump(value)
+        finally:
+            for module in own:
+                cloudpickle.unregister_pickle_by_value(module)
     return stream.getvalue()
 
 

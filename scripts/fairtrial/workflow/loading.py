@@ -4,7 +4,7 @@ import os
 import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
@@ -18,6 +18,7 @@ from fairtrial.files import PACKAGE, bytes_digest
 from fairtrial.processes import Result
 from fairtrial.store.code import Code, import_root, search_path, split_target
 from fairtrial.store.libraries import ALL_INSTALLED, is_installed, version_of
+from fairtrial.store.opened import watching
 from fairtrial.store.source import content_digest
 
 _compiled: dict[str, bytes] = {}  # the source of each local module, exactly as it was run
@@ -100,7 +101,7 @@ def refuse_hidden_imports(method: str) -> None:
 
 @contextmanager
 def importing_for(target: str, depends: Sequence[str]) -> Iterator[None]:
-    """Put a plug-in's folders first on the import path, for as long as it runs."""
+    """Put a plug-in's folders first on the import path, and note the files that it opens, for as long as it runs."""
     search = search_path(target, depends)
     if search and search != _search:
         _forget_plug_ins()  # The classes for two tasks may each have a `helpers.py`.
@@ -108,7 +109,8 @@ def importing_for(target: str, depends: Sequence[str]) -> Iterator[None]:
     added = [folder for folder in search if folder not in sys.path[: len(search)]]
     sys.path[:0] = added
     try:
-        yield
+        with watching() if search else nullcontext():
+            yield
     finally:
         for folder in added:
             if folder in sys.path:

@@ -7,17 +7,19 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import Self
 
 from fairtrial.errors import UserError
+from fairtrial.files import value_digest
 from fairtrial.processes import Process, Result, Worker, lasting_objects, parents_socket, serve
 from fairtrial.store.layout import Layout
 from fairtrial.workflow.loading import checked_call, watch_imports
-from fairtrial.workflow.tasks import Task
+from fairtrial.workflow.tasks import Task, TrainingTask
 
 _THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
@@ -134,6 +136,7 @@ class Pool:
         self._lock = threading.RLock()  # `stop` runs in a signal handler
         self._nursery = _handed_on.pop() if _handed_on else Nursery(_environment(1))
         self.stopped = False
+        self.board: Path | None = None  # a folder with a note for each call under way, which any host can read
 
     def __enter__(self) -> Self:
         return self
@@ -144,7 +147,21 @@ class Pool:
     def do(self, task: Task, function: Callable[[], Result], timeout: float | None = None) -> Result:
         """A call that runs no other code than the task's key covers."""
         compiled = self._compiled / task.plug_in if task.plug_in else None
-        return self.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
+        with self._posted(task):
+            return self.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
+
+    @contextmanager
+    def _posted(self, task: Task) -> Iterator[None]:
+        if self.board is None:
+            yield
+            return
+        note = self.board / value_digest(task.output)
+        with suppress(OSError):  # A full disk is for the step to report.
+            note.write_text(_title_of(task), "utf-8", "backslashreplace")
+        try:
+            yield
+        finally:
+            note.unlink(missing_ok=True)
 
     def call(self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1) -> Result:
         """`owner` names the plug-in; it is empty for fairtrial's own code."""
@@ -207,6 +224,14 @@ class Pool:
     def _refuse_if_stopped(self) -> None:
         if self.stopped:
             raise Stopped(STOPPED)
+
+
+def _title_of(task: Task) -> str:
+    if not isinstance(task, TrainingTask):
+        return f"{task.rule} of {task.dataset or task.study}"
+    labels = task.labels
+    which = ", ".join(filter(None, [labels["setting"], f"trial {labels['trial']}"]))
+    return f"{labels['method']} on {task.dataset} ({which})"
 
 
 def _environment(threads: int) -> dict[str, str]:

@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Any
 from fairtrial.files import write_text
 from fairtrial.kinds import presenter_of, results_of
 from fairtrial.store.archive import FORMAT_VERSION
+from fairtrial.store.ledger import Ledger
+from fairtrial.store.opened import opened_by
 from fairtrial.workflow.loading import loaded_functions, verify
 from fairtrial.workflow.tasks import FiguresTask, PublishTask, ReportTask, TablesTask
 
@@ -54,7 +56,9 @@ def _stamping(task: PublishTask) -> Iterator[tuple["StudyResults", list[Path], d
     source, started = task.source(), time.perf_counter()
     files: list[Path] = []
     notes: dict[str, Any] = {}
-    with loaded_functions(task.files.study.own_functions()) as functions:
+    journalling = Ledger(task.files.folder).journalling(task.stamp.journal)
+    with journalling, loaded_functions(task.files.study.own_functions()) as functions:
         yield results_of(task.files, functions), files, notes
     verify(task.code)
+    notes["opened"] = opened_by(task.code, but_in=task.files.folder)
     task.stamp.write(source, files, notes | {"seconds": time.perf_counter() - started})

@@ -206,7 +206,9 @@ class Contender:
 
     @cached_property
     def plug_in(self) -> str:
-        return "" if all(map(is_built_in, self.use.values())) else value_digest([self.code.files, self.code.libraries])
+        """With the method's name, as a worker answers for every data file that it has opened."""
+        is_own = all(map(is_built_in, self.use.values()))
+        return "" if is_own else value_digest([self.name, self.code.files, self.code.libraries])
 
 
 def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:

@@ -15,6 +15,7 @@ from fairtrial.models.choices import refuse_unusable
 from fairtrial.store.code import is_built_in, methods_code, split_target
 from fairtrial.store.layout import Run, read_run
 from fairtrial.store.libraries import ALL_INSTALLED
+from fairtrial.store.opened import first_changed
 from fairtrial.workflow.loading import import_method, importing_for
 from fairtrial.workflow.pool import Pool
 
@@ -116,8 +117,11 @@ def _unchanged_target(folder: Path, choices: Choices, run: Run, task: str) -> tu
     use = {key: _as_moved(target, choices, folder) for key, target in choices["methods"][name]["use"].items()}
     target = use.get(task) or use["any"]
     try:
-        if not is_built_in(target) and methods_code(use.values(), depends).digest != run.recipe["code"]["method"]:
-            raise UserError("its code has changed since the study ran. Run the study again, and then refit.")
+        if not is_built_in(target):
+            code = methods_code(use.values(), depends)
+            changed = "its code" if code.digest != run.recipe["code"]["method"] else None
+            if changed := changed or first_changed(run.details.get("opened", []), [code]):
+                raise UserError(f"{changed} has changed since the study ran. Run the study again, and then refit.")
     except UserError as error:
         raise UserError(f"'{name}' cannot be refitted: {error}") from None
     return target, depends

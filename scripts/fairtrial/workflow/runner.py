@@ -41,6 +41,7 @@ _GRACE_SECONDS = 0.5
 class Scratch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.board = folder / "under-way"
 
     def record_fault(self, task: Task, message: str) -> None:
         """The task's dataset cannot be used. No further step is done for it, and the tables leave it out."""
@@ -114,6 +115,7 @@ def _is_held(sign: Path) -> bool:
 class Runner:
     def __init__(self, pool: Pool, scratch: Scratch, last_attempt: bool = True) -> None:
         self._pool, self._scratch = pool, scratch
+        pool.board = scratch.board
         self._last_attempt = last_attempt  # False in a batch that would come back with more memory if it failed
         self._in_hand: dict[str, threading.Lock] = {}
 

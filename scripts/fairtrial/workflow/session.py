@@ -4,7 +4,8 @@ import os
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -15,6 +16,7 @@ from fairtrial.errors import UserError
 from fairtrial.files import write_text
 from fairtrial.processes import Worker
 from fairtrial.store.archive import read_meta, sound_seal
+from fairtrial.store.ledger import Ledger
 from fairtrial.workflow import slurm
 from fairtrial.workflow.batches import Batch, pack
 from fairtrial.workflow.pool import Pool
@@ -96,6 +98,8 @@ class Session:
         Path(SCRATCH).mkdir(parents=True, exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
         self.scratch = Scratch(Path(self._folder.name).absolute())
+        self.scratch.board.mkdir()
+        pool.board, self._progress = self.scratch.board, Progress(self.scratch.board)
         if request.runs:
             if is_locked():
                 print(f"fairtrial: Another workflow has locked files in this folder. {LOCK_ADVICE}", file=sys.stderr)
@@ -113,6 +117,8 @@ class Session:
         )
         self.due = [task for task in self.wanted if task.output in self.found.due]
         self.is_idle = not (self.due or request.forced or request.forces_all)
+        if request.runs and not self.is_idle:
+            make_way(self.wanted)
         if request.tries:
             self._try_first()
         batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
@@ -157,7 +163,8 @@ class Session:
     def start(self) -> None:
         os.utime(self._ticket, (0, 0))  # It has done its work, and no new output may be older.
         if self.due and not self.request.on_cluster:
-            self.jobs.progress = Progress(self.due, self.found, self.request.cores)
+            self._progress.count(self.due, self.found, self.request.cores)
+            self.jobs.progress = self._progress
 
     def stop(self) -> None:
         self.pool.stop()
@@ -166,8 +173,7 @@ class Session:
     def finish(self, succeeded: bool) -> list[str]:
         """Print each study's summary. Returns the reasons to end with an error."""
         self.pool.close()
-        if self.jobs.progress:
-            self.jobs.progress.close()
+        self._progress.close()
         self.scratch.clear_places()
         before, seals = self.found.seals, dict(self.found.seals)
         for task in self.wanted if not self.is_idle else []:
@@ -219,6 +225,17 @@ class Session:
     def _for_cluster(self) -> list[Task]:
         runner = Runner(self.pool, self.scratch)
         return [task for task in self.due if task.output in self.found.to_make and runner.usable(task)]
+
+
+def make_way(tasks: Iterable[Task]) -> None:
+    """Snakemake deletes a job's outputs before it starts, a folder with all that is in it."""
+    paths = defaultdict[Path, list[Path]](list)
+    for task in (task for task in tasks if isinstance(task, PublishTask)):
+        paths[task.files.folder] += task.stamp.files
+        for output in map(Path, [task.output, *task.other_outputs]):
+            paths[task.files.folder] += filter(Path.is_file, [output, *output.glob("**/[!.]*")])
+    for folder, files in paths.items():
+        Ledger(folder).make_way(files)
 
 
 def _undo_future_times(tasks: Sequence[Task]) -> None:

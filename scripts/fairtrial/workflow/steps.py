@@ -18,6 +18,7 @@ from fairtrial.processes import printed, start_clock
 from fairtrial.store.archive import write_archive
 from fairtrial.store.code import is_built_in
 from fairtrial.store.layout import ChosenDesign
+from fairtrial.store.opened import opened_by
 from fairtrial.workflow.loading import importing_for, load_class, refuse_hidden_imports, verify
 from fairtrial.workflow.publishing import draw_figures, write_report, write_tables
 from fairtrial.workflow.tasks import (
@@ -161,6 +162,8 @@ def train_method(task: TrainingTask) -> None:
     verify(task.code)
     if not is_built_in(target):
         refuse_hidden_imports(task.labels["method"])
+        if opened := opened_by(task.code):
+            outcome.details["opened"] = opened
     if text := printed(_PRINTED_KEPT_BYTES):
         outcome.details["printed"] = text
     return _store_run(task, outcome, elapsed, epoch_cap)
@@ -187,7 +190,8 @@ def _store_run(task: TrainingTask, outcome: "Outcome", elapsed: float, epoch_cap
         "machine": _machine(),
     }
     seal = {"key": task.key, "status": outcome.status, "elapsed": elapsed, "timeout": task.timeout}
-    write_archive(Path(task.stored), meta, outcome.arrays, seal | {"epoch_cap": epoch_cap})
+    seal |= {"epoch_cap": epoch_cap, "opened": "opened" in outcome.details}  # A seal has no room for the list.
+    write_archive(Path(task.stored), meta, outcome.arrays, seal)
 
 
 @cache

@@ -14,6 +14,7 @@ from typing import Any
 
 from fairtrial.files import are_one_file
 from fairtrial.store.archive import Seal, read_meta, read_seal, sound_seal
+from fairtrial.store.opened import first_changed
 from fairtrial.workflow.recipes import OVERHEAD_SECONDS
 from fairtrial.workflow.tasks import DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
 
@@ -80,9 +81,10 @@ def _survey_training(task: TrainingTask, found: Survey, retrain: str | None) -> 
 
 
 def _survey_published(task: PublishTask, found: Survey, forced: bool) -> None:
-    source = task.source(found.seals)
+    source, stamp = task.source(found.seals), task.stamp.read()
+    forced = forced or bool(first_changed(stamp.get("opened", []), task.code))
     outdated = forced or any(path in found.to_train or path in found.to_make for path in task.inputs["runs"])
-    task.replaces = task.stamp.read().get("id") if forced else None
+    task.replaces = stamp.get("id") if forced else None
     if outdated or not found.due.isdisjoint(task.upstream) or not task.stamp.is_in_place(source):
         found.due.add(task.output)
         if outdated or not task.stamp.is_kept(source):

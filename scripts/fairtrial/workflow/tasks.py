@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
 
 from fairtrial.files import file_digest, link_or_copy, value_digest, write_text
-from fairtrial.store.archive import Seal, read_seal, sound_seal
+from fairtrial.store.archive import Seal, read_meta, read_seal, sound_seal
 from fairtrial.store.code import Code
 from fairtrial.store.layout import ChosenDesign, Stamp, StudyFiles
+from fairtrial.store.opened import first_changed
 from fairtrial.tables.sources.catalog import Origin
 
 if TYPE_CHECKING:
@@ -115,7 +116,11 @@ class TrainingTask(Task):
         return seal["epoch_cap"] if seal else None
 
     def why_outdated(self, seal: Seal, epoch_cap: int | None) -> str | None:
-        """The key covers neither the time limit nor what the pilot found."""
+        """The key covers neither the files that a plug-in opens, nor the time limit, nor what the pilot found."""
+        if seal.get("opened"):
+            run = read_meta(Path(self.stored if sound_seal(self.stored, self.key) else self.output))
+            if file := first_changed(run["details"].get("opened", []), self.code):
+                return f"the file {file} changed"
         if seal["status"] == "timeout" and (self.timeout is None or self.timeout > seal["timeout"]):
             return "timed out, and the limit is now higher"
         return "the budget changed" if epoch_cap not in (None, seal["epoch_cap"]) else None

@@ -8,7 +8,9 @@ import threading
 import time
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from fairtrial.files import write_text
 from fairtrial.store.archive import Seal, read_meta
@@ -17,7 +19,9 @@ from fairtrial.workflow.tasks import PilotTask, Plan, ReportTask, RunTask, Task
 
 STATUS_VARIABLE = "FAIRTRIAL_STATUS"  # the path of the status file, if the caller wants one
 _STATUS_FORMAT = 1
-_SECONDS_BETWEEN_LINES = 15
+_SECONDS_BETWEEN_LINES, _LONGEST_PAUSE_SECONDS = 15, 300
+_SECONDS_BETWEEN_LOOKS = 1
+_LONG_SECONDS = 10  # Work that takes longer is named.
 _WIDTH = 100
 Seals = Mapping[str, Seal | None]
 
@@ -34,16 +38,24 @@ def time_for(tasks: Sequence[Task], found: Survey, cores: int) -> str:
 
 
 class Progress:
-    def __init__(self, tasks: Sequence[Task], found: Survey, cores: int) -> None:
+    """Its lines come by the clock, so also while no job ends, and name the work that has been under way the longest."""
+
+    def __init__(self, board: Path) -> None:
+        self._board = board
+        self._seconds: dict[str, float] = {}  # an estimate for each job that is counted
+        self._runs: set[str] = set()
+        self._total = self._done_seconds = 0.0
+        self._done_runs = self._not_ok = 0
+        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._bar: Any = None
+        threading.Thread(target=self._tick, daemon=True).start()
+
+    def count(self, tasks: Sequence[Task], found: Survey, cores: int) -> None:
+        """From now on, the jobs that end in this process."""
+        self._cores, self._started = cores, time.monotonic()
         self._seconds = {task.output: found.seconds(task) for task in tasks}
         self._runs = {task.output for task in tasks if isinstance(task, RunTask) and task.output in found.to_train}
         self._total = sum(self._seconds.values())
-        self._done_seconds = 0.0
-        self._done_runs = self._not_ok = 0
-        self._cores = cores
-        self._lock = threading.Lock()
-        self._started = self._last_line = time.monotonic()
-        self._bar = None
         if self._runs:
             print(
                 f"Training {len(self._runs):,} runs. That should take {time_for(tasks, found, cores)}.",
@@ -54,10 +66,10 @@ class Progress:
             from rich import progress
             from rich.console import Console
 
-            columns = (progress.BarColumn(), progress.TextColumn("{task.description}"))
-            self._bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
-            self._row = self._bar.add_task(self._text(), total=self._total)
-            self._bar.start()
+            columns = (progress.BarColumn(), progress.TextColumn("{task.description}", markup=False))
+            bar = progress.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=2)
+            self._row, self._bar = bar.add_task(self._text(), total=self._total), bar
+            bar.start()
 
     def finished(self, output: str, status: str | None) -> None:
         with self._lock:
@@ -65,15 +77,34 @@ class Progress:
             if output in self._runs:
                 self._done_runs += 1
                 self._not_ok += status not in ("ok", None)
-            if self._bar:
-                self._bar.update(self._row, completed=self._done_seconds, description=self._text())
-            elif time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES:
-                self._last_line = time.monotonic()
-                print(self._text(), file=sys.stderr, flush=True)
 
     def close(self) -> None:
+        with self._lock:
+            self._closed.set()
         if self._bar:
             self._bar.stop()
+
+    def _tick(self) -> None:
+        last_line = time.monotonic()
+        while not self._closed.wait(_SECONDS_BETWEEN_LOOKS):
+            seconds, title = self._longest()
+            parts = [self._text()] if self._total else []
+            parts += [f"Still at work after {duration(seconds)}: {title}"] * (seconds > _LONG_SECONDS)
+            pause = min(max(_SECONDS_BETWEEN_LINES, seconds / 5), _LONGEST_PAUSE_SECONDS)
+            with self._lock:
+                if self._bar:
+                    self._bar.update(self._row, completed=self._done_seconds, description=". ".join(parts))
+                elif parts and time.monotonic() - last_line >= pause and not self._closed.is_set():
+                    last_line = time.monotonic()
+                    print(". ".join(parts), file=sys.stderr, flush=True)
+
+    def _longest(self) -> tuple[float, str]:
+        under_way = [(0.0, "")]
+        with suppress(OSError):  # Its call has just ended.
+            for note in self._board.iterdir():
+                with suppress(OSError):
+                    under_way.append((time.time() - note.stat().st_mtime, note.read_text("utf-8", "replace")))
+        return max(under_way)
 
     def _text(self) -> str:
         # The pace so far corrects the estimates; a few seconds of assumed pace steady it at the start.

@@ -9,7 +9,7 @@ import signal
 import stat
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NoReturn
@@ -20,7 +20,9 @@ from snakemake.logging import logger
 
 from fairtrial.errors import UserError
 from fairtrial.processes import collect_garbage_seldom
+from fairtrial.store.folders import HELD_VARIABLE, claiming, holding
 from fairtrial.store.layout import Layout
+from fairtrial.streams import check_writes
 from fairtrial.workflow import patches
 from fairtrial.workflow.batches import BATCH_STAGES
 from fairtrial.workflow.planner import make_plan
@@ -52,6 +54,7 @@ class Fairtrial:
         self._signal = 0  # the one that is stopping the workflow
         with _exit_on_user_error():
             if workflow.is_main_process:
+                check_writes()
                 self._config = loaded = load_config(config, workflow.overwrite_configfiles or [])
                 self._plan, self._caps = make_plan(loaded), (loaded.shared.max_mem_mb, loaded.shared.max_runtime)
                 self._pool = Pool(self._plan.output)
@@ -196,7 +199,7 @@ class Fairtrial:
     def session(self) -> Session:
         """Begun by the first input function: most settings do not exist yet while the Snakefile is read."""
         if self._session is None:
-            with _exit_on_user_error():
+            with _exit_on_user_error(), ExitStack() as claims:
                 request, execution = self._request(), self._workflow.execution_settings
                 if request.tries:
                     try:
@@ -204,6 +207,8 @@ class Fairtrial:
                     except BaseException:
                         self._pool.stop()
                         raise
+                if request.runs and not os.environ.pop(HELD_VARIABLE, ""):
+                    self._take_folders(claims)
                 self._session = Session(self._plan, request, self._pool, 1 + (execution.retries if execution else 0))
                 if request.runs and (request.on_cluster or not execution.use_threads):
                     self._session.hand_over()
@@ -211,6 +216,14 @@ class Fairtrial:
             if batches := self._session.jobs.batches:
                 logger.info(f"Cluster submissions: {len(batches):,}")
         return self._session
+
+    def _take_folders(self, claims: ExitStack) -> None:
+        config_files = list(map(Path, self._workflow.overwrite_configfiles or []))
+        atexit.register((locks := ExitStack()).close)
+        for name, files in sorted(self._plan.studies.items()):  # in one order, or two calls could wait for each other
+            locks.enter_context(holding(files.folder))
+            entries = [entry.model_dump() for entry in self._config.studies[name].datasets]
+            claims.enter_context(claiming(files.folder, entries, config_files))
 
     def _request(self) -> Request:
         workflow = self._workflow

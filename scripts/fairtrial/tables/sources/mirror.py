@@ -5,8 +5,9 @@ from pathlib import Path
 
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.errors import UserError
-from fairtrial.files import replacing
+from fairtrial.files import replacing, set_aside
 from fairtrial.processes import Worker
+from fairtrial.streams import say
 from fairtrial.tables.sources.catalog import NotInMirror, locate, to_download
 from fairtrial.tables.sources.downloads import downloading
 from fairtrial.tables.sources.listings import (
@@ -44,11 +45,13 @@ class MirrorBuilder:
         """Returns how it got there."""
         if self._sound_file(entry, self.folder):
             return "already there"
+        origin = to_download(entry, self.shared, self.folder)
+        if (unsound := Path(str(origin.file))).is_file():
+            say(f"Kept {unsound.name}, which fails its checksum, as {set_aside(unsound, unsound.parent)}.")
         if self.other and (file := self._sound_file(entry, self.other)):
             with replacing(self.folder / file.relative_to(self.other)) as scratch:
                 shutil.copyfile(file, scratch)
             return f"copied from {self.other}"
-        origin = to_download(entry, self.shared, self.folder)
         assert origin.download is not None
         origin.download(self.worker)
         return "downloaded"
