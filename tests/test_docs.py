@@ -1,5 +1,6 @@
 """The docs are held to the product: their commands run, their links lead somewhere, and no key is left out."""
 
+import html
 import os
 import re
 import runpy
@@ -45,6 +46,15 @@ def test_the_tutorial_on_data(tmp_path):
     trained_later = [(folder / path).stat().st_mtime > predicted.stat().st_mtime for path in runs["path"]]
     assert runs.loc[trained_later, "method"].tolist() == ["neighbours"] * 20
     assert len(pd.read_csv(folder / "verdicts.csv")) == 2 * 6
+
+
+@pytest.mark.slow
+def test_the_tutorial_on_text_and_dates(tmp_path):
+    _, compared, _, error = follow("tutorial-text.md", tmp_path)
+    (shown,) = (text for kind, _, text in BLOCK.findall(PAGES[PROJECT / "docs" / "tutorial-text.md"]) if kind == "text")
+    assert shown.strip() in " ".join(compared.split())
+    assert shown.strip() in html.unescape((tmp_path / "results" / "tickets" / "report.html").read_text())
+    assert float(error) < 1  # The noise alone gives 0.8. Without the weekday it would be 1.7.
 
 
 @pytest.mark.slow

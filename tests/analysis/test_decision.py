@@ -75,7 +75,7 @@ def test_the_recommendation_is_what_the_tables_say(tmp_path, seed):
         assert row["standing"] == (CLEAR if own.empty else SAFE if (leads <= own["margin"]).all() else CLOSE)
 
         assert (card.method, card.standing.text) == (row["method"], row["standing"])
-        assert all(reason in row["reason"] for reason in card.reasons[1:] if "Preprocessing" not in reason)
+        assert all(reason in row["reason"] for reason in card.reasons[1:-1] if "Preprocessing" not in reason)
         assert f"{card.title}: {row['reason']}" in terminal
         assert row["reason"] in repr(files)
 
@@ -175,7 +175,9 @@ def test_every_finding_reaches_every_front_end(tmp_path):
     }
     assert list(written(results).findings.itertuples(index=False)) == findings
     terminal, page = "\n".join(sentences.headline(results, [])), html.unescape(page_of(results, []))
-    assert all(found.finding in terminal and found.finding in page for found in findings)
+    assert all(found.finding in page for found in findings)
+    assert all(found.finding in terminal for found in findings if found.column != "id")
+    assert all("Left out 'id' (numbers the rows)." in text for text in (terminal, page))
     cautions = json.loads(write_choices(results, results.judges).read_text())["datasets"]["d"]["methods"]["a"][
         "cautions"
     ]

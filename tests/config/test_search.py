@@ -65,7 +65,13 @@ def test_the_strong_preset_tunes_all_alike_and_gives_each_its_inputs():
         ["off"],
         [],
     )
-    codings = {"forest": None, "lightgbm": "native", "modern-mlp": "native", "ridge": "one-hot", "xgboost": "native"}
+    codings = {
+        "forest": "integer",
+        "lightgbm": "native",
+        "modern-mlp": "native",
+        "ridge": "sparse",
+        "xgboost": "native",
+    }
     assert {name: method.coding for name, method in strong.trained.items()} == codings
 
 

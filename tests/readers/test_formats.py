@@ -123,7 +123,7 @@ def test_ods(read):
     frame.to_excel(stream, engine="odf", index=False, startrow=2, startcol=1)
     dataset = read(stream.getvalue())
     assert_clean(dataset)
-    assert list(dataset.left_out) == ["when"]
+    assert dataset.date_names == ["when"]
 
 
 def ods_of(first_cells, row_attributes=""):
@@ -188,7 +188,7 @@ def test_xls(read):
     assert feature(dataset, "pruned") == ["true", "false", "false"] * 8
     assert feature(dataset, "x") == changed([tree * 7 % 24 / 8 for tree in range(24)], 5, None)
     assert dataset.target.tolist() == [tree + 0.125 for tree in range(24)]
-    assert list(dataset.left_out) == ["planted"]
+    assert dataset.date_names == ["planted"]
     assert all(part in notes_of(dataset) for part in ("hidden", "#DIV/0!", "Orchard survey"))
 
 
@@ -216,7 +216,7 @@ def test_parquet_types(read):
         "cost": cycled(1.234, 7),
         "x": X.astype("float32").tolist(),
     }
-    assert list(dataset.left_out) == ["when"]
+    assert dataset.date_names == ["when"]
     assert "'tags' is skipped" in notes_of(dataset)
 
 
@@ -242,7 +242,7 @@ def test_a_quoted_question_mark_is_a_level_if_it_is_declared(read):
 )
 def test_an_arff_date_follows_its_pattern(read, pattern, cell, iso):
     text = arff(f"date {pattern}", cycled(cell, "?"))
-    assert "dates" in read(text).left_out["z"]
+    assert read(text).date_names == ["z"]
     assert feature(read(text, keep="z"), "z") == cycled(iso, None)
 
 

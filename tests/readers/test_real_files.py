@@ -45,7 +45,7 @@ EXPECTED = {
         ["3"],
         lambda path: pd.read_csv(path, sep=r"\s+", header=None, na_values="?"),
     ),
-    "titanic.csv": ("survived", "classification", ["PassengerId", "Name", "Ticket", "Cabin"], pd.read_csv),
+    "titanic.csv": ("survived", "classification", ["PassengerId"], pd.read_csv),
     "CTG.xls": ("NSP", "classification", [], ctg),
     "credit.g.arff": ("class", "classification", [], weka),
     "medical-test.arff": (None, None, [], sparse_weka),

@@ -20,14 +20,9 @@ SHUFFLED = np.random.default_rng(0).permutation(3 * ROWS)[:ROWS]
         ("CustomerID", SHUFFLED, "identifier"),
         ("ref", [f"A-{number}" for number in SHUFFLED], "identifier"),
         ("patient", [row * 2 // 3 for row in range(ROWS)], "--group"),
-        ("remark", [f"seen on visit {number}" for number in SHUFFLED], "free text"),
-        ("town", [f"t{row % 25}" for row in range(ROWS)], "too many levels"),
-        *[
-            ("when", [form.format(row % 9 + 10) for row in range(ROWS)], "dates")
-            for form in ("2024-03-{}", "{}.03.2024", "3/{}/24 1:05 PM", "{} March 2024", "Mar-{}", "{}:30", "202403{}")
-        ],
-        ("sale_date", 45_000.5 + SHUFFLED, "dates"),
-        ("timestamp", 1_700_000_000 + SHUFFLED, "dates"),
+        ("case", [f"Patient {number}" for number in SHUFFLED], "identifier"),
+        ("case", [f"ORD 2024 {number:06}" for number in SHUFFLED], "identifier"),
+        ("customer", [f"Smith and Sons {row % 25}" for row in range(ROWS)], "--group"),
         ("blank", [""] * ROWS, "no values"),
     ],
 )
@@ -36,6 +31,37 @@ def test_columns_that_are_no_features_are_left_out_and_named(read, name, cells, 
     assert_clean(dataset)
     assert reason in dataset.left_out[name or "1"]
     assert f"Column '{name or 1}' is left out" in notes_of(dataset)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("remark", [f"seen on visit {number}" for number in SHUFFLED], "text"),
+        ("remark", [f"这个产品很好用{number}" for number in SHUFFLED], "text"),
+        ("item", [f"{chr(0x430 + row % 30)}{'а' * (row // 30)}й стол" for row in range(ROWS)], "text"),
+        ("town", [f"t{row % 25}" for row in range(ROWS)], "many-level"),
+        *[
+            ("when", [form.format(row % 9 + 10) for row in range(ROWS)], "date")
+            for form in ("2024-03-{}", "{}.03.2024", "3/{}/24 1:05 PM", "{} March 2024", "Mar-{}", "{}:30", "202403{}")
+        ],
+        ("sale_date", 45_000.5 + SHUFFLED, "date"),
+        ("timestamp", 1_700_000_000 + SHUFFLED, "date"),
+    ],
+)
+def test_text_and_dates_are_in_the_table_beside_the_plain_features(read, name, cells, kind):
+    dataset = read(rows_of(**{name: cells}))
+    assert_clean(dataset)
+    assert (dataset.left_out, dataset.date_faults, dataset.table[name].isna().sum()) == ({}, {}, 0)
+    assert (name in dataset.date_names, name in dataset.many_levels) == (kind == "date", kind == "many-level")
+
+
+def test_text_names_a_column_whatever_it_looks_like(read):
+    dataset = read(rows_of(ref=[f"A-{number}" for number in SHUFFLED], size=KINDS), text=["REF", "size"])
+    assert (dataset.feature_names, dataset.named_texts) == (["x"], ["ref", "size"])
+    assert dataset.table["size"].tolist() == list(KINDS)
+    for clash in ({"drop": "x"}, {"categorical": "x"}, {"weight": "x"}):
+        with pytest.raises(UserError, match="--text"):
+            read(rows_of(), text="x", **clash)
 
 
 @pytest.mark.parametrize(

@@ -76,7 +76,7 @@ def test_strings_are_categories_whatever_they_spell(typed):
 def test_strings_may_still_be_dates_text_or_identifiers(typed):
     days, prose = pd.date_range("2024-01-01", periods=ROWS), [f"a note on row {row}" for row in range(ROWS)]
     dataset = typed(day=days.astype(str), note=prose, key=[f"k{row}" for row in range(ROWS)])
-    assert (dataset.feature_names, list(dataset.left_out)) == (["x"], ["day", "note", "key"])
+    assert (dataset.feature_names, list(dataset.left_out)) == (["x"], ["key"])
     assert (dataset.table["day"].tolist(), dataset.table["note"].tolist()) == (days.tolist(), prose)
 
 

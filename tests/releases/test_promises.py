@@ -149,10 +149,21 @@ def test_keys_and_built_in_methods_remain(interface):
 
 def test_presets_keep_their_settings(interface):
     def known_then(now, then):
+        if isinstance(then, list) and len(now) == len(then):
+            return list(map(known_then, now, then))
         return {key: known_then(now[key], then[key]) for key in then} if isinstance(then, dict) else now
 
     # A corrected result: the stop kept population methods from spending the equal budget.
     interface["presets"]["optimisers-fair"]["stopping"]["ends_run"] = False
+    # Only trees get integer codes by default, and ridge's one-hot columns are sparse where they are many.
+    for name, codings in {
+        "models-fair": {"xgboost": "integer"},
+        "models-strong": {"forest": "integer", "ridge": "sparse"},
+    }.items():
+        if then := interface["presets"].get(name):
+            then["coding"] = None
+            for method, coding in codings.items():
+                then["methods"][method]["coding"] = coding
     for name, then in interface["presets"].items():
         now = validate_config({"preset": name}).studies[name].model_dump(mode="json")
         assert known_then(now, then) == then

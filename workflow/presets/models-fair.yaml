@@ -2,6 +2,8 @@
 preset: models-published
 trials: 10
 constant: true
+features: all
+coding: null
 
 split: {keep_duplicates_together: true, by_evidence: true, least_of_a_class: 1000}
 steps: {spare_natural_repeats: true}

@@ -5,6 +5,7 @@ kind: models
 trials: 3
 baseline: linear
 preprocessing: ["off", "on"]
+features: plain
 coding: integer
 constant: false
 

@@ -3,6 +3,7 @@
 kind: optimisers
 trials: 30
 baseline: backprop
+features: plain
 
 split: {file_counts: true, shuffle: true, stratify: false, keep_duplicates_together: false, by_evidence: false}
 network: {hidden: logistic, output: logistic}

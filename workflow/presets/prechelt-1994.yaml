@@ -2,6 +2,7 @@
 kind: optimisers
 trials: 60
 baseline: rprop-minus
+features: plain
 
 split: {file_counts: true, shuffle: false, stratify: false, keep_duplicates_together: false, by_evidence: false}
 network: {hidden: elliott, output: linear, initial_range: 0.01}

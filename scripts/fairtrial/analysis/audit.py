@@ -9,10 +9,12 @@ import pandas as pd
 from scipy.stats import rankdata
 from scipy.stats.contingency import crosstab
 
+from fairtrial.analysis.columns import text_that_frames_lack
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
 from fairtrial.store.layout import ChosenDesign
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.derived import offered
 from fairtrial.tables.features import Features, standard_scores, standardised
 from fairtrial.tables.reading.kinds import Sign, identifier_sign
 from fairtrial.tables.repeats import first_copy, first_equal_row
@@ -54,13 +56,13 @@ def audit_dataset(
     name: str, dataset: Dataset, splits: list[Split], study: Study, chosen: ChosenDesign
 ) -> tuple[dict[str, Any], list[Finding]]:
     """Its row of audit.csv, and what was found in it."""
-    copies, equals = first_copy(dataset.features, dataset.target), first_equal_row(dataset.features)
+    copies, equals = first_copy(dataset.cells, dataset.target), first_equal_row(dataset.cells)
     repeats, design = len(np.unique(copies)) - len(np.unique(equals)), _design(dataset, study, splits)
     facts = {
         "dataset": name,
         "task": dataset.task,
         "rows": dataset.rows,
-        "features": len(dataset.feature_names),
+        "features": len(offered(dataset, study.features)),
         "training_rows": np.mean([len(split.train) for split in splits]),
         "validation_rows": np.mean([len(split.validation) for split in splits]),
         "test_rows": np.mean([len(split.test) for split in splits]),
@@ -71,7 +73,8 @@ def audit_dataset(
         "natural_repeats": repeats,
         "test_file_rows": dataset.held_out,
     }
-    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset)]
+    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_suspect_others(dataset, study)]
+    found += text_that_frames_lack(dataset, study)
     found += [*_of_the_test(chosen), *_ignored(dataset, study, next(own for own in study.datasets if own.name == name))]
     return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study)]]
 
@@ -84,8 +87,6 @@ def _as_read(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
         sentence = f"Column {quoted(column)} is left out: {reason.rstrip('.')}."
         if not any(sentence in note for note in dataset.notes):
             yield "reading", column, sentence
-    if dataset.date_names and any(method.input == "frame" for method in study.methods.values()):
-        yield "reading", "", "Methods with “input: frame” get the dates all the same."
 
 
 def repeated_share(identity: np.ndarray, splits: list[Split]) -> float:
@@ -179,6 +180,15 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
             yield "leak", name, f"'{name}' all but equals the target ({evidence})."
 
 
+def _suspect_others(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
+    """Dates and text, such as the day and the reason of a cancellation, are often filled in only after the outcome."""
+    for name in offered(dataset, study.features):
+        if name not in dataset.feature_names and (
+            evidence := _told_by_missing(dataset.table[name].notna().to_numpy(), dataset)
+        ):
+            yield "leak", name, f"The missing cells of '{name}' give the target away: {evidence}."
+
+
 def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:
     """The larger of |Pearson| and |Spearman|; for categories, the correlation ratio."""
     if categorical:
@@ -203,8 +213,8 @@ def columns_behind(dataset: Dataset) -> list[str]:
     from sklearn.linear_model import orthogonal_mp
 
     rows = np.random.default_rng(0).permutation(dataset.rows)[:MOST_ROWS_SEARCHED]
-    x = standard_scores(Features(dataset.features[rows], dataset.feature_names, dataset.levels))
-    names, target = np.array(dataset.feature_names), dataset.target[rows]
+    names, target = dataset.table.columns.to_numpy(), dataset.target[rows]
+    x = standard_scores(Features(dataset.cells[rows], names.tolist(), [None] * len(names)))
     if dataset.task == "regression":  # A sum of a few columns, which trees would find only roughly.
         target = standardised(target)
         for size in range(1, min(4, len(names)) + 1):
@@ -213,7 +223,7 @@ def columns_behind(dataset: Dataset) -> list[str]:
             if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:
                 return names[slopes != 0].tolist()
     kind = ExtraTreesRegressor if dataset.task == "regression" else ExtraTreesClassifier
-    filled = np.where(np.isnan(dataset.features[rows]), x.min() - 3, x)
+    filled = np.where(np.isnan(dataset.cells[rows]), x.min() - 3, x)
     importances = kind(30, max_features=0.5, random_state=0).fit(filled, target).feature_importances_
     order = np.argsort(-importances)
     return names[order[: min(4, np.searchsorted(np.cumsum(importances[order]), 0.8) + 1)]].tolist()

@@ -11,11 +11,13 @@ import numpy as np
 import pandas as pd
 
 from fairtrial.analysis.audit import DOUBTS, Finding, audit_dataset
+from fairtrial.analysis.columns import account_of_columns
 from fairtrial.analysis.decision import Contest, Decision, Yardstick
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import Design, RowTest
+from fairtrial.store.archive import read_meta
 from fairtrial.store.layout import Run, StudyFiles, read_run
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.splitters import Split, linked_rows
@@ -227,12 +229,14 @@ class StudyResults(ABC):
     @cached_property
     def audits(self) -> dict[str, tuple[dict[str, Any], list[Finding]]]:
         """Each dataset's facts and findings."""
-        return {
-            name: audit_dataset(
-                name, self.dataset(name), [Split.load(Path(path)) for path in files.splits], self.study, files.design
-            )
-            for name, files in sorted(self.files.datasets.items())
-        }
+        audits = {}
+        for name, files in sorted(self.files.datasets.items()):
+            dataset, splits = self.dataset(name), [Split.load(Path(path)) for path in files.splits]
+            facts, found = audit_dataset(name, dataset, splits, self.study, files.design)
+            firsts = [Path(paths[0]) for paths in files.prepared.values()]
+            encoded = read_meta(firsts[0])["encoded"] if firsts else {}
+            audits[name] = facts | {"columns": account_of_columns(dataset, self.study, encoded)}, found
+        return audits
 
     def contest(self, scores: pd.DataFrame, by: Sequence[str] = ("method",)) -> Contest:
         """`scores` are selected runs on one dataset. A series is named by its values in `by`, joined by spaces."""

@@ -28,7 +28,7 @@ from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_c
 from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
 
 _ONE_COLUMN = ("target", "group", "time", "fold", "weight")
-_SOME_COLUMNS = ("drop", "keep", "categorical")
+_SOME_COLUMNS = ("drop", "keep", "categorical", "text")
 _KEYS = {*DatasetEntry.model_fields, *STUDY_KEYS, "seed", "folds", "draws"}
 _KEYS -= {*SOURCES, "kind", "datasets", "only_datasets"}
 

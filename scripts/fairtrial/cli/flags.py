@@ -62,7 +62,7 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
     return values
 
 
-COLUMN_KEYS = {"target", "drop", "keep", "categorical", "group", "time", "panel", "fold", "weight"}
+COLUMN_KEYS = {"target", "drop", "keep", "categorical", "text", "group", "time", "panel", "fold", "weight"}
 METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {
     "test": "FILE",
     "day_first": "true|false",

@@ -50,11 +50,11 @@ def column_summary(judged: "Judged") -> dict[str, Any]:
         "name": judged.column.name,
         "type": judged.type,
         "missing": len(judged.column.values) - len(known),
-        "used": judged.role in ("feature", "target"),
+        "used": judged.reason is None,
     }
     if judged.role in ("group", "time", "fold", "weight"):
         facts["role"] = judged.role
-    if judged.role == "time" and judged.dates:
+    if judged.dates and not judged.dates.fault:
         facts["earliest"], facts["latest"] = judged.dates.span()
     if judged.type == "numeric":
         # Scaling by a power of two is exact, and keeps a sum of huge values finite.
@@ -80,7 +80,7 @@ def task_line(reading: "Reading") -> str:
         return "No target is named. Give --target COLUMN to see the task."
     (target,) = reading.having("target")
     classes = f" ({len(set(target.known)):,} classes)" if reading.task == "classification" else ""
-    features = count(len(reading.having("feature")), "feature")
+    features = count(sum(judged.reason is None for judged in reading.columns) - 1, "feature")
     return f"Task: {reading.task} of {quoted(target.name)}{classes}, from {features}."
 
 

@@ -100,7 +100,7 @@ _WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "
 # Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
 _TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
 _TEXT_KEYS |= {"keep", "encoding", "not_missing", "time", "fold", "weight", "test", "positive"}
-_TEXT_KEYS |= {"only", "only_datasets", "baseline", "output", "mirror"}
+_TEXT_KEYS |= {"text", "only", "only_datasets", "baseline", "output", "mirror"}
 
 
 def preset_names() -> list[str]:

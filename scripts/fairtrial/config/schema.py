@@ -244,7 +244,7 @@ class Method(Settings):
     resources: dict[str, NonNegativeInt | Name] = {}
     """What one run needs on a [cluster](cluster.md#memory-and-time), as Snakemake names it: `mem_mb`,
     `runtime`, `gpu`, `slurm_partition` and so on."""
-    coding: Literal["integer", "one-hot", "native"] | None = None
+    coding: Literal["integer", "one-hot", "native", "sparse"] | None = None
     """Model studies only: [how this method sees categories](extending.md#an-array). By default the way that suits a
     built-in, or else the study's `coding`."""
     input: Literal["array", "frame"] = "array"

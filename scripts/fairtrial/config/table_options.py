@@ -22,9 +22,11 @@ class TableOptions(Settings):
     drop: list[Text] = Field(default=[])
     """Columns to leave out."""
     keep: list[Text] = Field(default=[])
-    """Columns to use although they look like identifiers, free text or dates, or have many levels."""
+    """Columns to use as plain numbers or categories, although they look like identifiers, text or dates."""
     categorical: list[Text] = Field(default=[])
     """Columns whose values are categories although they look like numbers."""
+    text: list[Text] = Field(default=[])
+    """Columns to read as text, whatever they look like."""
     missing: list[str] = Field(default=[])
     """Further values that stand for a missing cell, such as -999."""
     not_missing: list[Text] = Field(default=[])
@@ -77,7 +79,7 @@ class TableOptions(Settings):
             raise ValueError(f"`independent` and `{linking[0]}` cannot be combined, as one asks for a random split")
         return self
 
-    @field_validator("drop", "keep", "categorical", "missing", "not_missing", mode="before")
+    @field_validator("drop", "keep", "categorical", "text", "missing", "not_missing", mode="before")
     @classmethod
     def _one_value_is_a_list(cls, value: Any) -> Any:
         if value is None:

@@ -39,8 +39,9 @@ class BuiltIn:
     classification: str
     seconds: Callable[[Load], float]
     space: dict[str, Any] = field(default_factory=dict)
-    coding: Literal["one-hot", "native"] | None = None  # None follows the study
+    coding: Literal["sparse", "native"] | None = None  # None follows the study
     takes_frame: bool = False
+    splits_codes: bool = False  # Trees can single out integer codes, so they get those unless the study says otherwise.
 
     @property
     def by_task(self) -> dict[str, str]:
@@ -103,7 +104,7 @@ BUILT_INS = {
         "classics:ridge_classifier",
         _linear_seconds,
         {"alpha": Range(log=(0.001, 1000))},
-        "one-hot",
+        "sparse",
     ),
     "forest": BuiltIn(
         "classics:forest_regressor",
@@ -115,6 +116,7 @@ BUILT_INS = {
             "max_samples": Range(uniform=(0.5, 1)),
             "min_samples_leaf": Range(log_int=(1, 16)),
         },
+        splits_codes=True,
     ),
     "xgboost": BuiltIn(
         "boosting:BoostedRegressor",
@@ -131,6 +133,7 @@ BUILT_INS = {
             "lambda": Range(uniform=(0, 5)),
         },
         takes_frame=True,
+        splits_codes=True,
     ),
     "lightgbm": BuiltIn(
         "light_gbm:LightRegressor",

@@ -8,13 +8,14 @@ from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.models.building import build_model, is_model
-from fairtrial.models.prepared import columns_named, refuse_unsettled_dates
+from fairtrial.models.prepared import columns_for, columns_named
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import ModelStudy
 from fairtrial.models.weights import weight_argument
 from fairtrial.stats.metrics import Scored
 from fairtrial.stats.scoring import score_of
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.derived import offered, refuse_unfit
 from fairtrial.training import refuse_params
 
 
@@ -26,12 +27,15 @@ def refuse_dataset(study: ModelStudy, entry: DatasetEntry, table: Dataset, funct
             # Among several datasets, a column need not be in all.
             for column in method.drop if len(study.datasets) == 1 else []:
                 if not columns_named(table, [column]):
-                    hint = nearest_hint(column, table.feature_names, NEAR_MISS)
+                    hint = nearest_hint(column, list(table.table), NEAR_MISS)
                     raise UserError(
                         f"`drop` of the method '{name}' names '{column}', which is no column. {hint}".strip()
                     )
-            if method.input == "frame":
-                refuse_unsettled_dates(table, columns_named(table, method.drop))
+        for name, method in study.trained.items():
+            features = "frame" if method.input == "frame" else study.features
+            refuse_unfit(table, columns_for(table, method.drop, features), features)
+            if not offered(table, features):
+                raise UserError(f"The frame of '{name}' would be empty. It gets text only if --text names the column.")
     except UserError as error:
         raise UserError(f"Dataset '{entry.name}': {error}") from None
 

@@ -61,6 +61,11 @@ class Estimator:
     def takes_raw_target(self) -> bool:
         return asks_for(self.model, "takes_raw_target", lambda tags: tags.target_tags.positive_only)
 
+    @property
+    def is_linear(self) -> bool:
+        """It can carry a trend on beyond the training rows."""
+        return getattr(self.model, "is_linear", type(self.model).__module__.startswith("sklearn.linear_model."))
+
     def fit(
         self, training: Part, validation: Part, names: Mapping[str, Any], stop: Callable[[Any], bool]
     ) -> np.ndarray | None:
@@ -102,7 +107,7 @@ class Estimator:
         else:
             method = self._staged
             answer = next(islice(getattr(self.model, method)(x.copy()), iteration - 1, None))
-        return self._checked(answer, method, len(x))
+        return self._checked(answer, method, x.shape[0])
 
     def details(self) -> dict[str, Any]:
         """The model's own `details_`, as plain JSON values."""
@@ -113,7 +118,7 @@ class Estimator:
         (x, y, weights), history = validation, []
         for stage in getattr(self.model, self._staged)(x.copy()):
             try:
-                history.append(self.loss(y, self._checked(stage, self._staged, len(x)), weights))
+                history.append(self.loss(y, self._checked(stage, self._staged, x.shape[0]), weights))
             except DivergedError:
                 history.append(np.nan)
             if stop(history):
@@ -135,14 +140,14 @@ class Estimator:
         """Rows x classes, higher for a likelier class: the decision function, or else 1 for the predicted class."""
         assert self.classes is not None
         if not hasattr(self.model, "decision_function"):
-            votes = _numbers(self.model.predict(x.copy()), "predict", (len(x),))[:, None] == np.arange(self.classes)
+            votes = _numbers(self.model.predict(x.copy()), "predict", (x.shape[0],))[:, None] == np.arange(self.classes)
             if not votes.any(axis=1).all():
                 raise ValueError("A classifier's predict must give class labels. Is this class a regressor?")
             return votes.astype(float)
         answer = self.model.decision_function(x.copy())
-        if self.classes == 2 and np.size(answer) == len(x):
+        if self.classes == 2 and np.size(answer) == x.shape[0]:
             answer = np.column_stack([-np.ravel(answer), np.ravel(answer)])
-        return self._in_label_order(_numbers(answer, "decision_function", (len(x), self.classes)))
+        return self._in_label_order(_numbers(answer, "decision_function", (x.shape[0], self.classes)))
 
     def _best_score_factor(self, validation: Part) -> float:
         """Temperature scaling. Without it, the choice among settings would go by the size of their scores."""

@@ -19,7 +19,7 @@ from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
 from fairtrial.models.stopping import Stop, best_iteration, rmse, smooth
 from fairtrial.models.weights import without_unit
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import Coding, mean_and_deviation
+from fairtrial.tables.features import mean_and_deviation
 from fairtrial.training import Outcome
 from fairtrial.wording import listed
 
@@ -91,12 +91,12 @@ class Fitting:
         if coding == "frame":
             self.inputs = FrameInputs(prepared.names, dataset.frame_types)
         else:
-            training = prepared.preprocessor.transform(dataset.table.take(prepared.train))
-            coded = Coding.fit(training, coding, estimator.takes_missing, estimator.takes_raw_inputs)
-            self.inputs = ArrayInputs(prepared.preprocessor, coded)
+            form = "linear" if coding == "one-hot" and estimator.is_linear else coding
+            self.inputs = ArrayInputs.fit(dataset, prepared, form, estimator.takes_missing, estimator.takes_raw_inputs)
 
-    def part(self, dataset: Dataset, rows: np.ndarray) -> Part:
-        x, y = self.inputs.transform(dataset.table.take(rows)), self.target.for_model(dataset.target[rows])
+    def part(self, dataset: Dataset, prepared: Prepared, rows: np.ndarray) -> Part:
+        x = self.inputs.transform(dataset.table.take(rows), prepared.derived_at(rows))
+        y = self.target.for_model(dataset.target[rows])
         return Part(x, y, None if dataset.weights is None else without_unit(dataset.weights[rows]))
 
     def fit(self, dataset: Dataset, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
@@ -104,7 +104,9 @@ class Fitting:
         # A class that training never saw costs every setting the same, so its validation rows have no say.
         if not (judged := self.target.learnable(dataset.target[prepared.validation])).any():
             raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
-        training, validation = self.part(dataset, prepared.train), self.part(dataset, prepared.validation[judged])
+        training, validation = (
+            self.part(dataset, prepared, rows) for rows in (prepared.train, prepared.validation[judged])
+        )
         absent, present = dict.fromkeys(dataset.feature_names, "it was dropped") | dataset.left_out, set(prepared.names)
         absent = {name: reason for name, reason in absent.items() if name not in present}
         names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(absent)}
@@ -144,7 +146,7 @@ def run_fit(
         finally:
             outcome.figures["seconds"] = fitting.seconds
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
-        x, y, weights = fitting.part(dataset, prepared.validation)
+        x, y, weights = fitting.part(dataset, prepared, prepared.validation)
         validation_prediction = estimator.predict(x, iteration)
         if iteration is None:
             judged = target.learnable(dataset.target[prepared.validation])
@@ -152,7 +154,7 @@ def run_fit(
             loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        test_prediction = fitting.predict(dataset.table.take(prepared.test), iteration)
+        test_prediction = target.restore(estimator.predict(fitting.part(dataset, prepared, prepared.test).x, iteration))
         if not (math.isfinite(loss) and target.can_score(dataset.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:
@@ -186,6 +188,8 @@ def _hints(message: str, x: Any, absent: Mapping[str, str]) -> Iterator[str]:
         dates = [str(name) for name, dtype in x.dtypes.items() if dtype.kind == "M"]
         if dates and re.search(r"datetime|timestamp", message, re.IGNORECASE):
             yield f"The frame has dates. If this method takes none, add {listed(dates, 10)} to its `drop`."
+        if texts := [str(name) for name, dtype in x.dtypes.items() if dtype == "string"]:
+            yield f"The frame has text. If this method takes none, add {listed(texts, 10)} to its `drop`."
     elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
         yield (
             "fairtrial standardises the features and a numeric target, which makes negative values. "

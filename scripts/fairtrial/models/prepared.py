@@ -1,15 +1,19 @@
 """One split of a dataset with what preprocessing learned from it, and the transformers that give a model its inputs."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.derived import Derived, Encoder, derive, offered, plain_among, refuse_unfit
+from fairtrial.tables.encoders import ONE_HOT
 from fairtrial.tables.features import Coding, Features, Levels
 from fairtrial.tables.frame_types import with_own_types
 from fairtrial.tables.preprocessing import Preprocessor, Steps
@@ -20,10 +24,36 @@ from fairtrial.tables.splitters import Split
 class Prepared(Split):
     """`train` lacks the rows that preprocessing dropped."""
 
-    names: list[str]  # the columns that a model gets
+    names: list[str]  # the columns that a model gets, apart from what is derived
     levels: list[Levels] = field(default_factory=list)  # as in `Preprocessor`
     learned: np.ndarray | None = None  # likewise; None for a frame
     record: list[dict[str, Any]] = field(default_factory=list)  # as in `Steps`
+    derived: Derived | None = None  # of `rows`
+    encoded: dict[str, str] = field(default_factory=dict)  # the columns that it is of, each with its encoder's kind
+    encoders: list[Encoder] = field(default_factory=list)  # Only new rows need them, so they are not stored.
+
+    def contents(self) -> dict[str, Any]:
+        own = {name: value for name, value in super().contents().items() if name not in ("derived", "encoders")}
+        return own | {
+            f"derived.{key}": value for key, value in (self.derived.contents() if self.derived else {}).items()
+        }
+
+    @classmethod
+    def of_contents(cls, contents: Mapping[str, Any]) -> Self:
+        derived = {key.removeprefix("derived."): value for key, value in contents.items() if "." in key}
+        own = {key: value for key, value in contents.items() if "." not in key}
+        return cls(**own, derived=Derived.of_contents(derived) if derived else None)
+
+    def derived_at(self, rows: np.ndarray) -> Derived | None:
+        return self.derived and self.derived.take(self._places[rows])
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """A refit watches some of its training rows, which keep their first places."""
+        distinct, firsts = np.unique(self.rows, return_index=True)
+        places = np.zeros(distinct[-1] + 1, int)
+        places[distinct] = firsts
+        return places
 
     @property
     def preprocessor(self) -> Preprocessor:
@@ -35,9 +65,34 @@ class Prepared(Split):
 class ArrayInputs:
     preprocessor: Preprocessor
     coding: Coding
+    encoders: Sequence[Encoder] = ()
+    form: str = ""  # of the derived features
+    floors: np.ndarray | None = None  # Their least training values, for a model that may refuse negative ones.
 
-    def transform(self, table: pd.DataFrame) -> np.ndarray:
-        return self.coding.transform(self.preprocessor.transform(table))
+    @classmethod
+    def fit(cls, dataset: Dataset, prepared: Prepared, form: str, keep_missing: bool, raw: bool) -> Self:
+        training = prepared.preprocessor.transform(dataset.table.take(prepared.train))
+        floors = None
+        if derived := prepared.derived_at(prepared.train):
+            floors = np.fmin.reduce(derived.in_form(form).values, initial=0) if raw else None
+            training = training.beside(_above(derived.in_form(form), floors))
+        coding = Coding.fit(training, "one-hot" if form in ONE_HOT else form, keep_missing, raw)
+        return cls(prepared.preprocessor, coding, prepared.encoders, form, floors)
+
+    def transform(self, table: pd.DataFrame, derived: Derived | None = None) -> Any:
+        """`derived` spares the encoders their work."""
+        features = self.preprocessor.transform(table)
+        if not (derived or self.encoders):
+            return self.coding.transform(features)
+        derived = derived or Derived.by(self.encoders, table)
+        matrix = self.coding.transform(features.beside(_above(derived.in_form(self.form), self.floors)))
+        if self.form == "sparse" and derived.terms.shape[1]:
+            return sparse.hstack([sparse.csr_matrix(matrix), derived.terms], "csr")
+        return matrix
+
+
+def _above(features: Features, floors: np.ndarray | None) -> Features:
+    return features if floors is None else replace(features, values=np.maximum(features.values - floors, 0))
 
 
 @dataclass(frozen=True)
@@ -45,31 +100,41 @@ class FrameInputs:
     names: list[str]
     types: Mapping[str, Any]  # the dataset's `frame_types`
 
-    def transform(self, table: pd.DataFrame) -> pd.DataFrame:
+    def transform(self, table: pd.DataFrame, derived: Derived | None = None) -> pd.DataFrame:
         return with_own_types(table, self.names, self.types)
 
 
-def prepare(dataset: Dataset, split: Split, steps: StepSettings | None, drop: Sequence[str] = ()) -> Prepared:
+def prepare(
+    dataset: Dataset, split: Split, steps: StepSettings | None, drop: Sequence[str] = (), features: str = "all"
+) -> Prepared:
     """`steps` is None with preprocessing off. `drop` has the columns that one method does without."""
     _refuse_constant_target(dataset, split)
-    training = Features.of(dataset.table.take(split.train), columns_for(dataset, drop, as_frame=False))
+    names = columns_for(dataset, drop, features)
+    refuse_unfit(dataset, names, features)
+    plain = plain_among(dataset, names, split.train) if features == "all" else names
+    training = Features.of(dataset.table.take(split.train), plain)
+    cells = dataset.cells[split.train][:, dataset.table.columns.isin(names)] if steps and plain != names else None
     weights = None if dataset.weights is None else dataset.weights[split.train]
-    taken = Steps(training, dataset.target[split.train], weights, dataset.task, steps)
+    taken = Steps(training, dataset.target[split.train], weights, dataset.task, steps, cells)
     rows: dict[str, Any] = {"train": split.train[taken.rows], "validation": split.validation, "test": split.test}
-    return Prepared(**rows, **vars(taken.preprocessor()), record=taken.record)
+    prepared = Prepared(**rows, **vars(taken.preprocessor()), record=taken.record)
+    if features == "all":
+        prepared.encoders, derived = derive(dataset, names, plain, prepared)
+        prepared.encoded = {encoder.name: encoder.kind for encoder in prepared.encoders}
+        prepared.derived = derived if prepared.encoders else None
+    return prepared
 
 
 def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepared:
-    """For `input: frame`: the features and the dates, untouched and in the file's order."""
+    """For `input: frame`: its columns, untouched and in the file's order."""
     _refuse_constant_target(dataset, split)
-    refuse_unsettled_dates(dataset, columns_named(dataset, drop))
-    names = columns_for(dataset, drop, as_frame=True)
+    refuse_unfit(dataset, names := columns_for(dataset, drop, "frame"), "frame")
     return Prepared(train=split.train, validation=split.validation, test=split.test, names=names)
 
 
-def columns_for(dataset: Dataset, drop: Sequence[str], as_frame: bool) -> list[str]:
-    offered = {*dataset.feature_names, *(dataset.date_names if as_frame else ())} - columns_named(dataset, drop)
-    return [name for name in dataset.table if name in offered]
+def columns_for(dataset: Dataset, drop: Sequence[str], features: str) -> list[str]:
+    dropped = columns_named(dataset, drop)
+    return [name for name in offered(dataset, features) if name not in dropped]
 
 
 def columns_named(dataset: Dataset, names: Sequence[str]) -> set[str]:
@@ -77,12 +142,6 @@ def columns_named(dataset: Dataset, names: Sequence[str]) -> set[str]:
     columns = [*dataset.table, *dataset.date_faults, *dataset.left_out]
     folded = {name.strip().casefold() for name in names if name not in columns}
     return {column for column in columns if column in names or column.casefold() in folded}
-
-
-def refuse_unsettled_dates(dataset: Dataset, dropped: Collection[str]) -> None:
-    for name, fault in dataset.date_faults.items():
-        if name not in dropped:
-            raise UserError(f"A method with `input: frame` gets the dates, unless `drop` names them. {fault}")
 
 
 def _refuse_constant_target(dataset: Dataset, split: Split) -> None:

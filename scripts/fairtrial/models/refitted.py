@@ -52,6 +52,7 @@ class Member:
     length: int | None = None  # in iterations; None if it is not iterative
     score_factor: float | None = None  # for a classifier that has no probabilities of its own
     weight: float = 1
+    features: str = "plain"  # the study's; older models knew no other way
 
     @classmethod
     def like(cls, run: Run, named: Any, **more: Any) -> Self:
@@ -60,11 +61,12 @@ class Member:
         # An estimator that takes a frame gets the rows as its own `fit` would have, in the table's order.
         shuffle = recipe["split"]["settings"]["shuffle"] and coding != "frame"
         steps, drop = recipe.get("steps"), recipe.get("drop", [])
+        more["features"] = recipe.get("features", "plain")
         return cls(run.labels["method"], named, recipe["params"], coding, steps, drop, recipe["seed"], shuffle, **more)
 
     def columns(self, dataset: Dataset) -> list[str]:
         """Those that it reads."""
-        return columns_for(dataset, self.drop, as_frame=self.coding == "frame")
+        return columns_for(dataset, self.drop, "frame" if self.coding == "frame" else self.features)
 
     def rows(self, dataset: Dataset) -> np.ndarray:
         """All but a test file's, in the order to train in."""
@@ -83,7 +85,8 @@ class FittedMember:
         if member.coding == "frame":
             prepared = as_read(dataset, split, member.drop)
         else:
-            prepared = prepare(dataset, split, StepSettings(**member.steps) if member.steps else None, member.drop)
+            steps = StepSettings(**member.steps) if member.steps else None
+            prepared = prepare(dataset, split, steps, member.drop, member.features)
         params = {name: with_whole_keys(value) for name, value in member.params.items()}
         self.fitting = Fitting(member.named, params, dataset, prepared, member.coding, member.seed)
         # The params keep their planned length, as a schedule of learning rates follows from it.
@@ -133,6 +136,7 @@ class Recipe:
     has_own_code: bool = False
     late_modules: Mapping[str, ModuleType] = field(default_factory=dict)
     sklearn_settings: Mapping[str, Any] = field(default_factory=dict)
+    table_facts: Mapping[str, Any] | None = None  # fields of the study's `Dataset` that say how to use its columns
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         return self  # Nothing changes it, and a module cannot be copied.
@@ -171,6 +175,7 @@ class RefittedModel(BaseEstimator):
             classes=list(map(str, labels)),
             weights=weights,
             frame_types=dict(self.recipe.frame_types),
+            **self.recipe.table_facts or {},
         )
         with _generators_kept():
             return self._fit_dataset(dataset, labels=labels)

@@ -13,6 +13,7 @@ FORMAT = 2
 _PARTS = {
     "store.pickling": "_cached _global_generator",
     "tables.features": "Coding",
+    "tables.encoders": "LevelEncoder TimeEncoder",
     "tables.preprocessing": "Preprocessor",
     "kernels.layout": "Network",
     "kernels.modern_layout": "Shape",

@@ -13,11 +13,11 @@ if TYPE_CHECKING:
 
 
 def prepare_rows(
-    dataset: "Dataset", split: "Split", steps: "StepSettings | None", drop: Sequence[str] = ()
+    dataset: "Dataset", split: "Split", steps: "StepSettings | None", features: str, drop: Sequence[str] = ()
 ) -> "Prepared":
     from fairtrial.models.prepared import prepare
 
-    return prepare(dataset, split, steps, drop)
+    return prepare(dataset, split, steps, drop, features)
 
 
 def prepare_frame(dataset: "Dataset", split: "Split", drop: Sequence[str] = ()) -> "Prepared":

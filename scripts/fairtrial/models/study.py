@@ -47,11 +47,12 @@ def _is_plain(method: Method) -> bool:
     return not method.model_dump(exclude_defaults=True)
 
 
-def _completed(name: str, method: Method) -> Method:
+def _completed(name: str, method: Method, study_coding: str | None) -> Method:
     """What `params` fixes is left out of a default space."""
     if (model := _built_in(name, method)) is None:
         return method
-    changes: dict[str, Any] = {} if method.input == "frame" else {"coding": method.coding or model.coding}
+    coding = method.coding or model.coding or ("integer" if model.splits_codes and not study_coding else None)
+    changes: dict[str, Any] = {} if method.input == "frame" else {"coding": coding}
     if method.space == "default" and model.space:
         fixed = model.settled_by(method.params)
         changes["space"] = {param: axis for param, axis in model.space.items() if param not in fixed}
@@ -103,8 +104,9 @@ class ModelStudy(Study):
     or AUC is compared."""
     preprocessing: Switches = ["off", "on"]
     """Run with [preprocessing](preprocessing.md) off, on or both."""
-    coding: Literal["integer", "one-hot"] = "integer"
-    """How methods see [categories](preprocessing.md#categories): `integer` or `one-hot`."""
+    coding: Literal["integer", "one-hot"] | None = None
+    """How methods see [categories](preprocessing.md#categories): `integer` or `one-hot`. By default `one-hot`, but
+    `integer` for `forest` and `xgboost`."""
     steps: StepSettings = StepSettings()
     """The settings of the [preprocessing steps](preprocessing.md#preprocessing-on)."""
     smoothing: SmoothingSettings = SmoothingSettings()
@@ -148,7 +150,7 @@ class ModelStudy(Study):
         return self.methods[method].input != "frame" and method not in self.naive
 
     def completed(self) -> Self:
-        methods = {name: _completed(name, method) for name, method in self.methods.items()}
+        methods = {name: _completed(name, method, self.coding) for name, method in self.methods.items()}
         methods = dict.fromkeys([CONSTANT, UNIT_MEAN] * self.constant, Method()) | methods
         return self.model_copy(update={"methods": methods | ({ENSEMBLE: Method()} if self.ensemble else {})})
 
@@ -176,7 +178,7 @@ class ModelStudy(Study):
             for param in sorted({param for param, value in pairs if _names_columns(param, value, by_name)}):
                 yield (
                     f"The param '{param}' of {name} names columns, but it gets an array without names. In that, "
-                    "categories are standardised and preprocessing may have moved columns. Give it `input: frame`."
+                    "categories are coded and preprocessing may have moved columns. Give it `input: frame`."
                 )
 
     def refuse_misfits(self, where: str) -> None:
@@ -193,15 +195,20 @@ class ModelStudy(Study):
             if "architectures" in entry.model_fields_set:
                 raise UserError(f"{where}datasets[{index}].architectures: belongs to optimiser studies.")
 
+    def coding_of(self, method: Method) -> str:
+        return method.coding or self.coding or "one-hot"
+
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
-        train = partial(steps.fit_model, smoothing=self.smoothing, coding=method.coding or self.coding)
+        train = partial(steps.fit_model, smoothing=self.smoothing, coding=self.coding_of(method))
         drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
         if method.input == "frame":
             prepare, train = partial(steps.prepare_frame, **drop), partial(train, coding="frame")
             return [Variant({"preprocessing": "off"}, self.trials, prepare, train, self._seconds, is_usual=False)]
         variants = []
         for switch in self.preprocessing:
-            prepare = partial(steps.prepare_rows, steps=self.steps if switch == "on" else None, **drop)
+            prepare = partial(
+                steps.prepare_rows, steps=self.steps if switch == "on" else None, features=self.features, **drop
+            )
             labels: dict[str, str] = {"preprocessing": switch}
             variants.append(Variant(labels, self.trials, prepare, train, self._seconds, is_usual=not drop))
         return variants

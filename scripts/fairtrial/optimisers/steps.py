@@ -11,10 +11,10 @@ if TYPE_CHECKING:
     from fairtrial.training import Training
 
 
-def encode_rows(dataset: "Dataset", split: "Split") -> "CodedSplit":
+def encode_rows(dataset: "Dataset", split: "Split", features: str) -> "CodedSplit":
     from fairtrial.optimisers.trial_data import encode
 
-    return encode(dataset, split)
+    return encode(dataset, split, features)
 
 
 def run_optimiser(table: Path, path: Path, settings: "TrialSettings", hidden: list[int], pilot: bool) -> "Training":

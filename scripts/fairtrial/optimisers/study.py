@@ -73,7 +73,7 @@ class OptimiserStudy(Study, TrialSettings):
         return Variant(
             {"architecture": architecture.label},
             architecture.trials or self.trials,
-            partial(steps.encode_rows),
+            partial(steps.encode_rows, features=self.features),
             train,
             partial(self._seconds, architecture.hidden),
             partial(train, pilot=True) if self.budget.rule == "pilot" else None,

@@ -1,13 +1,14 @@
 """One split of a dataset, as the network of an optimiser trial sees it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 
 import numpy as np
 
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset, Task
-from fairtrial.tables.features import known
+from fairtrial.tables.derived import Derived, derive, offered, plain_among, refuse_unfit
+from fairtrial.tables.features import Coding, known
 from fairtrial.tables.splitters import Split
 
 MAX_CELLS = 100_000_000
@@ -32,6 +33,8 @@ class TrialData:
 @dataclass(kw_only=True)
 class CodedSplit(Split):
     inputs: np.ndarray | None = None  # of INPUT, from the training rows alone. A .dt file's values stay as they are.
+    derived: np.ndarray | None = None  # float32, `rows` x further inputs: what the encoders gave, standardised
+    encoded: dict[str, str] = field(default_factory=dict)  # the columns that those are of, each with its encoder's kind
 
     def data(self, dataset: Dataset) -> TrialData:
         inputs = dataset.features[self.rows]
@@ -40,6 +43,8 @@ class CodedSplit(Split):
             np.copyto(inputs, coding["fill"], where=np.isnan(inputs))
             np.copyto(inputs, inputs == coding["level"], where=~np.isnan(coding["level"]))
             inputs = (inputs / coding["peak"] - coding["mean"]) / coding["deviation"]
+        if self.derived is not None:
+            inputs = np.hstack([inputs, self.derived])
         return TrialData(
             inputs=np.ascontiguousarray(inputs, dtype=np.float32),
             targets=np.ascontiguousarray(self._targets(dataset), dtype=np.float32),
@@ -61,18 +66,38 @@ def loss_for(task: str, asked: str) -> str:
     return asked if task == "classification" else "squared-error"
 
 
-def encode(dataset: Dataset, split: Split) -> CodedSplit:
-    inputs = _fitted_inputs(dataset, split) if dataset.outputs is None else None
-    if inputs is not None and dataset.task == "regression" and not np.ptp(dataset.target[split.train]):
+def encode(dataset: Dataset, split: Split, features: str = "all") -> CodedSplit:
+    coded = CodedSplit(train=split.train, validation=split.validation, test=split.test)
+    if dataset.outputs is not None:
+        return coded
+    refuse_unfit(dataset, names := offered(dataset, features), features)
+    plain = plain_among(dataset, names, split.train) if features == "all" else names
+    coded.inputs = _fitted_inputs(dataset, split, plain)
+    if features == "all":
+        encoders, derived = derive(dataset, names, plain, split)
+        coded.derived = _standardised(derived, len(split.train))
+        coded.encoded = {encoder.name: encoder.kind for encoder in encoders}
+    if not len(coded.inputs) and coded.derived is None:
+        raise UserError("No feature varies among the training rows, so a network has nothing to learn from.")
+    if dataset.task == "regression" and not np.ptp(dataset.target[split.train]):
         raise UserError(f"The target '{dataset.target_name}' is constant among the training rows. Use more rows.")
-    return CodedSplit(train=split.train, validation=split.validation, test=split.test, inputs=inputs)
+    return coded
 
 
-def _fitted_inputs(dataset: Dataset, split: Split) -> np.ndarray:
+def _standardised(derived: Derived, training_rows: int) -> np.ndarray | None:
+    coding = Coding.fit(derived.take(np.arange(training_rows)).in_form("one-hot"), "one-hot", keep_missing=False)
+    inputs = coding.transform(derived.in_form("one-hot"))
+    varies = np.ptp(inputs[:training_rows], axis=0) > 0
+    return inputs[:, varies].astype(np.float32) if varies.any() else None
+
+
+def _fitted_inputs(dataset: Dataset, split: Split, names: list[str]) -> np.ndarray:
     inputs: list[tuple[float, ...]] = []
     for feature, (name, levels) in enumerate(zip(dataset.feature_names, dataset.levels, strict=True)):
         values = dataset.features[split.train, feature]
         seen, counts = np.unique(known(values), return_counts=True)
+        if name not in names:
+            continue
         if len(seen) < 2:
             continue  # Training cannot learn a weight for it, so in other rows it would only add noise.
         if (len(inputs) + (1 if levels is None else len(seen))) * len(split.rows) > MAX_CELLS:
@@ -86,6 +111,4 @@ def _fitted_inputs(dataset: Dataset, split: Split) -> np.ndarray:
             coded = values if levels is None else (values == level).astype(np.float64)
             scaled = coded / (peak := np.abs(coded).max())
             inputs.append((feature, level, fill, peak, scaled.mean(), scaled.std()))
-    if not inputs:
-        raise UserError("No feature varies among the training rows, so a network has nothing to learn from.")
     return np.array(inputs, INPUT)

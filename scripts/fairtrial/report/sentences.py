@@ -160,7 +160,14 @@ def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
     analysis = results.analysis
     in_full = len(analysis.decisions) <= MOST_IN_FULL
     decided = [f"{each.title}: {advice(each, results, in_full)}" for each in analysis.decisions]
-    return list(map(printable, [*decided, *leaders(results), *of_kind, *told(analysis.findings)]))
+    decided += [f"{name}: {facts['columns']}" for name, (facts, _) in results.audits.items() if in_full]
+    # That has named the columns that were left out, and the page has a note on each.
+    findings = [
+        found
+        for found in analysis.findings
+        if not (in_full and found.kind == "reading" and found.column in results.dataset(found.dataset).left_out)
+    ]
+    return list(map(printable, [*decided, *leaders(results), *of_kind, *told(findings)]))
 
 
 def told(findings: Iterable[Finding]) -> Iterator[str]:

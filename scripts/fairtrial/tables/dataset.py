@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from fairtrial.store.archive import Stored
-from fairtrial.tables.features import Features, is_feature
+from fairtrial.tables.features import Features, arrays_of, is_feature, is_text, seconds_of
 
 Task = Literal["regression", "classification"]
 
@@ -40,7 +40,10 @@ class Dataset(Stored):
     fold_names: list[str] = field(default_factory=list)
     weights: np.ndarray | None = None  # float64, never missing or negative
     held_out: int = 0  # how many of the last rows come from a separate test file
-    date_faults: dict[str, str] = field(default_factory=dict)  # date columns that must not be used, each with why
+    zones: dict[str, str] = field(default_factory=dict)  # for dates that were written with offsets, and are kept in UTC
+    many_levels: list[str] = field(default_factory=list)  # the columns of text that are short names which repeat
+    named_texts: list[str] = field(default_factory=list)  # the columns that the option `text` names
+    date_faults: dict[str, str] = field(default_factory=dict)  # dates or text that cannot be used, each with why
     reading_rules: dict[str, Any] | None = None  # how to read further rows, if it is a user's table
     frame_types: dict[str, Any] = field(default_factory=dict)  # by column, what a DataFrame or parquet file declared
     class_spellings: dict[str, str] = field(default_factory=dict)  # how a user's file writes each class, such as TRUE
@@ -51,12 +54,23 @@ class Dataset(Stored):
 
     @cached_property
     def feature_names(self) -> list[str]:
-        """The numbers and the categories."""
-        return [name for name, dtype in self.table.dtypes.items() if is_feature(dtype)]
+        """The numbers and the categories. Numbers that are the `time` are not among them."""
+        return [name for name, dtype in self.table.dtypes.items() if is_feature(dtype) and name != self.time_name]
 
     @cached_property
     def date_names(self) -> list[str]:
         return [name for name, dtype in self.table.dtypes.items() if dtype.kind == "M"]
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Rows x all columns of the table, as numbers. Text has codes, so rows that differ in anything differ here."""
+        if len(self.feature_names) == self.table.shape[1]:
+            return self.features
+        arrays = {
+            name: pd.Categorical(own) if is_text(own.dtype) else own for name, own in arrays_of(self.table).items()
+        }
+        numbers = {name: seconds_of(own) if own.dtype.kind == "M" else own for name, own in arrays.items()}
+        return Features.of(pd.DataFrame(numbers), list(numbers)).values
 
     @property
     def features(self) -> np.ndarray:

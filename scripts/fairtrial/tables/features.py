@@ -33,12 +33,21 @@ class Features:
         return zip(self.names, self.levels, self.values.T, strict=True)
 
     def without(self, names: Collection[str]) -> Self:
-        kept = [column for column, name in enumerate(self.names) if name not in names]
+        return self.at([column for column, name in enumerate(self.names) if name not in names])
+
+    def at(self, kept: list[int]) -> Self:
         return type(self)(self.values[:, kept], [self.names[at] for at in kept], [self.levels[at] for at in kept])
+
+    def beside(self, other: Self) -> Self:
+        return type(self)(np.hstack([self.values, other.values]), self.names + other.names, self.levels + other.levels)
 
 
 def is_feature(dtype: Any) -> bool:
     return dtype.kind == "f" or isinstance(dtype, pd.CategoricalDtype)
+
+
+def is_text(dtype: Any) -> bool:
+    return not is_feature(dtype) and dtype.kind != "M"
 
 
 def levels_of(table: pd.DataFrame) -> dict[str, list[str]]:
@@ -71,6 +80,11 @@ def typed_dates(seconds: np.ndarray, zone: Any = None) -> Any:
     """From seconds since 1970 in UTC."""
     dates = pd.array(np.round(seconds * 1e6).astype("datetime64[us]"))
     return dates.tz_localize("UTC").tz_convert(zone) if zone else dates
+
+
+def seconds_of(dates: Any) -> np.ndarray:
+    """Since 1970 in UTC."""
+    return (dates.to_numpy("datetime64[us]") - np.datetime64(0, "s")) / np.timedelta64(1, "s")
 
 
 CODED_COLUMN = np.dtype(

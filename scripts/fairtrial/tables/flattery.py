@@ -115,10 +115,11 @@ def _dealt_at_random(dataset: Dataset, careful: list[Fold], seed: int) -> Iterat
 
 def _inputs(dataset: Dataset) -> pd.DataFrame:
     """As ranks, which no outlier or unit can upset. A missing cell comes lowest."""
-    columns: dict[Hashable, Any] = dict(zip(dataset.feature_names, dataset.features.T, strict=True))
+    columns: dict[Hashable, Any] = dict(zip(dataset.table, dataset.cells.T, strict=True))
     for name in dataset.date_names:
-        columns[name] = dataset.table[name]
-        columns |= {(name, part): getattr(columns[name].dt, part) for part in ("hour", "day_of_week", "day_of_year")}
+        columns |= {
+            (name, part): getattr(dataset.table[name].dt, part) for part in ("hour", "day_of_week", "day_of_year")
+        }
     ranks = pd.DataFrame(columns, dataset.table.index).rank().fillna(0)
     ranks[None] = 0  # So that a table with no other column has one.
     return ranks.loc[:, (ranks.nunique() > 1) | ranks.columns.isin([None, dataset.time_name])]

@@ -39,6 +39,7 @@ class Steps:
     """Takes the steps in their order. With no `settings`, preprocessing is off, and only categories are coded.
 
     Each step changes `training` as it will change other rows, and returns the features that it touched.
+    `cells` tell the rows apart, if a model gets further columns than those of `training`.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class Steps:
         weights: np.ndarray | None,
         task: Task,
         settings: StepSettings | None,
+        cells: np.ndarray | None = None,
     ) -> None:
         self.training, self.target, self.task, self.settings = training, target, task, settings or StepSettings()
         self.rows = np.arange(len(target))  # those that a model should be fitted to
@@ -55,7 +57,7 @@ class Steps:
         self.record: list[dict[str, Any]] = []
         self._learned = {name: dict(UNTOUCHED) for name in training.names}
         if settings and settings.drop_repeats:
-            self._drop_repeats(weights)
+            self._drop_repeats(training.values if cells is None else cells, weights)
         self._continuous = {
             name
             for name, levels, values in (self.training.columns() if settings else ())
@@ -80,10 +82,10 @@ class Steps:
         learned = [tuple(self._learned[name].values()) for name in self.training.names]
         return Preprocessor(self.training.names, self.training.levels, np.array(learned, LEARNED))
 
-    def _drop_repeats(self, weights: np.ndarray | None) -> None:
+    def _drop_repeats(self, cells: np.ndarray, weights: np.ndarray | None) -> None:
         """Step 1, the only one that picks rows."""
         values, target = self.training.values, self.target
-        inputs = first_copy(values, target) if self.settings.spare_natural_repeats else values
+        inputs = first_copy(cells, target) if self.settings.spare_natural_repeats else cells
         self.rows = np.unique(
             first_equal_row(np.column_stack([inputs, target, *([] if weights is None else [weights])]))
         )

@@ -35,7 +35,8 @@ def code_columns(dataset: Dataset) -> dict[str, np.ndarray]:
     found = {}
     for name, column in dataset.table.items():
         is_whole = column.dtype.kind == "f" and not (column.dropna() % 1).any()
-        if (is_whole or isinstance(column.dtype, pd.CategoricalDtype)) and column.isna().mean() <= MOST_GAPS:
+        has_levels = isinstance(column.dtype, pd.CategoricalDtype) or name in dataset.many_levels
+        if (is_whole or has_levels) and column.isna().mean() <= MOST_GAPS:
             codes, values = pd.factorize(column, sort=True)
             if FEWEST_SUBJECTS <= len(values) < 0.9 * column.count():
                 found[str(name)] = np.where(codes < 0, np.nan, codes)
@@ -48,7 +49,10 @@ def subject_columns(dataset: Dataset, codes: Columns) -> Iterator[str]:
         column = dataset.table[name]
         if name in dataset.subjects or is_named(name, PERSON_WORDS) or names_subjects(name):
             yield name
-        elif column.dtype.kind == "f" or column.cat.categories.str.contains(r"^\S*\d\S*$").mean() > 0.9:
+        elif (
+            column.dtype.kind == "f"
+            or column.astype("category").cat.categories.str.contains(r"^\S*\d\S*$").mean() > 0.9
+        ):
             known = ~np.isnan(values)
             if acts_as_subject(name, values[known], dataset.target[known], bool(dataset.classes)):
                 yield name

@@ -103,6 +103,7 @@ def _unfitted(
             has_own_code |= fingerprint.has_code
     rules = rules_for(table, {name for member in members for name in member.columns(table)})
     recipe = Recipe(method, members, rules, table.frame_types, libraries=tuple(sorted(libraries)))
+    recipe = replace(recipe, table_facts={key: getattr(table, key) for key in ("time_name", "zones", "named_texts")})
     recipe = replace(recipe, cautions=(*choices["datasets"][dataset].get("cautions", ()), *choice.get("cautions", ())))
     recipe = replace(recipe, has_own_code=has_own_code, late_modules=late_modules, sklearn_settings=sklearn_settings())
     if positive is not None:

@@ -114,7 +114,7 @@ def facts_of(table: "Dataset") -> dict[str, Any]:
     """For the seal, where the planner finds them."""
     return {
         "rows": table.rows,
-        "features": len(table.feature_names),
+        "features": table.table.shape[1],
         "task": table.task,
         "folds": len(table.fold_names),
     }

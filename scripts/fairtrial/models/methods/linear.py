@@ -24,6 +24,8 @@ MOST_NEWTON_COEFFICIENTS = 1500
 
 
 class LinearRegressor:
+    is_linear = True
+
     def __init__(self, random_state: int | None = None) -> None:
         """Nothing here is random."""
 
@@ -50,6 +52,8 @@ class LinearRegressor:
 
 class LinearClassifier:
     """Each class's log odds against the first class are linear in the features."""
+
+    is_linear = True
 
     def __init__(self, random_state: int | None = None) -> None:
         """Nothing here is random."""

@@ -18,7 +18,12 @@ STEPS = {
     "drop_correlated": "dropped features correlated above {correlation_limit:g} with an earlier one",
     "drop_unassociated": "dropped features with no marginal association with the response (p > {association_p:g})",
 }
-CODINGS = {"integer": "coded as integers", "one-hot": "one-hot coded", "native": "handed over as categories"}
+CODINGS = {
+    "integer": "coded as integers",
+    "one-hot": "one-hot coded",
+    "sparse": "one-hot coded",
+    "native": "handed over as categories",
+}
 ORIGINS = {
     "ridge": "a linear or logistic regression with an L2 penalty (scikit-learn)",
     "forest": "a random forest (scikit-learn)",
@@ -114,10 +119,15 @@ def _inputs(study: ModelStudy) -> Iterator[str]:
     by_coding = defaultdict(list)
     for name, method in sorted(study.trained.items()):
         if method.input != "frame":
-            by_coding[CODINGS[method.coding or study.coding]].append(name)
+            by_coding[CODINGS[study.coding_of(method)]].append(name)
     ways = [words + f" for {listing(names)}" * (len(by_coding) > 1) for words, names in by_coding.items()]
     if ways:
         yield f"Any categories were {'; '.join(ways)}."
+        if study.features == "all":
+            yield (
+                "Any dates gave their time and its cycles. Any text and categories of over 100 levels gave tf-idf and "
+                "one-hot terms, or their leading components and a cross-fitted ridge prediction."
+            )
         yield "Unless a method scaled its own, features and numeric responses were standardised on the training rows."
 
 

@@ -66,6 +66,7 @@ def _card(presenter: Presenter, decision: Decision) -> Card:
     reasons = [sentences.opening(decision)]
     if decision.method:
         reasons = [*_score(results, decision), *sentences.reasons(decision), *presenter.remarks(decision)]
+    reasons.append(results.audits[decision.dataset][0]["columns"])
     badge = Cell(standing, f"verdict {LOOKS.get(standing, 'undecided')}", hint=STANDINGS.get(standing, ""))
     cautions = [found.finding for found in results.analysis.cautions(decision.dataset)]
     return Card(decision.dataset, decision.title, decision.method, decision.manner, badge, reasons, cautions)

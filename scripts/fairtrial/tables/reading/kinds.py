@@ -1,4 +1,4 @@
-"""Which columns are no use as features: identifiers, free text, dates, and categories with too many levels."""
+"""What each column holds: numbers, categories, text, dates, or identifiers, which are no use as features."""
 
 import re
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
+from fairtrial.tables.encoders import UNSPACED
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.dates import TIME_COUNTS, are_dates, compact_days
 
@@ -102,14 +103,14 @@ def kind_of(column: Column, position: int, has_header: bool) -> Kind:
         or (guesses_dates and counts_time(column.name, known))
         or (column.levels and are_dates(column.levels))
     ):
-        return Kind("date", "it holds dates or times")
+        return Kind("date")
     sign = identifier_sign(column.name, column.values, column.levels, position, has_header)
     if column.dtype == "category" and sign is not Sign.UNIQUE:
         return Kind("categorical", doubt=SUBJECTS if sign else None, names_subjects=sign is Sign.SUBJECT)
     if column.levels is not None:
-        return kind_of_words(column.levels, len(known), sign)
+        return kind_of_words(column.name, column.levels, len(known), sign)
     if guesses_dates and len(known) >= FEWEST_ROWS_JUDGED and compact_days(known).all() and len(np.unique(known)) > 2:
-        return Kind("date", "it holds dates")
+        return Kind("date")
     return Kind("numeric") if sign is None else IDENTIFIERS.get(sign) or Kind("numeric", doubt=DOUBTS[sign])
 
 
@@ -118,15 +119,20 @@ def counts_time(name: str, known: np.ndarray) -> bool:
     return named and any(low <= known.min() and known.max() <= high for low, high, _, _ in TIME_COUNTS)
 
 
-def kind_of_words(levels: list[str], cells: int, sign: Sign | None) -> Kind:
+def kind_of_words(name: str, levels: list[str], cells: int, sign: Sign | None) -> Kind:
     count = len(levels)
     if sign not in IDENTIFIERS and not has_too_many_levels(count, cells):
         return Kind("categorical", doubt=SUBJECTS if sign else None)
-    if np.mean([level.count(" ") + 1 for level in levels[:: count // 1000 + 1]]) >= 3:
-        return Kind("text", "it is free text")
-    if sign in IDENTIFIERS:
+    words = np.mean([count_words(level) for level in levels[:: count // 1000 + 1]])
+    if sign in IDENTIFIERS and (names_subjects(name) or words < 1.5):
         return IDENTIFIERS[sign]
-    return Kind("many-level", f"it has too many levels ({count:,} in {cells:,} cells)")
+    return Kind("text" if words >= 3 or sign is Sign.UNIQUE else "many-level")
+
+
+def count_words(cell: str) -> float:
+    """Those with a digit are codes. In a script without spaces, two characters count as a word."""
+    spaced, characters = re.subn(f"[{UNSPACED}]", " ", cell)
+    return characters / 2 + sum(any(map(str.isalpha, word)) and not re.search(r"\d", word) for word in spaced.split())
 
 
 def has_too_many_levels(count: int, cells: int) -> bool:

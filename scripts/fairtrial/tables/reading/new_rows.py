@@ -242,7 +242,7 @@ def _read(grid: Grid, rules: Rules) -> tuple[dict[str, Column], list[str]]:
     notes = applied.notes
     for rule in rules["columns"]:
         column = applied.columns[rule["name"]]
-        if new := (column.levels or [])[len(rule["levels"] or []) :]:
+        if rule["use"] != "text" and (new := (column.levels or [])[len(rule["levels"] or []) :]):
             rows = count(int(np.sum(column.values >= len(rule["levels"] or []))), "row")
             notes.append(f"Column {quoted(column.name)} has {listed(new)}, which the training table lacks ({rows}).")
     return applied.columns, notes

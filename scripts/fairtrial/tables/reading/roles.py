@@ -36,6 +36,7 @@ class Choices:
     drop: set[str]
     keep: set[str]
     categorical: set[str]
+    text: set[str]
     is_regression: bool
     panel: str
 
@@ -45,7 +46,7 @@ class Choices:
     @cached_property
     def labels(self) -> set[str]:
         """The columns that are categories, whatever they hold."""
-        return (self.categorical - self.having("time", "weight")) | self.having("group", "fold")
+        return (self.categorical - self.having("time", "weight")) | self.having("group", "fold") | self.text
 
     @cached_property
     def amounts(self) -> set[str]:
@@ -65,8 +66,8 @@ def resolve(options: TableOptions, names: list[str]) -> Choices:
             if name in roles:
                 raise two_uses(name, roles[name], role)
             roles[name] = role
-    drop, keep, categorical = (
-        find_columns(getattr(options, key), names, key) for key in ("drop", "keep", "categorical")
+    drop, keep, categorical, text = (
+        find_columns(getattr(options, key), names, key) for key in ("drop", "keep", "categorical", "text")
     )
     panel = find_column(options.panel, names, "panel") if options.panel else ""
     if panel in roles:
@@ -74,13 +75,20 @@ def resolve(options: TableOptions, names: list[str]) -> Choices:
     if panel in drop:
         raise UserError(f"Column {quoted(panel)} is given as both --drop and --panel.")
     categorical |= {panel} if panel else set()
-    chosen = Choices(roles, drop, keep, categorical, options.task == "regression", panel)
+    chosen = Choices(roles, drop, keep, categorical, text, options.task == "regression", panel)
     if both := chosen.having("target") & drop:
         raise two_uses(min(both), "target", "drop")
     if both := chosen.having("time", "fold", "weight") & keep:
         raise two_uses(min(both), roles[min(both)], "keep")
-    if both := drop & keep:
-        raise UserError(f"Column {quoted(min(both))} is given as both --drop and --keep.")
+    if both := text & roles.keys():
+        raise two_uses(min(both), roles[min(both)], "text")
+    for options_at_odds, both in {
+        "--drop and --keep": drop & keep,
+        "--drop and --text": drop & text,
+        "a category and --text": categorical & text,
+    }.items():
+        if both:
+            raise UserError(f"Column {quoted(min(both))} is given as both {options_at_odds}.")
     return chosen
 
 

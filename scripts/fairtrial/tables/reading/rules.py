@@ -93,8 +93,7 @@ def learn_rules(reading: Reading, options: TableOptions) -> Rules:
     shared |= {"target": reading.having("target")[0].name, "header": options.header or not are_numbered(names)}
     columns = []
     for judged in reading.columns:
-        column, dates = judged.column, judged.dates
-        use = "date" if judged.offers_dates else "text" if judged.offers_text else judged.role
+        column, dates, use = judged.column, judged.dates, judged.use
         rule = plain_rule(column.name, use, None if use in ("date", "text") else column.levels)
         rule["decimal"], rule["dtype"], rule["day_first"] = (
             column.decimal,
@@ -152,7 +151,7 @@ def has_known_label(grid: Grid, row: int, rules: Rules) -> bool:
 
 
 def apply_rules(path: Path, rules: Rules) -> Applied:
-    """A faulty or absent column of dates is only reported."""
+    """A faulty or absent column of dates or text is only reported."""
     options = TableOptions(**rules["options"])
     missing, is_data = declared_missing(options.missing), partial(has_known_label, rules=rules)
     whole = cut_out_table(read_grid(path, options), options.header, options.target, missing, is_data)
@@ -181,8 +180,10 @@ def apply_to_grid(grid: Grid, rules: Rules, skip_totals: bool) -> Applied:
             unread = ~np.isnan(column.values) & np.isnan(dates.seconds) & (not dates.fault)
             words = applied.grid.columns[(grid.names or []).index(name)].text.filter(unread) if unread.any() else []
             column = applied.columns[name] = Column(name, dates.seconds, notes=counted_as_missing(name, words))
-            if fault := dates.fault if name in columns else f"There is no column {quoted(name)}.":
-                applied.date_faults[name] = fault
+            if dates.fault:
+                applied.date_faults[name] = dates.fault
+        if name not in columns:
+            applied.date_faults[name] = f"There is no column {quoted(name)}."
         applied.notes += column.notes * (rule["use"] != "text")
         if "span" in rule:
             applied.notes += range_notes(column, rule["span"], rule.get("is_time", False), bool(dates))

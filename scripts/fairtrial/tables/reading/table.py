@@ -30,11 +30,16 @@ class Judged:
     column: Column
     type: str
     role: Role
-    reason: str | None = None  # why it is neither a feature nor the target
+    reason: str | None = None  # why no model gets it
     names_subjects: bool = False
-    dates: Dates | None = None  # if it holds dates, and is the time column or was left out for that reason
-    offers_dates: bool = False  # whether methods that take dates get them
-    offers_text: bool = False
+    dates: Dates | None = None  # if it holds dates, and is the time column or a feature
+
+    @property
+    def use(self) -> str:
+        """As the rules of reading name it."""
+        if self.reason or self.role == "target":
+            return self.role
+        return "date" if self.dates else "text" if self.type in ("text", "many-level") else "feature"
 
 
 @dataclass
@@ -48,10 +53,16 @@ class Reading:
     class_spellings: list[str] = field(default_factory=list)  # each class, as the file first writes it
     panel: str = ""
     delimiter: str | None = None
+    named_texts: list[str] = field(default_factory=list)
     unplaced: int = 0  # rows that were dropped for want of a time or a group
 
     def having(self, role: Role) -> list[Column]:
         return [judged.column for judged in self.columns if judged.role == role]
+
+    @property
+    def plain_features(self) -> list[Column]:
+        """The numbers and the categories."""
+        return [judged.column for judged in self.columns if judged.role == judged.use == "feature"]
 
 
 def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> Reading:
@@ -76,14 +87,15 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> 
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
     reading = Reading(grid.form, judged, list(grid.notes), panel=chosen.panel, delimiter=grid.delimiter)
+    reading.named_texts = sorted(chosen.text)
     keep_the_only_feature(reading)
     if placed_only:
         skip_unplaced_rows(reading)
-    read_roles_and_dates(reading, grid, chosen.drop, options.day_first)
+    read_roles_and_dates(reading, grid, options.day_first)
     for column in columns:
         if column.name not in chosen.ignored:
             reading.notes += [*column.notes, *cautions.label_notes(column)]
-    used = reading.having("feature") + reading.having("target")
+    used = reading.plain_features + reading.having("target")
     reading.notes += cautions.code_notes(used + reading.having("time") + reading.having("weight"))
     reading.notes += cautions.huge_value_notes(used)
     for target in reading.having("target"):
@@ -115,7 +127,7 @@ def skip_unplaced_rows(reading: Reading) -> None:
             reading.notes.append(f"Dropped {count(int(unplaced.sum()), 'row')} with no value of {quoted(column.name)}.")
 
 
-def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_first: bool | None) -> None:
+def read_roles_and_dates(reading: Reading, grid: Grid, day_first: bool | None) -> None:
     """Rows with no target are dropped later, so they need no time, fold or weight."""
     targets = [target for target in reading.having("target") if len(target.known)]
     rows = ~np.isnan(targets[0].values) if targets else np.ones(len(grid.lines), dtype=bool)
@@ -128,9 +140,9 @@ def read_roles_and_dates(reading: Reading, grid: Grid, dropped: set[str], day_fi
         elif judged.role == "time":
             judged.dates = roles.read_times(column, rows, grid, day_first)
             judged.type = "date" if judged.dates else judged.type
-        elif judged.type == "date" and column.name not in dropped:
+        elif judged.type == "date" and judged.role == "feature":
             judged.dates = read_dates(column, rows, grid, day_first)
-        judged.offers_dates = judged.dates is not None and column.name not in dropped
+            reading.notes += [judged.dates.fault] if judged.dates.fault else []
 
 
 def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
@@ -139,18 +151,20 @@ def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
     role = chosen.roles.get(name)
     if role == "target":
         return Judged(column, "empty" if kind.type == "empty" else plain, "target")
+    if role == "time" and name not in chosen.drop:
+        return Judged(column, plain, role)
     if role:
         return Judged(column, plain, role, f"it holds the {role}s")
     if name in chosen.drop:
         return Judged(column, kind.type, "left out", "it was dropped on request")
     if name in chosen.keep | chosen.categorical and kind.type != "empty":
         kind = Kind(plain)
+    if name in chosen.text and kind.type != "empty":
+        kind = Kind("text")
     if kind.objection:
         remedy = "" if kind.type == "empty" else f" To use it, give {flag('keep', name)}."
         column.notes.append(f"Column {quoted(name)} is left out: {kind.objection}.{remedy}")
-        return Judged(
-            column, kind.type, "left out", kind.objection, kind.names_subjects, offers_text=kind.type == "text"
-        )
+        return Judged(column, kind.type, "left out", kind.objection, kind.names_subjects)
     if kind.doubt:
         column.notes.append(
             f"Column {quoted(name)} is used as a feature, but {kind.doubt}. To leave it out, give {flag('drop', name)}."
@@ -181,7 +195,7 @@ def settle_target(reading: Reading, target: Column, task: Task | None, grid: Gri
 
 
 def table_fault(reading: Reading, known: np.ndarray) -> str | None:
-    if not reading.having("feature"):
+    if not any(judged.use in ("feature", "date", "text") for judged in reading.columns):
         others = [f"{quoted(each.column.name)}: {each.reason}" for each in reading.columns if each.reason]
         if not others:
             return f"The table has only the target column. It was read as {reading.form}; if wrongly, give --delimiter."

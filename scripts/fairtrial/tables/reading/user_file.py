@@ -20,6 +20,7 @@ from fairtrial.tables.reading.names import column_list
 from fairtrial.tables.reading.roles import NAMED_ROLES, Role, check_weights, refuse_first, written_as
 from fairtrial.tables.reading.rules import Applied, Rules, apply_rules, learn_rules, overruled, typed_column
 from fairtrial.tables.reading.table import Judged, Reading, read_table
+from fairtrial.tables.reading.zones import written_zone
 from fairtrial.wording import count, listed, quoted
 
 
@@ -124,7 +125,7 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
     if task == "classification" and target.levels is None:
         target = numbers_as_categories(target)
     group, time, fold, weight = (next(iter(having(role)), None) for role in NAMED_ROLES[1:])
-    dated = [judged for judged in reading.columns if judged.offers_dates]
+    dated = [judged for judged in reading.columns if judged.use == "date"]
     date_faults = {each.column.name: each.dates.fault for each in dated if each.dates and each.dates.fault}
     (own_target,) = reading.having("target")
     own_classes = (own_target.levels or numbers_as_categories(own_target).levels or []) if target.levels else []
@@ -150,6 +151,13 @@ def as_dataset(reading: Reading, task: Task, rules: Rules, test: Applied | None)
         fold_names=(fold.levels or []) if fold else [],
         weights=weight.values if weight else None,
         held_out=int(rows[training_rows:].sum()),
+        zones={
+            each.column.name: zone
+            for each in dated
+            if each.dates and (zone := written_zone(each.column, each.dates.seconds))
+        },
+        many_levels=[name for name in table if own[name].type == "many-level"],
+        named_texts=reading.named_texts,
         date_faults=(test.date_faults if test else {}) | date_faults,
         reading_rules=dict(rules),
         frame_types={name: each.column.declared for name, each in own.items() if each.column.declared},
@@ -183,10 +191,10 @@ def read_test_file(path: Path, rules: Rules, training: Reading) -> Applied:
         refuse_first(rows & np.isnan(groups.values), "group", groups, test.grid, "a group")
         if shared := int(np.isin(groups.values[rows], group.known).sum()):
             test.notes.append(f"The training file also has the groups of {count(shared, 'row')}: scores may flatter.")
-    for column in [*training.having("feature"), target]:
+    for column in [*training.plain_features, target]:
         if column.levels and (new := (test.columns[column.name].levels or [])[len(column.levels) :]):
             test.notes.append(f"Column {quoted(column.name)} has {listed(new)}, which the training file lacks.")
-    test.notes += huge_value_notes([test.columns[column.name] for column in [*training.having("feature"), target]])
+    test.notes += huge_value_notes([test.columns[column.name] for column in [*training.plain_features, target]])
     return test
 
 
