@@ -57,7 +57,7 @@ def test_calls_on_one_study_take_turns():
             inside.pop()
         return together
 
-    Path("results/.store/locks").mkdir(parents=True)
+    Path("results/.store/run").mkdir(parents=True)
     with ThreadPoolExecutor(4) as threads:
         assert set(threads.map(enter, range(60))) == {1}
 

@@ -3,9 +3,12 @@
 import shutil
 from contextlib import chdir
 
+import joblib
+import pandas as pd
 import pytest
 
 from fairtrial import UserError, load_run, load_study
+from fairtrial.store.opened import first_changed, opened_by, watching
 from fairtrial.workflow.survey import survey
 from workflow_support import fairtrial, plan_of, write_config
 
@@ -65,6 +68,22 @@ def test_a_plug_in_may_start_processes_and_two_studies_train_it_once(tmp_path):
     write(tmp_path / "model.py", head=head, found="Parallel(2)(delayed(double)(x) for x in (1, 2))")
     assert run(tmp_path, {"mine": {"use": "model.py:Model"}}, studies=("s", "t"), cores=4) == {"mine": [2, 4]}
     assert len((tmp_path / "fits.log").read_text().split()) == 2
+
+
+@pytest.mark.parametrize(
+    ("write_to", "read"),
+    [(pd.DataFrame.to_parquet, pd.read_parquet), (pd.DataFrame.to_csv, pd.read_csv), (joblib.dump, joblib.load)],
+)
+def test_the_usual_readers_are_seen(tmp_path, monkeypatch, write_to, read):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("fairtrial.store.opened._read", {})
+    write_to(pd.DataFrame({"a": [1]}), "lookup")
+    with watching():
+        read("lookup")
+    opened = opened_by([])
+    assert first_changed(opened, []) is None
+    write_to(pd.DataFrame({"a": [1, 2]}), "lookup")
+    assert first_changed(opened, []) == "lookup"
 
 
 READER = """

@@ -49,8 +49,8 @@ def holding(folder: Path, wait: bool = True) -> Iterator[int]:
 
 def _locked(path: Path, folder: Path, wait: bool) -> int | None:
     """None if the call before this one has removed the file."""
-    with ExitStack() as unless_held:
-        path.parent.mkdir(parents=True, exist_ok=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as unless_held, suppress(FileNotFoundError):
         unless_held.callback(os.close, lock := os.open(path, os.O_CREAT | os.O_WRONLY, 0o666))
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -59,10 +59,9 @@ def _locked(path: Path, folder: Path, wait: bool) -> int | None:
                 raise UserError(f"A workflow is running in {folder}. Try again when it has ended.") from None
             say(f"Another call is at work in {folder}. Waiting for it to end.")
             fcntl.flock(lock, fcntl.LOCK_EX)
-        with suppress(FileNotFoundError):
-            if os.path.samestat(os.fstat(lock), path.stat()):
-                unless_held.pop_all()
-                return lock
+        if os.path.samestat(os.fstat(lock), path.stat()):
+            unless_held.pop_all()
+            return lock
     return None
 
 

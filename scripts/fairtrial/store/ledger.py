@@ -24,7 +24,8 @@ KEYED = [RUNS, TABLES, f"pilots/**/[0-9]*-{_KEY}.npz", f"data/*/*/[0-9]*-{_KEY}.
 NOTES = ["logs/tables.log", "logs/report.log", "logs/figures/*.log", "logs/download/*.log", "data/*/download.txt"]
 _OTHERS = [f"data/given/**/*_{_KEY}.*", "figures/*/.snakemake_timestamp", "config-edited-*.yaml", f"{STAMPS}/**/*"]
 _PUBLISHED = ["*.csv", "report.html", "refit.json", "predictions.parquet", "tables/**/*.tex", "figures/*.json"]
-_PUBLISHED += [f"ensembles/**/*-{_KEY}.npz", *(f"figures/**/*.{ending}" for ending in ("png", "pdf", "svg"))]
+_PUBLISHED += [f"{folder}/**/*-{_KEY}.npz" for folder in ("ensembles", "naive")]
+_PUBLISHED += [f"figures/**/*.{ending}" for ending in ("png", "pdf", "svg")]
 
 
 class Ledger:

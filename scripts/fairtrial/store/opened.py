@@ -3,9 +3,9 @@
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, wraps
 from pathlib import Path
 from typing import Any
 
@@ -38,16 +38,32 @@ def watching() -> Iterator[None]:
 
 @cache
 def _listen() -> None:
-    def note(event: str, arguments: tuple[Any, ...]) -> None:
-        if event in ("open", "sqlite3.connect", "tempfile.mkdtemp") and _watching:
-            with suppress(TypeError, ValueError, OSError):  # as for a descriptor
-                path = os.path.abspath(name := os.fsdecode(arguments[0]))  # noqa: PTH100
-                if event == "tempfile.mkdtemp" or (event == "open" and arguments[2] & _WRITES):
-                    _written.add(path)
-                elif path not in _read and not _NO_DATA.search(path):
-                    _read[path] = not os.path.isabs(name), _state_of(path)  # noqa: PTH117
+    from pyarrow import parquet
 
-    sys.addaudithook(note)
+    sys.addaudithook(_note)
+    for reader in (parquet.ParquetDataset, parquet.ParquetFile):
+        reader.__init__ = _noting(reader.__init__)
+
+
+def _note(event: str, arguments: tuple[Any, ...]) -> None:
+    if event in ("open", "sqlite3.connect", "tempfile.mkdtemp") and _watching:
+        with suppress(TypeError, ValueError, OSError):  # as for a descriptor
+            path = os.path.abspath(name := os.fsdecode(arguments[0]))  # noqa: PTH100
+            if event == "tempfile.mkdtemp" or (event == "open" and arguments[2] & _WRITES):
+                _written.add(path)
+            elif path not in _read and not _NO_DATA.search(path):
+                _read[path] = not os.path.isabs(name), _state_of(path)  # noqa: PTH117
+
+
+def _noting(constructor: Callable[..., None]) -> Callable[..., None]:
+    """Parquet files are opened in C++, where no audit hook sees it, and pandas reads them that way too."""
+
+    @wraps(constructor)
+    def construct(reader: Any, *arguments: Any, **options: Any) -> None:
+        _note("open", (next(iter([*arguments, *options.values()]), None), "rb", os.O_RDONLY))
+        constructor(reader, *arguments, **options)
+
+    return construct
 
 
 def opened_by(codes: Sequence[Code], but_in: Path | None = None) -> Opened:
