@@ -61,7 +61,7 @@ def main() -> None:
     parser.add_argument("folders", nargs="+", type=Path, help=f"each named as one of {', '.join(COPIED)}")
     for source in parser.parse_args().folders:
         names, target = COPIED[source.name], TARGET / source.name
-        runs = pd.read_csv(source / "runs.csv", dtype={"architecture": str})
+        runs = pd.read_csv(source / "runs.csv", dtype={"architecture": str}).query("method != 'constant'")
         scores = dict(scores_of(runs))
         if source.name == "models-strong":
             scores |= h1_scores(runs, pd.read_csv(source / "search_curves.csv"))

@@ -44,6 +44,7 @@ class FirstColumn:
 """
 STUDY = {
     "kind": "models",
+    "constant": False,
     "trials": 2,
     "datasets": [{"path": "one.csv", "target": "y"}, {"path": "two.csv", "target": "y"}],
     "methods": {

@@ -40,7 +40,7 @@ def follow(tutorial, folder):
 def test_the_tutorial_on_data(tmp_path):
     follow("tutorial-data.md", tmp_path)
     folder, predicted = tmp_path / "results" / "diabetes", tmp_path / "predicted.csv"
-    runs = pd.read_csv(folder / "runs.csv")
+    runs = pd.read_csv(folder / "runs.csv").query("method != 'constant'")
     assert runs["status"].tolist() == ["ok"] * 280
     assert len(pd.read_csv(predicted)["prediction"].dropna()) == 5
     trained_later = [(folder / path).stat().st_mtime > predicted.stat().st_mtime for path in runs["path"]]
@@ -75,7 +75,7 @@ def test_the_tutorial_on_pipelines(tmp_path):
     inspected, compared, checked, rescored = follow("tutorial-pipeline.md", tmp_path)
     assert "2024-12-31" in inspected
     assert "(30 ok); 30 trained now" in compared
-    assert (checked.count("as in summary.csv"), checked.count("as in runs.csv")) == (3, 5)
+    assert (checked.count("as in summary.csv"), checked.count("as in runs.csv")) == (4, 5)
     assert "(30 ok); 0 trained now" in rescored
     assert set(pd.read_csv(tmp_path / "results" / "sales" / "summary.csv")["measure"]) == {"rmse"}
 

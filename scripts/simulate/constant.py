@@ -1,6 +1,5 @@
 """How often some model is recommended over `constant`, with and without cause: `python -m simulate.constant`."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -15,7 +14,8 @@ from simulate.learners import LeastSquares, Parts, logistic
 from simulate.splitters import FIXED_ONCE, FOLDS, SPLITS, WINDOWS, Splitter
 
 FEATURES = 10  # the first carries any signal
-STRETCHES = (2.5, 3, 4)  # At 2, a model that knew the true slope would be as good as the mean.
+TABLES = 200
+STRETCH = 3  # At 2, a model that knew the true slope would be as good as the mean.
 Target = Callable[[np.ndarray, np.ndarray, np.random.Generator], np.ndarray]  # from the signal and normal noise
 
 
@@ -100,26 +100,21 @@ def _scored(metric: Metric, y: np.ndarray, predictions: np.ndarray, parts: Parts
 
 def rates(world: World, slope: float, methods: int, tables: int, stretch: float = 1) -> tuple[float, float]:
     """How often a model is recommended, and how often the study's metric alone decides so."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng([WORLDS.index(world), methods])
     found = [shown_leads(world, slope, methods, rng, stretch) for _ in range(tables)]
     by_metric = [any(lead.by == world.metric for lead in leads) for leads in found]
     return sum(map(bool, found)) / tables, sum(by_metric) / tables
 
 
-def _print_row(world: World, shares: list[float]) -> None:
-    cells = [world.name, world.splitter.name, *(f"{100 * share:.1f}" for share in shares)]
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def main(tables: int) -> None:
-    print(f"| world | design | false, 1 | false, 10 | power, 1 | by the metric alone | power, 10 |\n{'|---' * 7}|")
-    for world in WORLDS:
-        false = [rates(world, 0, methods, tables)[0] for methods in (1, 10)]
-        _print_row(world, [*false, *rates(world, world.slope, 1, tables), rates(world, world.slope, 10, tables)[0]])
-    print(f"\n| world | design | {' | '.join(f'{stretch} times' for stretch in STRETCHES)} |\n{'|---' * 5}|")
-    for world in (world for world in WORLDS if world.metric == R2):
-        _print_row(world, [rates(world, world.slope, 1, tables, stretch)[0] for stretch in STRETCHES])
+def row_of(world: World) -> str:
+    false = [rates(world, 0, methods, TABLES)[0] for methods in (1, 10)]
+    found = [*rates(world, world.slope, 1, TABLES), rates(world, world.slope, 10, TABLES)[0]]
+    cells = [f"{100 * share:.1f}" for share in (*false, *found)]
+    cells.append(f"{100 * rates(world, world.slope, 1, TABLES, STRETCH)[0]:.1f}" if world.metric == R2 else "")
+    return f"| {' | '.join([world.name, world.splitter.name, *cells])} |"
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if sys.argv[1:] else 500)
+    print(f"| world | design | false, 1 | false, 10 | power, 1 | by the score | power, 10 | worse |\n{'|---' * 8}|")
+    for world in WORLDS:
+        print(row_of(world), flush=True)

@@ -174,7 +174,7 @@ def test_the_outcome_comes_from_the_status_and_the_job_table_only_when_asked(tab
         fairtrial.compare(table, "y", methods=["linear", broken], **keys)
     assert "runs done" not in str(caught.value)
     assert not re.search("write_tables|[Ss]nakemake|profile", capsys.readouterr().out)
-    assert len(fairtrial.compare(table, "y", methods=["linear"], verbose=True, **keys).summary) == 1
+    assert len(fairtrial.compare(table, "y", methods=["linear"], verbose=True, **keys).summary) == 2
     assert re.search(r"^write_tables +1$", capsys.readouterr().out, re.MULTILINE)
 
 
@@ -303,11 +303,11 @@ def test_an_own_metric_gets_an_ordered_targets_classes_in_order(table):
         return cohen_kappa_score(truth, prediction, weights="quadratic")
 
     result = fairtrial.compare(frame, target="y", metric=kappa, methods=["linear"], **QUICK)
-    trials = [rows for _, rows in result.predictions.groupby("trial")]
+    trials = [rows for _, rows in result.predictions.query("method == 'linear'").groupby("trial")]
     right = [
         cohen_kappa_score(rows["truth"], rows["prediction"], labels=levels, weights="quadratic") for rows in trials
     ]
-    assert result.summary["mean"][0] == pytest.approx(np.mean(right))
+    assert result.recommendations["score"].item() == pytest.approx(np.mean(right))
     model = result.refit()
     again = clone(model).fit(frame, frame["y"])
     np.testing.assert_allclose(again.estimators_[0].coefficients_, model.estimators_[0].coefficients_, atol=1e-6)

@@ -328,7 +328,7 @@ def test_two_nodes_share_a_study_and_a_bad_dataset_holds_up_no_other(slurm, tmp_
         command=command,
     )
     assert re.search("fairtrial: Dataset 'bad': .* fewer than two different values", printed)
-    assert pd.read_csv(tmp_path / "results/s/runs.csv")["dataset"].tolist() == ["good"] * 2
+    assert pd.read_csv(tmp_path / "results/s/runs.csv")["dataset"].unique().tolist() == ["good"]
     jobs = slurm.jobs(tmp_path)
     assert {job["state"] for job in jobs} == {"COMPLETED"}
     assert {job["node"] for job in jobs if job["id"] in {line.split()[0] for line in fits(tmp_path)}} == {"one", "two"}

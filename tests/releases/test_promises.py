@@ -91,7 +91,8 @@ def test_old_runs_stay_in_an_upgraded_folder(release, upgraded):
 
 @pytest.mark.slow
 def test_new_runs_have_the_old_labels_figures_details_and_arrays(release, upgraded):
-    for (_, old_path), (_, new_path) in zip(runs_in(release), runs_in(upgraded), strict=True):
+    now_made = [(row, path) for row, path in runs_in(upgraded) if row["method"] != "constant"]
+    for (_, old_path), (_, new_path) in zip(runs_in(release), now_made, strict=True):
         old, new = fairtrial.load_run(old_path), fairtrial.load_run(new_path)
         assert (new.labels, new.status) == (old.labels, old.status)
         assert all(set(getattr(old, part)) <= set(getattr(new, part)) for part in ("figures", "details", "recipe"))

@@ -37,7 +37,8 @@ def finished(tmp_path_factory, worker_id):
 
 
 def means(folder):
-    return pd.read_csv(folder / "summary.csv").set_index(["dataset", "preprocessing", "method"])["mean"].sort_index()
+    summary = pd.read_csv(folder / "summary.csv").query("method != 'constant'")
+    return summary.set_index(["dataset", "preprocessing", "method"])["mean"].sort_index()
 
 
 def findings(folder, dataset):

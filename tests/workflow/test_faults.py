@@ -58,7 +58,7 @@ FAULTS = {"raises": "failed", "exits": "failed", "nan": "diverged", "crashes": "
 def write_study(folder, methods, **settings):
     methods = {name: {"use": "methods.py:Sound"} | method for name, method in methods.items()}
     study = {"kind": "models", "preprocessing": "off", "datasets": [{"path": "t.csv", "target": "y"}], "trials": 2}
-    write_config(folder, {"study": study | {"methods": methods} | settings})
+    write_config(folder, {"study": study | {"methods": methods, "constant": False} | settings})
     write_table(folder / "t.csv")
     (folder / "methods.py").write_text(METHODS)
     return folder / "results" / "study"

@@ -103,7 +103,7 @@ def test_the_metric_chooses_the_setting_and_the_verdict_follows_its_direction(fi
     assert (verdict.measure, verdict.a, verdict.b, verdict.verdict) == ("mae", "tuned", "mean", "better")
     means = table(finished, "sales/summary.csv").set_index("method")["mean"]
     assert verdict.difference == pytest.approx(means["tuned"] - means["mean"])
-    assert verdict.margin == pytest.approx(0.01 * means.mean())
+    assert verdict.margin == pytest.approx(0.01 * means[["tuned", "mean"]].mean())
     assert (runs["test_score"] <= 0).all(), "which is still R²"
     assert "Test MAE over 5 trials; lower is better" in (finished / "results/sales/report.html").read_text()
 
@@ -191,7 +191,7 @@ def test_own_folds_and_a_test_file_whose_edit_is_seen(tmp_path):
     for held, trained in ((whole[100:], 5), (whole[110:], 2)):
         held[held.columns[::-1]].to_csv(tmp_path / "held.csv", index=False)
         assert f"5 of 5 runs done (5 ok); {trained} trained now" in fairtrial(tmp_path, "run", "tables")
-        predictions = table(tmp_path, "s/predictions.parquet")
+        predictions = table(tmp_path, "s/predictions.parquet").query("method == 'linear'")
         assert predictions.query("dataset == 'folded' and trial == 1")["row"].tolist() == list(range(1, 150, 3))
         tested = predictions.query("dataset == 'train' and trial == 1")
         assert (tested["row"].tolist(), tested["truth"].tolist()) == (list(range(len(held))), held["y"].tolist())

@@ -22,6 +22,7 @@ PAGE = (PROJECT / "docs" / "sharing.md").read_text(encoding="utf-8")
 OURS = "from sklearn.linear_model import LogisticRegression\n\nclass Ours(LogisticRegression):\n    pass\n"
 STUDY = {
     "kind": "models",
+    "constant": False,
     "trials": 2,
     "figures": False,
     "datasets": [{"path": "churn.csv", "target": "y"}],

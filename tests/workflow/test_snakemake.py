@@ -25,6 +25,7 @@ class Model:
 """
 STUDY = {
     "kind": "models",
+    "constant": False,
     "trials": 2,
     "preprocessing": "off",
     "datasets": [{"path": "t.csv", "target": "y"}],

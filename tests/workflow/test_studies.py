@@ -127,8 +127,8 @@ def test_libraries_and_local_files_compete_on_a_table_with_three_classes(tmp_pat
     write_config(tmp_path, {"s": study})
     fairtrial(tmp_path, "run", "tables")
     runs = pd.read_csv(tmp_path / "results" / "s" / "runs.csv")
-    assert set(runs["method"]) == set(methods)
-    assert (runs["test_score"] > 0.6).all()
+    assert set(runs["method"]) == {*methods, "constant"}
+    assert (runs.query("method != 'constant'")["test_score"] > 0.6).all()
 
 
 @pytest.mark.slow
