@@ -30,6 +30,7 @@ def test_from_two_files_to_verdicts_and_an_editable_config(folder):
     write_table(folder / "a:b.csv", classes=3).rename(columns={"y": "kind: wide"}).to_csv(
         folder / "a:b.csv", index=False
     )
+    pd.read_csv(folder / "prices.csv").to_csv(folder / "prices.csv", index_label="id")
     (folder / "echo.py").write_text(EITHER_TASK)
     words = ["compare", "prices.csv", "a:b.csv:kind: wide", "--target", "Y", "--trials", 2, "--output", "out put"]
     printed = fairtrial(folder, *words, "--methods", "linear,other=echo.py:Echo")
@@ -38,7 +39,10 @@ def test_from_two_files_to_verdicts_and_an_editable_config(folder):
     assert "train_run" not in printed, "Snakemake's job table"
     assert set(pd.read_csv(study / "verdicts.csv")["dataset"]) == {"prices", "a:b"}
     assert (study / "report.html").is_file()
-    assert "; 0 trained now" in fairtrial(folder, "run", "--configfile", study / "config.yaml")
+    again = fairtrial(folder, "run", "--configfile", study / "config.yaml")
+    assert "; 0 trained now" in again
+    (note,) = pd.read_csv(study / "audit_findings.csv").query("kind == 'reading' and column == 'id'")["finding"]
+    assert [" ".join(each.split()).count(note) for each in (printed, again)] == [1, 1]
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ from fairtrial.files import write_text
 from fairtrial.processes import Worker
 from fairtrial.store.archive import read_meta, sound_seal
 from fairtrial.store.ledger import Ledger
+from fairtrial.wording import printable
 from fairtrial.workflow import slurm
 from fairtrial.workflow.batches import Batch, pack
 from fairtrial.workflow.pool import Pool
@@ -95,6 +96,7 @@ class Session:
 
     def __init__(self, plan: Plan, request: Request, pool: Pool, attempts: int) -> None:
         self.plan, self.request, self.pool = plan, request, pool
+        self._told: set[str] = set()  # the reader's notes that were printed at the start
         Path(SCRATCH).mkdir(parents=True, exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
         self.scratch = Scratch(Path(self._folder.name).absolute())
@@ -185,7 +187,7 @@ class Session:
         for name, files in self.plan.studies.items():
             trained = sum(seals[run] not in (None, before[run]) for run in files.runs if run in self.found.to_make)
             faults = self.scratch.faults(name, files.datasets)
-            print(f"\n{summary(self.plan, name, seals, trained, faults)}", flush=True)
+            print(f"\n{summary(self.plan, name, seals, trained, faults, self._told)}", flush=True)
             troubles += faults.values()
         self._folder.cleanup()
         return [*dict.fromkeys(troubles), *dead_methods(self.plan, seals)]
@@ -210,6 +212,7 @@ class Session:
             raise
         for each in (each for each in tried if each.is_new):
             print(each, file=sys.stderr, flush=True)
+            self._told |= {printable(f"{each.task.dataset}: {note}") for note in each.facts.get("notes", [])}
             if each.fault:
                 self.scratch.record_fault(each.task, each.fault)
         for name in {task.study for task in self.due if task.output in self.found.to_train}:

@@ -7,7 +7,7 @@ import textwrap
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,8 @@ class Progress:
         return f"{self._done_runs:,} of {len(self._runs):,} runs done, {self._not_ok:,} not ok, {left}"
 
 
-def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[str, str]) -> str:
+def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[str, str], told: Set[str]) -> str:
+    """Without the lines that were `told` already."""
     runs = plan.of(RunTask, study)
     statuses = {task.output: seal["status"] for task in runs if (seal := seals[task.output])}
     counts = Counter(statuses.values())
@@ -135,6 +136,7 @@ def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[
     lines = [
         textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ", break_on_hyphens=False)
         for index, line in enumerate(lines)
+        if line not in told
     ]
     if report.output in current:
         lines.append(f"  Report: {report.output}")
