@@ -8,6 +8,9 @@ from fairtrial.tables.formats.frames import frame_as_parquet
 from fairtrial.tables.reading.codes import plain_codes
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.new_rows import read_file, read_frame, rules_for
+from fairtrial.workflow.planner import make_plan
+from fairtrial.workflow.studies import validate_config
+from fairtrial.workflow.tasks import ReadTask
 from readers_support import X, Y, changed, cycled, feature, notes_of, rows_of
 
 NAN = np.nan
@@ -105,3 +108,13 @@ def test_one_that_is_dropped_is_named(read, cells, options):
     dataset = read(rows_of(y=(target := cycled("NULL", *cells))), **options)
     assert dataset.rows == len(target) - target.count("NULL")
     assert "'NULL'" in notes_of(dataset)
+
+
+@pytest.mark.parametrize("preset", ["models-fair", "models-published", "prechelt-1994"])
+def test_the_published_presets_take_codes_as_written(read, tmp_path, preset):
+    entry = {"path": read.write(rows_of(x=changed(X, 3, -999))), "target": "y"}
+    study = {"preset": preset, "trials": 2, "datasets": [entry]}
+    config = validate_config({"output": str(tmp_path / "results"), "studies": {"own": study}})
+    (task,) = make_plan(config).of(ReadTask)
+    is_published = preset != "models-fair"
+    assert feature(task.origin.read(), "x")[3] == (-999 if is_published else None)

@@ -9,10 +9,10 @@ if TYPE_CHECKING:
     from fairtrial.tables.splitters import Split
 
 
-def read_table(path: str, options: dict[str, Any], placed_only: bool = False) -> "Dataset":
+def read_table(path: str, options: dict[str, Any], **how: bool) -> "Dataset":
     from fairtrial.tables.reading.user_file import read_dataset
 
-    return read_dataset(path, options, placed_only)
+    return read_dataset(path, options, **how)
 
 
 def read_proben1(path: str) -> "Dataset":

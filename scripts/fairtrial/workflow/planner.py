@@ -69,7 +69,7 @@ def _with_design(data: DataPlanner, task: DesignTask | None, shared: Shared) -> 
     options["categorical"] = [*entry.categorical, *options.get("categorical", [])]
     options["keep"] = [name for name in entry.keep if name.casefold() != options.get("time", "").casefold()]
     entry = entry.model_copy(update=options)
-    origin = locate(entry, shared, data.layout.downloads)
+    origin = locate(entry, shared, data.layout.downloads, data.study_files.study.features == "plain")
     if design.has_gaps:
         origin = replace(
             origin, identity=origin.identity | {"placed": True}, read=partial(origin.read, placed_only=True)
@@ -112,7 +112,7 @@ def _locate_datasets(study: Study, shared: Shared, layout: Layout) -> tuple[dict
     origins, lacking = {}, {}
     for entry in study.datasets:
         try:
-            origins[str(entry.name)] = locate(entry, shared, layout.downloads)
+            origins[str(entry.name)] = locate(entry, shared, layout.downloads, study.features == "plain")
         except NotInMirror as error:
             lacking[str(entry.name)] = error
     if lacking and not (shared.skip_missing and origins):

@@ -7,7 +7,7 @@ import pandas as pd
 
 from fairtrial.tables.formats.spelling import number_text
 from fairtrial.tables.reading.codes import suspects
-from fairtrial.tables.reading.columns import Column
+from fairtrial.tables.reading.columns import Column, declared_missing, sentinels_in
 from fairtrial.tables.reading.layout import total_labels
 from fairtrial.wording import flag, listed, quoted
 
@@ -22,11 +22,12 @@ def huge_value_notes(columns: list[Column]) -> list[str]:
     ] * bool(names)
 
 
-def code_notes(columns: list[Column]) -> list[str]:
-    """Of those that may as well be values."""
+def code_notes(columns: list[Column], not_missing: list[str]) -> list[str]:
+    """Of those that were not taken as missing, unless the user said to keep them."""
     found: dict[str, list[str]] = {}
+    kept = sentinels_in(declared_missing(not_missing))
     for column in columns:
-        for value in (code for code, is_plain in suspects(column) if not is_plain):
+        for value in (code for code, _ in suspects(column) if code not in kept):
             found.setdefault(number_text(value), []).append(column.name)
     return [
         f"The value {value} stands apart in {listed(names)}, and may be a code for missing data. It is used as a "

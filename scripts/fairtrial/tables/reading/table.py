@@ -65,8 +65,11 @@ class Reading:
         return [judged.column for judged in self.columns if judged.role == judged.use == "feature"]
 
 
-def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> Reading:
-    """With `placed_only`, rows with no time or no group take no part. Otherwise they are a fault."""
+def read_table(path: Path, options: TableOptions, placed_only: bool = False, keep_codes: bool = False) -> Reading:
+    """With `placed_only`, rows with no time or no group take no part. Otherwise they are a fault.
+
+    With `keep_codes`, one such as -999 stays a number, however plainly it stands apart.
+    """
     missing = declared_missing(options.missing)
     grid = cut_out_table(read_grid(path, options), options.header, options.target, missing)
     names = grid.names or []
@@ -83,7 +86,8 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> 
         rows, notes = data_rows(columns, grid)
         columns, grid = [restricted(column, rows) for column in columns], keep_rows(grid, rows)
         grid.notes += notes
-    columns = [with_codes_missing(column, chosen, options) for column in columns]
+    if not keep_codes:
+        columns = [with_codes_missing(column, chosen, options) for column in columns]
     has_header = not are_numbered(names)
     judged = [judge(column, kind_of(column, position, has_header), chosen) for position, column in enumerate(columns)]
     reading = Reading(grid.form, judged, list(grid.notes), panel=chosen.panel, delimiter=grid.delimiter)
@@ -96,7 +100,7 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False) -> 
         if column.name not in chosen.ignored:
             reading.notes += [*column.notes, *cautions.label_notes(column)]
     used = reading.plain_features + reading.having("target")
-    reading.notes += cautions.code_notes(used + reading.having("time") + reading.having("weight"))
+    reading.notes += cautions.code_notes(used + reading.having("time") + reading.having("weight"), options.not_missing)
     reading.notes += cautions.huge_value_notes(used)
     for target in reading.having("target"):
         settle_target(reading, target, options.task, grid)

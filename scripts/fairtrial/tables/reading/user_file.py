@@ -24,13 +24,13 @@ from fairtrial.tables.reading.zones import written_zone
 from fairtrial.wording import count, listed, quoted
 
 
-def read_dataset(path: str, options: dict[str, Any], placed_only: bool = False) -> Dataset:
+def read_dataset(path: str, options: dict[str, Any], placed_only: bool = False, keep_codes: bool = False) -> Dataset:
     """`options` are those of `TableOptions`."""
     settings = TableOptions(**options)
     if is_dt(path):
         return read_proben1(path, settings)
     with naming(path):
-        reading = read_table(Path(path), settings, placed_only)
+        reading = read_table(Path(path), settings, placed_only, keep_codes)
         if reading.task is None:
             names = [judged.column.name for judged in reading.columns]
             raise UserError(f"Name the column to predict with --target (in a config, `target`). {column_list(names)}")

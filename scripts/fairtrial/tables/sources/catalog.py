@@ -67,10 +67,10 @@ def expand(entries: list[DatasetEntry], shared: Shared, downloads: Path) -> list
     return _tell_tasks_apart(expanded, given_names={entry.name for entry in entries})
 
 
-def locate(entry: DatasetEntry, shared: Shared, downloads: Path) -> Origin:
-    """Where one expanded entry's data is, or will be once it is downloaded."""
+def locate(entry: DatasetEntry, shared: Shared, downloads: Path, keep_codes: bool = False) -> Origin:
+    """Where one expanded entry's data is, or will be once it is downloaded. Public data always keeps its codes."""
     if entry.path is not None:
-        return _own_file(entry, Path(entry.path).expanduser())
+        return _own_file(entry, Path(entry.path).expanduser(), keep_codes)
     if entry.sklearn is not None:
         rows, features = BUNDLED_SHAPES[entry.sklearn]
         return Origin(
@@ -198,7 +198,7 @@ def _digest_of_own(entry: DatasetEntry, path: Path) -> str:
     return _digest(path)
 
 
-def _own_file(entry: DatasetEntry, path: Path) -> Origin:
+def _own_file(entry: DatasetEntry, path: Path, keep_codes: bool) -> Origin:
     digest, test_file = _digest_of_own(entry, path), {}
     table_keys = set(TableOptions.model_fields)
     chosen = entry.model_dump(mode="json", include=table_keys, exclude_defaults=True)
@@ -210,8 +210,10 @@ def _own_file(entry: DatasetEntry, path: Path) -> Origin:
         return _dt_origin(path, digest)
     return Origin(
         # The ending takes part in choosing the format.
-        identity={"sha256": digest, "ending": _ending(path).lower(), "options": chosen},
-        read=partial(steps.read_table, str(path), entry.model_dump(mode="json", include=table_keys)),
+        identity={"sha256": digest, "ending": _ending(path).lower(), "options": chosen, "keep_codes": keep_codes},
+        read=partial(
+            steps.read_table, str(path), entry.model_dump(mode="json", include=table_keys), keep_codes=keep_codes
+        ),
         file=str(path),
         sha256=digest,
         task=entry.task,
