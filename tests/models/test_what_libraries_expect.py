@@ -23,6 +23,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from sklearn.svm import SVR
@@ -38,6 +39,9 @@ from fairtrial.training import with_whole_keys
 from fairtrial.workflow.loading import load_class
 from fairtrial.workflow.studies import validate_config
 from models_support import dataset_of, fitted, learnable, model_inputs, split_of
+
+# It could take weights. Whether it asks for them by default depends on the version of scikit-learn.
+IDLE = StandardScaler(with_mean=False, with_std=False)
 
 
 def built_in(name, task="regression"):
@@ -87,8 +91,8 @@ def test_a_forest_inside_a_transformed_target_gets_the_weights():
 @pytest.mark.parametrize(
     "make",
     [
-        lambda last: make_pipeline(StandardScaler(), last),
-        lambda last: TransformedTargetRegressor(make_pipeline(StandardScaler(), last)),
+        lambda last: make_pipeline(IDLE, last),
+        lambda last: TransformedTargetRegressor(make_pipeline(IDLE, last)),
         lambda last: AdaBoostRegressor(last, n_estimators=2),
     ],
 )
@@ -106,6 +110,14 @@ def test_a_step_that_requests_the_weights_gets_them():
         last = Ridge(100).set_fit_request(sample_weight=True)
         scalers = (StandardScaler().set_fit_request(sample_weight=wanted) for wanted in (True, False))
         assert not np.allclose(*(predicted(make_pipeline(scaler, last), weighted()) for scaler in scalers))
+
+
+def test_weights_that_only_a_scaler_requests_still_reach_the_model_or_are_refused():
+    with config_context(enable_metadata_routing=True):
+        scaler = clone(IDLE).set_fit_request(sample_weight=True)
+        np.testing.assert_allclose(predicted(make_pipeline(scaler, Ridge()), weighted()), predicted(Ridge, weighted()))
+        with pytest.raises(UserError, match="sample_weight"):
+            fitted(make_pipeline(scaler, KNeighborsRegressor()), weighted())
 
 
 LABELS = [[1, 2], [-1, 1], ["fraud", "ok"], [False, True], [0.5, 1.0], [1, 2, 10]]

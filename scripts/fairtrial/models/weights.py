@@ -28,24 +28,35 @@ def weight_argument(model: Any) -> str | None:
     """The argument of its fit that takes the rows' weights, if it has one."""
     if hasattr(model, "fit_history"):
         return WEIGHT if {WEIGHT, "validation_weight"} <= parameters(model.fit_history) else None
-    return WEIGHT if get_config()["enable_metadata_routing"] and _requests_weights(model) else _unrouted_argument(model)
+    return WEIGHT if _is_routed(model) else _unrouted_argument(model)
 
 
 @contextmanager
 def routing_weights(model: Any) -> Iterator[None]:
     """Metadata routing refuses a part that has not said whether it wants weights. Such a part fares as without it."""
     routes = get_config()["enable_metadata_routing"]
-    if routes and _requests_weights(model):
-        for part in parts_of(model).values():
-            takes_them = hasattr(part, "set_fit_request") and WEIGHT in parameters(part.fit)
-            if takes_them and not _requests_weights(part):
+    if _is_routed(model):
+        for part in _weighing_parts(model):
+            if hasattr(part, "transform") and not _requests_weights(part):
                 part.set_fit_request(sample_weight=False)
     elif routes:
         routes = False
-        with suppress(NotImplementedError):
+        with suppress(NotImplementedError):  # A model that routes nothing itself may still use routing in its `fit`.
             routes = not isinstance(get_routing_for_object(model), MetadataRouter)
     with config_context(enable_metadata_routing=routes):
         yield
+
+
+def _is_routed(model: Any) -> bool:
+    """Whether routing takes the weights to a part that predicts. A weighted scaler alone makes no weighted model."""
+    if not (get_config()["enable_metadata_routing"] and _requests_weights(model)):
+        return False
+    return any(_requests_weights(part) for part in _weighing_parts(model) if not hasattr(part, "transform"))
+
+
+def _weighing_parts(model: Any) -> list[Any]:
+    parts = parts_of(model).values()
+    return [part for part in parts if hasattr(part, "set_fit_request") and WEIGHT in parameters(part.fit)]
 
 
 def _requests_weights(model: Any) -> bool:
