@@ -20,7 +20,7 @@ from scipy.stats import loguniform
 from sklearn.base import clone
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.linear_model import LinearRegression, Ridge
-from sklearn.metrics import cohen_kappa_score, make_scorer, mean_absolute_error
+from sklearn.metrics import cohen_kappa_score
 from sklearn.model_selection import RandomizedSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
@@ -110,7 +110,6 @@ def test_a_selector_of_text_also_takes_categories(table):
         ({"methods": {"m": "lightgmb"}}, "lightgbm"),
         ({"methods": {"m": lambda lock=threading.Lock(): Ridge()}}, "lock"),  # noqa: B008
         ({"methods": {"m": {"use": Ridge(), "grid": {"solver": [Ridge()]}}}}, "grid.solver"),
-        ({"metric": make_scorer(mean_absolute_error)}, "truth, prediction"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(study_for, keys, named):

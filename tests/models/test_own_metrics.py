@@ -71,6 +71,12 @@ def test_a_function_shows_its_direction_and_what_it_takes(function, classes, hig
     assert (metric.higher_is_better, metric.decisions) == (higher, decisions)
 
 
+@pytest.mark.parametrize("function", [lambda truth, prediction: 1, len])
+def test_a_function_that_shows_no_direction_is_refused(function):
+    with pytest.raises(fairtrial.UserError, match="truth, prediction"):
+        judge_of(function, learnable())
+
+
 def test_a_ranking_metric_scores_the_probabilities_unless_told_otherwise():
     data, y, model = labelled([0, 1])
     x = data.features
@@ -130,6 +136,17 @@ def test_no_threshold_is_tuned_for_a_metric_that_an_extreme_one_would_satisfy(na
     data, _, model = labelled([0, 1])
     judge = judge_of(name, data)
     assert best_threshold(judge.metric, scored_by(judge, data, model)) == 0.5
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("metric", ["matthews_corrcoef", "f1_macro", lambda a, b: min(a @ b, len(a) / 3) - (1 - a) @ b])
+def test_no_cut_beats_the_threshold_of_an_own_metric(metric, seed):
+    rng = np.random.default_rng(seed)
+    p = rng.random(30).round(seed % 2 + 1)
+    scored = Scored(np.arange(30), (rng.random(30) < p) * 1, np.c_[1 - p, p], positive=seed // 2)
+    metric = judge_of(metric, learnable(2)).metric
+    best = max(score_of(metric, replace(scored, threshold=cut)) for cut in set(scored.prediction[:, scored.positive]))
+    assert score_of(metric, replace(scored, threshold=best_threshold(metric, scored))) >= best
 
 
 QUICK = {"preset": "models-fair", "preprocessing": ["off"], "trials": 2, "figures": False, "cores": 1}

@@ -5,7 +5,7 @@ import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -89,7 +89,7 @@ def suited(
         else:
             candidates += [of_probabilities] if named or trial.ranks(of_probabilities) else [way, of_probabilities]
     chosen = next(filter(trial.prefers_right, candidates), candidates[0])
-    return replace(chosen, tunes_threshold=chosen.decisions and trial.minds_both_errors(chosen))
+    return replace(chosen, thresholds=trial.thresholds(chosen)) if chosen.decisions and len(labels) == 2 else chosen
 
 
 class _Trial:
@@ -121,11 +121,15 @@ class _Trial:
         merit = self.merit(metric, right)
         return math.isclose(merit, self.merit(metric, moved)) and merit > self.merit(metric, wrong)
 
-    def minds_both_errors(self, metric: Metric) -> bool:
-        """Recall and precision do not, and an extreme threshold would make any model perfect by them."""
-        half = np.arange(len(self.truth))[:, None] < len(self.truth) / 2
-        merits = [self.merit(metric, np.where(half, corner, self.right)) for corner in self.corners[:2]]
-        return self.merit(metric, self.right) not in merits
+    def thresholds(self, metric: Metric) -> Literal["anywhere", "at turns", "nowhere"]:
+        """By what more and more errors of each kind do to it."""
+        place, steps = np.linspace(0, 1, len(self.truth))[:, None], np.linspace(0, 0.9, 10)
+        falls = -np.diff(
+            [[self.merit(metric, np.where(place < step, sure, self.right)) for step in steps] for sure in self.corners]
+        )
+        if (falls == 0).all(axis=1).any():  # as recall and precision: an extreme threshold would make any model perfect
+            return "nowhere"
+        return "at turns" if (falls > 0).all() else "anywhere"
 
 
 def _by_scorer(scorer: Callable[..., float], labels: np.ndarray | None) -> Callable[..., float]:

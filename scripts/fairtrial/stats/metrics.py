@@ -67,7 +67,8 @@ class Metric(Measure):
     function: Callable[..., float] | None = None  # the user's own
     takes_weights: bool = True
     takes_labels: bool = False  # a scorer that gets the classes as the user wrote them
-    tunes_threshold: bool = True
+    # Where its best threshold is sought. If every error makes it worse, that lies between a negative and a positive.
+    thresholds: Literal["anywhere", "at turns", "nowhere"] = "anywhere"
 
     def clipped(self, scored: Scored) -> int:
         """How many predictions the metric cannot take as they are."""

@@ -166,10 +166,13 @@ def best_threshold(metric: Metric, validation: Scored) -> float | None:
     positive = validation.truth == validation.positive
     weights = np.ones(len(positive)) if validation.weights is None else validation.weights
     has_both = weights[positive].any() and weights[~positive].any()
-    if not (metric.tunes_threshold and has_both and np.isfinite(probability).all()):
+    if metric.thresholds == "nowhere" or not (has_both and np.isfinite(probability).all()):
         return EVEN
     distinct = np.unique(probability)
     cuts = np.concatenate([[0], (distinct[1:] + distinct[:-1]) / 2, [np.nextafter(1, 2)]])
+    if metric.thresholds == "at turns":
+        turns = np.isin(distinct[:-1], probability[~positive]) & np.isin(distinct[1:], probability[positive])
+        cuts = cuts[np.r_[True, turns, True]]
     cuts = np.append(_narrowed(metric, validation, cuts) if metric.function else cuts, EVEN)
     if metric.function:
         merit = _merits(metric, validation, cuts)
