@@ -40,8 +40,7 @@ def test_every_format_gives_the_same_dataset(tmp_path, suffix):
     assert np.array_equal(dataset.features[:3, 3], [2, np.nan, 1], equal_nan=True)
     assert (dataset.classes, dataset.target[:4].tolist()) == (["2", "10"], [1, 0, 1, 0])
     assert "identifier" in dataset.left_out["code"]
-    assert dataset.left_out["remark"] == "free text"
-    assert "120 levels" in dataset.left_out["town"]
+    assert (list(dataset.table.select_dtypes("string")), dataset.many_levels) == (["remark", "town"], ["town"])
     assert dataset.notes == ["Rows dropped for having no target: 80."]
 
 

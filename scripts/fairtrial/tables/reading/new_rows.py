@@ -13,16 +13,19 @@ import pandas as pd
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import arrays_of, levels_of, typed
+from fairtrial.tables.features import arrays_of, is_text, levels_of, seconds_of, typed, typed_dates
 from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.frames import declared_by, name_of, with_index
 from fairtrial.tables.formats.grid import Cells, Grid, may_contain
 from fairtrial.tables.formats.spelling import looks_like_number, number_text, tidy
 from fairtrial.tables.reading.columns import EXACT_INTEGERS, Column, declared_missing
+from fairtrial.tables.reading.dates import zone_of
 from fairtrial.tables.reading.header import ROWS_JUDGED, Shape, shape_of
 from fairtrial.tables.reading.layout import cut_out_table, footer
 from fairtrial.tables.reading.names import are_numbered
+from fairtrial.tables.reading.numbers import ALWAYS_MISSING
 from fairtrial.tables.reading.rules import (
+    SWITCHES,
     ColumnRule,
     Rules,
     apply_to_grid,
@@ -45,10 +48,11 @@ Read = tuple[pd.DataFrame, list[str]]  # a typed table with the training table's
 
 
 def rules_for(dataset: Dataset, names: Collection[str]) -> Rules:
-    """For these of its features and dates. A public dataset has no rules of its own."""
+    """For these of its columns. A public dataset has no rules of its own."""
     own = dataset.reading_rules or {"options": {"target": dataset.target_name, "header": True}, "columns": []}
     learned = {rule["name"]: rule for rule in own["columns"]}
-    columns = [learned.get(name) or plain_rule(name, "feature", None) for name in dataset.table if name in names]
+    uses = {name: "text" if is_text(dtype) else "feature" for name, dtype in dataset.table.dtypes.items()}
+    columns = [learned.get(name) or plain_rule(name, use, None) for name, use in uses.items() if name in names]
     rules = Rules(
         options=own["options"],
         unnamed_columns=own.get("unnamed_columns"),
@@ -99,8 +103,13 @@ def read_frame(frame: pd.DataFrame, rules: Rules) -> Read:
 
 def _at_once(array: Any, rule: ColumnRule) -> Any:
     """A column that needs no reading, as it holds ordinary numbers or known levels. That keeps one prediction quick."""
-    if rule["use"] != "feature":
-        return None
+    if rule["use"] == "text":
+        return pd.array(cells, "string") if all(map(_is_plain_text, cells := array.tolist())) else None
+    if rule["use"] == "date":
+        if array.dtype.kind != "M" or (array.tz is not None) not in rule["zoned"]:
+            return None
+        seconds, (first, _) = seconds_of(array), rule.get("span", [-LARGEST, LARGEST])
+        return None if (seconds < first).any() else typed_dates(seconds, zone_of(rule["dtype"]))
     if rule["levels"] is None:
         low, high = rule.get("span", [-LARGEST, LARGEST])
         is_plain = isinstance(array, np.ndarray) and rule.get("unit") != "%"
@@ -116,6 +125,12 @@ def _at_once(array: Any, rule: ColumnRule) -> Any:
     code_of = {level: code for code, level in enumerate(rule["levels"])}
     known = [code_of.get(str(each) if isinstance(each, int) else each) for each in spelled]
     return None if None in known else typed(np.array([*known, np.nan])[codes], rule["levels"])
+
+
+def _is_plain_text(cell: Any) -> bool:
+    if not (isinstance(cell, str) and cell[:1].isalpha() and cell == tidy(cell)):
+        return False
+    return cell not in ALWAYS_MISSING and cell.lower() not in SWITCHES
 
 
 def read_file(path: Path, rules: Rules, given: Mapping[str, Any]) -> Read:

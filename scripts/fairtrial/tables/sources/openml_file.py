@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset, Task
 from fairtrial.tables.features import typed
-from fairtrial.tables.reading.kinds import MOST_LEVELS, Sign, identifier_sign
+from fairtrial.tables.reading.kinds import IDENTIFIERS, MOST_LEVELS, Kind, Sign, identifier_sign
 
 METADATA_KEY = b"fairtrial"  # under it, a downloaded parquet file records its `task`, `left_out` and `notes`
 MISSING_MARKS = ["", "?", "NA", "NaN", "nan"]
@@ -47,20 +47,19 @@ def read_openml_file(path: str, task: Task | None) -> Dataset:
         raise UserError(f"{path}: the task is regression, but the last column, '{target_name}', is not numeric.")
     target, classes = _code(response) if task == "classification" else (_floats(response), [])
 
-    left_out = {name: reason for name in columns if (reason := _reason_to_leave_out(table[name]))}
+    kinds = {name: _kind(table[name]) for name in columns}
+    left_out = {name: kind.objection for name, kind in kinds.items() if kind.objection}
     names = [name for name in columns if name not in left_out]
     if not names:
-        raise UserError(f"{path} has no usable feature: every column is an identifier, text or has too many levels.")
-    features = {
-        name: _floats(table[name]) if _is_numeric(table[name]) else typed(*_code(table[name])) for name in names
-    }
+        raise UserError(f"{path} has no usable feature: every column is empty or an identifier.")
     return Dataset(
-        table=pd.DataFrame(features),
+        table=pd.DataFrame({name: _typed(table[name], kinds[name]) for name in names}),
         target=target,
         target_name=target_name,
         task=task,
         classes=classes,
         left_out=recorded.get("left_out", {}) | left_out,
+        many_levels=[name for name in names if kinds[name].type == "many-level"],
         notes=notes,
         source_rows=np.flatnonzero(labelled) if unlabelled else None,
     )
@@ -98,17 +97,21 @@ def _code(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     return np.where(codes < 0, np.nan, codes), labels
 
 
-def _reason_to_leave_out(column: pd.Series) -> str | None:
+def _kind(column: pd.Series) -> Kind:
     if _is_numeric(column):
-        return None
+        return Kind("numeric")
     values = column.dropna().astype("string")
     distinct = values.nunique()
     if not distinct:
-        return "empty"
+        return Kind("empty", "empty")
     if distinct > len(values) / 2 and values.str.split().str.len().mean() >= FREE_TEXT_WORDS:
-        return "free text"
+        return Kind("text")
     if identifier_sign(str(column.name), *_code(column)) is Sign.UNIQUE:
-        return "an identifier: nearly every row has its own value"
-    if distinct > MOST_LEVELS:
-        return f"{distinct} levels, more than {MOST_LEVELS}"
-    return None
+        return IDENTIFIERS[Sign.UNIQUE]
+    return Kind("many-level" if distinct > MOST_LEVELS else "categorical")
+
+
+def _typed(column: pd.Series, kind: Kind) -> Any:
+    if kind.type == "numeric":
+        return _floats(column)
+    return typed(*_code(column)) if kind.type == "categorical" else column.astype("string").array
