@@ -87,7 +87,7 @@ def design_of(table: pd.DataFrame, seed: int = 0, trials: int = 10, **given: Any
 
 if __name__ == "__main__":
     draws = int(sys.argv[1]) if sys.argv[1:] else 100
-    seeds = range(1000, 1000 + draws)  # The rules were set on other draws.
+    seeds = range(2000, 2000 + draws)  # The rules were set on other draws.
     for world, right in WORLDS.items():
         chosen = Counter(str(design_of(world(np.random.default_rng(seed)), seed).options) for seed in seeds)
         print(

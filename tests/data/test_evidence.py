@@ -35,6 +35,15 @@ def test_a_subject_is_found_by_its_name_or_by_how_it_acts(name, spelling):
     assert chosen.scores["group"][1] > 0.9 > 0.65 > chosen.scores["group"][2]
 
 
+def test_a_subject_that_only_its_words_give_away_is_found():
+    rng, who = np.random.default_rng(0), np.arange(400) // 5
+    words = np.array(["".join(word) for word in rng.choice(list("abcdefgh"), (600, 6))])
+    own = words[rng.integers(600, size=(80, 3))]
+    texts = [" ".join(rng.permutation([*own[user], *rng.choice(words, 8)])) for user in who]
+    table = pd.DataFrame({"review": texts, "user_id": who, "y": rng.normal(size=80)[who]})
+    assert design_of(table).options == {"group": "user_id"}
+
+
 def test_patients_who_are_all_seen_on_the_same_days_are_no_panel():
     table = drawn(patients).assign(date=pd.Timestamp("2020-01-01") + pd.to_timedelta(np.arange(480) % 8, "W"))
     assert design_of(table).options == {"group": "patient_id"}

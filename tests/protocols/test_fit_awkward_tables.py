@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.special import expit, logit
+from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.errors import UserError
@@ -12,6 +16,8 @@ from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegresso
 from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from fairtrial.models.prepared import prepare
+from fairtrial.stats.metrics import METRICS, Scored, own_metric
+from fairtrial.stats.scoring import score_of
 from models_support import dataset_of, split_of, with_scores
 
 SHORT = {"iterations": 5}
@@ -66,3 +72,19 @@ def test_any_table_is_fitted_or_refused(seed, rows, classes, steps, grouped, fai
         assert outcome.status == "ok", outcome.message
         assert len(outcome.arrays["test_prediction"]) == len(split.test)
         assert (0 if classes else -np.inf) <= outcome.figures["test_score"] <= 1
+
+
+@pytest.mark.parametrize("model", [LogisticRegression, QuadraticDiscriminantAnalysis], ids=["weighs", "cannot"])
+def test_a_sample_with_all_of_a_rare_class_gives_the_scores_of_the_whole_table(model):
+    rng = np.random.default_rng(0)
+    labels = np.arange(100_000) < 500
+    dataset = dataset_of({"x": rng.normal(2 * labels, 1)}, labels, "classification")
+    split = split_of(dataset, max_rows=5000)
+    assert labels[split.rows].sum() == 500
+    arrays = run_fit(model, {}, dataset, prepare(dataset, split, None), SmoothingSettings(), "one-hot", 0).arrays
+    test = Scored(*(arrays[f"test_{name}"] for name in ("rows", "truth", "prediction", "weights")))
+    chance = expit(2 * dataset.features[:, 0] - 2 + logit(0.005))
+    assert test.prediction[:, 1].mean() == pytest.approx(chance[split.test].mean(), rel=0.2)
+    assert score_of(METRICS["log_loss"], test) == pytest.approx(log_loss(labels, chance), rel=0.1)
+    unweighted = own_metric(lambda truth, chances: log_loss(truth, chances), "own", "classification", False, False)
+    assert score_of(unweighted, test) == pytest.approx(score_of(METRICS["log_loss"], test), rel=0.01)

@@ -156,6 +156,8 @@ def test_presets_keep_their_settings(interface):
 
     # A corrected result: the stop kept population methods from spending the equal budget.
     interface["presets"]["optimisers-fair"]["stopping"]["ends_run"] = False
+    for name in ("optimisers-fair", "optimisers-modern"):  # Copied rows leaked into the test rows.
+        interface["presets"].get(name, {"split": {}})["split"]["keep_duplicates_together"] = True
     # Only trees get integer codes by default, and ridge's one-hot columns are sparse where they are many.
     for name, codings in {
         "models-fair": {"xgboost": "integer"},

@@ -162,9 +162,7 @@ def test_an_own_metric_gets_the_positive_probability_and_the_weights():
     assert best_threshold(metric, scored) is None
 
 
-def test_an_own_metric_that_takes_no_weights_or_fails_is_refused_by_name():
+def test_an_own_metric_that_fails_is_refused_by_name():
     metric = own_metric(lambda truth, prediction: truth - prediction, "gap", "regression", False, decisions=False)
-    with pytest.raises(UserError, match="'gap' cannot take them"):
-        score_of(metric, replace(values(), weights=np.ones(80)))
     with pytest.raises(UserError, match="'gap' must return one number"):
         score_of(metric, values())

@@ -76,12 +76,13 @@ def audit_dataset(
     found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_suspect_others(dataset, study)]
     found += text_that_frames_lack(dataset, study)
     found += [*_of_the_test(chosen), *_ignored(dataset, study, next(own for own in study.datasets if own.name == name))]
-    return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study)]]
+    return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study, splits[0].stands_for is not None)]]
 
 
-def _as_read(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
+def _as_read(dataset: Dataset, study: Study, favours_rare: bool) -> Iterator[tuple[str, str, str]]:
     if (cap := study.split.max_rows) and dataset.rows - dataset.held_out > cap:
-        yield "sample", "", f"Only a random {cap:,} rows were used, as split.max_rows says."
+        rare = " Rare classes kept more than their share, and the scores allow for that." * favours_rare
+        yield "sample", "", f"Only a random {cap:,} rows were used, as split.max_rows says.{rare}"
     yield from (("reading", dataset.noted_columns.get(note, ""), note) for note in dataset.notes)
     for column, reason in dataset.left_out.items():
         sentence = f"Column {quoted(column)} is left out: {reason.rstrip('.')}."

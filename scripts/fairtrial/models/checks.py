@@ -46,6 +46,11 @@ def _refuse_metric(judge: Judge, table: Dataset) -> None:
         raise UserError(fault)
     if not metric.function:
         return
+    if table.weights is not None and not metric.takes_weights:
+        raise UserError(
+            f"The rows have weights, but the metric '{metric.name}' cannot take them. "
+            "Give its function an argument `sample_weight`, or leave out `weight`."
+        )
     # A function that compares the truth with class names, or has its direction wrong, would otherwise go unnoticed.
     truth, rows = table.target, np.arange(table.rows)
     if table.task == "regression":

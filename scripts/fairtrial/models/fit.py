@@ -17,7 +17,7 @@ from fairtrial.models.estimator import DivergedError, Estimator, Part
 from fairtrial.models.labels import ClassCodes
 from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
 from fairtrial.models.stopping import Stop, best_iteration, rmse, smooth
-from fairtrial.models.weights import without_unit
+from fairtrial.models.weights import weight_argument, without_unit
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.features import mean_and_deviation
 from fairtrial.training import Outcome
@@ -97,7 +97,20 @@ class Fitting:
     def part(self, dataset: Dataset, prepared: Prepared, rows: np.ndarray) -> Part:
         x = self.inputs.transform(dataset.table.take(rows), prepared.derived_at(rows))
         y = self.target.for_model(dataset.target[rows])
-        return Part(x, y, None if dataset.weights is None else without_unit(dataset.weights[rows]))
+        weights = None if dataset.weights is None else without_unit(dataset.weights[rows])
+        # A sample's weights keep their size, so that penalties act as they will on the whole table.
+        return Part(x, y, weights if self._must_correct(prepared) else prepared.weighed(dataset, rows, weights))
+
+    def predict_in(self, prepared: Prepared, x: Any, iteration: int | None) -> np.ndarray:
+        """A model that could not weigh a sample takes its shares of the classes for the table's. This undoes that."""
+        prediction = self.estimator.predict(x, iteration)
+        if not (self._must_correct(prepared) and isinstance(self.target, _Labels)):
+            return prediction
+        prediction = prediction * np.asarray(prepared.stands_for)[self.target.seen]
+        return prediction / prediction.sum(axis=1, keepdims=True)
+
+    def _must_correct(self, prepared: Prepared) -> bool:
+        return prepared.stands_for is not None and weight_argument(self.estimator.model) is None
 
     def fit(self, dataset: Dataset, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
         """Returns the validation loss after each iteration; None if the model is not iterative."""
@@ -147,14 +160,16 @@ def run_fit(
             outcome.figures["seconds"] = fitting.seconds
         iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
         x, y, weights = fitting.part(dataset, prepared, prepared.validation)
-        validation_prediction = estimator.predict(x, iteration)
+        validation_prediction = fitting.predict_in(prepared, x, iteration)
         if iteration is None:
             judged = target.learnable(dataset.target[prepared.validation])
+            weights = prepared.weighed(dataset, prepared.validation, None) if weights is None else weights
             weights = None if weights is None else weights[judged]
             loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        test_prediction = target.restore(estimator.predict(fitting.part(dataset, prepared, prepared.test).x, iteration))
+        x = fitting.part(dataset, prepared, prepared.test).x
+        test_prediction = target.restore(fitting.predict_in(prepared, x, iteration))
         if not (math.isfinite(loss) and target.can_score(dataset.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:
@@ -168,8 +183,9 @@ def run_fit(
     ):
         truth = dataset.target[rows].astype(float if target.classes is None else int)
         outcome.arrays |= {f"{name}_rows": rows, f"{name}_truth": truth, f"{name}_prediction": prediction}
-        if dataset.weights is not None:
-            outcome.arrays[f"{name}_weights"] = dataset.weights[rows]
+        weights = prepared.weighed(dataset, rows, None if dataset.weights is None else dataset.weights[rows])
+        if weights is not None:
+            outcome.arrays[f"{name}_weights"] = weights
     outcome.details = estimator.details()
     if boosts_to_the_end(estimator.model):
         if history is None or iteration is None:

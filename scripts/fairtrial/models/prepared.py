@@ -117,7 +117,7 @@ def prepare(
     weights = None if dataset.weights is None else dataset.weights[split.train]
     taken = Steps(training, dataset.target[split.train], weights, dataset.task, steps, cells)
     rows: dict[str, Any] = {"train": split.train[taken.rows], "validation": split.validation, "test": split.test}
-    prepared = Prepared(**rows, **vars(taken.preprocessor()), record=taken.record)
+    prepared = Prepared(**rows, **vars(taken.preprocessor()), record=taken.record, stands_for=split.stands_for)
     if features == "all":
         prepared.encoders, derived = derive(dataset, names, plain, prepared)
         prepared.encoded = {encoder.name: encoder.kind for encoder in prepared.encoders}
@@ -129,7 +129,9 @@ def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepare
     """For `input: frame`: its columns, untouched and in the file's order."""
     _refuse_constant_target(dataset, split)
     refuse_unfit(dataset, names := columns_for(dataset, drop, "frame"), "frame")
-    return Prepared(train=split.train, validation=split.validation, test=split.test, names=names)
+    return Prepared(
+        train=split.train, validation=split.validation, test=split.test, stands_for=split.stands_for, names=names
+    )
 
 
 def columns_for(dataset: Dataset, drop: Sequence[str], features: str) -> list[str]:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from fairtrial.analysis.audit import Finding
+from fairtrial.analysis.audit import TEST, Finding
 from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, Yardstick, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
 from fairtrial.stats.across import datasets_to_rule_out
@@ -156,7 +156,7 @@ def _against_yardstick(decision: Decision) -> dict[str, float | str]:
 
 
 def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
-    """For the terminal: the decisions, the rankings, what the kind of study adds, and the findings."""
+    """For the terminal: any test that the evidence chose, the decisions, rankings, the kind's own, and findings."""
     analysis = results.analysis
     in_full = len(analysis.decisions) <= MOST_IN_FULL
     decided = [f"{each.title}: {advice(each, results, in_full)}" for each in analysis.decisions]
@@ -167,7 +167,8 @@ def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
         for found in analysis.findings
         if not (in_full and found.kind == "reading" and found.column in results.dataset(found.dataset).left_out)
     ]
-    return list(map(printable, [*decided, *leaders(results), *of_kind, *told(findings)]))
+    tests, others = ([found for found in findings if (found.kind == TEST) == first] for first in (True, False))
+    return list(map(printable, [*told(tests), *decided, *leaders(results), *of_kind, *told(others)]))
 
 
 def told(findings: Iterable[Finding]) -> Iterator[str]:

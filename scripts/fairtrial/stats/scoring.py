@@ -24,11 +24,6 @@ FROM_COUNTS = {
 
 def score_of(metric: Metric, scored: Scored) -> float:
     """NaN where it is undefined, such as AUC on rows of one class."""
-    if scored.weights is not None and not metric.takes_weights:
-        raise UserError(
-            f"The rows have weights, but the metric '{metric.name}' cannot take them. "
-            "Give its function an argument `sample_weight`, or leave out `weight`."
-        )
     scored = weighty(scored)
     if not judgeable(metric, scored):
         return np.nan
@@ -78,6 +73,9 @@ def unit_of(values: np.ndarray) -> float:
 
 def _own_score(metric: Metric, function: Callable[..., float], scored: Scored) -> float:
     scored = admissible(metric, scored)
+    if scored.weights is not None and not metric.takes_weights:  # They are a sample's, so each row is repeated.
+        repeats = np.diff(np.round(np.cumsum(scored.weights / scored.weights.min())), prepend=0).astype(int)
+        scored = replace(subset(scored, np.repeat(np.arange(len(repeats)), repeats)), weights=None)
     truth, prediction = scored.truth, called(scored) if metric.decisions else scored.prediction
     if metric.task == "classification" and scored.prediction.shape[1] == 2:
         truth = (truth == scored.positive).astype(np.int64)

@@ -51,7 +51,7 @@ def choose_design(
     time, (unit, *_) = next(iter(panels.items()))
     with_unit = _without(whole, set(whole.table) - {unit, *dataset.table})
     # A method that knows each unit's mean is flattered by other things than one that must find the unit by its traits.
-    for probe in (Probe(seed), Probe(seed, uses_means=False)):
+    for probe in (Probe(seed), Probe(seed, uses_codes=False)):
         if (found := _by_time(with_unit, {time: times[time]}, chosen, settings, probe, trials)).options:
             return replace(found, options=found.options | {"panel": unit})
     return replace(found, options={"categorical": [unit]})

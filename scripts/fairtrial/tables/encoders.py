@@ -163,7 +163,7 @@ class LevelEncoder:
         vectoriser, components, tf_idf = None, np.zeros((0, 0)), None
         if distinct.dtype == object and (array.dtype != "category" or re.search(r"[^\W\d]", "".join(distinct))):
             with suppress(ValueError):  # No term is in two cells.
-                tf_idf = (unfitted := _vectoriser(distinct)).fit_transform([*distinct, ""])
+                tf_idf = (unfitted := vectoriser_for(distinct)).fit_transform([*distinct, ""])
                 vectoriser = unfitted
         if tf_idf is not None:
             rank = min(COMPONENTS, len(codes) // ROWS_A_COMPONENT + 1, *tf_idf.shape)
@@ -213,7 +213,7 @@ def _factorised(array: Any) -> tuple[np.ndarray, np.ndarray]:
     return codes, np.asarray(distinct, float if array.dtype.kind == "f" else object)
 
 
-def _vectoriser(cells: np.ndarray) -> Any:
+def vectoriser_for(cells: np.ndarray) -> Any:
     """Words and pairs of words for prose; for short names, runs of characters, which survive a misspelling."""
     from sklearn.feature_extraction.text import TfidfVectorizer
 

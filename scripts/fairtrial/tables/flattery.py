@@ -1,14 +1,17 @@
 """Measures whether the usual splits flatter a quick model, against later rows or new groups."""
 
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.ensemble import ExtraTreesRegressor
-from sklearn.model_selection import KFold
-from sklearn.preprocessing import TargetEncoder
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, cross_val_predict
+from sklearn.preprocessing import OneHotEncoder
 
 from fairtrial.config.data_settings import SplitSettings
 from fairtrial.errors import UserError
@@ -17,6 +20,8 @@ from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.encoders import vectoriser_for
+from fairtrial.tables.features import is_text
 from fairtrial.tables.splitters import linked_rows, make_split
 from fairtrial.tables.structure import code_columns
 
@@ -45,26 +50,31 @@ class Probe:
     """Extra trees can learn rows by heart, so they find whatever a method could gain from a neighbour."""
 
     seed: int
-    uses_means: bool = True  # whether the trees get the mean target of each level and code
+    uses_codes: bool = True  # whether the trees are told what each level and code does to the target
     is_centred: bool = False  # whether each fold's training mean is taken out of its predictions
 
     def measure(self, usual: Dataset, cautious: Dataset, rows: np.ndarray, folds: int) -> Flattery | None:
         """None if the cautious design cannot be had, or gives no score."""
         usual, cautious = rows_of(usual, rows), rows_of(cautious, rows)
         settings = SplitSettings(folds=max(folds, 2))
+        # A window of new groups tests few of its rows, so it is drawn several times.
+        seeds = range(self.seed, self.seed + (1 if cautious.times is None or cautious.groups is None else FOLDS))
         try:
-            splits = [make_split(cautious, settings, self.seed, trial, windows=folds) for trial in range(folds)]
+            splits = [
+                make_split(cautious, settings, seed, trial, windows=folds) for seed in seeds for trial in range(folds)
+            ]
         except UserError:
             return None
         careful = [(np.r_[split.train, split.validation], split.test) for split in splits]
-        x = _inputs(cautious)
+        x, terms = _inputs(cautious), _terms(cautious, self.uses_codes)
+        usual_terms = terms if usual.table.shape == cautious.table.shape else _terms(usual, self.uses_codes)
         arms = {
-            "usual": (_inputs(usual), list(_dealt_at_random(usual, careful, self.seed))),
-            "cautious": (x, careful),
+            "usual": (_inputs(usual), usual_terms, list(_dealt_at_random(usual, careful, self.seed))),
+            "cautious": (x, terms, careful),
         }
         if cautious.time_name:  # Where the time tells nothing, trees lose by following it to the last few rows.
-            arms["timeless"] = x.drop(columns=cautious.time_name), careful
-        methods = {name: [self._predicted(usual, x, own)] for name, (x, own) in arms.items()}
+            arms["timeless"] = x.drop(columns=cautious.time_name), terms, careful
+        methods = {name: [self._predicted(usual, *arm)] for name, arm in arms.items()}
         # Were the rows independent, they would also be the units of the noise.
         test = from_predictions(metric := metric_for(usual), methods, Design("fixed"))
         scores = {name: float(own[0]) for name, own in test.scores.items()}
@@ -73,17 +83,18 @@ class Probe:
         is_shown = gap.mean > metric.margin and not gap.interval(NOISE_LEVEL)[0] <= 0
         return None if np.isnan(gap.mean) else Flattery(scores["usual"], scores[best], bool(is_shown))
 
-    def _predicted(self, dataset: Dataset, x: pd.DataFrame, folds: list[Fold]) -> Scored:
+    def _predicted(self, dataset: Dataset, x: pd.DataFrame, terms: sparse.csr_matrix, folds: list[Fold]) -> Scored:
         y, weights = dataset.target, dataset.weights
         outcomes = np.eye(len(dataset.classes))[y.astype(int)] if dataset.classes else y[:, None]
-        inputs, codes = x.to_numpy(), x[[name for name in code_columns(dataset) if name in x]].to_numpy()
+        inputs = x.to_numpy()
         model = ExtraTreesRegressor(_TREES, max_features=min(x.shape[1], _MOST_COLUMNS_A_CUT), min_samples_leaf=2)
         predictions = np.full(outcomes.shape, np.nan)
         for train, test in folds:
             seen, unseen = inputs[train], inputs[test]
-            if self.uses_means and codes.size and len(train) > FOLDS:
-                means = _means(codes[train], outcomes[train, 0], codes[test], self.seed)
-                seen, unseen = np.c_[seen, means[0]], np.c_[unseen, means[1]]
+            if terms.shape[1] and len(train) > FOLDS:  # Trees are slow to use terms, so they get a ridge's prediction.
+                ridge, inner = Ridge(), KFold(FOLDS, shuffle=True, random_state=self.seed)
+                seen = np.c_[seen, cross_val_predict(ridge, terms[train], outcomes[train, 0], cv=inner)]
+                unseen = np.c_[unseen, ridge.fit(terms[train], outcomes[train, 0]).predict(terms[test])]
             model.set_params(random_state=self.seed).fit(seen, outcomes[train] if dataset.classes else y[train])
             predictions[test] = model.predict(unseen).reshape(len(test), -1)
             predictions[test] += self.is_centred * (outcomes.mean(axis=0) - outcomes[train].mean(axis=0))
@@ -92,19 +103,25 @@ class Probe:
         return Scored(rows, truth[rows], predictions[rows], None if weights is None else weights[rows])
 
 
-def _means(seen: np.ndarray, target: np.ndarray, unseen: np.ndarray, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Trees are slow to tell codes apart without these. No row's own target is in its mean."""
-    encoder, means = TargetEncoder(target_type="continuous"), np.empty(seen.shape)
-    for others, part in KFold(FOLDS, shuffle=True, random_state=seed).split(seen):
-        means[part] = encoder.fit(seen[others], target[others]).transform(seen[part])
-    return means, encoder.transform(unseen)
+def _terms(dataset: Dataset, with_codes: bool) -> sparse.csr_matrix:
+    """The words of each text, and a column for each level and code."""
+    codes = code_columns(dataset)
+    parts = [sparse.csr_matrix((dataset.rows, 0))]
+    if codes and with_codes:
+        parts.append(OneHotEncoder().fit_transform(np.column_stack(list(codes.values()))))
+    for name, column in dataset.table.items():
+        if is_text(column.dtype) and name not in codes:
+            cells = column.fillna("").to_numpy(object)
+            with suppress(ValueError):  # No term is in two cells.
+                parts.append(vectoriser_for(cells).fit_transform(cells))
+    return sparse.hstack(parts, "csr")
 
 
 def _dealt_at_random(dataset: Dataset, careful: list[Fold], seed: int) -> Iterator[Fold]:
     """The same test rows in as many folds, each with as many training rows. Groups and copies stay on one side."""
     rng = np.random.default_rng(derive_seed(seed, "evidence", "deal"))
     blocks = linked_rows(dataset, np.arange(dataset.rows), copies=True)
-    tested = np.concatenate([test for _, test in careful])
+    tested = np.unique(np.concatenate([test for _, test in careful]))
     folds = max(len(careful), FOLDS)
     numbers = (rng.permutation(dataset.rows) % folds)[blocks]
     for number in np.unique(numbers[tested]):

@@ -33,6 +33,14 @@ class Split(Stored):
     def rows(self) -> np.ndarray:
         return np.concatenate([self.train, self.validation, self.test])
 
+    def weighed(self, dataset: Dataset, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
+        """The `weights` of `rows`, each times the number of rows that it stands for."""
+        if self.stands_for is None:
+            return weights
+        is_sampled = rows < dataset.rows - dataset.held_out
+        factors = np.where(is_sampled, self.stands_for[dataset.target[rows].astype(int)], 1.0)
+        return factors if weights is None else factors * weights
+
 
 def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int, **time: Any) -> Split:
     """`seed` is the dataset's, the same for all trials. `time` has the further arguments of `time_window`."""

@@ -125,6 +125,10 @@ def _splits(results: StudyResults) -> Iterator[str]:
     split = results.study.split
     if any(found.kind == "sample" for found in results.analysis.findings):
         yield f"Datasets of more than {split.max_rows:,} rows were cut to a random sample of that size."
+    if any(results.split(name, 0).stands_for is not None for name in results.datasets):
+        yield "Rare classes kept more than their share of it, and rows were weighted to restore the shares."
+    if any(files.design.scores for files in results.files.datasets.values()):
+        yield "Later rows or new groups were tested where random splits flattered a quick model of extra trees."
     designs = defaultdict(list)
     for entry in results.study.datasets:
         trials = sorted(set(analysis.summary.loc[analysis.summary["dataset"] == entry.name, "trials"]))
@@ -147,7 +151,9 @@ def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, nu
         gap = f", less a gap of {entry.gap}" if entry.gap else ""
         windows = f"{count(numbers[0], 'window')} that cover the later half of the rows"
         past = f"each with its past{gap} for training, and the latest fifth of that for validation"
-        return f"was ordered by '{entry.time}' and tested in {windows}, {past}"
+        whose = f", only on values of '{entry.group}' that training did not have" * bool(entry.group)
+        whose += f", as a panel of the units in '{entry.panel}'" * bool(entry.panel)
+        return f"was ordered by '{entry.time}' and tested in {windows}{whose}, {past}"
     if entry.test:
         return f"was tested on a separate file in {trials}, with a fifth of the other rows for validation{stratified}"
     if entry.fold or split.folds:
