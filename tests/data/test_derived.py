@@ -226,6 +226,12 @@ def test_rows_that_differ_only_in_text_are_no_copies(read):
     assert audit(dataset)[0]["copied_rows"] == 0
 
 
+def test_a_text_that_is_repeated_is_a_copy_even_with_no_other_column(read):
+    note, matters = prose(np.random.default_rng(9))
+    rows = np.r_[:ROWS, :50]
+    assert audit(read({"note": np.array(note)[rows], "y": matters[rows]}))[0]["copied_rows"] == 50
+
+
 def test_a_date_that_is_filled_in_after_the_outcome_is_a_leak(read):
     columns = tickets(np.random.default_rng(10))
     left = columns["y"] > 2

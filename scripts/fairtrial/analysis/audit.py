@@ -56,7 +56,7 @@ def audit_dataset(
     name: str, dataset: Dataset, splits: list[Split], study: Study, chosen: ChosenDesign
 ) -> tuple[dict[str, Any], list[Finding]]:
     """Its row of audit.csv, and what was found in it."""
-    copies, equals = first_copy(dataset.cells, dataset.target), first_equal_row(dataset.cells)
+    copies, equals = first_copy(dataset.identities(), dataset.target), first_equal_row(dataset.cells)
     repeats, design = len(np.unique(copies)) - len(np.unique(equals)), _design(dataset, study, splits)
     facts = {
         "dataset": name,

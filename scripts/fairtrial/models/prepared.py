@@ -113,7 +113,7 @@ def prepare(
     refuse_unfit(dataset, names, features)
     plain = plain_among(dataset, names, split.train) if features == "all" else names
     training = Features.of(dataset.table.take(split.train), plain)
-    cells = dataset.cells[split.train][:, dataset.table.columns.isin(names)] if steps and plain != names else None
+    cells = dataset.identities(split.train, names) if steps and plain != names else None
     weights = None if dataset.weights is None else dataset.weights[split.train]
     taken = Steps(training, dataset.target[split.train], weights, dataset.task, steps, cells)
     rows: dict[str, Any] = {"train": split.train[taken.rows], "validation": split.validation, "test": split.test}

@@ -1,6 +1,6 @@
 """A dataset as every source and reader delivers it: a typed table, its target, and what says how to split it."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -71,6 +71,16 @@ class Dataset(Stored):
         }
         numbers = {name: seconds_of(own) if own.dtype.kind == "M" else own for name, own in arrays.items()}
         return Features.of(pd.DataFrame(numbers), list(numbers)).values
+
+    def identities(self, rows: np.ndarray | slice = slice(None), names: Collection[str] | None = None) -> np.ndarray:
+        """The cells by which copies are told. Free text counts twice, as chance does not repeat it like a category."""
+        columns = [
+            (at, name, dtype)
+            for at, (name, dtype) in enumerate(self.table.dtypes.items())
+            if names is None or name in names
+        ]
+        texts = [at for at, name, dtype in columns if is_text(dtype) and name not in self.many_levels]
+        return self.cells[rows][:, [at for at, _, _ in columns] + texts]
 
     @property
     def features(self) -> np.ndarray:

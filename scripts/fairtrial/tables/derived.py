@@ -128,7 +128,9 @@ def _targets(dataset: Dataset, train: np.ndarray) -> np.ndarray:
 def _lesson(dataset: Dataset, train: np.ndarray, targets: np.ndarray) -> Lesson:
     weights = np.ones(len(train)) if dataset.weights is None else dataset.weights[train]
     linked = (
-        first_copy(dataset.cells[train], dataset.target[train]) if dataset.groups is None else dataset.groups[train]
+        first_copy(dataset.identities(train), dataset.target[train])
+        if dataset.groups is None
+        else dataset.groups[train]
     )
     distinct, codes = np.unique(linked, return_inverse=True)
     folds = np.random.default_rng(0).permutation(len(distinct))[codes] % FOLDS

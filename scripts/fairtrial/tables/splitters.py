@@ -225,7 +225,7 @@ def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
     if dataset.groups is not None:
         links.append(first_with_same(dataset.groups[rows]))
     if copies:
-        links.append(first_copy(dataset.cells[rows], dataset.target[rows]))
+        links.append(first_copy(dataset.identities(rows), dataset.target[rows]))
     if len(links) < 2:
         return links[0] if links else np.arange(len(rows))
 

@@ -101,9 +101,12 @@ def _unfitted(
                 raise UserError(f"'{member['method']}' cannot be saved: {type(error).__name__}: {error}") from None
             late_modules |= fingerprint.late_modules
             has_own_code |= fingerprint.has_code
-    rules = rules_for(table, {name for member in members for name in member.columns(table)})
+    # A model of no column must still count the rows of a new file.
+    rules = rules_for(table, {name for member in members for name in member.columns(table)} or set(table.table))
     recipe = Recipe(method, members, rules, table.frame_types, libraries=tuple(sorted(libraries)))
-    recipe = replace(recipe, table_facts={key: getattr(table, key) for key in ("time_name", "zones", "named_texts")})
+    recipe = replace(
+        recipe, table_facts={key: getattr(table, key) for key in ("time_name", "zones", "many_levels", "named_texts")}
+    )
     recipe = replace(recipe, cautions=(*choices["datasets"][dataset].get("cautions", ()), *choice.get("cautions", ())))
     recipe = replace(recipe, has_own_code=has_own_code, late_modules=late_modules, sklearn_settings=sklearn_settings())
     if positive is not None:
