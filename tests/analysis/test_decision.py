@@ -10,7 +10,7 @@ from scipy import stats
 
 import fairtrial
 from analysis_support import R2, fit, made_up, page_of, plain_dataset
-from fairtrial.analysis.decision import CLEAR, CLOSE, NO_METHOD, SAFE, UNTESTED, Contest, decide
+from fairtrial.analysis.decision import CLEAR, CLOSE, NO_METHOD, SAFE, UNTESTED, USELESS, Contest, Yardstick, decide
 from fairtrial.analysis.tables import write_csv_files
 from fairtrial.kinds import presenter_of
 from fairtrial.models.advice import write_choices
@@ -18,6 +18,7 @@ from fairtrial.report import sentences
 from fairtrial.report.page.answer import answer
 from fairtrial.report.page.blocks import Cards
 from fairtrial.report.page.terms import Glossary
+from fairtrial.stats.usefulness import Lead
 
 NOISE = np.array([0.001, -0.002, 0.0, 0.003, -0.002])
 
@@ -120,6 +121,22 @@ def test_what_cannot_be_tested_rules_nothing_out():
     assert (decision.may_be_best, decision.method, decision.most_lost) == (["b", "a"], "b", np.inf)
     assert decision.standing == UNTESTED
     assert decide(contest_of({"a": [0.5, np.nan], "b": [np.nan, 0.5]})).standing == NO_METHOD
+
+
+@pytest.mark.parametrize(
+    ("beating", "method"),
+    [({"simple", "best"}, "simple"), ({"best", "near"}, "best"), ({"near"}, "near"), (set(), "constant")],
+)
+def test_only_a_method_that_beats_the_yardstick_is_recommended(beating, method):
+    scores = {"best": 0.005 + NOISE, "near": 0.004 - NOISE, "simple": 0.003 + NOISE[::-1], "poor": NOISE - 0.5}
+    leads = {name: Lead(own.mean() + 0.01, 0.01 if name in beating else 0.5, R2, False) for name, own in scores.items()}
+    yardstick = Yardstick("constant", -0.001, leads, is_fixed=True)
+    decision = decide(contest_of(scores), preferred=lambda leader: ["simple"], yardstick=yardstick)
+    assert (decision.method, decision.standing == USELESS) == (method, not beating)
+    assert decision.score == pytest.approx(np.mean(scores.get(method, -0.001)))
+    assert set(decision.may_be_best) == {"best", "near", "simple", method}
+    assert beating or decision.most_lost == pytest.approx(0.015)
+    assert list(sentences.reasons(decision))
 
 
 @pytest.mark.parametrize("baseline", [None, "f"])

@@ -76,7 +76,7 @@ def _for_the_yardstick(decision: Decision, yardstick: Yardstick) -> Iterator[str
     if best := [name for name in decision.means if name in yardstick.leads][:1]:
         yield f"The best model is {_scored(decision, best)}."
     if 0 < decision.most_lost < math.inf:
-        yield f"With more rows, one might prove better by up to {rounded_up(decision.most_lost)}."
+        yield f"With more data, one might prove better by up to {rounded_up(decision.most_lost)}."
     if orderly := [name for name, lead in yardstick.leads.items() if lead.orders_better]:
         yield (
             f"{listing(orderly, MOST_NAMES)} can tell the rows apart, but not well enough to gain in "
