@@ -13,6 +13,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, Ridge
 
 import fairtrial
+from fairtrial.errors import UserError
 from fairtrial.models.checks import refuse_dataset
 from fairtrial.models.scoring import Judge
 from fairtrial.stats.metrics import Scored
@@ -201,3 +202,9 @@ def test_the_command_takes_a_scorers_name(tmp_path):
     error = per_trial(result.predictions.query(mine), lambda rows: (rows["truth"] - rows["prediction"]).abs().median())
     assert result.summary.query(mine)["mean"].item() == pytest.approx(-error)
     assert result.recommendations["method"].item() == "linear"
+
+
+def test_a_metric_that_takes_no_weights_is_refused_for_a_table_that_has_them():
+    data = replace(learnable(), weights=np.ones(200))
+    with pytest.raises(UserError, match="cannot take them"):
+        judge_of(lambda truth, prediction: np.abs(truth - prediction).mean(), data, better="lower")
