@@ -27,7 +27,7 @@ COMPONENTS = 16
 ROWS_A_COMPONENT = 40
 MOST_TERMS = 30_000  # of one column
 PROSE_WORDS = 6  # in the average cell
-PENALTY = 1.0
+PENALTIES = (0.3, 1.0, 3.0, 10.0, 100.0)
 
 # Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no spaces between words.
 UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f\U00020000-\U0003ffff"
@@ -150,6 +150,7 @@ class LevelEncoder:
     vectoriser: Any  # None if it has no words
     components: np.ndarray  # tf-idf terms x components
     slopes: np.ndarray  # terms x outputs
+    penalty: float  # of that regression. The terms are scaled so that a penalty of 1 does the same.
     is_one_hot: bool  # It has few enough levels to give each a dense column.
 
     @classmethod
@@ -172,19 +173,25 @@ class LevelEncoder:
         levels = pd.Index(np.sort(distinct[sizes > 1]), distinct.dtype)
         terms = _terms(levels, distinct, tf_idf)[codes]
 
-        def slopes(rows: np.ndarray) -> np.ndarray:
+        def slopes(rows: np.ndarray, penalty: float) -> np.ndarray:
             targets, weights = lesson.targets[rows], lesson.weights[rows]
             if not (terms[rows].nnz and weights.any()):
                 return np.zeros((terms.shape[1], targets.shape[1]))
-            found = ridge_regression(terms[rows], targets, PENALTY, sample_weight=weights, solver="sparse_cg")
+            found = ridge_regression(terms[rows], targets, penalty, sample_weight=weights, solver="sparse_cg")
             return found.reshape(targets.shape[1], -1).T
 
-        scores = np.zeros(lesson.targets.shape)
+        def error(penalty: float) -> float:
+            own = lesson.folds == 0
+            return lesson.weights[own] @ np.sum((terms[own] @ slopes(~own, penalty) - lesson.targets[own]) ** 2, axis=1)
+
+        scores, penalty = np.zeros(lesson.targets.shape), min(PENALTIES, key=error)
         for fold in np.unique(lesson.folds):
             own = lesson.folds == fold
-            scores[own] = terms[own] @ slopes(~own)
+            scores[own] = terms[own] @ slopes(~own, penalty)
         is_one_hot = distinct.dtype != object and len(distinct) <= MOST_ONE_HOT
-        encoder = cls(name, levels, vectoriser, components, slopes(np.ones(len(codes), bool)), is_one_hot)
+        encoder = cls(
+            name, levels, vectoriser, components, slopes(np.ones(len(codes), bool), penalty), penalty, is_one_hot
+        )
         return encoder, encoder._encoded(codes, distinct, tf_idf, scores)
 
     def transform(self, array: Any) -> Encoded:
@@ -204,7 +211,7 @@ class LevelEncoder:
         for kind, matrix in named.items():
             forms = TREES if self.is_one_hot else DENSE
             features += [Feature(f"{self.name} ({kind} {at})", forms, each) for at, each in enumerate(matrix.T, 1)]
-        return Encoded(features, None if self.is_one_hot else terms)
+        return Encoded(features, None if self.is_one_hot else terms / self.penalty**0.5)
 
 
 def _factorised(array: Any) -> tuple[np.ndarray, np.ndarray]:
