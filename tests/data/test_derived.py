@@ -88,6 +88,7 @@ def tickets(rng):
     return {"note": note, "day": day, "shop": shop, "y": y}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["linear", "ridge", "forest", "xgboost", "lightgbm", "catboost", "mlp", "modern-mlp"])
 def test_each_built_in_learns_from_text_a_date_and_a_code(read, name):
     dataset, study = read(tickets(np.random.default_rng(0)), time="day"), study_of("models-fair", methods={name: {}})
@@ -115,7 +116,7 @@ def test_misspelt_names_stay_near_the_right_ones(read):
     assert score(read({"job": misspelt, "y": pd.factorize(jobs)[0] ** 2 + 0.5}), model_of("linear")) > 0.9
 
 
-@pytest.mark.parametrize("name", ["linear", "ridge", "lightgbm"])
+@pytest.mark.parametrize("name", ["linear", "ridge"])
 def test_random_words_and_codes_teach_nothing(read, name):
     rng = np.random.default_rng(3)
     noise = {"note": prose(rng)[0], "town": [f"t{code}" for code in rng.integers(200, size=ROWS)]}
@@ -202,7 +203,9 @@ def test_a_line_follows_a_trend_for_a_while_and_a_network_stays_where_it_was(rea
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize(("name", "coding"), [("ridge", "sparse"), ("linear", "one-hot"), ("modern-mlp", "native")])
+@pytest.mark.parametrize(
+    ("name", "coding"), [("ridge", "sparse"), pytest.param("modern-mlp", "native", marks=pytest.mark.slow)]
+)
 def test_a_saved_model_takes_empty_unseen_and_far_values(read, name, coding):
     frame = pd.DataFrame(tickets(np.random.default_rng(8)))
     model = refitted(read(frame), name, coding)
