@@ -64,15 +64,79 @@ def test_a_date_that_is_an_attribute_does_not_order_the_test(name):
     assert design_of(table).options == {}
 
 
+@pytest.mark.parametrize(("world", "drop"), [(patients, "patient_id"), (drift, "date")])
+def test_dropping_a_column_does_not_hide_what_it_says_of_the_rows(world, drop):
+    assert design_of(drawn(world), drop=[drop]).options == WORLDS[world]
+
+
+def test_a_panel_whose_unit_is_dropped_is_still_tested_on_later_rows():
+    table = drawn(stores)
+    table = table.assign(y=table["y"] + 8 * np.sin(table["date"].rank(method="dense") / 2))
+    assert design_of(table, drop=["store_id"]).options == {"time": "date"}
+
+
+def test_persons_are_tried_before_other_codes():
+    rng = np.random.default_rng(0)
+    others = pd.DataFrame(rng.integers(30, size=(480, 3)), columns=["nurse_id", "room_id", "device_id"])
+    assert design_of(others.join(drawn(patients))).options == {"group": "patient_id"}
+
+
+def test_a_postal_code_stays_a_feature_although_other_columns_give_it_away():
+    assert design_of(drawn(patients).rename(columns={"patient_id": "zip_code"})).options == {}
+
+
+def test_a_time_of_day_orders_nothing():
+    table = drawn(drift)
+    table["date"] = [f"{minute // 60:02}:{minute % 60:02}" for minute in range(600)]
+    assert design_of(table).options == {}
+
+
+def test_the_time_may_be_years_beside_months_in_any_order_or_seconds_since_1970():
+    table = drawn(stores).sample(frac=1, random_state=0)
+    year, month = np.divmod(table.pop("date").rank(method="dense") - 1, 4)
+    assert design_of(table.assign(year=2000 + year, quarter=month)).options.get("time") == "year"
+    table = drawn(drift).sample(frac=1, random_state=0)
+    table["created_at"] = 1.6e9 + table.pop("date").rank() * 3600
+    assert design_of(table).options == {"time": "created_at"}
+
+
+def test_three_waves_of_a_survey_make_one_window():
+    table = drawn(drift)
+    wave = np.arange(600) // 200
+    chosen = design_of(table.assign(date=[f"202{own}-01-15" for own in wave], y=table["a"] + 3 * wave))
+    assert (chosen.options, chosen.trials) == ({"time": "date"}, 1)
+
+
+@pytest.mark.parametrize("folds", [None, 5])
+@pytest.mark.parametrize(("people", "positive"), [(6, 3), (8, 4), (30, 4)])
+def test_few_patients_get_as_many_folds_as_can_be_scored(tmp_path, people, positive, folds):
+    who, rng = np.arange(240) % people, np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(people, 4))[who] + rng.normal(0, 0.1, (240, 4)), columns=list("abcd"))
+    table.assign(patient=who, y=who < positive).to_csv(path := str(tmp_path / "t.csv"), index=False)
+    options, usual = TableOptions(target="y").model_dump(), SplitSettings(folds=folds)
+    chosen = steps.choose_design(steps.read_table(path, options), path, options, usual, 0, 10)
+    assert chosen.options == {"group": "patient"}
+    dataset = steps.read_table(path, options | chosen.options)
+    for trial in range(chosen.trials or 10):
+        assert np.ptp(dataset.target[steps.split_dataset(dataset, chosen.split(usual), 0, trial).test])
+
+
+def test_a_table_that_only_random_splits_could_score_is_refused():
+    table = drawn(patients)
+    with pytest.raises(UserError, match="--independent"):
+        design_of(table.assign(y=table["patient_id"] == 1000))
+
+
 def test_there_are_no_more_windows_than_can_be_scored():
     table = drawn(drift)
-    assert design_of(table, trials=7).windows == 7
-    assert design_of(table.assign(date=table["date"].dt.to_period("Q").dt.start_time)).windows <= 4
+    assert design_of(table, trials=7).trials == 7
+    assert design_of(table.assign(date=table["date"].dt.to_period("Q").dt.start_time)).trials <= 4
 
 
 def test_rows_with_no_date_take_no_part(tmp_path):
     table = drawn(drift)
-    table.loc[::50, "date"] = pd.NaT
+    table["date"] = table["date"].astype(str)
+    table.loc[::100, "date"], table.loc[50::100, "date"] = "", "unknown"
     assert design_of(table).has_gaps
     table.to_csv(path := tmp_path / "t.csv", index=False)
     dataset = steps.read_table(str(path), {"target": "y", "time": "date"}, placed_only=True)
@@ -98,11 +162,15 @@ def test_whatever_is_chosen_for_a_tiny_table_can_be_run(tmp_path_factory, rows, 
     day, who = rng.integers(days, size=rows), rng.integers(people, size=rows)
     dates = pd.Timestamp("2020-01-01") + pd.to_timedelta(day, "D")
     table = pd.DataFrame({"x": rng.normal(size=rows), "patient": who, "date": dates, "y": (day + 3 * who) % values})
-    chosen = design_of(table)
+    try:
+        chosen = design_of(table)
+    except UserError as error:
+        assert "--independent" in str(error)
+        return
     table.to_csv(path := tmp_path_factory.mktemp("tiny") / "t.csv", index=False)
-    dataset, trials = steps.read_table(str(path), {"target": "y"} | chosen.options), chosen.windows or 3
+    dataset, trials = steps.read_table(str(path), {"target": "y"} | chosen.options), chosen.trials or 3
     for trial in range(trials):
-        split = steps.split_dataset(dataset, SplitSettings(), 0, trial, windows=trials)
+        split = steps.split_dataset(dataset, chosen.split(SplitSettings()), 0, trial, windows=trials)
         assert len(set(split.rows)) == len(split.rows) > len(split.test) > 0
 
 

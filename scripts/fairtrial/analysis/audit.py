@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 from scipy.stats.contingency import crosstab
 
 from fairtrial.analysis.columns import text_that_frames_lack
+from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Study
 from fairtrial.store.layout import ChosenDesign
@@ -57,7 +58,10 @@ def audit_dataset(
 ) -> tuple[dict[str, Any], list[Finding]]:
     """Its row of audit.csv, and what was found in it."""
     copies, equals = first_copy(dataset.identities(), dataset.target), first_equal_row(dataset.cells)
-    repeats, design = len(np.unique(copies)) - len(np.unique(equals)), _design(dataset, study, splits)
+    repeats, design = (
+        len(np.unique(copies)) - len(np.unique(equals)),
+        _design(dataset, chosen.split(study.split), splits),
+    )
     facts = {
         "dataset": name,
         "task": dataset.task,
@@ -95,12 +99,12 @@ def repeated_share(identity: np.ndarray, splits: list[Split]) -> float:
     return float(np.mean([np.isin(identity[split.test], identity[split.train]).mean() for split in splits]))
 
 
-def _design(dataset: Dataset, study: Study, splits: list[Split]) -> str:
+def _design(dataset: Dataset, settings: SplitSettings, splits: list[Split]) -> str:
     if dataset.times is not None:
         return "time"
-    if dataset.folds is not None or (study.split.folds and not dataset.held_out):
+    if dataset.folds is not None or (settings.folds and not dataset.held_out):
         return "folds"
-    return "fixed" if dataset.held_out or not study.split.shuffle or _all_alike(splits) else "random"
+    return "fixed" if dataset.held_out or not settings.shuffle or _all_alike(splits) else "random"
 
 
 def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural: int) -> Iterator[tuple[str, str, str]]:
@@ -132,8 +136,8 @@ def _of_the_test(design: ChosenDesign) -> Iterator[tuple[str, str, str]]:
         tested = f"Methods are tested on {rows}, as with {flags}."
         why = f"A quick model scored {first} on {splits}, but {second} on such rows."
         yield "test", name, f"{tested} {why} If new rows will be like a random sample of these, give --independent."
-    if "panel" in chosen and "time" not in chosen:
-        yield "test kept", chosen["panel"], f"The table is a panel, with the units in {quoted(chosen['panel'])}."
+    if "time" not in chosen and (unit := chosen.get("panel") or chosen.get("categorical", [""])[0]):
+        yield "test kept", unit, f"The table is a panel of the units in {quoted(unit)}. The scores are for those units."
 
 
 def _ignored(dataset: Dataset, study: Study, entry: DatasetEntry) -> Iterator[tuple[str, str, str]]:

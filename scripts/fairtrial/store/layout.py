@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fairtrial.config.data_settings import SplitSettings
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.files import link_or_copy, write_text
@@ -39,8 +40,12 @@ class ChosenDesign:
     measure: str = ""
     # For `group` and `time`, if measured: the column, and the scores without that key and with it.
     scores: dict[str, list[Any]] = field(default_factory=dict)
-    windows: int | None = None  # with `time`: the study's trials, or as many as the table allows
+    trials: int | None = None  # in place of the study's: as many windows or folds as the table allows
+    folds: int | None = None  # likewise
     has_gaps: bool = False  # whether some rows have no time or no group, and so take no part
+
+    def split(self, settings: SplitSettings) -> SplitSettings:
+        return settings.model_copy(update={"folds": self.folds}) if self.folds else settings
 
 
 @dataclass

@@ -1,6 +1,7 @@
 """Chooses how a user's table is tested, where the user has not. docs/splits.md gives the rules."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -12,31 +13,36 @@ from fairtrial.seeds import derive_seed
 from fairtrial.store.layout import ChosenDesign
 from fairtrial.tables.dataset import Dataset
 from fairtrial.tables.flattery import FOLDS, Flattery, Probe, metric_for, rows_of
+from fairtrial.tables.reading.table import DROPPED
 from fairtrial.tables.splitters import make_split, sampled_rows
 from fairtrial.tables.structure import (
     PERSON_WORDS,
     Columns,
     code_columns,
     is_named,
+    names_time,
     panel_units,
     subject_columns,
     time_columns,
 )
+from fairtrial.wording import number, quoted
 
 MOST_ROWS = 8000
 MOST_CANDIDATES = 3  # of subjects, and of times
 FEWEST_IN_A_WINDOW = 20
+MOST_FOLDS_TRIED = 11
 _STRETCHES = 400  # of time. A large table is thinned by whole stretches, so that neighbours stay neighbours.
 
 
-def choose_design(
-    dataset: Dataset, with_subjects: Callable[[], Dataset], settings: SplitSettings, seed: int, trials: int
-) -> ChosenDesign:
-    """`with_subjects` reads the table again, with the codes of subjects that were left out."""
-    whole = with_subjects() if set(dataset.subjects) - set(dataset.table) else dataset
+def choose_design(dataset: Dataset, whole: Dataset, settings: SplitSettings, seed: int, trials: int) -> ChosenDesign:
+    """`whole` is the same table with the columns that were dropped, or left out as the codes of subjects."""
+    tying = {*whole.subjects, *dataset.subjects, *whole.date_names, *dataset.table}
+    idle = [name for name in whole.table if not (name in tying or is_named(name, PERSON_WORDS) or names_time(name))]
+    whole = _without(whole, idle)
     codes = code_columns(whole)
+    dropped = {name for name, reason in dataset.left_out.items() if reason == DROPPED}
     if dataset.times is not None:
-        units = panel_units(whole, dataset.times, codes)
+        units = [unit for unit in panel_units(whole, dataset.times, codes) if unit not in dropped]
         return ChosenDesign({"panel": units[0]} if units else {})
     times = dict(list(time_columns(whole, codes).items())[:MOST_CANDIDATES])
     panels = {name: units for name, values in times.items() if (units := panel_units(whole, values, codes))}
@@ -44,17 +50,20 @@ def choose_design(
     chosen = ChosenDesign({}, metric_for(dataset).short)
     chosen = _by_subject(dataset, {name: codes[name] for name in subjects[:MOST_CANDIDATES]}, chosen, seed)
     if group := chosen.options.get("group"):
+        dataset = _grouped(dataset, group, codes[group])
         times = {name: np.where(np.isnan(codes[group]), np.nan, values) for name, values in times.items()}
-        return _by_time(_grouped(dataset, group, codes[group]), times, chosen, settings, Probe(seed), trials)
-    if not panels:
-        return _by_time(dataset, times, chosen, settings, Probe(seed), trials)
-    time, (unit, *_) = next(iter(panels.items()))
-    with_unit = _without(whole, set(whole.table) - {unit, *dataset.table})
-    # A method that knows each unit's mean is flattered by other things than one that must find the unit by its traits.
-    for probe in (Probe(seed), Probe(seed, uses_codes=False)):
-        if (found := _by_time(with_unit, {time: times[time]}, chosen, settings, probe, trials)).options:
-            return replace(found, options=found.options | {"panel": unit})
-    return replace(found, options={"categorical": [unit]})
+    time, units = next(((name, units) for name, units in panels.items() if units[0] not in dropped), ("", []))
+    if units and not group:
+        chosen = _as_panel(
+            _without(whole, set(whole.table) - {units[0], *dataset.table}), units[0], {time: times[time]}, chosen, seed
+        )
+    else:
+        chosen = _by_time(dataset, times, chosen, Probe(seed))
+    if time := chosen.options.get("time", ""):
+        dataset = rows_of(replace(dataset, times=times[time]), np.flatnonzero(~np.isnan(times[time])))
+    elif group:
+        dataset = rows_of(dataset, np.flatnonzero(~np.isnan(codes[group])))
+    return _made_to_fit(chosen, dataset, settings, seed, trials) if time or group else chosen
 
 
 def _by_subject(dataset: Dataset, subjects: Columns, chosen: ChosenDesign, seed: int) -> ChosenDesign:
@@ -64,54 +73,64 @@ def _by_subject(dataset: Dataset, subjects: Columns, chosen: ChosenDesign, seed:
         # New rows may well be of known shops, so to know the shop is fair. To know the patient is not.
         is_person = is_named(name, PERSON_WORDS)
         usual = dataset if is_person else replace(grouped, groups=None)
-        probe = Probe(seed, is_centred=not is_person)
-        if flattery := probe.measure(usual, grouped, _sample(dataset, codes, seed), FOLDS):
-            found[name] = flattery
-    if not found:
-        return chosen
-    name = max(found, key=lambda name: found[name].rank)
-    return _with_finding(chosen, "group", name, found[name], subjects[name])
+        found[name] = Probe(seed, is_centred=not is_person).measure(usual, grouped, _sample(dataset, codes, seed))
+    return _with_gravest(chosen, "group", found, subjects)
 
 
-def _by_time(
-    dataset: Dataset, times: Columns, chosen: ChosenDesign, settings: SplitSettings, probe: Probe, trials: int
-) -> ChosenDesign:
-    found: dict[str, Flattery] = {}
-    windows, seed = {}, probe.seed
+def _by_time(dataset: Dataset, times: Columns, chosen: ChosenDesign, probe: Probe) -> ChosenDesign:
+    found = {}
     for name, values in times.items():
-        timed = replace(dataset, times=values)
-        rows = _sample(dataset, (pd.Series(values).rank(pct=True) * _STRETCHES).round().to_numpy(), seed)
-        folds = _most_windows(rows_of(timed, rows), SplitSettings(), seed, FOLDS, 1)
-        if folds and (flattery := probe.measure(dataset, replace(timed, time_name=name), rows, folds)):
-            placed = rows_of(timed, np.flatnonzero(~np.isnan(values)))
-            windows[name] = _most_windows(placed, settings, seed, trials, FEWEST_IN_A_WINDOW)
-            found |= {name: flattery} if windows[name] else {}
-    if not found:
+        rows = _sample(dataset, (pd.Series(values).rank(pct=True) * _STRETCHES).round().to_numpy(), probe.seed)
+        found[name] = probe.measure(dataset, replace(dataset, times=values, time_name=name), rows)
+    return _with_gravest(chosen, "time", found, times)
+
+
+def _as_panel(dataset: Dataset, unit: str, time: Columns, chosen: ChosenDesign, seed: int) -> ChosenDesign:
+    # A method that knows each unit's mean is flattered by other things than one that must find the unit by its traits.
+    for probe in (Probe(seed), Probe(seed, uses_codes=False)):
+        if (found := _by_time(dataset, time, chosen, probe)).options:
+            return replace(found, options=found.options | {"panel": unit})
+    return replace(found, options={"categorical": [unit]})
+
+
+def _with_gravest(
+    chosen: ChosenDesign, key: str, measured: Mapping[str, Flattery | None], columns: Columns
+) -> ChosenDesign:
+    if not (found := {name: flattery for name, flattery in measured.items() if flattery}):
         return chosen
     name = max(found, key=lambda name: found[name].rank)
-    chosen = _with_finding(chosen, "time", name, found[name], times[name])
-    return replace(chosen, windows=windows[name]) if found[name].is_shown else chosen
-
-
-def _with_finding(chosen: ChosenDesign, key: str, name: str, flattery: Flattery, values: np.ndarray) -> ChosenDesign:
-    chosen = replace(chosen, scores=chosen.scores | {key: [name, flattery.usual, flattery.cautious]})
-    if not flattery.is_shown:
+    chosen = replace(chosen, scores=chosen.scores | {key: [name, found[name].usual, found[name].cautious]})
+    if not found[name].is_shown:
         return chosen
-    return replace(
-        chosen, options=chosen.options | {key: name}, has_gaps=chosen.has_gaps or bool(np.isnan(values).any())
-    )
+    has_gaps = chosen.has_gaps or bool(np.isnan(columns[name]).any())
+    return replace(chosen, options=chosen.options | {key: name}, has_gaps=has_gaps)
 
 
-def _most_windows(dataset: Dataset, settings: SplitSettings, seed: int, wanted: int, fewest_rows: int) -> int:
-    """So many can each be trained and scored; 0 if not even one can."""
-    for windows in range(min(wanted, max(dataset.rows // 2 // fewest_rows, 2)), 0, -1):
-        splits = (make_split(dataset, settings, seed, trial, windows=windows) for trial in range(windows))
-        try:
+def _made_to_fit(
+    chosen: ChosenDesign, dataset: Dataset, settings: SplitSettings, seed: int, trials: int
+) -> ChosenDesign:
+    """With fewer windows or folds, where the study's own could not each be trained and scored."""
+    tries: list[tuple[int, int | None]]
+    if dataset.times is not None:
+        most = min(trials, max(dataset.rows // 2 // FEWEST_IN_A_WINDOW, 2))
+        tries = [(windows, None) for windows in range(most, 0, -1)]
+    else:
+        fewer = range(min(settings.folds or FOLDS + 1, MOST_FOLDS_TRIED) - 1, 1, -1)
+        tries = [(trials, None), *((max(trials // folds, 1) * folds, folds) for folds in fewer)]
+    for count, folds in tries:
+        fitted = replace(chosen, trials=count if folds or dataset.times is not None else None, folds=folds)
+        splits = (make_split(dataset, fitted.split(settings), seed, trial, windows=count) for trial in range(count))
+        with suppress(UserError):
             if all(np.ptp(dataset.target[rows]) for split in splits for rows in (split.train, split.test)):
-                return windows
-        except UserError:
-            continue
-    return 0
+                return fitted
+    key = "time" if dataset.times is not None else "group"
+    name, usual, cautious = chosen.scores[key]
+    rows = f"later rows by {quoted(name)}" if key == "time" else f"new values of {quoted(name)}"
+    raise UserError(
+        f"A quick model scores {chosen.measure} {number(usual)} on random splits, but {number(cautious)} on {rows}. "
+        "Methods cannot be tested on such rows, as too few of them differ in the target. Use more data, or give "
+        "--independent if new rows will be like a random sample of these."
+    )
 
 
 def _sample(dataset: Dataset, units: np.ndarray, seed: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -53,26 +54,18 @@ class Probe:
     uses_codes: bool = True  # whether the trees are told what each level and code does to the target
     is_centred: bool = False  # whether each fold's training mean is taken out of its predictions
 
-    def measure(self, usual: Dataset, cautious: Dataset, rows: np.ndarray, folds: int) -> Flattery | None:
+    def measure(self, usual: Dataset, cautious: Dataset, rows: np.ndarray) -> Flattery | None:
         """None if the cautious design cannot be had, or gives no score."""
         usual, cautious = rows_of(usual, rows), rows_of(cautious, rows)
-        settings = SplitSettings(folds=max(folds, 2))
-        # A window of new groups tests few of its rows, so it is drawn several times.
-        seeds = range(self.seed, self.seed + (1 if cautious.times is None or cautious.groups is None else FOLDS))
-        try:
-            splits = [
-                make_split(cautious, settings, seed, trial, windows=folds) for seed in seeds for trial in range(folds)
-            ]
-        except UserError:
+        if not (careful := _careful_folds(cautious, self.seed)):
             return None
-        careful = [(np.r_[split.train, split.validation], split.test) for split in splits]
         x, terms = _inputs(cautious), _terms(cautious, self.uses_codes)
         usual_terms = terms if usual.table.shape == cautious.table.shape else _terms(usual, self.uses_codes)
         arms = {
             "usual": (_inputs(usual), usual_terms, list(_dealt_at_random(usual, careful, self.seed))),
             "cautious": (x, terms, careful),
         }
-        if cautious.time_name:  # Where the time tells nothing, trees lose by following it to the last few rows.
+        if cautious.time_name in x:  # Where the time tells nothing, trees lose by following it to the last few rows.
             arms["timeless"] = x.drop(columns=cautious.time_name), terms, careful
         methods = {name: [self._predicted(usual, *arm)] for name, arm in arms.items()}
         # Were the rows independent, they would also be the units of the noise.
@@ -101,6 +94,20 @@ class Probe:
         rows = np.flatnonzero(~np.isnan(predictions[:, 0]))
         truth, predictions = (y.astype(int), predictions) if dataset.classes else (y, predictions[:, 0])
         return Scored(rows, truth[rows], predictions[rows], None if weights is None else weights[rows])
+
+
+def _careful_folds(dataset: Dataset, seed: int) -> list[Fold]:
+    """As many as the table allows. Their test rows are scored together, so a fold may have one class only."""
+    # A window of new groups tests few of its rows, so it is drawn several times.
+    seeds = range(seed, seed + (1 if dataset.times is None or dataset.groups is None else FOLDS))
+    for folds, stratify in product(range(FOLDS, 0, -1), (True, False)):
+        settings = SplitSettings(folds=max(folds, 2), stratify=stratify)
+        with suppress(UserError):
+            splits = [
+                make_split(dataset, settings, own, trial, windows=folds) for own in seeds for trial in range(folds)
+            ]
+            return [(np.r_[split.train, split.validation], split.test) for split in splits]
+    return []
 
 
 def _terms(dataset: Dataset, with_codes: bool) -> sparse.csr_matrix:

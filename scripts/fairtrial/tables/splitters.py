@@ -134,7 +134,11 @@ def time_window(
     rows = rows[np.argsort(dataset.times[rows], kind="stable")]
     times = dataset.times[rows]
     changes = np.r_[0, np.flatnonzero(np.diff(times)) + 1, len(rows)]  # Equal times stay together.
-    start, end = (_nearest(changes, len(rows) * (1 + edge / windows) / 2) for edge in (trial, trial + 1))
+    # The first two times must train and validate.
+    start, end = (
+        _nearest(changes[min(2, len(changes) - 2) :], len(rows) * (1 + edge / windows) / 2)
+        for edge in (trial, trial + 1)
+    )
     if start == end:
         raise UserError(
             f"'{dataset.time_name}' has too few different times for {windows} windows: "

@@ -1,6 +1,9 @@
 """The ways into this package, as tasks name them. Each imports what it needs, so that planning stays quick."""
 
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
+
+from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
     from fairtrial.config.data_settings import SplitSettings
@@ -44,8 +47,10 @@ def choose_design(
 ) -> "ChosenDesign":
     from fairtrial.tables import designs
 
-    def with_subjects() -> "Dataset":
-        left_out = [name for name in dataset.subjects if name not in dataset.table]
-        return read_table(path, options | {"categorical": [*options["categorical"], *left_out]})
-
-    return designs.choose_design(dataset, with_subjects, settings, seed, trials)
+    # To leave a column out does not undo what it says of the rows.
+    whole, left_out = dataset, [name for name in dataset.subjects if name not in dataset.table]
+    for drop in ([], [name for name in options["drop"] if name not in left_out]) * bool(left_out or options["drop"]):
+        with suppress(UserError):  # A column may have been dropped because it cannot be read.
+            whole = read_table(path, options | {"drop": drop, "categorical": [*options["categorical"], *left_out]})
+            break
+    return designs.choose_design(dataset, whole, settings, seed, trials)

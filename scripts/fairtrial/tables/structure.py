@@ -1,33 +1,40 @@
 """Columns that may tie rows together: a time, the code of a subject, or the unit of a panel."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import standardised
+from fairtrial.tables.features import known, seconds_of, standardised
+from fairtrial.tables.reading.dates import SECONDS_A_DAY
 from fairtrial.tables.reading.kinds import SERIAL_WORDS, SUBJECT_WORDS, names_subjects, words_in
 
 FEWEST_SUBJECTS = 5
 FEWEST_CODES = 10  # for a column to show by the target that it is one of codes
 FEWEST_TIMES = 3
-MOST_GAPS = (
-    0.25  # A column with more empty cells tells of an event, such as a cancellation, and does not place the rows.
-)
-STUDIED_WORDS = {"subject", "subj", "patient", "participant", "respondent", "speaker", "animal"}
+MOST_GAPS = 0.25  # A column with more empty cells tells of an event, such as a cancellation.
+STUDIED_WORDS = {"subject", "subj", "patient", "pt", "pid", "mrn", "participant", "respondent", "speaker", "animal"}
 PERSON_WORDS = STUDIED_WORDS | SUBJECT_WORDS | {"person", "individual", "client", "student", "member", "household"}
-TIME_WORDS = {"time", "timestamp", "date", "day", "week", "month", "quarter", "year", "period"}
-ATTRIBUTE_WORDS = {"birth", "birthday", "birthdate", "born", "dob", "hire", "hired", "founded", "built", "since"}
+PERSON_WORDS |= {"player", "athlete", "employee", "driver", "author", "reviewer", "borrower", "donor"}
+# New rows will have the same places and kinds, however much such a code tells.
+KIND_WORDS = {"zip", "zipcode", "postal", "post", "postcode", "area", "region", "city", "county", "state", "country"}
+KIND_WORDS |= {"district", "category", "type", "class", "status"}
+CYCLE_WORDS = {"quarter", "month", "week", "day"}
+TIME_WORDS = CYCLE_WORDS | {"timestamp", "ts", "epoch", "created", "date", "year", "period"}
+BIRTH_WORDS = {"birth", "birthday", "birthdate", "born", "dob"}
+ATTRIBUTE_WORDS = {"hire", "hired", "join", "joined", "joining", "founded", "built", "since", "first", "last", "expiry"}
+IN_ORDER = 0.95  # the rank correlation with the rows' places in the file
+EPOCH_SECONDS = (5e8, 4e9)  # from 1985 to 2096
 
 Columns = Mapping[str, np.ndarray]  # by name; float64, and NaN where a cell is empty
 
 
 def is_named(name: str, nouns: set[str]) -> bool:
     """`patient`, `PatientNo` and `patientid` name patients. `patient_age` does not."""
-    words = [word.removesuffix("id") for word in words_in(name) if word not in {*SERIAL_WORDS, "id", "name", "num"}]
-    return len(words) == 1 and words[0] in nouns
+    words = [word for word in words_in(name) if word not in {*SERIAL_WORDS, "id", "name", "num"}]
+    return len(words) == 1 and not nouns.isdisjoint([words[0], words[0].removesuffix("id")])
 
 
 def code_columns(dataset: Dataset) -> dict[str, np.ndarray]:
@@ -43,19 +50,19 @@ def code_columns(dataset: Dataset) -> dict[str, np.ndarray]:
     return found
 
 
-def subject_columns(dataset: Dataset, codes: Columns) -> Iterator[str]:
-    """Those of `codes` that seem to say whom each row is of, by their name or by how the target goes with them."""
+def subject_columns(dataset: Dataset, codes: Columns) -> list[str]:
+    """Those of `codes` that seem to say whom each row is of: persons first, then those that the target goes with."""
+    found: list[tuple[bool, bool, int, str]] = []
     for name, values in codes.items():
-        column = dataset.table[name]
-        if name in dataset.subjects or is_named(name, PERSON_WORDS) or names_subjects(name):
-            yield name
-        elif (
-            column.dtype.kind == "f"
-            or column.astype("category").cat.categories.str.contains(r"^\S*\d\S*$").mean() > 0.9
-        ):
-            known = ~np.isnan(values)
-            if acts_as_subject(name, values[known], dataset.target[known], bool(dataset.classes)):
-                yield name
+        column, rows = dataset.table[name], ~np.isnan(values)
+        is_person, is_an_id = is_named(name, PERSON_WORDS), name in dataset.subjects or names_subjects(name)
+        if not is_person and KIND_WORDS & set(words_in(name)):
+            continue
+        holds_codes = column.dtype.kind == "f" or column.dropna()[:1000].astype(str).str.fullmatch(r"\S*\d\S*").all()
+        acts = acts_as_subject(name, values[rows], dataset.target[rows], bool(dataset.classes))
+        if is_person or is_an_id or (acts and (holds_codes or words_in(name) == ["name"])):
+            found.append((not is_person, not acts, len(found), name))
+    return [name for *_, name in sorted(found)]
 
 
 def acts_as_subject(name: str, values: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
@@ -75,42 +82,53 @@ def acts_as_subject(name: str, values: np.ndarray, target: np.ndarray, has_class
     return len(sizes) >= 2 * FEWEST_CODES and within < 0.15 * between
 
 
-def time_columns(dataset: Dataset, codes: Columns) -> dict[str, np.ndarray]:
-    """Those that may say when each row came about, as seconds or their own numbers.
+def names_time(name: str) -> bool:
+    """`delivery_time` is a duration."""
+    return bool(TIME_WORDS & set(words_in(name))) or words_in(name) == ["time"]
 
-    A date of birth is an attribute, and so is a number such as `year`, unless the table is laid out by it.
+
+def time_columns(dataset: Dataset, codes: Columns) -> dict[str, np.ndarray]:
+    """Those that may say when each row came about, as seconds or their own numbers. Dates come first.
+
+    A date of hiring, or a number such as `year`, may be an attribute. It counts if the table is laid out by it.
     """
-    found = {}
-    for name, column in dataset.table.items():
-        words, is_date = set(words_in(str(name))), column.dtype.kind == "M"
-        if not (is_date or (column.dtype.kind == "f" and words & TIME_WORDS)):
+    found, has_years = {}, any(is_named(str(name), {"year"}) for name in dataset.table)
+    numbers = [name for name in dataset.table if dataset.table[name].dtype.kind == "f" and names_time(name)]
+    for name in [*dataset.date_names, *numbers]:
+        column, words = dataset.table[name], set(words_in(name))
+        if column.isna().mean() > MOST_GAPS or column.nunique() < FEWEST_TIMES or words & BIRTH_WORDS:
             continue
-        if column.isna().mean() > MOST_GAPS or column.nunique() < FEWEST_TIMES or words & {"birth", "born", "dob"}:
-            continue
-        times = ((column - column.min()).dt.total_seconds() if is_date else column).to_numpy()
-        is_in_order = column.dropna().is_monotonic_increasing or column.dropna().is_monotonic_decreasing
-        if (is_date and not words & ATTRIBUTE_WORDS) or is_in_order or panel_units(dataset, times, codes, runs=True):
-            found[str(name)] = times
+        if name in numbers:
+            times, is_cycle = column.to_numpy(), has_years and bool(words & CYCLE_WORDS)
+            is_date = any(column.dropna().between(*np.multiply(EPOCH_SECONDS, unit)).all() for unit in (1, 1000))
+        else:
+            times, is_date = seconds_of(column.array), True
+            is_cycle = bool(np.all(known(times) // SECONDS_A_DAY == 0))  # times of day
+        is_in_order = abs(pd.Series(times).corr(pd.Series(np.arange(len(times))), "spearman")) > IN_ORDER
+        is_plain = is_date and not words & ATTRIBUTE_WORDS
+        if not is_cycle and (is_plain or is_in_order or panel_units(dataset, times, codes, once=True)):
+            found[name] = times
     return found
 
 
-def panel_units(dataset: Dataset, times: np.ndarray, codes: Columns, runs: bool = False) -> list[str]:
+def panel_units(dataset: Dataset, times: np.ndarray, codes: Columns, once: bool = False) -> list[str]:
     """The columns whose units each have rows at most of the table's times, the likeliest first.
 
-    A unit has one row a time, unless the column seems to be one of subjects. With `runs`, only that will do, and the
-    file must have each unit's rows in order.
+    A unit has one row a time, unless the column seems to be one of subjects. With `once`, only the first will do.
     """
-    subjects, found = set(subject_columns(dataset, codes)), []
+    subjects, found = subject_columns(dataset, codes), []
+    finer = {name: own.array for name, own in dataset.table.items() if is_named(str(name), CYCLE_WORDS)}  # of a year
     for name, values in codes.items():
-        rows = pd.DataFrame({"unit": values, "time": times, "target": dataset.target}).dropna()
-        units, pairs = rows.groupby("unit"), len(rows.drop_duplicates(["unit", "time"]))
-        is_once = pairs >= 0.95 * len(rows)
+        if is_named(name, STUDIED_WORDS | TIME_WORDS | {"time", "hour", "hr", "minute"}):
+            continue
+        rows = pd.DataFrame({0: values, 1: times, 2: dataset.target} | finer).dropna(subset=[0, 1])
+        units, pairs = rows.groupby(0), len(rows.drop_duplicates([0, 1]))
+        moments = len(rows.drop_duplicates([1, *finer]))
+        is_once = len(rows.drop_duplicates([0, 1, *finer])) >= max(0.95 * len(rows), 0.5 * units.ngroups * moments)
         if (
-            pairs >= 0.5 * units.ngroups * rows["time"].nunique() > 0
-            and (is_once or (name in subjects and not runs))
-            and not (runs and (units["time"].diff() <= 0).mean() > 0.05)
-            and (units["target"].nunique() > 1).mean() > 0.1  # Else a unit's past gives the answer away.
-            and not is_named(name, STUDIED_WORDS | TIME_WORDS | {"hour", "hr", "minute"})
+            pairs >= 0.5 * units.ngroups * rows[1].nunique() > 0
+            and (is_once or (name in subjects and not once))
+            and (units[2].nunique() > 1).mean() > 0.1  # Else a unit's past gives the answer away.
         ):
             found.append((is_once, name in subjects, units.ngroups, name))
     return [name for *_, name in sorted(found, reverse=True)]

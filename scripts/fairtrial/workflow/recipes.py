@@ -91,7 +91,7 @@ class DataPlanner:
             f"{key} {value}" for key, value in origin.identity.items()
         )
         self.files = files.datasets[name] = DatasetFiles(self.table.output, identity, design=design)
-        self._trials = _count_folds(self.table) if entry.fold else design.windows
+        self._trials = _count_folds(self.table) if entry.fold else design.trials
 
     def design(self, weighed: Mapping[str, ChosenDesign]) -> DesignTask | None:
         """For a user's table with no design of the user's. `weighed` has results that may not be stored, by key."""
@@ -138,7 +138,7 @@ class DataPlanner:
         if trial not in self._splits:
             seed = derive_seed(self.study_files.seed, self.name)
             study, gap = self.study_files.study, self.entry.gap
-            step = partial(steps.split_dataset, settings=study.split, seed=seed, trial=trial)
+            step = partial(steps.split_dataset, settings=self.files.design.split(study.split), seed=seed, trial=trial)
             if self.entry.time:  # Only here does the number of trials change the earlier ones.
                 windows = self._trials or study.trials
                 step = partial(step, windows=windows, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)

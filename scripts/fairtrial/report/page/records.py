@@ -132,7 +132,8 @@ def _splits(results: StudyResults) -> Iterator[str]:
     designs = defaultdict(list)
     for entry in results.study.datasets:
         trials = sorted(set(analysis.summary.loc[analysis.summary["dataset"] == entry.name, "trials"]))
-        designs[_split_words(split, entry, results.dataset(str(entry.name)), trials)].append(str(entry.name))
+        own = results.files.datasets[str(entry.name)].design.split(split)
+        designs[_split_words(own, entry, results.dataset(str(entry.name)), trials)].append(str(entry.name))
     for words, names in designs.items():
         yield f"Each dataset {words}." if len(designs) == 1 else f"For {listing(names, len(names))}, the data {words}."
     yield "All methods had the same splits."

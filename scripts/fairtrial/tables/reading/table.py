@@ -23,6 +23,7 @@ from fairtrial.tables.reading.roles import Choices, Role
 from fairtrial.wording import count, flag, quoted
 
 FEWEST_GROUPS = 3
+DROPPED = "it was dropped on request"
 
 
 @dataclass
@@ -94,7 +95,7 @@ def read_table(path: Path, options: TableOptions, placed_only: bool = False, kee
     reading.named_texts = sorted(chosen.text)
     keep_the_only_feature(reading)
     if placed_only:
-        skip_unplaced_rows(reading)
+        skip_unplaced_rows(reading, grid, options.day_first)
     read_roles_and_dates(reading, grid, options.day_first)
     for column in columns:
         if column.name not in chosen.ignored:
@@ -121,11 +122,16 @@ def with_codes_missing(column: Column, chosen: Choices, options: TableOptions) -
     return without_codes(column, codes, options.not_missing)
 
 
-def skip_unplaced_rows(reading: Reading) -> None:
+def skip_unplaced_rows(reading: Reading, grid: Grid, day_first: bool | None) -> None:
     """They lose their target, and are then dropped like other rows that have none."""
     (target,) = reading.having("target")
     for column in reading.having("time") + reading.having("group"):
-        if (unplaced := np.isnan(column.values) & ~np.isnan(target.values)).any():
+        rows, has_dates = (
+            ~np.isnan(target.values),
+            column.levels and any(column is own for own in reading.having("time")),
+        )
+        places = read_dates(column, rows, grid, day_first).seconds if has_dates else column.values
+        if (unplaced := np.isnan(places) & rows).any():
             target.values = np.where(unplaced, np.nan, target.values)
             reading.unplaced += int(unplaced.sum())
             reading.notes.append(f"Dropped {count(int(unplaced.sum()), 'row')} with no value of {quoted(column.name)}.")
@@ -160,7 +166,7 @@ def judge(column: Column, kind: Kind, chosen: Choices) -> Judged:
     if role:
         return Judged(column, plain, role, f"it holds the {role}s")
     if name in chosen.drop:
-        return Judged(column, kind.type, "left out", "it was dropped on request")
+        return Judged(column, kind.type, "left out", DROPPED, kind.names_subjects)
     if name in chosen.keep | chosen.categorical and kind.type != "empty":
         kind = Kind(plain)
     if name in chosen.text and kind.type != "empty":
