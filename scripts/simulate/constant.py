@@ -61,6 +61,7 @@ WORLDS = [
     World("1,000 rows, a rare class, average precision", METRICS["average_precision"], 1000, 0.8, classes(-3)),
     World("1,000 rows, a rare class, F1", METRICS["f1"], 1000, 0.8, classes(-3)),
     World("1,000 rows, a rare class, accuracy", METRICS["accuracy"], 1000, 2, classes(-4.3)),
+    World("2,000 lognormal rows, R²", R2, 2000, 1, lambda signal, noise, rng: np.exp(signal + 2 * noise), SPLITS),
 ]
 
 

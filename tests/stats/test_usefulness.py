@@ -83,3 +83,16 @@ def test_the_best_of_ten_on_noise_seldom_passes_and_a_weak_signal_mostly_does():
     assert rates(world, 0, 10, tables=100)[0] <= 0.07
     power, by_the_metric_alone = rates(world, world.slope, 1, tables=100)
     assert by_the_metric_alone + 0.1 < power > 0.9
+
+
+def test_the_true_model_of_a_heavy_tailed_target_seldom_loses_to_the_mean_but_a_wild_one_does():
+    def passes(seed, stretch):
+        rng = np.random.default_rng(seed)
+        x = rng.normal(size=2000)
+        y, tests = np.exp(x + 2 * rng.normal(size=2000)), [rng.permutation(2000)[:400] for _ in range(10)]
+        guess = [Scored(rows, y[rows], np.full(400, np.delete(y, rows).mean())) for rows in tests]
+        model = [Scored(rows, y[rows], stretch * np.exp(x[rows] + 2)) for rows in tests]
+        return leads_over(guess, {"m": model}, METRICS["r2"], Design("splits"))["m"].is_shown
+
+    assert sum(passes(seed, 1) for seed in range(20)) >= 19
+    assert sum(passes(seed, 10) for seed in range(20)) <= 2

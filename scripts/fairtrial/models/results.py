@@ -138,6 +138,11 @@ class ModelResults(StudyResults):
 
         return {name: list(map(tested, runs.itertuples())) for name, runs in series.items()}
 
+    def with_own_columns(self, summary: pd.DataFrame, scores: pd.DataFrame) -> pd.DataFrame:
+        """The naive methods come last, after those that were asked for."""
+        marked = summary.assign(naive=summary["method"].isin(self.study.naive))
+        return marked.sort_values([*self.cell, "naive"], ignore_index=True).drop(columns="naive")
+
     def yardstick(self, cell: Mapping[str, str], summary: pd.DataFrame) -> Yardstick | None:
         """The test allows for the methods of all variants. A series of runs goes by the path of its first."""
         dataset, switch = cell["dataset"], cell["preprocessing"]

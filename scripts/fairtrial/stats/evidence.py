@@ -43,7 +43,7 @@ def from_predictions(metric: Metric, methods: Mapping[str, Sequence[Scored]], de
         found = {name: [influence(metric, scored) for scored in trials] for name, trials in methods.items()}
         test = _by_influence(found, rows, [shares(scored.weights, len(scored.rows)) for scored in first], design)
     if metric.task == "regression":
-        return replace(test, kurtosis={name: _kurtosis(trials) for name, trials in methods.items()})
+        return replace(test, kurtosis={name: kurtosis_of(trials) for name, trials in methods.items()})
     once = np.unique(np.concatenate(rows), return_index=True)[1]
     sizes = np.unique(np.concatenate([scored.truth for scored in first])[once], return_counts=True)[1]
     step = _step(metric, first, len(once)) if metric.decisions else 0.0
@@ -135,7 +135,7 @@ def _joined(
     return Influences(numbers, of_entry, joined, tested, whole, in_time)
 
 
-def _kurtosis(trials: Sequence[Scored]) -> float:
+def kurtosis_of(trials: Sequence[Scored]) -> float:
     with np.errstate(all="ignore"):
         errors = np.concatenate([scored.truth - scored.prediction for scored in trials], dtype=np.float64)
         squares = (errors / unit_of(errors)) ** 2

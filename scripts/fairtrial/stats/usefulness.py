@@ -16,9 +16,10 @@ from scipy.special import log_ndtr, ndtri, roots_hermitenorm, stdtr
 from fairtrial.errors import UserError
 from fairtrial.stats.comparisons import LEVEL
 from fairtrial.stats.estimate import Estimate
-from fairtrial.stats.evidence import from_predictions
+from fairtrial.stats.evidence import from_predictions, kurtosis_of
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design, RowTest
+from fairtrial.stats.scoring import score_of
 
 OF_ORDER = {
     "regression": Metric("rank_correlation", "rank correlation", True, task="regression"),
@@ -28,6 +29,8 @@ GUESS = ""  # its name among the methods
 # With splits and folds, a model learns a chance trend of either sign from rows that also test it. That doubles its
 # chance of a lead. With fixed test rows it does not, but the two scores are two chances.
 CHANCES = 2
+SWAMPING_KURTOSIS = 20  # of the target. It is 3 for a normal one, and 9 for an exponential one.
+MOST_ERROR = 1.25  # times the RMSE of the guess
 NODES, NODE_WEIGHTS = roots_hermitenorm(101)
 
 
@@ -63,9 +66,18 @@ def leads_over(
     leads = {}
     for name, (gain, p) in by_metric.items():
         of_order = by_order[name][1]
-        p, by = (of_order, order) if p >= LEVEL and of_order < p and not gain.mean < 0 else (p, metric)
+        is_no_worse = not gain.mean < 0 or _is_lost_in_the_tails(metric, gain, methods[name], guess)
+        p, by = (of_order, order) if p >= LEVEL and of_order < p and is_no_worse else (p, metric)
         leads[name] = Lead(gain.interval(LEVEL / len(methods))[1], p, by, orders_better=of_order < LEVEL)
     return leads
+
+
+def _is_lost_in_the_tails(metric: Metric, gain: Estimate, own: Sequence[Scored], guess: Sequence[Scored]) -> bool:
+    """Whether a few huge targets, and not the model's own errors, may have given its gain the wrong sign."""
+    if metric.name not in ("r2", "rmse") or metric.function or kurtosis_of(guess) < SWAMPING_KURTOSIS:
+        return False
+    errors = [np.mean([score_of(METRICS["rmse"], trial) for trial in trials]) for trials in (own, guess)]
+    return bool(errors[0] < MOST_ERROR * errors[1] and not gain.interval(2 * LEVEL)[1] < 0)
 
 
 def _gains(test: RowTest, metric: Metric) -> dict[str, tuple[Estimate, float]]:
