@@ -126,6 +126,27 @@ def test_probabilities_of_the_other_class(verdict, metric):
     assert verdict(turned, TRUTH, "--positive=no", "--json")["means"]["a"] == pytest.approx(1 - as_told)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_weak_probabilities_are_of_the_class_whose_share_they_match(verdict, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"y": ["fraud"] * 18 + ["ok"] * 132, "coin": rng.uniform(0.4, 0.6, 150)})
+    of_ok, flags = rng.uniform(0.8, 0.95, 150), [TRUTH, "--metric=log_loss", "--json"]
+    for good in (of_ok, 1 - of_ok):
+        means = verdict(table.assign(good=good), *flags)["means"]
+        assert means["good"] == pytest.approx(metrics.log_loss(table["y"], of_ok))
+    for unclear in (table.assign(even=0.5), table.assign(a=of_ok, b=1 - of_ok)):
+        assert "--positive=ok" in verdict(unclear, TRUTH, code=1)
+        verdict(unclear, TRUTH, "--positive=ok")
+
+
+def test_many_classes_that_are_shifted_are_refused_though_most_calls_are_wrong(verdict):
+    rng = np.random.default_rng(0)
+    y, a, b = rng.integers(1, 13, (3, 400))
+    table = pd.DataFrame({"y": y, "a": np.where(rng.random(400) < 0.3, y, a), "b": b})
+    assert "'a' is shifted" in verdict(table - [0, 1, 1], TRUTH, code=1)
+    verdict(table, TRUTH)
+
+
 def repeated(names, *rows):
     return pd.DataFrame([row.split() for times, row in rows for _ in range(times)], columns=names.split())
 

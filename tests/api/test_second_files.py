@@ -65,7 +65,9 @@ NAMED = "name,condition,mass,rate\nAl,Good,2,10%\nBo,Poor,3,20%\n"
         (bytes_of(workbook_of(New=[HEADER.split(","), ["Good", 2, 0.1], [], ["Poor", 3, 0.2]])), [2, NAN, 3]),
         ("New parts\n\n" + HEADER + "-,kg,%\n" + TWO + "# checked\n" + HEADER + TWO, [2, 3, 2, 3]),
         (HEADER + TWO + "\nSource: the lab\n", [2, 3]),
-        (HEADER + TWO + "Weighed on arrival,,\n", [2, 3]),
+        (HEADER + TWO + "Weighed on arrival,,\n", [2, 3, NAN]),
+        (NAMED + "Mary Ann Smith,,,\n", [2, 3, NAN]),
+        (HEADER + TWO + "The second batch,,\n" + HEADER + TWO, [2, 3, 2, 3]),
     ],
     ids=lambda value: "" if isinstance(value, list) else "sheet" if isinstance(value, bytes) else value[-20:],
 )

@@ -124,7 +124,7 @@ def test_every_command_of_a_wheel_works_outside_the_checkout(tmp_path):
     assert files_of(package) == installed
 
     install(environment, "xgboost-cpu==3.0.5")
-    assert "6  the version of xgboost-cpu changed (xgboost)" in run("plan")
+    assert "6  the version of xgboost changed (xgboost)" in run("plan")
     assert "(13 ok); 6 trained now" in run("run", "train")
 
 

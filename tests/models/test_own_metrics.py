@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.stats import spearmanr
+from scipy.stats import ks_2samp, spearmanr
 from sklearn import metrics as sk
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import RandomForestClassifier
@@ -62,6 +62,16 @@ def gini(y_true, y_pred):
         (lambda a, b: np.mean(9 * (a > b) + (a < b)), 2, False, True),
         (lambda a, b: np.mean(a == b), 2, True, True),
         (lambda a, p: np.mean((a - p) ** 2), 2, False, False),
+        (lambda y, p: np.mean(5 * ((y == 1) & (p == 0)) + ((y == 0) & (p == 1))), 2, False, True),
+        (lambda y, p: np.mean(y == p), 2, True, True),
+        (lambda y, p: sk.f1_score(y, p), 2, True, True),
+        (lambda y, p: p @ (5 * y - 1), 2, True, True),
+        (lambda y, y_score: sk.f1_score(y, y_score), 2, True, True),
+        (lambda y, y_prob: np.abs(y - y_prob).mean(), 2, False, False),
+        (lambda a, b: sk.f1_score(a, b > 0.5), 2, True, True),
+        (lambda a, b: sk.f1_score(a, b > 0.2), 2, True, False),
+        (lambda a, b: sk.log_loss(a, b), 2, False, False),
+        (lambda a, b: ks_2samp(b[a == 1], b[a == 0], method="asymp").statistic, 2, True, False),
         (sk.log_loss, 3, False, False),
         (sk.mean_absolute_error, 2, False, True),
         (sk.make_scorer(gini), 2, True, False),

@@ -1,6 +1,7 @@
 """Weights, labels, frozen parts and parameters reach a model as its library expects them."""
 
 from dataclasses import replace
+from functools import partial
 
 import catboost
 import lightgbm
@@ -233,6 +234,10 @@ def test_a_label_that_cannot_be_honoured_is_refused(labels, model, named):
         lambda forest: make_pipeline(StandardScaler(), VotingClassifier([("old", FrozenEstimator(forest))])),
         lambda forest: GridSearchCV(CalibratedClassifierCV(), {"estimator": [FrozenEstimator(forest)]}),
         lambda forest: make_pipeline(FunctionTransformer(forest.predict_proba), LogisticRegression()),
+        lambda forest: FunctionTransformer(lambda x: forest.predict_proba(x)),
+        lambda forest: FunctionTransformer(lambda x, models=(forest,): models[0].predict_proba(x)),
+        lambda forest: FunctionTransformer(eval("lambda x: (lambda: old.predict_proba(x))()", {"old": forest})),
+        lambda forest: FunctionTransformer(partial(RandomForestClassifier.predict_proba, forest)),
     ],
 )
 def test_a_part_that_stays_fitted_is_refused(around):
@@ -242,6 +247,7 @@ def test_a_part_that_stays_fitted_is_refused(around):
         with pytest.raises(UserError, match="frozen"):
             build_model(named, {}, 0)
     assert not hasattr(build_model(CalibratedClassifierCV(forest), {}, 0).estimator, "estimators_")
+    build_model(FunctionTransformer(lambda x: clone(forest).fit(x, x[:, 0] > 0).apply(np.abs(x))), {}, 0)
 
 
 @pytest.mark.parametrize(("rows", "levels"), [(280, 8), (120, 8), (280, 20)])
@@ -263,6 +269,7 @@ def test_lightgbm_learns_from_the_categories_of_a_small_table(rows, levels):
         ("lightgbm", {"boosting": "goss", "eta": 1, "subsample": 0.8}, {"data_sample_strategy": "goss", "eta": 1}),
         ("xgboost", {"min_split_loss": 9}, {"gamma": 9}),
         ("xgboost", {"objective": "multi:softprob"}, {"objective": "multi:softmax"}),
+        ("lightgbm", {"objective": "ova", "eta": 0.5}, {"objective": "multiclassova", "eta": 0.5}),
         ("catboost", {"eta": 0.5, "max_bin": 3}, {"learning_rate": 0.5, "border_count": 3}),
     ],
 )

@@ -44,8 +44,15 @@ def test_ordinary_values_are_no_codes(read, cells):
 
 @pytest.mark.parametrize(
     "cells",
-    [cycled(199, 299, 399, 499, 999), changed(X * 0.6 + 18, 3, 99), cycled(*range(-1, 12)), changed(X * 100, 3, -200)],
-    ids=["prices", "an age", "counts from -1", "one refund"],
+    [
+        pytest.param(cycled(199, 299, 399, 499, 999), id="prices"),
+        pytest.param(cycled(0, 10, 25, 99), id="plans"),
+        pytest.param(changed(X * 0.6 + 18, 3, 99), id="an age"),
+        pytest.param(cycled(*range(-1, 12)), id="counts from -1"),
+        pytest.param([-200] * 3 + list(X[3:] * 100), id="refunds"),
+        pytest.param(cycled(49, 99, 199, 499, -99), id="refunds of a price"),
+        pytest.param([-1] * 20 + list((X[20:] / 200 + 0.8).round(2)), id="lost bets"),
+    ],
 )
 def test_one_that_may_be_a_value_is_kept_and_named(read, cells):
     dataset = read(rows_of(x=cells))
@@ -63,9 +70,15 @@ def test_the_largest_value_of_a_long_tail_is_no_code(top):
 
 def test_a_row_whose_target_is_a_code_is_dropped_but_a_class_is_not(read):
     assert read(rows_of(y=changed(Y, 3, -999))).target.tolist() == np.delete(Y, 3).tolist()
-    assert read(rows_of(y=cycled(0, 1, -999))).classes == ["0", "1"]
+    assert read(rows_of(y=changed(cycled(0, 1), 3, -999))).classes == ["0", "1"]
     assert read(rows_of(y=cycled(1, 2, 99))).classes == ["1", "2", "99"]
-    assert set(read(rows_of(y=cycled(1, 2, 3, 99)), task="regression").target) == {1, 2, 3}
+    assert set(read(rows_of(y=changed(cycled(1, 2, 3), 3, 99)), task="regression").target) == {1, 2, 3}
+
+
+def test_a_target_loses_no_large_share_of_its_rows_on_a_guess(read):
+    rows = rows_of(y=[-999] * 20 + list(Y[20:]))
+    assert all(flag in read.refusal(rows) for flag in ("--missing=-999", "--not-missing=-999"))
+    assert (read(rows, missing=[-999]).rows, read(rows, not_missing=[-999]).rows) == (len(Y) - 20, len(Y))
 
 
 @pytest.mark.parametrize(

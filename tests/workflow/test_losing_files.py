@@ -18,9 +18,10 @@ from fairtrial.files import write_text
 from fairtrial.store.folders import claiming
 from fairtrial.store.layout import Stamp
 from fairtrial.store.ledger import Ledger
+from fairtrial.workflow.session import make_way
 from support import PROJECT
 from workflow_support import fairtrial as command
-from workflow_support import write_config, write_table
+from workflow_support import plan_of, write_config, write_table
 
 RELEASE = PROJECT / "tests" / "releases" / "2"
 RUN = f"runs/t/off/linear/0-{'a' * 20}.npz"
@@ -53,6 +54,10 @@ def claim(*entries, config_files=None):
         (["jan/t.csv", "u.csv"], ["feb/t.csv", "u.csv"], True),
         (["u.csv"], [{"path": "u.csv", "target": "b"}], True),
         ([{"path": "u.csv", "test": "jan/t.csv"}], [{"path": "u.csv", "test": "feb/t.csv"}], True),
+        ([{"path": "u.csv", "test": "jan/t.csv"}], [{"path": "feb/t.csv", "test": "jan/t.csv"}], True),
+        ([{"path": "u.csv", "test": "jan/t.csv"}], ["jan/t.csv"], True),
+        ([{"path": "u.csv", "test": "jan/t.csv"}], [{"path": "u.csv", "test": "jan/t.csv", "name": "v"}], False),
+        ([{"path": "u.csv", "test": "jan/t.csv"}], [{"path": "u.csv", "test": "feb/t.csv", "name": "v"}], True),
         ([{"sklearn": "iris"}], ["u.csv"], True),
         (["jan/t.csv"], ["feb/../jan/t.csv"], False),
         (["jan/t.csv"], ["copy/t.csv"], False),
@@ -136,6 +141,18 @@ def test_predict_replaces_only_predictions(name):
         own = Path(name).read_bytes()
         assert (predict("models-prices-linear.joblib"), Path(name).read_bytes()) == (1, own)
     assert (predict("models-prices-linear.joblib", "--overwrite"), Path(name).read_bytes()) == (0, predictions)
+
+
+def test_what_a_viewer_leaves_among_the_figures_blocks_no_run(folder):
+    write_table("t.csv")
+    write_config(folder, {"s": {"preset": "models-fair", "datasets": [{"path": "t.csv", "target": "y"}]}})
+    tasks = plan_of(folder).tasks.values()
+    for name in (".ipynb_checkpoints/x.png", "Thumbs.db"):
+        write_text(Path("results/s/figures/t", name), "litter")
+    make_way(tasks)
+    write_text(Path("results/s/figures/t/mine.png"), "mine")
+    with pytest.raises(fairtrial.UserError, match=r"mine\.png"):
+        make_way(tasks)
 
 
 def test_a_releases_models_are_known_as_models():

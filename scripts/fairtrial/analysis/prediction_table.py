@@ -11,7 +11,7 @@ from fairtrial.analysis.plain_table import FOLD_COLUMN, PlainTable
 from fairtrial.analysis.score_table import MOST_METHODS
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
-from fairtrial.stats.classes import positive_class
+from fairtrial.stats.classes import NO, YES, positive_class
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
@@ -48,7 +48,7 @@ def prediction_contest(
         if fault := lost_class(truth, table.grid, table.missing):
             raise UserError(fault)
         codes = plain_codes(truth, may_be_classes=not metric_name or METRICS[metric_name].task != "regression")
-        truth = without_codes(replace(truth, notes=[]), codes, options.not_missing)
+        truth = without_codes(replace(truth, notes=[]), codes, options.not_missing, is_target=True)
         table.notes += truth.notes
         known = ~np.isnan(truth.values)
         if len(np.unique(truth.known)) < 2:
@@ -72,10 +72,10 @@ def prediction_contest(
             predicted = [_chances(column, classes, metric) for column in columns]
             reading = f"The positive class is {quoted(classes[1])}." * (len(classes) == 2)
             graded = [at for at, column in enumerate(columns) if not _holds_classes(column, classes)]
-            if positive is None and _point_the_other_way(values, [columns[at].values for at in graded]):
+            if positive is None and graded and _are_reversed([columns[at] for at in graded], values, classes):
                 predicted = [own[:, ::-1] if at in graded else own for at, own in enumerate(predicted)]
                 table.notes.append(
-                    f"The probabilities rise with {quoted(classes[0])}, so they were read as that class's. If they are "
+                    f"The probabilities fit {quoted(classes[0])}, so they were read as that class's. If they are "
                     f"those of {quoted(classes[1])}, give {flag('positive', classes[1])}."
                 )
         methods = {
@@ -119,9 +119,10 @@ def _refuse_shifted(column: Column, truth: Column) -> None:
     for shift in (-1, 1):
         moved = column.values + shift
         within = truth.known.min() <= np.nanmin(moved) and np.nanmax(moved) <= truth.known.max()
-        if within and np.sum(moved == truth.values) > len(truth.known) / 2:
+        hits, unmoved = np.sum(moved == truth.values), np.sum(column.values == truth.values)
+        if within and hits > min(len(truth.known) / 2, 2 * unmoved + BEYOND_CHANCE * np.sqrt(hits)):
             raise UserError(
-                f"Column {quoted(column.name)} is shifted against the truth: in most rows it is 1 "
+                f"Column {quoted(column.name)} is shifted against the truth: in {count(int(hits), 'row')} it is 1 "
                 f"{'less' if shift > 0 else 'more'}. Write its classes as {quoted(truth.name)} has them, or give "
                 f"{flag('drop', column.name)}."
             )
@@ -172,14 +173,33 @@ def _holds_classes(column: Column, classes: list[str]) -> bool:
     return set(_spellings(column).values()) <= set(classes)
 
 
-def _point_the_other_way(truth: np.ndarray, scores: list[np.ndarray]) -> bool:
-    """Whether some scores clearly fall with the positive class, and none clearly rises. A file does not say whose."""
-    leanings = []
-    for own in scores:
-        rows = ~np.isnan(truth + own)
-        if len(np.unique(own[rows])) > 1 and len(np.unique(truth[rows])) > 1:
-            leanings.append(np.corrcoef(rankdata(own[rows]), truth[rows])[0, 1] * np.sqrt(rows.sum() - 1))
-    return min(leanings, default=0) < -BEYOND_CHANCE and max(leanings) < BEYOND_CHANCE
+def _are_reversed(columns: list[Column], truth: np.ndarray, classes: list[str]) -> bool:
+    """Whether their probabilities are those of the first class. A file does not say whose they are."""
+    leanings = {_leaning(column.values, truth): quoted(column.name) for column in columns}
+    if {1, -1} <= leanings.keys():
+        cause = f"{leanings[1]} seems to hold those of {quoted(classes[1])}, but {leanings[-1]} the other's"
+    elif any(leanings) or (classes[0].casefold() in NO and classes[1].casefold() in YES):
+        return -1 in leanings
+    else:
+        cause = "the columns do not show it"
+    raise UserError(
+        f"It is unclear which class the probabilities are of: {cause}. Write all for one class, and give "
+        f"{flag('positive', classes[0])} or {flag('positive', classes[1])}."
+    )
+
+
+def _leaning(scores: np.ndarray, truth: np.ndarray) -> int:
+    """1 or -1 if they clearly rise with the second class or the first, or else have a mean near its share. Else 0."""
+    rows = ~np.isnan(truth + scores)
+    scores, truth = scores[rows], truth[rows]
+    if len(np.unique(truth)) < 2:
+        return 0
+    chance = BEYOND_CHANCE / np.sqrt(len(truth))
+    if np.ptp(scores) and abs(rise := np.corrcoef(rankdata(scores), truth)[0, 1]) > chance:
+        return int(np.sign(rise))
+    share, mean = truth.mean() - 0.5, scores.mean() - 0.5
+    is_telling = abs(share) > max(0.1, chance / 2) and abs(mean) > abs(share) / 2
+    return int(np.sign(share * mean)) if is_telling and 0 <= scores.min() <= scores.max() <= 1 else 0
 
 
 def _class_numbers(column: Column, classes: list[str]) -> np.ndarray:

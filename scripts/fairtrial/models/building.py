@@ -3,10 +3,13 @@
 import inspect
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
+from fairtrial.store.libraries import is_installed
 
 _BOOSTER = re.compile(
     r"(fairtrial|lightgbm|xgboost|catboost)\..*\.(LGBMModel|XGBModel|Booster|CatBoost)$|sklearn\..*Boost"
@@ -109,21 +112,48 @@ def _fresh(model: Any) -> Any:
 
 
 def _refuse_fitted(part: Any, called: str) -> None:
-    """Cloning forgets a fit, but not that of a frozen estimator, nor that behind a method such as `forest.predict`."""
+    """Cloning forgets a fit, but not that of a frozen estimator, nor that of one that a function uses."""
     from sklearn.base import BaseEstimator, clone
 
     if isinstance(part, list | tuple | dict):  # such as a search's choices
         for each in part.values() if isinstance(part, dict) else part:
             for inner in parts_of(each).values():
                 _refuse_fitted(inner, called)
-    owner = part.__self__ if inspect.ismethod(part) else None
-    is_bound = isinstance(owner, BaseEstimator) and hasattr(owner, "n_features_in_")
+    owner = _fitted_behind(part, {}) if callable(part) and not is_model(part) else None
     clones_itself = getattr(type(part), "__sklearn_clone__", None) not in (None, BaseEstimator.__sklearn_clone__)
-    if is_bound or (clones_itself and clone(part) is part):
+    if owner is not None or (clones_itself and clone(part) is part):
         raise UserError(
             f"{called} is frozen: a {type(part if owner is None else owner).__name__} that is already fitted, and may "
             "have seen the test rows. Give it unfitted, or compare its predictions with `fairtrial verdict`."
         )
+
+
+def _fitted_behind(thing: Any, seen: dict[int, Any]) -> Any:
+    if id(thing) in seen or isinstance(thing, type):
+        return None
+    seen[id(thing)] = thing
+    if type(thing).__name__ == "Booster" or (is_model(thing) and getattr(thing, "n_features_in_", None)):
+        return thing
+    return next((found for each in _used_by(thing) if (found := _fitted_behind(each, seen)) is not None), None)
+
+
+def _used_by(thing: Any) -> Iterable[Any]:
+    if isinstance(thing, list | tuple | dict):
+        return thing.values() if isinstance(thing, dict) else thing
+    if isinstance(thing, partial):
+        return thing.func, thing.args, thing.keywords
+    if inspect.ismethod(thing):
+        return thing.__self__, thing.__func__
+    if not inspect.isfunction(thing):
+        return [parts_of(thing) if is_model(thing) else {}, getattr(thing, "__dict__", {}) if callable(thing) else {}]
+    codes = [thing.__code__]
+    for code in codes:
+        codes += filter(inspect.iscode, code.co_consts)
+    names = {name for code in codes for name in code.co_names}
+    if names & {"fit", "fit_transform", "fit_predict", "clone"} or is_installed(Path(codes[0].co_filename)):
+        return []  # What it fits anew has forgotten the rows that it saw.
+    named = [thing.__globals__.get(name) for name in names]
+    return [*named, inspect.getclosurevars(thing).nonlocals, thing.__defaults__, thing.__kwdefaults__]
 
 
 def _set_params(model: Any, params: Mapping[str, Any]) -> None:

@@ -57,7 +57,9 @@ def _refuse_metric(judge: Judge, table: Dataset) -> None:
         right, wrong = truth, np.where(truth > np.median(truth), truth.min(), truth.max())
     else:
         truth, sure = truth.astype(int), np.eye(len(table.classes)) * 0.98 + 0.02 / len(table.classes)
-        right, wrong = sure[truth], sure[(truth + 1) % len(table.classes)]
+        # Half of each class alone: to a two-sided statistic, the very reverse of the truth is perfect.
+        is_missed = np.argsort(np.argsort(truth)) % 2 == 0
+        right, wrong = sure[truth], sure[(truth + is_missed) % len(table.classes)]
     best, worst = (score_of(metric, judge.focused(Scored(rows, truth, each, table.weights))) for each in (right, wrong))
     if not metric.sign * best > metric.sign * worst and not (np.isfinite(best) and np.isnan(worst)):
         gets = " It gets numbers: for two classes, 1 for the positive one and else 0." if table.classes else ""

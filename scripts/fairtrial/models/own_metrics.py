@@ -1,7 +1,6 @@
 """A user's function or scikit-learn scorer as a metric. What it expects is found by trying it on made-up rows."""
 
 import math
-import re
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,8 +15,6 @@ from fairtrial.stats.metrics import Metric, Scored, Task, own_metric
 from fairtrial.stats.scoring import score_of
 
 TRIED_ROWS = 1000
-_OF_PROBABILITIES = re.compile(r"p$|.*(prob|score)", re.IGNORECASE)  # the name of a function's second parameter
-_LOSSES_OF_PROBABILITIES = {"log_loss", "brier_score_loss", "d2_log_loss_score"}
 
 
 class _Regressor(RegressorMixin, BaseEstimator):
@@ -78,8 +75,8 @@ def suited(
         both = [(np.arange(len(labels)), False), (labels, not np.array_equal(labels, np.arange(len(labels))))]
         ways = [replace(metric, function=_by_scorer(function, own), takes_labels=named) for own, named in both]
         ways = ways if codes_first else ways[::-1]
-    named = getattr(getattr(function, "func", function), "__name__", "") in _LOSSES_OF_PROBABILITIES
-    named = named or any(map(_OF_PROBABILITIES.match, list(signature_of(function))[1:2]))
+    # Plain arithmetic works on both, so that only a name such as y_prob can tell.
+    named = any("prob" in name.lower() or "score" in name.lower() for name in list(signature_of(function))[1:2])
     weighted = not is_scorer(function) and "sample_weight" in signature_of(function)
     trial, candidates = _Trial(len(labels), weighted), []
     for way in ways:
@@ -87,7 +84,8 @@ def suited(
         if prediction:
             candidates += [way if prediction == "class" else of_probabilities]
         else:
-            candidates += [of_probabilities] if named or trial.ranks(of_probabilities) else [way, of_probabilities]
+            grades = named or trial.ranks(of_probabilities) or trial.rewards_doubt(of_probabilities)
+            candidates += [of_probabilities, way] if grades else [way, of_probabilities]
     chosen = next(filter(trial.prefers_right, candidates), candidates[0])
     return replace(chosen, thresholds=trial.thresholds(chosen)) if chosen.decisions and len(labels) == 2 else chosen
 
@@ -99,7 +97,9 @@ class _Trial:
         self.truth = np.arange(max(TRIED_ROWS, 2 * classes)) % classes
         self.weights = np.ones(len(self.truth)) if weighted else None
         self.corners = np.eye(classes) * 0.98 + 0.02 / classes
-        self.right, self.wrong = self.corners[self.truth], self.corners[(self.truth + 1) % classes]
+        self.right = self.corners[self.truth]
+        # Not the reverse of the truth, which a two-sided statistic finds as good.
+        self.guessed = self.corners[np.arange(len(self.truth)) // classes % classes]
 
     def merit(self, metric: Metric, probabilities: np.ndarray) -> float:
         scored = Scored(np.arange(len(self.truth)), self.truth, probabilities, self.weights)
@@ -110,16 +110,24 @@ class _Trial:
 
     def prefers_right(self, metric: Metric) -> bool:
         right = self.merit(metric, self.right)
-        return not (math.isnan(right) or right <= self.merit(metric, self.wrong))
+        return not (math.isnan(right) or right <= self.merit(metric, self.guessed))
+
+    def prefers(self, metric: Metric, one: np.ndarray, other: np.ndarray) -> bool:
+        first, second = self.merit(metric, one), self.merit(metric, other)
+        return first > second and not math.isclose(first, second, abs_tol=1e-9)
 
     def ranks(self, metric: Metric) -> bool:
-        """Whether the order of the probabilities is all that counts, and not their size or the likeliest class."""
-        pull = np.linspace(0.01, 0.3, len(self.truth))[:, None]
-        first, *_, last = 0.8 * self.corners + 0.2 / len(self.corners)
-        right, wrong = (first * (1 - pull) + pull * each for each in (self.right, self.wrong))
-        moved = last * (1 - pull**2) + pull**2 * self.right
-        merit = self.merit(metric, right)
-        return math.isclose(merit, self.merit(metric, moved)) and merit > self.merit(metric, wrong)
+        """Or cuts at a threshold of its own: a probability's size does not count, yet more does than the likeliest."""
+        pull = np.linspace(0.001, 0.01, len(self.truth))[:, None]
+        softened = (self.right * (1 - each) + each / len(self.corners) for each in (pull, pull**2))
+        return math.isclose(*(self.merit(metric, each) for each in softened)) and any(
+            self.prefers(metric, 0.51 * sure + 0.49 * self.right, 0.51 * sure + 0.49 * self.guessed)
+            for sure in self.corners[[0, -1]]
+        )
+
+    def rewards_doubt(self, metric: Metric) -> bool:
+        """As log loss and the Brier score do, and no count of errors."""
+        return self.prefers(metric, np.full_like(self.guessed, 1 / len(self.corners)), self.guessed)
 
     def thresholds(self, metric: Metric) -> Literal["anywhere", "at turns", "nowhere"]:
         """By what more and more errors of each kind do to it."""
@@ -147,7 +155,7 @@ def _direction(function: Callable[..., Any], name: str) -> str:
     for truth in (np.resize([0, 1, 1, 0], TRIED_ROWS), np.resize([1.0, 2.0, 3.0, 4.0], TRIED_ROWS)):
         try:
             with warnings.catch_warnings(action="ignore"):
-                right, wrong = (float(function(truth.copy(), each)) for each in (truth.copy(), np.roll(truth, 2)))
+                right, wrong = (float(function(truth.copy(), each)) for each in (truth.copy(), np.roll(truth, 1)))
         except Exception as error:
             cause = f"on made-up rows it raises {type(error).__name__}: {error}"
             continue

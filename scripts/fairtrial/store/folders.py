@@ -8,7 +8,7 @@ import uuid
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from glob import escape
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any
 
@@ -148,10 +148,15 @@ def _sources_in_config(folder: Path) -> Sources:
 
 
 def _are_others(earlier: Sources, now: Sources) -> bool:
-    """Adding and removing tables is an edit, as long as one stays and no name goes to another."""
-    before = {each for known_by in earlier.values() for each in known_by}
-    taken = any(set(earlier[name]).isdisjoint(now[name]) for name in earlier.keys() & now.keys())
-    return taken or all(map(before.isdisjoint, now.values()))
+    """Adding and removing tables is an edit, as long as one stays with its test file and no name goes to another."""
+
+    def differ(old: str, new: str) -> bool:
+        return old in earlier and new in now and set(earlier[old]).isdisjoint(now[new])
+
+    tables = ([name for name in each if not name.startswith("test of")] for each in (earlier, now))
+    return any(differ(name, name) for name in now) or all(
+        differ(*pair) or differ(*(name.replace("path of", "test of", 1) for name in pair)) for pair in product(*tables)
+    )
 
 
 def _own_files(folder: Path) -> list[Path]:

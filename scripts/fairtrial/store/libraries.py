@@ -11,6 +11,7 @@ from pathlib import Path
 from fairtrial.files import bytes_digest
 
 ALL_INSTALLED = "all installed"  # stands among the libraries of code that may load any of them
+_XGBOOST = ("xgboost", "xgboost-cpu")  # one library, with and without its code for GPUs
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -30,15 +31,18 @@ def is_installed(file: Path) -> bool:
 def version_of(name: str) -> str:
     if name == ALL_INSTALLED:
         return bytes_digest(repr([(each, version_of(each)) for each in _installed()]).encode())[:8]
-    try:
-        distribution = metadata.distribution(name)
-    except metadata.PackageNotFoundError:
+    if (distribution := _distribution(name)) is None:
         return "absent"
     if distribution.read_text("direct_url.json") is None or distribution.read_text("INSTALLER") == "conda":
         return distribution.version
     # Installed from a folder or a repository: its code can change while its version stays.
     sources = re.findall(r"^[^.].*\.(?:py|so),.*$", distribution.read_text("RECORD") or "", re.MULTILINE)
     return f"{distribution.version}+{bytes_digest(''.join(sorted(sources)).encode())[:8]}"
+
+
+def _distribution(name: str) -> metadata.Distribution | None:
+    builds = _XGBOOST if name in _XGBOOST else [name]
+    return next((each for build in builds for each in metadata.distributions(name=build)), None)
 
 
 def _installed() -> list[str]:
@@ -49,20 +53,21 @@ def _installed() -> list[str]:
 
 
 def with_requirements(names: set[str]) -> set[str]:
-    """`names` and all that they need, as far as it is installed."""
+    """`names` and all that they need, as far as it is installed. NCCL only joins GPUs, and changes no result."""
     found: set[str] = set()
     pending = list(names)
     while pending:
         name = _normalised(pending.pop())
-        if name not in found and version_of(name) != "absent":
+        if name not in found and not name.startswith("nvidia-nccl") and (distribution := _distribution(name)):
             found.add(name)
-            needs = [need for need in metadata.requires(name) or [] if "extra" not in need.partition(";")[2]]
+            needs = [need for need in distribution.requires or [] if "extra" not in need.partition(";")[2]]
             pending += [re.split(r"[^\w.-]", need, maxsplit=1)[0] for need in needs]
     return found
 
 
 def _normalised(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
+    name = re.sub(r"[-_.]+", "-", name).lower()
+    return _XGBOOST[0] if name in _XGBOOST else name
 
 
 @cache

@@ -36,6 +36,9 @@ from fairtrial.workflow.survey import survey
 from fairtrial.workflow.tasks import STAGES, AnyTask, DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
 from fairtrial.workflow.terminal import Progress, dead_methods, summary
 
+# What viewers leave in a folder that they show.
+_LITTER = {".ipynb_checkpoints", ".AppleDouble", "@eaDir", "Thumbs.db", "ehthumbs.db", "desktop.ini", "Desktop.ini"}
+
 
 @dataclass(frozen=True)
 class Request:
@@ -236,7 +239,8 @@ def make_way(tasks: Iterable[Task]) -> None:
     for task in (task for task in tasks if isinstance(task, PublishTask)):
         paths[task.files.folder] += task.stamp.files
         for output in map(Path, [task.output, *task.other_outputs]):
-            paths[task.files.folder] += filter(Path.is_file, [output, *output.glob("**/[!.]*")])
+            inside = [path for path in output.glob("**/[!.]*") if _LITTER.isdisjoint(path.relative_to(output).parts)]
+            paths[task.files.folder] += filter(Path.is_file, [output, *inside])
     for folder, files in paths.items():
         Ledger(folder).make_way(files)
 

@@ -110,6 +110,7 @@ class Progress:
         # The pace so far corrects the estimates; a few seconds of assumed pace steady it at the start.
         pace = (time.monotonic() - self._started + 10 / self._cores) / (self._done_seconds + 10)
         left = f"about {duration((self._total - self._done_seconds) * pace)} left"
+        left += " for the tables and the report" * (self._done_runs == len(self._runs))
         if not self._runs:
             return f"No run to train; {left}"
         return f"{self._done_runs:,} of {len(self._runs):,} runs done, {self._not_ok:,} not ok, {left}"

@@ -84,7 +84,7 @@ def main_names(
 
 def is_multiclass(params: Mapping[str, Any]) -> bool:
     """Whether they ask for the objective of several classes, which serves two as well."""
-    return str(params.get("objective")).startswith(("multi", "softmax"))
+    return str(params.get("objective")).startswith(("multi", "softmax", "ova", "ovr"))
 
 
 def as_array(x: Any) -> np.ndarray:

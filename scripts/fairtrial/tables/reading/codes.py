@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from fairtrial.errors import UserError
 from fairtrial.tables.formats.spelling import number_text
 from fairtrial.tables.reading.columns import FEW, Column, declared_missing, sentinels_in
 from fairtrial.wording import count, flag, quoted
@@ -19,6 +20,8 @@ SMALL = 99  # -1 and -9 are also ordinary values, so they need more to go on
 REPEATED = 3
 FAR = 3  # the ranges of the other values by which a code that does not repeat must lie beyond them
 FAR_IF_NEW = 5
+OUT_OF_SCALE = 20  # times the size of the other values
+MOST_OF_A_TARGET = 0.05  # the share of the rows that may be dropped on a guess
 
 
 def suspects(column: Column) -> Iterator[tuple[float, bool]]:
@@ -37,24 +40,22 @@ def suspects(column: Column) -> Iterator[tuple[float, bool]]:
         if len(distinct) < 2:
             continue
         gap, span = max(distinct[0] - code, code - distinct[-1]), np.ptp(distinct)
-        only_negative, repeats = code < 0 <= distinct[0], cells >= REPEATED
-        is_far = gap > span * (1 if repeats else FAR)
+        only_negative, is_far = code < 0 <= distinct[0], gap > span * (1 if cells >= REPEATED else FAR)
         if abs(code) < SMALL:
             if only_negative and len(distinct) > FEW:
-                yield CODES[code], is_far
-        elif code > 0:
-            if gap > span:
-                yield CODES[code], is_far and not _may_go_on_to(code, rest)
-        elif gap > span or only_negative or cells >= 3 * counts.max():
-            yield CODES[code], is_far or (only_negative and (repeats or code <= -999))
+                yield CODES[code], is_far and distinct[0] > OUT_OF_SCALE * -code
+        elif gap > span or only_negative or (code < 0 and cells >= 3 * counts.max()):
+            yield CODES[code], (is_far or (only_negative and code <= -999)) and not _may_be_amount(code, rest)
 
 
-def _may_go_on_to(code: float, rest: np.ndarray) -> bool:
-    """A long tail can reach 999, and so can prices such as 199 and 499."""
-    above = rest[rest > 0]
+def _may_be_amount(code: float, rest: np.ndarray) -> bool:
+    """A long tail can reach 999. So can prices, or their refunds: those that end in 9, or a few in uneven steps."""
+    above, steps = rest[rest > 0], np.diff(np.unique(rest))
     if not len(above):
         return False
-    return code <= above.max() * max(2, above.max() / np.median(above)) or np.mean(np.floor(above) % 10 == 9) > 0.5
+    are_prices = np.mean(np.floor(above) % 10 == 9) > 0.5 or (len(steps) < min(FEW, len(rest) / 2) and steps.max() > 2)
+    in_tail = 0 < code <= above.max() * max(2, above.max() / np.median(above))
+    return in_tail or (are_prices and abs(code) < OUT_OF_SCALE * above.max())
 
 
 def plain_codes(column: Column, may_be_classes: bool = False) -> list[float]:
@@ -72,7 +73,7 @@ def new_codes(low: float, high: float) -> list[float]:
     return USUAL_CODES[far | ((USUAL_CODES <= -999) & (low >= 0))].tolist()
 
 
-def without_codes(column: Column, codes: Collection[float], not_missing: list[str]) -> Column:
+def without_codes(column: Column, codes: Collection[float], not_missing: list[str], is_target: bool) -> Column:
     if not codes or not (cells := np.isin(column.values, [form for form in CODES if CODES[form] in codes])).any():
         return replace(column, codes=[])
     values, notes = column.values.copy(), list(column.notes)
@@ -81,8 +82,11 @@ def without_codes(column: Column, codes: Collection[float], not_missing: list[st
     for form in found:
         text, cells = number_text(CODES[form]), values == form
         values[cells] = np.nan
-        notes.append(
-            f"Column {quoted(column.name)} has {text} in {count(int(cells.sum()), 'cell')}, which stands apart and is "
-            f"counted as missing. To use it as a number, give {flag('not-missing', text)}."
-        )
+        has = f"Column {quoted(column.name)} has {text} in {count(int(cells.sum()), 'cell')}, which stands apart"
+        keep = f"To use it as a number, give {flag('not-missing', text)}."
+        if is_target and cells.sum() > max(REPEATED, MOST_OF_A_TARGET * len(column.known)):
+            raise UserError(
+                f"{has}. If it stands for no value, give {flag('missing', text)} to drop those rows. {keep}"
+            )
+        notes.append(f"{has} and is counted as missing. {keep}")
     return replace(column, values=values, notes=notes, codes=[CODES[form] for form in found])

@@ -216,7 +216,9 @@ def _may_be_data(grid: Grid, row: int, rules: Rules) -> bool:
     is_prose = filled[0].count(" ") > 1 or ": " in filled[0] or filled[0].startswith("# ")
     if grid.widths is not None and grid.widths[row] < np.median(grid.widths):
         return not is_prose and any(map(looks_like_number, filled))
-    return len(filled) > 1 or not is_prose or any(rule["use"] == "text" and cell for rule, cell in cells)
+    is_title = grid.names is None or grid.texts(row + 1, row + 2) == [grid.names]
+    is_note = filled[0].startswith("# ") or (is_prose and is_title)
+    return len(filled) > 1 or not is_note or any(rule["use"] == "text" and cell for rule, cell in cells)
 
 
 def _numbered(width: int, rules: Rules) -> list[str]:

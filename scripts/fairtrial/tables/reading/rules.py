@@ -196,7 +196,8 @@ def on_scale(column: Column, rule: ColumnRule, options: TableOptions, grid: Grid
         return column
     are_amounts = rule["use"] != "date"
     if "codes" in rule:
-        column = without_codes(column, rule["codes"] + new_codes(*rule["span"]) * are_amounts, options.not_missing)
+        codes = rule["codes"] + new_codes(*rule["span"]) * are_amounts
+        column = without_codes(column, codes, options.not_missing, is_target=rule["use"] == "target")
     if are_amounts and "unit" in rule:
         column = in_unit(column, rule["unit"], rule["span"], options.percent, grid)
     return column

@@ -119,7 +119,7 @@ def with_codes_missing(column: Column, chosen: Choices, options: TableOptions) -
     if column.levels is not None or column.is_time or column.name in chosen.drop or role not in (None, "target"):
         return column
     codes = plain_codes(column, may_be_classes=role == "target" and not chosen.is_regression)
-    return without_codes(column, codes, options.not_missing)
+    return without_codes(column, codes, options.not_missing, is_target=role == "target")
 
 
 def skip_unplaced_rows(reading: Reading, grid: Grid, day_first: bool | None) -> None:
