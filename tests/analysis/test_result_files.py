@@ -9,6 +9,7 @@ import pytest
 from analysis_support import made_up
 from fairtrial.analysis.tables import csv_text, write_csv_files
 from fairtrial.report.sentences import recommendations
+from fairtrial.store.layout import Stamp
 
 SUMMARY = {"dataset", "method", "measure", "mean", "sd", "median", "q25", "q75", "trials", "not_ok", "seconds"}
 VERDICTS = {"dataset", "measure", "a", "b", "difference", "low", "high", "p_holm", "verdict"}
@@ -69,10 +70,14 @@ def test_names_stay_text(name, written):
 
 @pytest.mark.parametrize(("kind", "variant"), [("models", "off"), ("optimisers", "4")])
 def test_the_promised_files_outlive_total_failure_and_stale_ones_go(tmp_path, kind, variant):
-    write(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}}))
+    stamp = Stamp(tmp_path / ".stamps" / "tables.json")
+    stamp.write(
+        "first", write(made_up(tmp_path, kind, {("d", variant): {"a": ["failed"] * 2, "b": ["timeout"] * 2}})), {}
+    )
     assert_promised_columns(tmp_path, kind)
     assert pd.read_csv(tmp_path / "failures.csv")["status"].tolist() == ["failed", "failed", "timeout", "timeout"]
     files = write(made_up(tmp_path, kind, {("d", variant): {"a": [0.5]}}))
+    stamp.write("later", files, {})
     assert_promised_columns(tmp_path, kind)
     assert set(files) == set(tmp_path.glob("*.csv"))
     assert tmp_path / "failures.csv" not in files

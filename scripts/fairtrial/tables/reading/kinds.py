@@ -18,7 +18,7 @@ SERIAL_WORDS = {"no", "nr", "number", "index", "idx", "key", "code", "row", "row
 SUBJECT_WORDS = {"subject", "patient", "participant", "customer", "user"}
 MOST_LEVELS = 100
 FEW_LEVELS = 20
-DATE_WORDS = {"date", "day", "datum", "datetime", "timestamp"}
+DATE_WORDS = {"date", "datum", "datetime", "timestamp"}
 
 
 class Sign(Enum):
