@@ -91,7 +91,7 @@ def _with_files(
     data: Any, metric: Any, methods: Any, options: dict[str, Any], given: Path
 ) -> tuple[str, dict[str, Any]]:
     """The table's path and the options, with each DataFrame and object written to a file in `given`."""
-    roles = [options[key] for key in _ONE_COLUMN if key in options] + options.get("keep", [])
+    roles = [options[key] for key in _ONE_COLUMN if key in options] + options.get("keep", []) + options.get("text", [])
     table = _table_file(data, roles, given, "data")
     if "test" in options:
         options["test"] = _table_file(options["test"], roles, given, "test")
