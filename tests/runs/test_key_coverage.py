@@ -21,10 +21,11 @@ OUTSIDE_THE_KEY = {
     "__init__.py": ({"find_spec"}, "Python asks it about any module that is not installed"),
     "processes.py": ({"start_clock", "printed", "_tail"}, "the time limit, and what a method printed"),
     "tables/sources/catalog.py": ({"digests"}, "the checksums of the source, which are in the key"),
-    "workflow/tasks.py": ({"epoch_cap", "labels"}, "reads the recipe, and the cap that a keyed pilot stored"),
+    "workflow/tasks.py": ({"epoch_cap", "labels", "is_stored"}, "reads the recipe, and what keyed steps stored"),
     "workflow/loading.py": (None, "imports what `use` names, and checks it against the key"),
     "workflow/steps.py": (
         {"read_dataset", "read_table_of", "split_rows", "preprocess_split", "train_method", "load_table"}
+        | {"choose_design", "weigh_evidence"}
         | {"store_table", "facts_of", "blamed_on", "_store", "_store_run", "_machine"},
         "hands stored files, params and seed to a keyed step, and stores what it returns",
     ),
@@ -67,7 +68,7 @@ def test_all_code_between_a_task_and_its_result_is_in_its_key_or_is_excused(tmp_
             assert any(file in keyed for file, _ in ran)
             assert not {(file, name) for file, name in ran if file not in keyed and not is_excused(file, name)}
             rules.add(task.rule)
-    assert len(rules) == 5
+    assert len(rules) == 6
 
 
 @pytest.mark.parametrize(

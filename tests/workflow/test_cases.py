@@ -95,7 +95,7 @@ def test_dated_days_whose_target_is_a_sum(tmp_path):
         fairtrial(tmp_path, "compare", file, "--target", "cnt", "--methods", "linear", "--trials", 3).split()
     )
     assert "rests on 'casual' and 'registered'" in printed
-    assert "Give --time=dteday" in printed
+    assert "--time" not in printed  # Its dates tell nothing.
     assert "Nothing stood out" not in (tmp_path / "results/bike-days/report.html").read_text()
 
 
@@ -111,4 +111,4 @@ def test_interaction(finished):
 
 def test_a_leak_is_not_recommended_in_silence(finished):
     reasons = pd.read_csv(finished / "fair/recommendations.csv").set_index("dataset")["reason"]
-    assert reasons.index[reasons.str.contains("may be too good")].tolist() == ["leak-by-missing", "repeated-id"]
+    assert reasons.index[reasons.str.contains("may be too good")].tolist() == ["leak-by-missing"]

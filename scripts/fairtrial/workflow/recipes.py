@@ -107,6 +107,7 @@ class DataPlanner:
         lineage = self._lineage.then("design", {"design": settings_of(step)}, step_code(step.func))
         path, options = read.args
         common = self._common("design", "design", lineage, step)
+        common["code"] += self.table.code  # It reads the table too.
         task = DesignTask(read=self.table, choose=partial(step, path=path, options=options), **common)
         seal = sound_seal(task.stored, task.key) or sound_seal(task.output, task.key)
         task.chosen = ChosenDesign(**seal["design"]) if seal else weighed.get(task.key)
