@@ -245,7 +245,7 @@ def test_an_ensemble_with_plug_ins_works_where_their_files_are_gone(tmp_path, mo
     keys = {"test": test, "metric": "f1", "trials": 2, "search": {"draws": 1}, "ensemble": True, "cores": 1}
     result = fairtrial.compare(training, "y", methods=methods, **keys)
     models = {name: result.refit(name) for name in methods}
-    assert models["mine"].estimators_[0].n_features_in_ == 4
+    assert models["mine"].estimators_[0].n_features_in_ == 6  # Three numbers, and three colours.
     assert all(model.score(test, test["y"]) > 0.6 for model in models.values())
     printed = command(tmp_path, "refit", result.folder, "--method", "ensemble", "--to", "ensemble.joblib")
     command(tmp_path, "refit", result.folder, "--method", "mine", "--to", "mine.joblib")

@@ -41,8 +41,8 @@ def test_from_two_files_to_verdicts_and_an_editable_config(folder):
     assert (study / "report.html").is_file()
     again = fairtrial(folder, "run", "--configfile", study / "config.yaml")
     assert "; 0 trained now" in again
-    (note,) = pd.read_csv(study / "audit_findings.csv").query("kind == 'reading' and column == 'id'")["finding"]
-    assert [" ".join(each.split()).count(note) for each in (printed, again)] == [1, 1]
+    assert len(pd.read_csv(study / "audit_findings.csv").query("kind == 'reading' and column == 'id'")) == 1
+    assert all("Left out 'id'" in " ".join(each.split()) for each in (printed, again))
 
 
 @pytest.mark.parametrize(

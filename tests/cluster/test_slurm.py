@@ -119,7 +119,7 @@ def copy(finished, tmp_path):
 
 def test_both_kinds_of_study_give_the_runs_of_a_local_run(slurm, finished, tmp_path):
     fairtrial(write_project(tmp_path), "run", "tables", "--cores", 2, command=[*slurm.prefix, *FAIRTRIAL])
-    for study, count in (("models", 7 * TRIALS), ("optimisers", 2 * TRIALS)):
+    for study, count in (("models", 8 * TRIALS), ("optimisers", 2 * TRIALS)):  # One is `constant`.
         local, remote = (runs_without_times(folder / "my results" / study) for folder in (tmp_path, finished[0]))
         pd.testing.assert_frame_equal(local, remote, check_exact=True)
         assert len(remote) == count

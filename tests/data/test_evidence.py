@@ -75,6 +75,12 @@ def test_a_panel_whose_unit_is_dropped_is_still_tested_on_later_rows():
     assert design_of(table, drop=["store_id"]).options == {"time": "date"}
 
 
+def test_a_numbered_case_with_one_outcome_is_a_subject_although_no_other_column_gives_it_away():
+    table = drawn(patients).rename(columns={"patient_id": "trialNo"})
+    table[list("abcd")] = np.random.default_rng(0).normal(size=(480, 4))
+    assert design_of(table).options == {"group": "trialNo"}
+
+
 def test_persons_are_tried_before_other_codes():
     rng = np.random.default_rng(0)
     others = pd.DataFrame(rng.integers(30, size=(480, 3)), columns=["nurse_id", "room_id", "device_id"])

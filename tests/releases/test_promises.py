@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import yaml
 
 import fairtrial
 from fairtrial.cli.main import main
@@ -30,6 +31,7 @@ DOCUMENTED = {
     "verdicts": [*CELL, "a", "b"],
     "audit": ["dataset"],
 }
+UPGRADE_STEPS = {"features": "plain", "coding": "integer", "split": {"by_evidence": False}}
 # Networks compute in float32, and the order of their sums follows the CPU.
 TOLERANCE = {"rtol": 1e-4, "atol": 1e-5}
 
@@ -46,10 +48,14 @@ def interface(release):
 
 @pytest.fixture(scope="session")
 def upgraded(release, tmp_path_factory, worker_id):
-    """A copy of the release's folder, after today's code has run its config."""
+    """A copy of the release's folder, after today's code has run its config with the changelog's steps."""
 
     def build(folder):
         shutil.copytree(release, folder, dirs_exist_ok=True)
+        config = yaml.safe_load((folder / "config.yaml").read_text())
+        for study in (study for name, study in config["studies"].items() if name != "optimisers"):
+            study.update(UPGRADE_STEPS)
+        (folder / "config.yaml").write_text(yaml.safe_dump(config, sort_keys=False))
         command(
             folder, "run", "tables", "--cores", 2, *["--config", "verdict_test=corrected-t"] * (release.name == "1")
         )

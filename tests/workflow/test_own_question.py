@@ -115,7 +115,7 @@ def test_predictions_name_the_files_rows_and_windows_follow_the_dates(finished):
     for trial, own in predictions.query("method == 'mean'").groupby("trial"):
         assert (days[own["row"]].min() - days.min()).days == 1500 + 300 * trial
         past = sales["y"][days.sort_values().index][: 1500 + 300 * trial - 3]
-        assert own["prediction"].iloc[0] == pytest.approx(past[: round(0.8 * len(past))].mean())
+        assert own["prediction"].iloc[0] == pytest.approx(past[: round(0.8 * len(past)) - 3].mean())
 
 
 def test_weighted_f1_of_the_named_class_at_a_threshold_from_validation_rows(finished):
@@ -148,7 +148,7 @@ def test_a_frame_trains_once_for_both_variants_and_drop_changes_only_the_columns
         load_run(finished / "results/churn" / runs.query("method == @name")["path"].iloc[0])
         for name in ("lean", "linear")
     )
-    assert [term["term"] for term in lean.details["coefficients"]] == ["(intercept)", "b", "c", "colour"]
+    assert {term["term"].split("=")[0] for term in lean.details["coefficients"]} == {"(intercept)", "b", "c", "colour"}
     np.testing.assert_array_equal(lean.arrays["test_rows"], whole.arrays["test_rows"])
 
 

@@ -187,7 +187,7 @@ def test_a_study_from_python_goes_on_without_its_notebook_once_its_paths_are_edi
     shell(theirs, run)
     assert runs_in(theirs) == trained
     shell(theirs, f"{run.strip()} --config trials=3")
-    assert [load_run(path).status for path in used_runs(theirs)] == ["ok"] * 6
+    assert [load_run(path).status for path in used_runs(theirs)] == ["ok"] * 9  # Three are of `constant`.
 
     (pickle,) = theirs.glob("results/churn/data/given/*.pickle")
     pickle.write_bytes(pickle.read_bytes().rpartition(b" ")[0] + b" 3.99")

@@ -79,7 +79,10 @@ def audit_dataset(
     }
     found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_suspect_others(dataset, study)]
     found += text_that_frames_lack(dataset, study)
-    found += [*_of_the_test(chosen), *_ignored(dataset, study, next(own for own in study.datasets if own.name == name))]
+    found += [
+        *_of_the_test(chosen, dataset),
+        *_ignored(dataset, study, next(own for own in study.datasets if own.name == name)),
+    ]
     return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study, splits[0].stands_for is not None)]]
 
 
@@ -122,14 +125,16 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
         yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."
 
 
-def _of_the_test(design: ChosenDesign) -> Iterator[tuple[str, str, str]]:
+def _of_the_test(design: ChosenDesign, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
     """What the evidence showed, and what was made of it."""
     chosen = design.options
     for key, (name, usual, cautious) in design.scores.items():
         column, first, second = quoted(name), f"{design.measure} {number(usual)}", number(cautious)
         rows = f"new values of {column}" if key == "group" else f"later rows by {column}"
         if key not in chosen:
-            yield "test kept", name, f"A quick model scored {first}, and not clearly less on {rows} ({second})."
+            known = f" As {column} is a feature, the scores are for its known values."
+            sentence = f"A quick model scored {first}, and not clearly less on {rows} ({second})."
+            yield "test kept", name, sentence + known * (key == "group" and name in dataset.table)
             continue
         splits = "splits that ignore time" if "group" in chosen and key == "time" else "random splits"
         flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen)

@@ -20,6 +20,7 @@ from fairtrial.tables.structure import (
     Columns,
     code_columns,
     is_named,
+    is_new_each_time,
     names_time,
     panel_units,
     subject_columns,
@@ -71,9 +72,9 @@ def _by_subject(dataset: Dataset, subjects: Columns, chosen: ChosenDesign, seed:
     for name, codes in subjects.items():
         grouped = _grouped(dataset, name, codes)
         # New rows may well be of known shops, so to know the shop is fair. To know the patient is not.
-        is_person = is_named(name, PERSON_WORDS)
-        usual = dataset if is_person else replace(grouped, groups=None)
-        found[name] = Probe(seed, is_centred=not is_person).measure(usual, grouped, _sample(dataset, codes, seed))
+        is_fair = not is_new_each_time(name, codes, dataset.target)
+        usual = replace(grouped, groups=None) if is_fair else dataset
+        found[name] = Probe(seed, is_centred=is_fair).measure(usual, grouped, _sample(dataset, codes, seed))
     return _with_gravest(chosen, "group", found, subjects)
 
 

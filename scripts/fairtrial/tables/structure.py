@@ -13,6 +13,7 @@ from fairtrial.tables.reading.kinds import SERIAL_WORDS, SUBJECT_WORDS, names_su
 
 FEWEST_SUBJECTS = 5
 FEWEST_CODES = 10  # for a column to show by the target that it is one of codes
+ROWS_OF_A_CASE = 10
 FEWEST_TIMES = 3
 MOST_GAPS = 0.25  # A column with more empty cells tells of an event, such as a cancellation.
 STUDIED_WORDS = {"subject", "subj", "patient", "pt", "pid", "mrn", "participant", "respondent", "speaker", "animal"}
@@ -65,6 +66,17 @@ def subject_columns(dataset: Dataset, codes: Columns) -> list[str]:
     return [name for *_, name in sorted(found)]
 
 
+def is_new_each_time(name: str, codes: np.ndarray, target: np.ndarray) -> bool:
+    """Whether new rows will have new values: it names persons, or numbers cases that have few rows or one outcome."""
+    cases = pd.Series(target).groupby(codes)
+    is_case = cases.size().median() < ROWS_OF_A_CASE or (cases.nunique() == 1).mean() > 0.9
+    return is_named(name, PERSON_WORDS) or bool(is_case and _is_serial(name))
+
+
+def _is_serial(name: str) -> bool:
+    return names_subjects(name) or words_in(name)[-1] in SERIAL_WORDS
+
+
 def acts_as_subject(name: str, values: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
     """Rows with one code have much the same target, and those with the next code have not."""
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
@@ -77,7 +89,7 @@ def acts_as_subject(name: str, values: np.ndarray, target: np.ndarray, has_class
     within, between = distances[same_code].mean(), distances[~same_code].mean()
     if np.count_nonzero(distances[~same_code]) < FEWEST_CODES / 2:
         return False
-    if names_subjects(name) or words_in(name)[-1] in SERIAL_WORDS:
+    if _is_serial(name):
         return within < 0.6 * between
     return len(sizes) >= 2 * FEWEST_CODES and within < 0.15 * between
 
