@@ -6,18 +6,20 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.special import expit, logit
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
+from sklearn.dummy import DummyRegressor
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import log_loss
 
-from fairtrial.config.data_settings import SmoothingSettings, StepSettings
+from fairtrial.config.data_settings import SmoothingSettings, SplitSettings, StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.fit import run_fit
 from fairtrial.models.methods.boosting import BoostedClassifier, BoostedRegressor
 from fairtrial.models.methods.linear import LinearClassifier, LinearRegressor
 from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
-from fairtrial.models.prepared import prepare
+from fairtrial.models.prepared import Prepared, as_read, prepare
 from fairtrial.stats.metrics import METRICS, Scored, own_metric
 from fairtrial.stats.scoring import score_of
+from fairtrial.tables.splitters import make_split
 from models_support import dataset_of, split_of, with_scores
 
 SHORT = {"iterations": 5}
@@ -88,3 +90,16 @@ def test_a_sample_with_all_of_a_rare_class_gives_the_scores_of_the_whole_table(m
     assert score_of(METRICS["log_loss"], test) == pytest.approx(log_loss(labels, chance), rel=0.1)
     unweighted = own_metric(lambda truth, chances: log_loss(truth, chances), "own", "classification", False, False)
     assert score_of(unweighted, test) == pytest.approx(score_of(METRICS["log_loss"], test), rel=0.01)
+
+
+@pytest.mark.parametrize("coding", ["one-hot", "frame"])
+def test_a_model_that_catches_up_is_judged_before_it_sees_the_validation_rows_and_tested_after(tmp_path, coding):
+    rows = np.arange(200.0)
+    dataset = dataset_of({"x": rows % 7}, rows, times=rows)
+    split = make_split(dataset, SplitSettings(), 0, 0, windows=2, catch_up=True)
+    (as_read(dataset, split) if coding == "frame" else prepare(dataset, split, None)).save(tmp_path / "p.npz")
+    arrays = run_fit(
+        DummyRegressor, {}, dataset, Prepared.load(tmp_path / "p.npz"), SmoothingSettings(), coding, 0
+    ).arrays
+    assert arrays["validation_prediction"] == pytest.approx(rows[:80].mean())
+    assert arrays["test_prediction"] == pytest.approx(rows[:100].mean())

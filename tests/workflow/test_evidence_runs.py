@@ -32,7 +32,7 @@ def studies(trials=5):
         "patients": study_of("patients", {"knn": KNN}),
         "overruled": study_of("patients", {"knn": KNN}, independent=True),
         "stores": study_of("stores", RIDGE),
-        "given": study_of("stores", RIDGE, time="date", panel="store_id"),
+        "given": study_of("stores", RIDGE, time="date", panel="store_id", catch_up=True),
         "idle": study_of("idle_dates", RIDGE, trials),
         "race": {
             "preset": "optimisers-fair",

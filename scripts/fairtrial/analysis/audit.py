@@ -137,7 +137,9 @@ def _of_the_test(design: ChosenDesign, dataset: Dataset) -> Iterator[tuple[str, 
             yield "test kept", name, sentence + known * (key == "group" and name in dataset.table)
             continue
         splits = "splits that ignore time" if "group" in chosen and key == "time" else "random splits"
-        flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen)
+        flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen) + " --catch-up" * (
+            key == "time"
+        )
         tested = f"Methods are tested on {rows}, as with {flags}."
         why = f"A quick model scored {first} on {splits}, but {second} on such rows."
         yield "test", name, f"{tested} {why} If new rows will be like a random sample of these, give --independent."

@@ -24,7 +24,7 @@ from fairtrial.workflow.session import make_way
 from fairtrial.workflow.studies import validate_config
 from fairtrial.workflow.survey import survey
 
-_OPTIONS = ("output", "preset", "metric", "trials", "folds", "draws", "gap", "positive")
+_OPTIONS = ("output", "preset", "metric", "trials", "folds", "draws", "gap", "catch_up", "positive")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +41,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: the preset's, 10)")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: each trial tests one of K folds")
     parser.add_argument("--gap", help="with --time: how long before each test window no row is used, such as 7d")
+    parser.add_argument(
+        "--catch-up", action="store_true", default=None, help="with --time: fit again with the latest rows, then test"
+    )
     parser.add_argument("--positive", metavar="CLASS", help="the class of interest")
     parser.add_argument(
         "--methods",

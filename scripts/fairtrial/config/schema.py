@@ -181,6 +181,9 @@ class DatasetEntry(TableOptions):
     gap: NonNegativeFloat | Name | None = None
     """With `time`: how long before each test window no row is used. Such as `12h`, `7d` or `2w`; or a number, if the
     column holds numbers."""
+    catch_up: bool = False
+    """With `time`, in model studies: fit each model again with its validation rows, so that it is tested as it would be
+    used, having learned from the latest rows. It takes up to twice as long."""
     positive: bool | Name | None = None
     """Model studies only: the class of interest. By default `1`, `yes` or `true`, or else the rarer of two."""
     architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
@@ -195,6 +198,8 @@ class DatasetEntry(TableOptions):
             raise ValueError(f"`{options[0]}` belongs to datasets with a `path`")
         if self.gap is not None and self.time is None:
             raise ValueError("`gap` needs `time`, the column that it is measured on")
+        if self.catch_up and self.time is None:
+            raise ValueError("`catch_up` needs `time`, the column that tells the latest rows")
         labels = [architecture.label for architecture in self.architectures]
         if len(set(labels)) < len(labels):
             raise ValueError("has an architecture twice; give the second a dataset entry of another name")

@@ -50,6 +50,7 @@ class Study(Settings):
     variant_columns: ClassVar[list[str]]  # in the tables, between the dataset and the method
     built_ins: ClassVar[Mapping[str, Mapping[str, str]]]  # by name, then task; import paths, like a plug-in's `use`
     usual_baseline: ClassVar[str]
+    can_catch_up: ClassVar[bool] = False
     untunable: ClassVar[Collection[str]] = ()
     defaults: ClassVar[Mapping[str, Any]] = {}  # where they differ from those of the shared keys
 

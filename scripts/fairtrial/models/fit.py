@@ -168,8 +168,15 @@ def run_fit(
             loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
         else:
             loss = float(outcome.arrays["smooth"][iteration - 1])
-        x = fitting.part(dataset, prepared, prepared.test).x
-        test_prediction = target.restore(fitting.predict_in(prepared, x, iteration))
+        tested, last, length = fitting, prepared.again or prepared, iteration
+        if prepared.again:
+            tested = Fitting(named, params, dataset, last, coding, seed)
+            losses = tested.fit(dataset, last, lambda losses: len(losses) >= (iteration or math.inf))
+            length = iteration if losses is None or iteration is None else min(iteration, len(losses))
+            tested.estimator.score_factor = estimator.score_factor
+            outcome.figures["seconds"] = fitting.seconds + tested.seconds
+        x = tested.part(dataset, last, last.test).x
+        test_prediction = tested.target.restore(tested.predict_in(last, x, length))
         if not (math.isfinite(loss) and target.can_score(dataset.target[prepared.test], test_prediction)):
             raise DivergedError("The predictions are too large to score.")
     except DivergedError as error:

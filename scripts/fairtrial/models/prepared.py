@@ -1,7 +1,7 @@
 """One split of a dataset with what preprocessing learned from it, and the transformers that give a model its inputs."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -31,18 +31,27 @@ class Prepared(Split):
     derived: Derived | None = None  # of `rows`
     encoded: dict[str, str] = field(default_factory=dict)  # the columns that it is of, each with its encoder's kind
     encoders: list[Encoder] = field(default_factory=list)  # Only new rows need them, so they are not stored.
+    again: "Prepared | None" = None  # for the second fit of a split that catches up
 
     def contents(self) -> dict[str, Any]:
-        own = {name: value for name, value in super().contents().items() if name not in ("derived", "encoders")}
-        return own | {
-            f"derived.{key}": value for key, value in (self.derived.contents() if self.derived else {}).items()
+        own = {
+            name: value for name, value in super().contents().items() if name not in ("derived", "encoders", "again")
         }
+        for name, part in {"derived": self.derived, "again": self.again}.items():
+            own |= {f"{name}.{key}": value for key, value in (part.contents() if part else {}).items()}
+        return own
 
     @classmethod
     def of_contents(cls, contents: Mapping[str, Any]) -> Self:
-        derived = {key.removeprefix("derived."): value for key, value in contents.items() if "." in key}
-        own = {key: value for key, value in contents.items() if "." not in key}
-        return cls(**own, derived=Derived.of_contents(derived) if derived else None)
+        derived, again = (
+            {key.removeprefix(prefix): value for key, value in contents.items() if key.startswith(prefix)}
+            for prefix in ("derived.", "again.")
+        )
+        return cls(
+            **{key: value for key, value in contents.items() if "." not in key},
+            derived=Derived.of_contents(derived) if derived else None,
+            again=cls.of_contents(again) if again else None,
+        )
 
     def derived_at(self, rows: np.ndarray) -> Derived | None:
         return self.derived and self.derived.take(self._places[rows])
@@ -122,6 +131,7 @@ def prepare(
         prepared.encoders, derived = derive(dataset, names, plain, prepared)
         prepared.encoded = {encoder.name: encoder.kind for encoder in prepared.encoders}
         prepared.derived = derived if prepared.encoders else None
+    prepared.again = prepare(dataset, split.caught_up(), steps, drop, features) if split.catch_up else None
     return prepared
 
 
@@ -129,9 +139,8 @@ def as_read(dataset: Dataset, split: Split, drop: Sequence[str] = ()) -> Prepare
     """For `input: frame`: its columns, untouched and in the file's order."""
     _refuse_constant_target(dataset, split)
     refuse_unfit(dataset, names := columns_for(dataset, drop, "frame"), "frame")
-    return Prepared(
-        train=split.train, validation=split.validation, test=split.test, stands_for=split.stands_for, names=names
-    )
+    again = as_read(dataset, split.caught_up(), drop) if split.catch_up else None
+    return Prepared(**{field.name: getattr(split, field.name) for field in fields(Split)}, names=names, again=again)
 
 
 def columns_for(dataset: Dataset, drop: Sequence[str], features: str) -> list[str]:

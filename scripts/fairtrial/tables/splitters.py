@@ -28,10 +28,16 @@ class Split(Stored):
     validation: np.ndarray
     test: np.ndarray
     stands_for: np.ndarray | None = None  # by class, the table's rows for each sampled one, if the sample favours any
+    catch_up: bool = False  # whether a model is fitted again, with the validation rows, before it is tested
 
     @cached_property
     def rows(self) -> np.ndarray:
         return np.concatenate([self.train, self.validation, self.test])
+
+    def caught_up(self) -> "Split":
+        """An iterative model still wants rows to report its loss on, though nothing is chosen by them."""
+        train = np.r_[self.train, self.validation]
+        return Split(train=train, validation=self.validation, test=self.test, stands_for=self.stands_for)
 
     def weighed(self, dataset: Dataset, rows: np.ndarray, weights: np.ndarray | None) -> np.ndarray | None:
         """The `weights` of `rows`, each times the number of rows that it stands for."""
@@ -125,6 +131,7 @@ def time_window(
     windows: int,
     gap: float = 0,
     gap_in_seconds: bool = False,
+    catch_up: bool = False,
 ) -> Split:
     """Equal windows cover the later half of the rows. Each trial tests one; the latest fifth of its past validates."""
     assert dataset.times is not None
@@ -160,7 +167,7 @@ def time_window(
         train = train[~np.isin(groups[train], groups[validation])]
         if not (len(train) and len(validation)):
             raise UserError(f"Window {trial} has too few groups in its past to train and to validate on. Use more.")
-    return Split(train=train, validation=validation, test=test)
+    return Split(train=train, validation=validation, test=test, catch_up=catch_up)
 
 
 def _of_unseen_groups(earlier: np.ndarray, later: np.ndarray, groups: np.ndarray, turns: np.ndarray) -> np.ndarray:

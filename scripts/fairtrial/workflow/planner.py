@@ -68,6 +68,8 @@ def _with_design(data: DataPlanner, task: DesignTask | None, shared: Shared) -> 
     options = dict(design.options)
     options["categorical"] = [*entry.categorical, *options.get("categorical", [])]
     options["keep"] = [name for name in entry.keep if name.casefold() != options.get("time", "").casefold()]
+    if "time" in options:  # The rows drift, so a model that lags behind would score too low.
+        options["catch_up"] = data.study_files.study.can_catch_up
     entry = entry.model_copy(update=options)
     origin = locate(entry, shared, data.layout.downloads, data.study_files.study.features == "plain")
     if design.has_gaps:

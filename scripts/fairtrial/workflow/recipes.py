@@ -144,6 +144,7 @@ class DataPlanner:
                 windows = self._trials or study.trials
                 step = partial(step, windows=windows, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
                 step = partial(step, gap_in_seconds=isinstance(gap, str)) if gap else step
+                step = partial(step, catch_up=True) if self.entry.catch_up else step
             lineage = self._lineage.then("split", {"split": settings_of(step)}, step_code(step.func))
             common = self._common("split", f"splits/{trial}", lineage, step)
             task = SplitTask(table=self.table.stored, split=step, inputs={"table": [self.table.output]}, **common)
