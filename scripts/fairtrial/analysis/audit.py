@@ -80,7 +80,7 @@ def audit_dataset(
     found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_suspect_others(dataset, study)]
     found += text_that_frames_lack(dataset, study)
     found += [
-        *_of_the_test(chosen, dataset),
+        *_of_the_test(chosen, dataset, study.can_catch_up),
         *_ignored(dataset, study, next(own for own in study.datasets if own.name == name)),
     ]
     return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study, splits[0].stands_for is not None)]]
@@ -125,7 +125,7 @@ def _repeats(dataset: Dataset, splits: list[Split], copies: np.ndarray, natural:
         yield "natural repeats", "", f"{natural:,} {of_all} repeat the inputs of others, {cause}."
 
 
-def _of_the_test(design: ChosenDesign, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+def _of_the_test(design: ChosenDesign, dataset: Dataset, catch_up: bool) -> Iterator[tuple[str, str, str]]:
     """What the evidence showed, and what was made of it."""
     chosen = design.options
     for key, (name, usual, cautious) in design.scores.items():
@@ -137,9 +137,8 @@ def _of_the_test(design: ChosenDesign, dataset: Dataset) -> Iterator[tuple[str, 
             yield "test kept", name, sentence + known * (key == "group" and name in dataset.table)
             continue
         splits = "splits that ignore time" if "group" in chosen and key == "time" else "random splits"
-        flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen) + " --catch-up" * (
-            key == "time"
-        )
+        flags = " ".join(flag(own, chosen[own]) for own in (key, "panel") if own in chosen)
+        flags += " --catch-up" * (key == "time" and catch_up)
         tested = f"Methods are tested on {rows}, as with {flags}."
         why = f"A quick model scored {first} on {splits}, but {second} on such rows."
         yield "test", name, f"{tested} {why} If new rows will be like a random sample of these, give --independent."

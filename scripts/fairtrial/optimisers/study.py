@@ -60,8 +60,10 @@ class OptimiserStudy(Study, TrialSettings):
                     f"{where}methods.{name}: `coding`, `input`, `drop` and a `use` by task belong to model studies."
                 )
         for index, entry in enumerate(self.datasets):
-            if entry.weight or entry.positive is not None:
-                raise UserError(f"{where}datasets[{index}]: `weight` and `positive` belong to model studies.")
+            if entry.weight or entry.catch_up or entry.positive is not None:
+                raise UserError(
+                    f"{where}datasets[{index}]: `catch_up`, `weight` and `positive` belong to model studies."
+                )
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
         return [self._variant(architecture) for architecture in entry.architectures]
