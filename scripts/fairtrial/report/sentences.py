@@ -60,7 +60,7 @@ def _for_a_method(decision: Decision) -> Iterator[str]:
         if by.name == measure.name:
             yield f"It beats {name}{_fixed(yardstick)}."
         else:
-            yield f"{capital(measure.short)} alone cannot tell it from {name}, but by {by.label} it is the better."
+            yield f"By {by.label} it is shown to beat {name}{_fixed(yardstick)}."
 
 
 def _fixed(yardstick: Yardstick) -> str:
