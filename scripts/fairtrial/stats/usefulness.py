@@ -30,7 +30,7 @@ GUESS = ""  # its name among the methods
 # chance of a lead. With fixed test rows it does not, but the two scores are two chances.
 CHANCES = 2
 SWAMPING_KURTOSIS = 20  # of the target. It is 3 for a normal one, and 9 for an exponential one.
-MOST_ERROR = 1.25  # times the RMSE of the guess
+MOST_ERROR = 1.05  # times the RMSE of the guess, over all trials
 NODES, NODE_WEIGHTS = roots_hermitenorm(101)
 
 
@@ -76,7 +76,7 @@ def _is_lost_in_the_tails(metric: Metric, gain: Estimate, own: Sequence[Scored],
     """Whether a few huge targets, and not the model's own errors, may have given its gain the wrong sign."""
     if metric.name not in ("r2", "rmse") or metric.function or kurtosis_of(guess) < SWAMPING_KURTOSIS:
         return False
-    errors = [np.mean([score_of(METRICS["rmse"], trial) for trial in trials]) for trials in (own, guess)]
+    errors = [math.hypot(*(score_of(METRICS["rmse"], trial) for trial in trials)) for trials in (own, guess)]
     return bool(errors[0] < MOST_ERROR * errors[1] and not gain.interval(2 * LEVEL)[1] < 0)
 
 
