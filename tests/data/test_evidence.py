@@ -6,7 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from fairtrial.api.compare import _with_files
 from fairtrial.config.data_settings import SplitSettings
+from fairtrial.config.reading import typed
 from fairtrial.config.table_options import TableOptions
 from fairtrial.errors import UserError
 from fairtrial.tables import designs, steps
@@ -195,3 +197,10 @@ def test_real_tables(name, target, drop, right):
     path = str(REAL_DATA.with_name("tables") / f"{name}.csv.gz")
     options = TableOptions(target=target, drop=drop).model_dump()
     assert steps.choose_design(steps.read_table(path, options), path, options, SplitSettings(), 0, 10).options == right
+
+
+def test_a_panels_unit_is_named_like_any_column(tmp_path):
+    assert typed({"panel": "2024", "group": "2024"}) == {"panel": "2024", "group": "2024"}
+    frame = drawn(stores).set_index(["store_id", "date"])
+    path, options = _with_files(frame, None, None, {"target": "y", "time": "date", "panel": "store_id"}, tmp_path)
+    assert steps.read_table(path, options).panel == "store_id"

@@ -16,6 +16,7 @@ from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
 from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name, with_paths
 from fairtrial.config.schema import SOURCES, DatasetEntry
+from fairtrial.config.table_options import ONE_COLUMN, SOME_COLUMNS
 from fairtrial.errors import NEAR_MISS, UserError, about, nearest_hint
 from fairtrial.files import PACKAGE, bytes_digest, link_or_copy, write_bytes
 from fairtrial.kinds import KINDS
@@ -27,8 +28,6 @@ from fairtrial.tables.formats.frames import frame_as_parquet, name_of
 from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
 from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
 
-_ONE_COLUMN = ("target", "group", "time", "fold", "weight")
-_SOME_COLUMNS = ("drop", "keep", "categorical", "text")
 _KEYS = {*DatasetEntry.model_fields, *STUDY_KEYS, "seed", "folds", "draws"}
 _KEYS -= {*SOURCES, "kind", "datasets", "only_datasets"}
 
@@ -91,7 +90,7 @@ def _with_files(
     data: Any, metric: Any, methods: Any, options: dict[str, Any], given: Path
 ) -> tuple[str, dict[str, Any]]:
     """The table's path and the options, with each DataFrame and object written to a file in `given`."""
-    roles = [options[key] for key in _ONE_COLUMN if key in options] + options.get("keep", []) + options.get("text", [])
+    roles = [options[key] for key in ONE_COLUMN if key in options] + options.get("keep", []) + options.get("text", [])
     table = _table_file(data, roles, given, "data")
     if "test" in options:
         options["test"] = _table_file(options["test"], roles, given, "test")
@@ -106,11 +105,11 @@ def _with_files(
 def _with_column_names(keys: dict[str, Any]) -> dict[str, Any]:
     """A DataFrame's labels need not be text."""
     keys = {key: value for key, value in keys.items() if value is not None or key not in DatasetEntry.model_fields}
-    for key in keys.keys() & _ONE_COLUMN:
+    for key in keys.keys() & ONE_COLUMN:
         if np.ndim(keys[key]) and not isinstance(keys[key], tuple):
             raise UserError(f"{key}: should name a column. Add the values to the table: data.assign(y=values).")
         keys[key] = name_of(keys[key])
-    return keys | {key: _names(keys[key]) for key in keys.keys() & _SOME_COLUMNS}
+    return keys | {key: _names(keys[key]) for key in keys.keys() & SOME_COLUMNS}
 
 
 def _names(labels: Any) -> list[str]:

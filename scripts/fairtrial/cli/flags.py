@@ -9,7 +9,7 @@ import yaml
 from pydantic import ValidationError
 
 from fairtrial.config.reading import merged, read_yaml, refuse_oversize
-from fairtrial.config.table_options import TableOptions
+from fairtrial.config.table_options import ONE_COLUMN, SOME_COLUMNS, TableOptions
 from fairtrial.errors import UserError
 
 if TYPE_CHECKING:
@@ -62,8 +62,7 @@ def parse_assignments(entries: list[str]) -> dict[str, Any]:
     return values
 
 
-COLUMN_KEYS = {"target", "drop", "keep", "categorical", "text", "group", "time", "panel", "fold", "weight"}
-METAVARS = dict.fromkeys(COLUMN_KEYS, "COLUMN") | {
+METAVARS = dict.fromkeys(ONE_COLUMN + SOME_COLUMNS, "COLUMN") | {
     "test": "FILE",
     "day_first": "true|false",
     "test_day_first": "true|false",

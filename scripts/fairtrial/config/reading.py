@@ -7,6 +7,7 @@ from typing import Any
 
 import yaml
 
+from fairtrial.config.table_options import ONE_COLUMN, SOME_COLUMNS
 from fairtrial.errors import UserError, nearest_hint
 from fairtrial.files import WORKFLOW
 
@@ -98,9 +99,8 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _LONGEST_NUMBER = 400
 _WORDS = {"null": None, "~": None, "true": True, "True": True, "false": False, "False": False}
 # Under these keys, text that looks like a number (a column `007`, a sentinel `-999.0`) is meant as text.
-_TEXT_KEYS = {"name", "path", "target", "drop", "categorical", "missing", "group", "sheet", "delimiter", "depends"}
-_TEXT_KEYS |= {"keep", "encoding", "not_missing", "time", "fold", "weight", "test", "positive"}
-_TEXT_KEYS |= {"text", "only", "only_datasets", "baseline", "output", "mirror"}
+_TEXT_KEYS = {*ONE_COLUMN, *SOME_COLUMNS, "name", "path", "missing", "sheet", "delimiter", "depends", "encoding"}
+_TEXT_KEYS |= {"not_missing", "test", "positive", "only", "only_datasets", "baseline", "output", "mirror"}
 
 
 def preset_names() -> list[str]:

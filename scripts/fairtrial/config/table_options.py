@@ -9,6 +9,9 @@ from fairtrial.config.base import Settings
 
 Text = Annotated[str, Field(min_length=1)]
 
+# The keys that name columns.
+ONE_COLUMN = ("target", "group", "time", "panel", "fold", "weight")
+SOME_COLUMNS = ("drop", "keep", "categorical", "text")
 DELIMITER_NAMES = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "pipe": "|", "space": " ", "spaces": " "}
 DECIMAL_NAMES = {"point": ".", "dot": ".", "comma": ","}
 SWITCHES = {"true": True, "yes": True, "false": False, "no": False, "none": False}
@@ -79,7 +82,7 @@ class TableOptions(Settings):
             raise ValueError(f"`independent` and `{linking[0]}` cannot be combined, as one asks for a random split")
         return self
 
-    @field_validator("drop", "keep", "categorical", "text", "missing", "not_missing", mode="before")
+    @field_validator(*SOME_COLUMNS, "missing", "not_missing", mode="before")
     @classmethod
     def _one_value_is_a_list(cls, value: Any) -> Any:
         if value is None:
