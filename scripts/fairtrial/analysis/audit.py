@@ -58,10 +58,8 @@ def audit_dataset(
 ) -> tuple[dict[str, Any], list[Finding]]:
     """Its row of audit.csv, and what was found in it."""
     copies, equals = first_copy(dataset.identities(), dataset.target), first_equal_row(dataset.cells)
-    repeats, design = (
-        len(np.unique(copies)) - len(np.unique(equals)),
-        _design(dataset, chosen.split(study.split), splits),
-    )
+    repeats = len(np.unique(copies)) - len(np.unique(equals))
+    design = _design(dataset, chosen.split(study.split), splits)
     facts = {
         "dataset": name,
         "task": dataset.task,
@@ -77,13 +75,16 @@ def audit_dataset(
         "natural_repeats": repeats,
         "test_file_rows": dataset.held_out,
     }
-    found = [*_repeats(dataset, splits, copies, repeats), *suspect_features(dataset), *_suspect_others(dataset, study)]
-    found += text_that_frames_lack(dataset, study)
-    found += [
+    found = [
+        *_repeats(dataset, splits, copies, repeats),
+        *suspect_features(dataset),
+        *_suspect_others(dataset, study),
+        *text_that_frames_lack(dataset, study),
         *_of_the_test(chosen, dataset, study.can_catch_up),
         *_ignored(dataset, study, next(own for own in study.datasets if own.name == name)),
+        *_as_read(dataset, study, splits[0].stands_for is not None),
     ]
-    return facts, [Finding(name, *own) for own in [*found, *_as_read(dataset, study, splits[0].stands_for is not None)]]
+    return facts, [Finding(name, *own) for own in found]
 
 
 def _as_read(dataset: Dataset, study: Study, favours_rare: bool) -> Iterator[tuple[str, str, str]]:
@@ -148,7 +149,7 @@ def _of_the_test(design: ChosenDesign, dataset: Dataset, catch_up: bool) -> Iter
 
 def _ignored(dataset: Dataset, study: Study, entry: DatasetEntry) -> Iterator[tuple[str, str, str]]:
     """Where neither the user nor the evidence chose the test: columns that say how the rows should be split."""
-    is_given = entry.time or entry.group or entry.fold or entry.test or entry.independent or not study.split.shuffle
+    is_given = entry.time or entry.settles_the_test or not study.split.shuffle
     if is_given or study.split.by_evidence or not entry.path:
         return
     left_out = [name for name in dataset.subjects if name in dataset.left_out]
@@ -170,8 +171,7 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
     """The kind of each finding, its column, and a sentence."""
     for name, levels, column in zip(dataset.feature_names, dataset.levels, dataset.features.T, strict=True):
         known = ~np.isnan(column)
-        if evidence := _told_by_missing(known, dataset):
-            yield "leak", name, f"The missing cells of '{name}' give the target away: {evidence}."
+        yield from _leak_by_missing(name, known, dataset)
         values, target = column[known], dataset.target[known]
         distinct = len(np.unique(values))
         if len(values) < FEWEST_ROWS or distinct < 2:
@@ -194,10 +194,13 @@ def suspect_features(dataset: Dataset) -> Iterator[tuple[str, str, str]]:
 def _suspect_others(dataset: Dataset, study: Study) -> Iterator[tuple[str, str, str]]:
     """Dates and text, such as the day and the reason of a cancellation, are often filled in only after the outcome."""
     for name in offered(dataset, study.features):
-        if name not in dataset.feature_names and (
-            evidence := _told_by_missing(dataset.table[name].notna().to_numpy(), dataset)
-        ):
-            yield "leak", name, f"The missing cells of '{name}' give the target away: {evidence}."
+        if name not in dataset.feature_names:
+            yield from _leak_by_missing(name, dataset.table[name].notna().to_numpy(), dataset)
+
+
+def _leak_by_missing(name: str, known: np.ndarray, dataset: Dataset) -> Iterator[tuple[str, str, str]]:
+    if evidence := _told_by_missing(known, dataset):
+        yield "leak", name, f"The missing cells of '{name}' give the target away: {evidence}."
 
 
 def _correlation(values: np.ndarray, target: np.ndarray, categorical: bool) -> float:

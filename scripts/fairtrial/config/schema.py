@@ -220,6 +220,11 @@ class DatasetEntry(TableOptions):
             seconds_in(gap)
         return gap
 
+    @property
+    def settles_the_test(self) -> bool:
+        """`time` alone does not, as the table may yet be a panel."""
+        return bool(self.group or self.panel or self.fold or self.test or self.independent)
+
     def with_study_trials(self) -> Self:
         architectures = [architecture.model_copy(update={"trials": None}) for architecture in self.architectures]
         return self.model_copy(update={"architectures": architectures})

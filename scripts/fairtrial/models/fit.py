@@ -136,6 +136,16 @@ class Fitting:
         finally:
             self.seconds = time.process_time() - start
 
+    def fit_as_chosen(
+        self, dataset: Dataset, prepared: Prepared, length: int | None, score_factor: float | None
+    ) -> int | None:
+        """With what an earlier fit chose. Returns the iteration to predict from; None if the model is not iterative."""
+        # The params keep their planned length, as a schedule of learning rates follows from it.
+        history = self.fit(dataset, prepared, lambda losses: len(losses) >= (length or math.inf))
+        if score_factor is not None:
+            self.estimator.score_factor = score_factor
+        return None if history is None else min(len(history), length or len(history))
+
     def predict(self, table: pd.DataFrame, iteration: int | None) -> np.ndarray:
         """Values in their own unit, or the probabilities of all classes."""
         return self.target.restore(self.estimator.predict(self.inputs.transform(table), iteration))
@@ -171,9 +181,7 @@ def run_fit(
         tested, last, length = fitting, prepared.again or prepared, iteration
         if prepared.again:
             tested = Fitting(named, params, dataset, last, coding, seed)
-            losses = tested.fit(dataset, last, lambda losses: len(losses) >= (iteration or math.inf))
-            length = iteration if losses is None or iteration is None else min(iteration, len(losses))
-            tested.estimator.score_factor = estimator.score_factor
+            length = tested.fit_as_chosen(dataset, last, iteration, estimator.score_factor)
             outcome.figures["seconds"] = fitting.seconds + tested.seconds
         x = tested.part(dataset, last, last.test).x
         test_prediction = tested.target.restore(tested.predict_in(last, x, length))

@@ -1,6 +1,5 @@
 """A refitted method as one scikit-learn estimator: the rules of reading, the preprocessing and the model."""
 
-import math
 import platform
 import random
 import warnings
@@ -89,13 +88,9 @@ class FittedMember:
             prepared = prepare(dataset, split, steps, member.drop, member.features)
         params = {name: with_whole_keys(value) for name, value in member.params.items()}
         self.fitting = Fitting(member.named, params, dataset, prepared, member.coding, member.seed)
-        # The params keep their planned length, as a schedule of learning rates follows from it.
-        history = self.fitting.fit(dataset, prepared, lambda losses: len(losses) >= (member.length or math.inf))
-        self.length = None if history is None else min(len(history), member.length or len(history))
+        self.length = self.fitting.fit_as_chosen(dataset, prepared, member.length, member.score_factor)
         if self.length and hasattr(self.fitting.estimator.model, "keep_only"):  # It then forgets its other iterations.
             self.fitting.estimator.model.keep_only(self.length)
-        if member.score_factor is not None:
-            self.fitting.estimator.score_factor = member.score_factor
         self.levels = levels_of(dataset.table)
 
     def predict(self, table: pd.DataFrame) -> np.ndarray:

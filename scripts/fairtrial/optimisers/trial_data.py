@@ -94,10 +94,10 @@ def _standardised(derived: Derived, training_rows: int) -> np.ndarray | None:
 def _fitted_inputs(dataset: Dataset, split: Split, names: list[str]) -> np.ndarray:
     inputs: list[tuple[float, ...]] = []
     for feature, (name, levels) in enumerate(zip(dataset.feature_names, dataset.levels, strict=True)):
-        values = dataset.features[split.train, feature]
-        seen, counts = np.unique(known(values), return_counts=True)
         if name not in names:
             continue
+        values = dataset.features[split.train, feature]
+        seen, counts = np.unique(known(values), return_counts=True)
         if len(seen) < 2:
             continue  # Training cannot learn a weight for it, so in other rows it would only add noise.
         if (len(inputs) + (1 if levels is None else len(seen))) * len(split.rows) > MAX_CELLS:

@@ -106,7 +106,7 @@ def _careful_folds(dataset: Dataset, seed: int) -> list[Fold]:
             splits = [
                 make_split(dataset, settings, own, trial, windows=folds) for own in seeds for trial in range(folds)
             ]
-            return [(np.r_[split.train, split.validation], split.test) for split in splits]
+            return [(split.caught_up().train, split.test) for split in splits]
     return []
 
 

@@ -60,8 +60,10 @@ def subject_columns(dataset: Dataset, codes: Columns) -> list[str]:
         if not is_person and KIND_WORDS & set(words_in(name)):
             continue
         holds_codes = column.dtype.kind == "f" or column.dropna()[:1000].astype(str).str.fullmatch(r"\S*\d\S*").all()
+        if not (is_person or is_an_id or holds_codes or words_in(name) == ["name"]):
+            continue
         acts = acts_as_subject(name, values[rows], dataset.target[rows], bool(dataset.classes))
-        if is_person or is_an_id or (acts and (holds_codes or words_in(name) == ["name"])):
+        if is_person or is_an_id or acts:
             found.append((not is_person, not acts, len(found), name))
     return [name for *_, name in sorted(found)]
 
@@ -80,7 +82,7 @@ def _is_serial(name: str) -> bool:
 def acts_as_subject(name: str, values: np.ndarray, target: np.ndarray, has_classes: bool) -> bool:
     """Rows with one code have much the same target, and those with the next code have not."""
     _, codes, sizes = np.unique(values, return_inverse=True, return_counts=True)
-    if len(sizes) < FEWEST_CODES or len(values) < 2 * len(sizes) or np.any(values % 1):
+    if len(sizes) < FEWEST_CODES or len(values) < 2 * len(sizes):
         return False
     # By code, and within it at random, so that neighbours in the file do not stand for their code.
     order = np.lexsort([np.random.default_rng(0).random(len(codes)), codes])

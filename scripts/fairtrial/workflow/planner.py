@@ -65,6 +65,9 @@ def _with_design(data: DataPlanner, task: DesignTask | None, shared: Shared) -> 
     if task is None or task.chosen is None:
         return data
     design, entry = task.chosen, data.entry
+    if not design.options:
+        data.files.design = design
+        return data
     options = dict(design.options)
     options["categorical"] = [*entry.categorical, *options.get("categorical", [])]
     options["keep"] = [name for name in entry.keep if name.casefold() != options.get("time", "").casefold()]

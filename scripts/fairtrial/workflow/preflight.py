@@ -15,7 +15,6 @@ from fairtrial.errors import UserError, about
 from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
 from fairtrial.store.code import is_built_in
-from fairtrial.store.layout import ChosenDesign
 from fairtrial.wording import count
 from fairtrial.workflow.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
 from fairtrial.workflow.planner import make_plan
@@ -65,7 +64,7 @@ def with_designs(pool: Pool, plan: Plan, config: Config, keep: bool) -> Plan:
                 faults.append(_named(fault, task))  # Its jobs will name it too, and the other datasets go on.
     if len(faults) == len(plan.of(ReadTask)):
         raise UserError("\n".join(faults))
-    return make_plan(config, weighed) if any(chosen != ChosenDesign() for chosen in weighed.values()) else plan
+    return make_plan(config, weighed) if any(chosen.options or chosen.scores for chosen in weighed.values()) else plan
 
 
 def _named(fault: Exception, task: Task) -> str:

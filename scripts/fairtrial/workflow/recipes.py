@@ -96,13 +96,11 @@ class DataPlanner:
     def design(self, weighed: Mapping[str, ChosenDesign]) -> DesignTask | None:
         """For a user's table with no design of the user's. `weighed` has results that may not be stored, by key."""
         entry, study, read = self.entry, self.study_files.study, self.table.origin.read
-        is_given = entry.group or entry.panel or entry.fold or entry.test or entry.independent
-        if is_given or read.func is not steps.read_table or not (study.split.by_evidence and study.split.shuffle):
+        may_choose = study.split.by_evidence and study.split.shuffle and read.func is steps.read_table
+        if entry.settles_the_test or not may_choose:
             return None
-        seed, trials = (
-            derive_seed(self.study_files.seed, self.name),
-            max(variant.trials for variant in study.variants(entry, Method())),
-        )
+        seed = derive_seed(self.study_files.seed, self.name)
+        trials = max(variant.trials for variant in study.variants(entry, Method()))
         step = partial(steps.choose_design, settings=study.split, seed=seed, trials=trials)
         lineage = self._lineage.then("design", {"design": settings_of(step)}, step_code(step.func))
         path, options = read.args

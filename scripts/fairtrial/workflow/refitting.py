@@ -103,12 +103,18 @@ def _unfitted(
             has_own_code |= fingerprint.has_code
     # A model of no column must still count the rows of a new file.
     rules = rules_for(table, {name for member in members for name in member.columns(table)} or set(table.table))
-    recipe = Recipe(method, members, rules, table.frame_types, libraries=tuple(sorted(libraries)))
-    recipe = replace(
-        recipe, table_facts={key: getattr(table, key) for key in ("time_name", "zones", "many_levels", "named_texts")}
+    recipe = Recipe(
+        method,
+        members,
+        rules,
+        table.frame_types,
+        cautions=(*choices["datasets"][dataset].get("cautions", ()), *choice.get("cautions", ())),
+        libraries=tuple(sorted(libraries)),
+        has_own_code=has_own_code,
+        late_modules=late_modules,
+        sklearn_settings=sklearn_settings(),
+        table_facts={key: getattr(table, key) for key in ("time_name", "zones", "many_levels", "named_texts")},
     )
-    recipe = replace(recipe, cautions=(*choices["datasets"][dataset].get("cautions", ()), *choice.get("cautions", ())))
-    recipe = replace(recipe, has_own_code=has_own_code, late_modules=late_modules, sklearn_settings=sklearn_settings())
     if positive is not None:
         recipe = replace(recipe, positive=class_labels(table).tolist()[positive], threshold=choice["threshold"])
     return RefittedClassifier(recipe) if table.classes else RefittedRegressor(recipe)

@@ -126,10 +126,8 @@ def skip_unplaced_rows(reading: Reading, grid: Grid, day_first: bool | None) -> 
     """They lose their target, and are then dropped like other rows that have none."""
     (target,) = reading.having("target")
     for column in reading.having("time") + reading.having("group"):
-        rows, has_dates = (
-            ~np.isnan(target.values),
-            column.levels and any(column is own for own in reading.having("time")),
-        )
+        rows = ~np.isnan(target.values)
+        has_dates = column.levels and any(column is own for own in reading.having("time"))
         places = read_dates(column, rows, grid, day_first).seconds if has_dates else column.values
         if (unplaced := np.isnan(places) & rows).any():
             target.values = np.where(unplaced, np.nan, target.values)
