@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from fairtrial.errors import UserError
-from fairtrial.tables.reading.rules import apply_rules
+from fairtrial.tables.reading.applying import apply_rules
 from readers_support import (
     KINDS,
     ROWS,

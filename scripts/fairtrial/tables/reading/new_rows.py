@@ -18,6 +18,7 @@ from fairtrial.tables.formats.files import read_grid
 from fairtrial.tables.formats.frames import declared_by, name_of, with_index
 from fairtrial.tables.formats.grid import Cells, Grid, may_contain
 from fairtrial.tables.formats.spelling import looks_like_number, number_text, tidy
+from fairtrial.tables.reading.applying import SWITCHES, apply_to_grid
 from fairtrial.tables.reading.columns import EXACT_INTEGERS, Column, declared_missing
 from fairtrial.tables.reading.dates import zone_of
 from fairtrial.tables.reading.header import ROWS_JUDGED, Shape, shape_of
@@ -25,10 +26,8 @@ from fairtrial.tables.reading.layout import cut_out_table, footer
 from fairtrial.tables.reading.names import are_numbered
 from fairtrial.tables.reading.numbers import ALWAYS_MISSING
 from fairtrial.tables.reading.rules import (
-    SWITCHES,
     ColumnRule,
     Rules,
-    apply_to_grid,
     cells_by_rule,
     has_known_label,
     matching_columns,

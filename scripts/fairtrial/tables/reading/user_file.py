@@ -14,11 +14,12 @@ from fairtrial.errors import UserError
 from fairtrial.tables.dataset import Dataset, Task
 from fairtrial.tables.formats.dt import read_dt
 from fairtrial.tables.formats.files import check_file
+from fairtrial.tables.reading.applying import Applied, apply_rules
 from fairtrial.tables.reading.cautions import huge_value_notes
 from fairtrial.tables.reading.columns import Column, numbers_as_categories, restricted
 from fairtrial.tables.reading.names import column_list
 from fairtrial.tables.reading.roles import NAMED_ROLES, Role, check_weights, refuse_first, written_as
-from fairtrial.tables.reading.rules import Applied, Rules, apply_rules, learn_rules, overruled, typed_column
+from fairtrial.tables.reading.rules import Rules, learn_rules, overruled, typed_column
 from fairtrial.tables.reading.table import Judged, Reading, read_table
 from fairtrial.tables.reading.zones import written_zone
 from fairtrial.wording import count, listed, quoted
