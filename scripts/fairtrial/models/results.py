@@ -1,11 +1,8 @@
-"""How a model study's runs are judged, and the tables that only it has."""
+"""How a model study's methods are compared, and the tables that only it has."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -13,28 +10,22 @@ import pandas as pd
 
 from fairtrial.analysis.audit import Finding, gravest_first
 from fairtrial.analysis.decision import Contest, Yardstick
-from fairtrial.analysis.results import Analysis, RankedBy, StudyResults, rows_like
+from fairtrial.analysis.results import Analysis, RankedBy, rows_like
 from fairtrial.analysis.study import shared_tables
 from fairtrial.config.study import Functions
-from fairtrial.errors import UserError
-from fairtrial.files import bytes_digest, slug
 from fairtrial.models import advice
-from fairtrial.models.checks import refuse_dataset
-from fairtrial.models.ensemble import PARTS, ensemble_of
+from fairtrial.models.delivery import write_choices
 from fairtrial.models.findings import escapes, findings_in_runs
-from fairtrial.models.naive_runs import naive_run
 from fairtrial.models.predictions import write_predictions
-from fairtrial.models.scoring import Judge, figures_on_test, measure_of, metric_of, scored, threshold_of
-from fairtrial.models.study import CONSTANT, TASKS, UNIT_MEAN, ModelStudy
+from fairtrial.models.runs import ModelRuns
+from fairtrial.models.scoring import measure_of, metric_of, scored, threshold_of
+from fairtrial.models.study import CONSTANT, TASKS, ModelStudy
 from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import Measure, Scored
 from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.stats.usefulness import Lead, leads_over
-from fairtrial.store.archive import write_archive
-from fairtrial.store.layout import Run, StudyFiles
+from fairtrial.store.layout import StudyFiles
 from fairtrial.wording import capital
-
-ENSEMBLES, NAIVE = "ensembles", "naive"  # folders of the study
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,16 +36,12 @@ class ModelAnalysis(Analysis):
     ensemble_members: pd.DataFrame
 
 
-class ModelResults(StudyResults):
+class ModelResults(ModelRuns):
     figure_columns, length = ("best_iteration", "validation_loss", "test_score"), "best_iteration"
     cost, pooling = ("tuning_seconds", "CPU seconds, with tuning"), "for each task apart"
-    study: ModelStudy
 
     def __init__(self, study: ModelStudy, files: StudyFiles, functions: Functions | None = None) -> None:
-        super().__init__(study, files)
-        self._functions = functions or {}
-        self._judges: dict[str, Judge] = {}
-        self._made: dict[str, Run] = {}  # by path, the runs that have no job
+        super().__init__(study, files, functions)
         self._leads: dict[str, dict[str, Lead]] = {}
 
     @cached_property
@@ -64,67 +51,6 @@ class ModelResults(StudyResults):
     @cached_property
     def measure_by_task(self) -> dict[str, Measure]:
         return {task: measure_of(metric_of(self.study, task, self._functions)) for task in TASKS}
-
-    def judge_of(self, dataset: str) -> Judge:
-        if dataset not in self._judges:
-            entry, table = next(entry for entry in self.study.datasets if entry.name == dataset), self.dataset(dataset)
-            refuse_dataset(self.study, entry, table, self._functions)
-            self._judges[dataset] = Judge.of(self.study, entry, table, self._functions)
-        return self._judges[dataset]
-
-    @property
-    def judges(self) -> dict[str, Judge]:
-        return {name: self.judge_of(name) for name in self.datasets}
-
-    def run(self, path: str) -> Run:
-        return self._made.get(path) or super().run(path)
-
-    def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
-        pools = defaultdict(list)
-        for path, run in self._single_runs(dataset):
-            for switch in self._variants_of(run) if run.labels["method"] in self.methods else []:
-                pools[switch, run.labels["trial"]].append(path)
-            yield path, run
-        for (switch, trial), paths in pools.items() if self.study.blends else []:
-            run = ensemble_of(list(map(self.run, paths)), switch, self.judge_of(dataset))
-            self._made[path := f"{ENSEMBLES}/{slug(dataset)}/{switch}/{trial}-{run.key}.npz"] = run
-            yield path, run
-
-    def _single_runs(self, dataset: str) -> Iterator[tuple[str, Run]]:
-        by_trial: dict[int, Run] = {}
-        for path, run in super().runs_by_path(dataset):
-            by_trial[run.labels["trial"]] = run
-            yield path, run
-        names = [name for name in self.study.naive if name != UNIT_MEAN or self.dataset(dataset).panel]
-        for name, (trial, like) in product(names, by_trial.items()):
-            run = naive_run(name, self.study, self.dataset(dataset), self.split(dataset, trial), like)
-            self._made[path := f"{NAIVE}/{slug(dataset)}/{name}/{trial}-{run.key}.npz"] = run
-            yield path, run
-
-    def _variants_of(self, run: Run) -> Sequence[str]:
-        is_own = self.study.is_preprocessed(run.labels["method"])
-        return [run.labels["preprocessing"]] if is_own else self.study.preprocessing
-
-    def judge(self, run: Run) -> list[dict[str, Any]]:
-        dataset, arrays = run.labels["dataset"], run.arrays
-        judge, row = self.judge_of(dataset), run.figures | figures_on_test(arrays)
-        loss = row.get("validation_loss")
-        row |= {"task": judge.metric.task, "measure": judge.metric.name, "second_cost": loss}
-        if not judge.chooses:
-            row |= {"score": row.get("test_score"), "validation": loss, "cost": loss}
-        elif "test_truth" in arrays:
-            # A user's metric may refuse predictions that do not vary.
-            with suppress(UserError) if run.labels["method"] in self.study.naive else nullcontext():
-                row |= judge.figures(arrays)
-                validation = row["validation_metric"]
-                row |= {"score": row["test_metric"], "validation": validation, "cost": -judge.metric.sign * validation}
-        if "test_prediction" in arrays:
-            row["digest"] = bytes_digest(b"".join(arrays[f"{part}_prediction"].tobytes() for part in PARTS))
-        if "fitted_loss" in run.details and run.labels["method"] in self.study.blends:
-            # An ensemble is fitted to the validation rows, so its figures there would flatter it.
-            row |= {"validation": None, "cost": run.details["fitted_loss"], "spent": run.details["search_seconds"]}
-            row.pop("validation_metric", None)
-        return [row | {"preprocessing": switch} for switch in self._variants_of(run)]
 
     def row_test(self, dataset: str, series: Mapping[str, pd.DataFrame], design: Design) -> RowTest:
         return from_predictions(self.judge_of(dataset).metric, self._tests(dataset, series), design)
@@ -166,11 +92,7 @@ class ModelResults(StudyResults):
         return advice.simpler_models(self.study, scores, leader)
 
     def write_own_files(self) -> list[Path]:
-        written = [write_predictions(self, self.judges), advice.write_choices(self, self.judges)]
-        for path, run in self._made.items():
-            meta = {name: value for name, value in vars(run).items() if name != "arrays"}
-            write_archive(self.folder / path, meta, run.arrays, {"key": run.key, "status": run.status})
-        return [*written, *(self.folder / path for path in self._made)]
+        return [write_predictions(self, self.judges), write_choices(self, self.judges), *self.write_made_runs()]
 
     def rankings(self, summary: pd.DataFrame) -> list[RankedBy]:
         """`unit-mean` is ranked only where all datasets are panels."""

@@ -1,0 +1,99 @@
+"""A model study's runs, those that have no job included, and how each is scored."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from fairtrial.analysis.results import StudyResults
+from fairtrial.config.study import Functions
+from fairtrial.errors import UserError
+from fairtrial.files import bytes_digest, slug
+from fairtrial.models.checks import refuse_dataset
+from fairtrial.models.ensemble import PARTS, ensemble_of
+from fairtrial.models.naive_runs import naive_run
+from fairtrial.models.scoring import Judge, figures_on_test
+from fairtrial.models.study import UNIT_MEAN, ModelStudy
+from fairtrial.store.archive import write_archive
+from fairtrial.store.layout import Run, StudyFiles
+
+ENSEMBLES, NAIVE = "ensembles", "naive"  # folders of the study
+
+
+class ModelRuns(StudyResults):
+    study: ModelStudy
+
+    def __init__(self, study: ModelStudy, files: StudyFiles, functions: Functions | None = None) -> None:
+        super().__init__(study, files)
+        self._functions = functions or {}
+        self._judges: dict[str, Judge] = {}
+        self._made: dict[str, Run] = {}  # by path, the runs that have no job
+
+    def judge_of(self, dataset: str) -> Judge:
+        if dataset not in self._judges:
+            entry, table = next(entry for entry in self.study.datasets if entry.name == dataset), self.dataset(dataset)
+            refuse_dataset(self.study, entry, table, self._functions)
+            self._judges[dataset] = Judge.of(self.study, entry, table, self._functions)
+        return self._judges[dataset]
+
+    @property
+    def judges(self) -> dict[str, Judge]:
+        return {name: self.judge_of(name) for name in self.datasets}
+
+    def run(self, path: str) -> Run:
+        return self._made.get(path) or super().run(path)
+
+    def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
+        pools = defaultdict(list)
+        for path, run in self._single_runs(dataset):
+            for switch in self._variants_of(run) if run.labels["method"] in self.methods else []:
+                pools[switch, run.labels["trial"]].append(path)
+            yield path, run
+        for (switch, trial), paths in pools.items() if self.study.blends else []:
+            run = ensemble_of(list(map(self.run, paths)), switch, self.judge_of(dataset))
+            self._made[path := f"{ENSEMBLES}/{slug(dataset)}/{switch}/{trial}-{run.key}.npz"] = run
+            yield path, run
+
+    def _single_runs(self, dataset: str) -> Iterator[tuple[str, Run]]:
+        by_trial: dict[int, Run] = {}
+        for path, run in super().runs_by_path(dataset):
+            by_trial[run.labels["trial"]] = run
+            yield path, run
+        names = [name for name in self.study.naive if name != UNIT_MEAN or self.dataset(dataset).panel]
+        for name, (trial, like) in product(names, by_trial.items()):
+            run = naive_run(name, self.study, self.dataset(dataset), self.split(dataset, trial), like)
+            self._made[path := f"{NAIVE}/{slug(dataset)}/{name}/{trial}-{run.key}.npz"] = run
+            yield path, run
+
+    def _variants_of(self, run: Run) -> Sequence[str]:
+        is_own = self.study.is_preprocessed(run.labels["method"])
+        return [run.labels["preprocessing"]] if is_own else self.study.preprocessing
+
+    def judge(self, run: Run) -> list[dict[str, Any]]:
+        dataset, arrays = run.labels["dataset"], run.arrays
+        judge, row = self.judge_of(dataset), run.figures | figures_on_test(arrays)
+        loss = row.get("validation_loss")
+        row |= {"task": judge.metric.task, "measure": judge.metric.name, "second_cost": loss}
+        if not judge.chooses:
+            row |= {"score": row.get("test_score"), "validation": loss, "cost": loss}
+        elif "test_truth" in arrays:
+            # A user's metric may refuse predictions that do not vary.
+            with suppress(UserError) if run.labels["method"] in self.study.naive else nullcontext():
+                row |= judge.figures(arrays)
+                validation = row["validation_metric"]
+                row |= {"score": row["test_metric"], "validation": validation, "cost": -judge.metric.sign * validation}
+        if "test_prediction" in arrays:
+            row["digest"] = bytes_digest(b"".join(arrays[f"{part}_prediction"].tobytes() for part in PARTS))
+        if "fitted_loss" in run.details and run.labels["method"] in self.study.blends:
+            # An ensemble is fitted to the validation rows, so its figures there would flatter it.
+            row |= {"validation": None, "cost": run.details["fitted_loss"], "spent": run.details["search_seconds"]}
+            row.pop("validation_metric", None)
+        return [row | {"preprocessing": switch} for switch in self._variants_of(run)]
+
+    def write_made_runs(self) -> list[Path]:
+        for path, run in self._made.items():
+            meta = {name: value for name, value in vars(run).items() if name != "arrays"}
+            write_archive(self.folder / path, meta, run.arrays, {"key": run.key, "status": run.status})
+        return [self.folder / path for path in self._made]
