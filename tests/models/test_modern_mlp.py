@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 from bench.modern_tables import MADE_UP, TEST_ROWS
 from fairtrial.models.methods import modern_mlp
+from fairtrial.models.methods.mlp import MLPClassifier, MLPRegressor
 from fairtrial.models.methods.modern_mlp import ModernClassifier, ModernRegressor
 from fairtrial.models.stopping import cross_entropy, rmse
 
@@ -53,6 +54,25 @@ def test_a_refit_that_stops_early_repeats_the_run_whatever_its_validation_rows()
     assert not np.allclose(reseeded.predict(other_x), whole.predict(other_x))
     with pytest.raises(ValueError, match="iteration"):
         stopped.predict_at(x, 6)
+
+
+@pytest.mark.parametrize("kind", [ModernRegressor, ModernClassifier, MLPRegressor, MLPClassifier])
+def test_a_model_that_keeps_a_few_epochs_is_small_and_predicts_them_as_before(kind):
+    x, y = rows(200, classes=3)
+    x, ladder = np.nan_to_num(x), [13, 2, 27, 10]
+    model, single = (kind(width=32, iterations=30).fit(x, y) for _ in range(2))
+    expected = [model.predict_at(x, epoch) for epoch in ladder]
+    np.testing.assert_array_equal(model.predict_stages(x, ladder), expected)
+    model.keep_only(*ladder)
+    single.keep_only(27)
+    floats = (len(pickle.dumps(model)) - len(pickle.dumps(single))) / 4
+    assert round(floats / model.details_["parameters"]) == 3
+    model = pickle.loads(pickle.dumps(model))
+    np.testing.assert_array_equal(model.predict_stages(x, ladder), expected)
+    model.keep_only(2, 13)
+    np.testing.assert_array_equal(model.predict_stages(x, [model.epochs_, 2]), expected[:2])
+    with pytest.raises(ValueError, match="iteration"):
+        model.predict_at(x, 10)
 
 
 def test_the_units_of_the_columns_do_not_matter():

@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 
 import numpy as np
 
@@ -43,6 +43,9 @@ class _MLP(Perceptron):
     is given.
     """
 
+    _earlier: Mapping[int, np.ndarray] = {}
+    """The weights that `keep_only` kept beside the last."""
+
     def __init__(
         self,
         layers: int = 2,
@@ -78,7 +81,7 @@ class _MLP(Perceptron):
         validation = self._pack(X_validation, np.reshape(y_validation, (-1, 1)))
         state = make_state(self._initial)
         self._interval = max(CHECKPOINT_EPOCHS, math.ceil(self.iterations * state.nbytes / CHECKPOINT_BYTES))
-        self._checkpoints = [state.copy()]
+        self._checkpoints, self._earlier = [state.copy()], {}
         history = np.empty(self.iterations)
         for done in range(0, self.iterations, self._interval):
             self.epochs_ = min(self.iterations, done + self._interval)
@@ -121,6 +124,8 @@ class _MLP(Perceptron):
         """The weights after that epoch. The few epochs since the last checkpoint are replayed, bit for bit."""
         if iteration == self.epochs_:
             return self._checkpoints[-1][0, : len(self._initial)]
+        if iteration in self._earlier:
+            return self._earlier[iteration]
         if not 1 <= iteration < self.epochs_ or len(self._checkpoints) == 1:
             raise ValueError(f"iteration must be from 1 to {self.epochs_}, and not forgotten, unlike {iteration}")
         index, extra = divmod(iteration, self._interval)
@@ -129,14 +134,16 @@ class _MLP(Perceptron):
         run_epochs(self._network, self._training, state, iteration - extra, _no_rows(), np.empty(extra))
         return state[0, : len(self._initial)]
 
-    def keep_only(self, iteration: int) -> None:
+    def keep_only(self, *iterations: int) -> None:
         """Forget every other epoch's weights, and the training rows that replaying them needs."""
-        self._checkpoints, self.epochs_ = [self.weights_at(iteration)[np.newaxis].copy()], iteration
-        del self._training
+        kept = {iteration: self.weights_at(iteration).copy() for iteration in iterations}
+        self.epochs_ = max(kept)
+        self._checkpoints, self._earlier = [kept.pop(self.epochs_)[np.newaxis]], kept
+        vars(self).pop("_training", None)
 
-    def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
-        """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
-        return self._predict(self.weights_at(iteration), self._pack(X, np.empty((len(X), 0))))
+    def predict_stages(self, X: np.ndarray, iterations: Iterable[int]) -> list[np.ndarray]:
+        rows = self._pack(X, np.empty((len(X), 0)))
+        return [self._predict(self.weights_at(iteration), rows) for iteration in iterations]
 
     def _predict(self, weights: np.ndarray, rows: Rows) -> np.ndarray:
         return self._prediction(outputs(self._network, weights, rows).astype(np.float64))

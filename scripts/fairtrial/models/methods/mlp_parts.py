@@ -13,7 +13,8 @@ class Perceptron:
 
     epochs_: int
     fit_history: Callable[..., np.ndarray]
-    predict_at: Callable[..., np.ndarray]
+    predict_stages: Callable[..., list[np.ndarray]]
+    """`predict_at` for each of several epochs, with the rows prepared once."""
 
     def fit(self, X: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None, **others: Any) -> Self:
         self.fit_history(X, y, X[:0], y[:0], lambda history: False, sample_weight, **others)
@@ -21,6 +22,10 @@ class Perceptron:
 
     def predict(self, X: np.ndarray) -> np.ndarray:
         return self.predict_at(X, self.epochs_)
+
+    def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
+        """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
+        return self.predict_stages(X, [iteration])[0]
 
     def _head(self, labels: np.ndarray) -> tuple[int, int]:
         """The number of outputs, and the loss."""

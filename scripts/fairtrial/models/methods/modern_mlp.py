@@ -1,7 +1,7 @@
 """A small network with much of RealMLP's recipe (Holzmüller, Grinsztajn and Steinwart 2024): see docs/modern-mlp.md."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -200,18 +200,22 @@ class _Modern(Perceptron):
             raise ValueError(f"The MLP has {self._inputs.features} features, but the rows have shape {X.shape}.")
         return make_examples(self._inputs.table(X, self.shape_))
 
-    def predict_at(self, X: np.ndarray, iteration: int) -> np.ndarray:
-        """Values, or rows × classes probabilities, of the network as it stood after that epoch (from 1)."""
+    def _weights_at(self, iteration: int) -> np.ndarray:
         if iteration not in self._snapshots:
-            raise ValueError(f"iteration must be from {min(self._snapshots)} to {self.epochs_}, not {iteration}")
-        rows = self._examples(X)
-        outputs = np.empty((len(rows.table), self.shape_.units[-1]), np.float32)
-        evaluate(make_workspace(self.shape_), self._snapshots[iteration], rows, self.loss_, *self.range_, outputs)
-        return self._prediction(outputs.astype(np.float64))
+            raise ValueError(f"iteration must be from 1 to {self.epochs_}, and not forgotten, unlike {iteration}")
+        return self._snapshots[iteration]
 
-    def keep_only(self, iteration: int) -> None:
+    def predict_stages(self, X: np.ndarray, iterations: Iterable[int]) -> list[np.ndarray]:
+        rows, work, stages = self._examples(X), make_workspace(self.shape_), []
+        outputs = np.empty((len(rows.table), self.shape_.units[-1]), np.float32)
+        for iteration in iterations:
+            evaluate(work, self._weights_at(iteration), rows, self.loss_, *self.range_, outputs)
+            stages.append(self._prediction(outputs.astype(np.float64)))
+        return stages
+
+    def keep_only(self, *iterations: int) -> None:
         """Forget every other epoch's weights, so that the model is small to store."""
-        self._snapshots, self.epochs_ = {iteration: self._snapshots[iteration]}, iteration
+        self._snapshots, self.epochs_ = {epoch: self._weights_at(epoch) for epoch in iterations}, max(iterations)
 
 
 class ModernRegressor(_Modern):
