@@ -67,10 +67,13 @@ def presenter_of(results: "StudyResults") -> "Presenter":
 
 def load_run(path: str | os.PathLike[str]) -> "Run":
     """Open a file from a study's `runs/` folder."""
+    from fairtrial.models.choosing import completed, round_of, same_setting
     from fairtrial.models.scoring import figures_on_test
     from fairtrial.store.layout import read_run
 
     run = read_run(Path(path))
+    if round_of(run) is not None and (listed := same_setting(Path(path))):
+        run = completed(run, list(map(read_run, listed)))
     # A model's scores follow from its stored predictions. A run of format 1 names no kind, and holds its scores.
     return (
         replace(run, figures=run.figures | figures_on_test(run.arrays)) if run.recipe.get("kind") == "models" else run

@@ -17,7 +17,8 @@ from fairtrial.analysis.columns import account_of_columns, text_that_frames_lack
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.built_ins import BUILT_INS
-from fairtrial.models.fit import Fitting, run_fit
+from fairtrial.models.fit import run_fit
+from fairtrial.models.fitting import Fitting
 from fairtrial.models.prepared import Prepared, as_read, prepare
 from fairtrial.models.refitted import Member, Recipe, RefittedRegressor
 from fairtrial.optimisers.trial_data import CodedSplit, encode

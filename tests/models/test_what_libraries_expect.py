@@ -59,7 +59,7 @@ def weighted(classes=0, rows=200):
 
 def refitted(named, data, params):
     member = Member("m", named, params, "integer", None, [], 1, False)
-    return FittedMember(member, data, np.arange(data.rows)).predict(data.table)
+    return FittedMember.fit(member, data, member.prepared(data, np.arange(data.rows))).predict(data.table)
 
 
 @pytest.mark.parametrize("classes", [0, 2])

@@ -14,7 +14,15 @@ import numpy as np
 
 from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
-from fairtrial.config.building import build_config, method_name, save_config, stem_of, study_name, with_paths
+from fairtrial.config.building import (
+    DEFAULT_PRESET,
+    build_config,
+    method_name,
+    save_config,
+    stem_of,
+    study_name,
+    with_paths,
+)
 from fairtrial.config.schema import SOURCES, DatasetEntry
 from fairtrial.config.table_options import ONE_COLUMN, SOME_COLUMNS
 from fairtrial.errors import NEAR_MISS, UserError, about, nearest_hint
@@ -38,7 +46,7 @@ def compare(
     *,
     methods: Mapping[str, Any] | Sequence[Any] | None = None,
     metric: Any = None,
-    preset: str = "models-strong",
+    preset: str = DEFAULT_PRESET,
     name: str | None = None,
     output: str | os.PathLike[str] = "results",
     cores: int | None = None,

@@ -1,4 +1,4 @@
-"""Compare a linear model, XGBoost and a neural network on your tables, or the methods that you name.
+"""Find the best model for your tables, with the score to expect of it. Or compare the methods that you name.
 
 The study's config is saved in its folder. Edit it, and run `fairtrial run --configfile` on it, to go further.
 """
@@ -11,7 +11,15 @@ from typing import Any
 
 from fairtrial.cli.flags import add_cores_flag, add_table_flags, table_options_from
 from fairtrial.cli.run import launch, put_own_programs_on_path
-from fairtrial.config.building import build_config, folder_of, method_name, save_config, stem_of, study_name
+from fairtrial.config.building import (
+    DEFAULT_PRESET,
+    build_config,
+    folder_of,
+    method_name,
+    save_config,
+    stem_of,
+    study_name,
+)
 from fairtrial.files import OVERWRITE_VARIABLE
 from fairtrial.kinds import KINDS
 from fairtrial.models.study import MODELS
@@ -31,14 +39,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("files", nargs="+", metavar="FILE[:TARGET]", help="tables; several make one study")
     parser.add_argument("--name", help="of the study; by default the first file's stem")
     parser.add_argument(
-        "--preset", default="models-fair", help="models-fair (the default), or models-strong for tuned baselines"
+        "--preset", default=DEFAULT_PRESET, help="models-auto (the default), or models-strong for equal tuning"
     )
-    parser.add_argument("--draws", type=int, metavar="N", help="random settings for each method of models-strong")
+    parser.add_argument("--draws", type=int, metavar="N", help="settings for each method, by random search")
     parser.add_argument(
         "--metric",
         help=f"what to choose and compare by: {', '.join(METRICS)}, a scikit-learn scorer's name, or file.py:function",
     )
-    parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: the preset's, 10)")
+    parser.add_argument("--trials", type=int, metavar="N", help="splits of each table (default: 5; 10 if it is small)")
     parser.add_argument("--folds", type=int, metavar="K", help="cross-validate: each trial tests one of K folds")
     parser.add_argument("--gap", help="with --time: how long before each test window no row is used, such as 7d")
     parser.add_argument(

@@ -1,4 +1,4 @@
-"""Fit a finished study's recommended method, or the one that you name, on all rows, and save it for use."""
+"""Save a finished study's recommended method, or the one that you name, as a model that has learned from all rows."""
 
 import argparse
 import re
@@ -22,7 +22,7 @@ def run(arguments: argparse.Namespace) -> int:
     import joblib
 
     from fairtrial.models.choices import read_choices, refuse_unusable
-    from fairtrial.workflow.refitting import chosen, refit
+    from fairtrial.workflow.refitting import averages, chosen, refit
 
     folder, path = arguments.folder.expanduser(), arguments.to.expanduser()
     if path.is_dir():
@@ -38,6 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     for member in (members := choices["datasets"][dataset]["methods"][method]["members"]):
         facts = [member["setting"], f"preprocessing {member['preprocessing']}"]
         facts += [f"{member['length']} iterations"] * bool(member["length"])
+        facts += [f"the average of {len(member['averaged'])} of the study's fits"] if averages(folder, member) else []
         facts += [f"weight {member['weight']:.3g}"] * (len(members) > 1)
         print(f"  {member['method']}: {'; '.join(filter(None, facts))}")
     warn(model.cautions_)

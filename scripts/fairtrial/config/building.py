@@ -16,6 +16,7 @@ from fairtrial.files import set_aside, value_digest, write_text
 from fairtrial.streams import say
 
 Values = dict[str, Any]
+DEFAULT_PRESET = "models-auto"
 CONFIG = "config.yaml"  # in a study's folder
 _MARK = "# From `fairtrial compare`"
 _DRAWS_LIKE_A_GRID = 6  # The presets' grids have six settings.
@@ -84,6 +85,7 @@ def _with_methods(study: Values, methods: Values, preset: Values, kind: type[Stu
             if use in kind.built_ins and use not in {*theirs, *kind.untunable}:
                 own[name]["space"] = "default"
                 study = study if "search" in preset else merged({"search": {"draws": _DRAWS_LIKE_A_GRID}}, study)
+    study = {"ensemble": False} | study if preset.get("portfolio") else study
     study = study | {"methods": {name: None for name in theirs if name not in own} | own}
     if replaced := {name: own[name] for name in own if name in theirs and "use" in own[name]}:
         # A config would merge these into the preset's methods of the same names, so the preset is written out.

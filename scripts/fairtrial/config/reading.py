@@ -14,7 +14,7 @@ from fairtrial.files import WORKFLOW
 MOST_BYTES = 1_000_000
 MOST_VALUES = 200_000
 DEEPEST = 50
-PARAM_KEYS = ("params", "grid", "space")
+PARAM_KEYS = ("params", "grid", "space", "settings")
 _EXPONENT = re.compile(r"[-+]?[\d.]+[eE][-+]?\d+")
 
 
@@ -156,6 +156,8 @@ def typed(value: Any, text_keys: set[str] = _TEXT_KEYS) -> Any:
 
 def _merge_study(preset: Mapping[str, Any], study: Mapping[str, Any], where: str) -> dict[str, Any]:
     result = merged(preset, study)
+    if "trials" in study and "twice_below" not in study:
+        result.pop("twice_below", None)
     if not isinstance(study.get("methods"), Mapping):
         return result
     inherited = preset.get("methods", {})
@@ -183,6 +185,10 @@ def _merge_method(inherited: Mapping[str, Any], method: Any, where: str) -> Any:
     if grid and space:
         raise UserError(f"{where}: has both a `grid` and a `space`. Keep one; a space takes lists of choices too.")
     ousted = "grid" if space else "space" if grid else None
+    if method.get("settings") and not (space or grid):
+        inherited = {key: value for key, value in inherited.items() if key not in ("grid", "space")}
+    if "use" in method and inherited.get("space") == "portfolio":  # Its settings are for the built-in.
+        inherited = {}
     result = merged({key: value for key, value in inherited.items() if key != ousted}, method)
     if not (isinstance(params, Mapping) and isinstance(grid, Mapping)):
         return result

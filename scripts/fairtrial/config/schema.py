@@ -111,13 +111,15 @@ def label_of(point: Mapping[str, Any]) -> str:
     return ",".join(f"{key}={value}" for key, value in point.items())
 
 
-def draw(space: Mapping[str, Range | list[JsonValue]], search: Search) -> dict[str, dict[str, Any]]:
-    """The default and then random points, by label. A point that comes again is skipped, so a small space has fewer.
+def draw(
+    space: Mapping[str, Range | list[JsonValue]], search: Search, first: Mapping[str, dict[str, Any]] | None = None
+) -> dict[str, dict[str, Any]]:
+    """The `first`, or the default, and then random points, by label. A point that comes again is skipped.
 
     A value follows from its param's name and the draw's number. So more draws or params move no other value, and
     methods with one space get the same settings.
     """
-    points: dict[str, dict[str, Any]] = {DEFAULT: {}}
+    points: dict[str, dict[str, Any]] = dict(list(first.items())[: search.size]) if first else {DEFAULT: {}}
     for number in range(_TRIES_A_DRAW * search.size):
         if len(points) == search.size:
             break
@@ -181,9 +183,9 @@ class DatasetEntry(TableOptions):
     gap: NonNegativeFloat | Name | None = None
     """With `time`: how long before each test window no row is used. Such as `12h`, `7d` or `2w`; or a number, if the
     column holds numbers."""
-    catch_up: bool = False
+    catch_up: bool | None = None
     """With `time`, in model studies: fit each model again with its validation rows, so that it is tested as it would be
-    used, having learned from the latest rows. It takes up to twice as long."""
+    used, having learned from the latest rows. It takes up to twice as long. By default only under `models-auto`."""
     positive: bool | Name | None = None
     """Model studies only: the class of interest. By default `1`, `yes` or `true`, or else the rarer of two."""
     architectures: Annotated[list[Architecture], Field(min_length=1)] = [Architecture(hidden=[8])]
@@ -246,9 +248,11 @@ class Method(Settings):
     """Arguments of the class, the same in every setting. `step__param` reaches into a pipeline."""
     grid: dict[str, Annotated[list[JsonValue], Field(min_length=1)]] = {}
     """Arguments to tune. Each combination is one setting, and validation data chooses among them."""
-    space: dict[str, Axis] | Literal["default"] | None = None
+    space: dict[str, Axis] | Literal["default", "portfolio"] | None = None
     """Arguments to tune by [random search](search.md), each with a range or a list of choices. `default` is a built-in
-    model's own space."""
+    model's own space. `portfolio` takes its settings from the study's [portfolio](default.md#the-portfolio)."""
+    settings: dict[Name, dict[str, JsonValue]] = {}
+    """Settings to try, by name, each with its arguments. A search starts with them, in place of the default."""
     threads: Annotated[int, Field(ge=1, le=1024)] = 1
     """Cores for one run."""
     resources: dict[str, NonNegativeInt | Name] = {}
@@ -278,9 +282,15 @@ class Method(Settings):
     @field_validator("space", mode="before")
     @classmethod
     def _no_other_word(cls, space: Any) -> Any:
-        if not isinstance(space, dict | None) and space != "default":
-            raise ValueError("should be `default`, or a mapping of params to ranges")
+        if not isinstance(space, dict | None) and space not in ("default", "portfolio"):
+            raise ValueError("should be `default`, `portfolio`, or a mapping of params to ranges")
         return space
+
+    @model_validator(mode="after")
+    def _tuned_in_one_way(self) -> Self:
+        if self.settings and (self.grid or self.space == "portfolio"):
+            raise ValueError(f"has both `settings` and {'a `grid`' if self.grid else '`space: portfolio`'}. Keep one")
+        return self
 
     @field_validator("resources")
     @classmethod
@@ -301,15 +311,16 @@ class Method(Settings):
 
     def most_settings(self, search: Search) -> int:
         """Without making them."""
-        return search.size if self.ranges else math.prod(map(len, self.grid.values()))
+        return search.size if self.ranges else len(self.settings) or math.prod(map(len, self.grid.values()))
 
     def settings_under(self, search: Search) -> dict[str, dict[str, Any]]:
         """The arguments of each setting, by its label. Draws are in their order."""
-        if self.ranges:
-            return {label: self.params | point for label, point in draw(self.ranges, search).items()}
+        if self.ranges or self.settings:
+            points = draw(self.ranges, search, self.settings) if self.ranges else self.settings
+            return {label: self.params | point for label, point in points.items()}
         axes = sorted(self.grid)
-        points = [dict(zip(axes, values, strict=True)) for values in product(*(self.grid[axis] for axis in axes))]
-        return {label_of(point): self.params | point for point in points}
+        grid = [dict(zip(axes, values, strict=True)) for values in product(*(self.grid[axis] for axis in axes))]
+        return {label_of(point): self.params | point for point in grid}
 
 
 class EveryStudy(Settings):

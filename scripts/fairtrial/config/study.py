@@ -94,9 +94,23 @@ class Study(Settings):
     figure_formats: Annotated[list[Literal["png", "pdf", "svg"]], BeforeValidator(as_list)] = ["png"]
     """Any of `png`, `pdf` and `svg`. PNG is always written."""
 
-    def settings(self, method: str) -> dict[str, dict[str, Any]]:
-        """The arguments of each of its settings, by label."""
+    def settings(self, method: str, task: str | None = None) -> dict[str, dict[str, Any]]:
+        """The arguments of each of its settings, by label; with a `task`, of those that are run for it."""
         return self.methods[method].settings_under(self.search)
+
+    @property
+    def chooses_on_other_folds(self) -> bool:
+        return False
+
+    @property
+    def small_table_rows(self) -> int:
+        """A table with fewer gets twice the trials."""
+        return 0
+
+    @property
+    def plans_by_table(self) -> bool:
+        """Whether the plan needs each table's size or task."""
+        return False
 
     @property
     def trained(self) -> dict[str, Method]:

@@ -15,6 +15,9 @@ from fairtrial.models.scoring import Judge
 from fairtrial.models.study import CONSTANT
 from fairtrial.report.sentences import no_model_helps
 
+FEWEST_AVERAGED = 3
+MOST_UNSEEN = 1.5  # times the rows that the study was cut to
+
 
 def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
     study, folder = results.study, results.folder
@@ -43,13 +46,13 @@ def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
 
 def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict[str, Any]:
     dataset, methods = decision.dataset, {}
-    runs = results.runs_of(dataset)
-    for method, own in runs.groupby("method"):
-        own = rows_like(own, decision.cell, results.cell) if method == decision.method else own
-        if (best := best_setting(own, ["preprocessing", "setting"])) is not None:
-            members = _blend(results, best, runs) if method in results.study.blends else [_member(results, best, 1)]
-            doubts = [found.finding for found in results.doubts(dataset, str(method))]
-            methods[method] = {"threshold": _median(best.get("threshold", [])), "members": members, "cautions": doubts}
+    for method in sorted(set(results.runs_of(dataset)["method"])):
+        if (best := _best_runs(results, decision, method)) is not None:
+            methods[method] = {
+                "threshold": _median(best.get("threshold", [])),
+                "members": [_member(results, *member) for member in _members(results, best)],
+                "cautions": [found.finding for found in results.doubts(dataset, method)],
+            }
     return {
         "table": os.path.relpath(results.files.datasets[dataset].table, results.folder),
         "positive": judge.positive,
@@ -59,13 +62,24 @@ def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict
     }
 
 
-def _blend(results: StudyResults, ensembles: pd.DataFrame, runs: pd.DataFrame) -> list[dict[str, Any]]:
-    """Each setting that any trial's ensemble holds, with its mean share."""
-    held = pd.DataFrame([member for path in ensembles["path"] for member in results.run(path).details["members"]])
-    shares = held.groupby(["method", "setting"])["share"].sum() / len(ensembles)
-    sound = runs[(runs["status"] == "ok") & (runs["preprocessing"] == ensembles["preprocessing"].iloc[0])]
+def _best_runs(results: StudyResults, decision: Decision, method: str) -> pd.DataFrame | None:
+    runs = results.runs_of(decision.dataset)
+    own = runs[runs["method"] == method]
+    own = rows_like(own, decision.cell, results.cell) if method == decision.method else own
+    return best_setting(own, ["preprocessing", "setting"])
+
+
+def _members(results: StudyResults, best: pd.DataFrame) -> list[tuple[pd.DataFrame, float]]:
+    """The runs of each, and its weight. An ensemble has each setting that any trial's holds, with its mean share."""
+    first = best.iloc[0]
+    if first["method"] not in results.study.blends:
+        return [(best, 1)]
+    held = pd.DataFrame([member for path in best["path"] for member in results.run(path).details["members"]])
+    shares = held.groupby(["method", "setting"])["share"].sum() / len(best)
+    runs = results.runs_of(first["dataset"])
+    sound = runs[(runs["status"] == "ok") & (runs["preprocessing"] == first["preprocessing"])]
     settings = sound.groupby(["method", "setting"])
-    return [_member(results, settings.get_group(key), float(share)) for key, share in shares.items()]
+    return [(settings.get_group(key), float(share)) for key, share in shares.items()]
 
 
 def _member(results: StudyResults, runs: pd.DataFrame, weight: float) -> dict[str, Any]:
@@ -77,7 +91,29 @@ def _member(results: StudyResults, runs: pd.DataFrame, weight: float) -> dict[st
         "weight": weight,
         "length": None if length is None else int(length + 0.5),
         "score_factor": _median(factors),
+        "averaged": _averaged(results, runs),
     }
+
+
+def _averaged(results: StudyResults, runs: pd.DataFrame) -> list[dict[str, Any]]:
+    """The kept models whose average is delivered. There are none where a fit on all rows would be better."""
+    first = runs.iloc[0]
+    table, files = results.dataset(first["dataset"]), results.files.datasets[first["dataset"]]
+    is_cut = table.rows - table.held_out > MOST_UNSEEN * (results.study.split.max_rows or table.rows)
+    are_kept = all(results.run(path).details.get("kept") for path in runs["path"])
+    if not are_kept or is_cut or len(runs) < FEWEST_AVERAGED or results.study.methods[first["method"]].drop:
+        return []
+    prepared = (
+        files.prepared.get(first["preprocessing"]) if results.study.methods[first["method"]].input != "frame" else []
+    )
+    return [
+        {
+            "run": run.path,
+            "length": None if pd.isna(run.best_iteration) else int(run.best_iteration),
+            "prepared": os.path.relpath(prepared[run.trial], results.folder) if prepared else None,
+        }
+        for run in runs.sort_values("trial").itertuples()
+    ]
 
 
 def _median(values: Any) -> float | None:
@@ -87,4 +123,8 @@ def _median(values: Any) -> float | None:
 
 def predict_seconds(results: StudyResults, decision: Decision, method: str) -> float | None:
     """CPU seconds that the method's refitted model takes for 1,000 rows, as its runs measured them."""
-    return None
+    best, total = _best_runs(results, decision, method), 0.0
+    for runs, _ in [] if best is None else _members(results, best):
+        seconds = [results.run(path).details.get("predict_seconds", 0.0) for path in runs["path"]]
+        total += sum(seconds) if _averaged(results, runs) else max(seconds)
+    return total or None

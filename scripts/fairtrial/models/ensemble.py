@@ -8,7 +8,7 @@ import numpy as np
 
 from fairtrial.files import value_digest
 from fairtrial.models.scoring import Judge, scored
-from fairtrial.models.stopping import cross_entropy, rmse
+from fairtrial.models.stopping import SMALLEST_PROBABILITY, rmse
 from fairtrial.models.study import ENSEMBLE
 from fairtrial.stats.scoring import score_of
 from fairtrial.store.layout import Run
@@ -40,8 +40,12 @@ def ensemble_of(runs: Sequence[Run], switch: str, judge: Judge) -> Run:
     spent = {"search_seconds": sum(run.figures["seconds"] for run in runs)}
     if not (sound := [run for run in runs if run.status == "ok"]):
         return replace(blank, status="failed", message="No run of this trial is ok.", figures={"seconds": 0.0})
-    loss = _loss_on(sound[0].arrays, judge)
-    shares = greedy_shares([run.arrays["validation_prediction"] for run in sound], loss)
+    # A setting that failed in another fold lacks that fold's rows.
+    most = max(len(run.arrays["validation_rows"]) for run in sound)
+    rows = next(own for run in sound if len(own := run.arrays["validation_rows"]) == most)
+    sound = [run for run in sound if np.array_equal(run.arrays["validation_rows"], rows)]
+    needed, loss = _loss_on(sound[0].arrays, judge)
+    shares = greedy_shares([needed(run.arrays["validation_prediction"]) for run in sound], loss)
     members = [(run, float(share)) for run, share in zip(sound, shares, strict=True) if share]
     arrays = {name: values for name, values in sound[0].arrays.items() if name.startswith(PARTS)}
     for name in (f"{part}_prediction" for part in PARTS):
@@ -50,17 +54,25 @@ def ensemble_of(runs: Sequence[Run], switch: str, judge: Judge) -> Run:
         "members": [
             {key: run.labels[key] for key in ("method", "setting")} | {"share": share} for run, share in members
         ],
-        "fitted_loss": loss(arrays["validation_prediction"]),
+        "fitted_loss": loss(needed(arrays["validation_prediction"])),
     }
     seconds = sum(run.figures["seconds"] for run, _ in members)
     return replace(blank, status="ok", message="", figures={"seconds": seconds}, details=details | spent, arrays=arrays)
 
 
-def _loss_on(arrays: dict[str, Any], judge: Judge) -> Loss:
-    """A metric of ranks or decisions moves in steps, which a greedy search would overfit. So classes go by log loss."""
+def _loss_on(arrays: dict[str, Any], judge: Judge) -> tuple[Callable[[np.ndarray], np.ndarray], Loss]:
+    """What it needs of a prediction, and the loss of a mean of those.
+
+    A metric of ranks or decisions moves in steps, which a greedy search would overfit. So classes go by log loss.
+    """
     validation, metric = scored(arrays, "validation"), judge.metric
+    truth, weights = validation.truth, validation.weights
     if metric.task == "classification":
-        return lambda prediction: cross_entropy(validation.truth, prediction, validation.weights)
+        shares = np.full(len(truth), 1 / len(truth)) if weights is None else weights / weights.sum()
+        return (
+            lambda prediction: prediction[np.arange(len(truth)), truth],
+            lambda of_truth: float(-shares @ np.log(np.maximum(of_truth, SMALLEST_PROBABILITY))),
+        )
     if metric.name in ("r2", "rmse") and not metric.function:
-        return lambda prediction: rmse(validation.truth, prediction, validation.weights)
-    return lambda prediction: -metric.sign * score_of(metric, replace(validation, prediction=prediction))
+        return np.asarray, lambda prediction: rmse(truth, prediction, weights)
+    return np.asarray, lambda prediction: -metric.sign * score_of(metric, replace(validation, prediction=prediction))

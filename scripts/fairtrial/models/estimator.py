@@ -4,7 +4,7 @@ The model only ever gets copies, so it may change its input.
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
 from itertools import islice
 from typing import Any, NamedTuple
@@ -43,6 +43,7 @@ class Estimator:
             self.model = codes.of_model(self.model)
         elif codes and (coded := codes.of_params(params, {})):
             self.model = build_model(named, {**params, **coded}, seed)
+        self._home = str(getattr(named, "__module__", ""))
         self.classes = classes = len(codes.seen) if codes else None
         self.loss = rmse if classes is None else cross_entropy
         self.score_factor: float | None = None  # set for a classifier that has no probabilities of its own
@@ -65,6 +66,16 @@ class Estimator:
     def is_linear(self) -> bool:
         """It can carry a trend on beyond the training rows."""
         return getattr(self.model, "is_linear", type(self.model).__module__.startswith("sklearn.linear_model."))
+
+    @property
+    def is_built_in(self) -> bool:
+        """It then only measures its loss on the validation rows, and learns nothing from them."""
+        return self._home.startswith("fairtrial.models.methods.")
+
+    @property
+    def has_own_loss(self) -> bool:
+        """Its history is of the loss that it is trained for, and not of the RMSE."""
+        return getattr(self.model, "has_own_loss", False)
 
     def fit(
         self, training: Part, validation: Part, names: Mapping[str, Any], stop: Callable[[Any], bool]
@@ -109,6 +120,27 @@ class Estimator:
             answer = next(islice(getattr(self.model, method)(x.copy()), iteration - 1, None))
         return self._checked(answer, method, x.shape[0])
 
+    def predict_stages(self, x: Any, stages: Sequence[int]) -> list[np.ndarray]:
+        """After each of these iterations; or, of a classifier without probabilities, with each of `score_factors`."""
+        if self.score_factor is not None:
+            scores = self._scores(x)
+            return [_softmax(factor * scores) for factor in _factors_for(scores)]
+        if not hasattr(self.model, "fit_history"):
+            method, each_stage = self._staged, islice(getattr(self.model, self._staged)(x.copy()), stages[-1])
+            answers = (answer for stage, answer in enumerate(each_stage, 1) if stage in stages)
+            return [self._checked(answer, method, x.shape[0]) for answer in answers]
+        if self.is_built_in and hasattr(self.model, "predict_stages"):
+            return [self._checked(each, "predict_at", x.shape[0]) for each in self.model.predict_stages(x, stages)]
+        return [self.predict(x, stage) for stage in stages]
+
+    def score_factors(self, x: Any) -> np.ndarray:
+        return _factors_for(self._scores(x))
+
+    def keep_only(self, iterations: Sequence[int]) -> None:
+        """A network forgets its weights at all others."""
+        if iterations and hasattr(self.model, "keep_only"):
+            self.model.keep_only(*iterations)
+
     def details(self) -> dict[str, Any]:
         """The model's own `details_`, as plain JSON values."""
         details = json.loads(json.dumps(dict(getattr(self.model, "details_", {})), default=_plain))
@@ -152,14 +184,19 @@ class Estimator:
     def _best_score_factor(self, validation: Part) -> float:
         """Temperature scaling. Without it, the choice among settings would go by the size of their scores."""
         scores = self._scores(validation.x)
-        factors = SCORE_FACTORS / (np.std(scores - scores.mean(axis=1, keepdims=True)) or 1)
-        return float(
-            min(factors, key=lambda factor: cross_entropy(validation.y, _softmax(factor * scores), validation.weights))
-        )
+        losses = {
+            factor: cross_entropy(validation.y, _softmax(factor * scores), validation.weights)
+            for factor in _factors_for(scores).tolist()
+        }
+        return min(losses, key=losses.__getitem__)
 
     def _in_label_order(self, columns: np.ndarray) -> np.ndarray:
         labels = np.asarray(getattr(self.model, "classes_", ()))
         return columns[:, np.argsort(labels)] if labels.shape == (self.classes,) else columns
+
+
+def _factors_for(scores: np.ndarray) -> np.ndarray:
+    return SCORE_FACTORS / (np.std(scores - scores.mean(axis=1, keepdims=True)) or 1)
 
 
 def _numbers(answer: Any, method: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -1,154 +1,26 @@
-"""One run of a model study: fit on training rows, choose the iteration on validation rows, and predict."""
+"""One run of a model study: fit on training rows, and predict. Validation rows choose the iteration, if it has any."""
 
-import copy
 import math
-import re
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from fairtrial.config.data_settings import SmoothingSettings
-from fairtrial.errors import UserError
 from fairtrial.models.building import boosts_to_the_end
-from fairtrial.models.estimator import DivergedError, Estimator, Part
-from fairtrial.models.labels import ClassCodes
-from fairtrial.models.prepared import ArrayInputs, FrameInputs, Prepared
-from fairtrial.models.stopping import Stop, best_iteration, rmse, smooth
-from fairtrial.models.weights import weight_argument, without_unit
+from fairtrial.models.estimator import DivergedError
+from fairtrial.models.fitting import Fitting, watched_among
+from fairtrial.models.prepared import Prepared
+from fairtrial.models.saving import as_bytes
+from fairtrial.models.stopping import Stop, best_iteration, smooth
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.features import mean_and_deviation
 from fairtrial.training import Outcome
-from fairtrial.wording import listed
 
 LAST_STRETCH = 0.8  # A model that is best beyond this share of its rounds had not finished learning.
-
-
-class _Response:
-    """A regression response. The model sees it standardised, unless `raw`; all that is recorded is in its own unit."""
-
-    classes = None
-
-    def __init__(self, training: np.ndarray, raw: bool) -> None:
-        self.mean, self.loss_unit = (0.0, 1.0) if raw else mean_and_deviation(training)
-        self.class_names: list[str] = []
-
-    def for_model(self, target: np.ndarray) -> np.ndarray:
-        return (target - self.mean) / self.loss_unit
-
-    def learnable(self, target: np.ndarray) -> np.ndarray:
-        return np.ones(len(target), dtype=bool)
-
-    def restore(self, prediction: np.ndarray) -> np.ndarray:
-        return prediction * self.loss_unit + self.mean
-
-    def can_score(self, truth: np.ndarray, prediction: np.ndarray) -> bool:
-        errors = rmse(truth, prediction) / mean_and_deviation(truth)[1]
-        return math.isfinite(errors * errors)
-
-
-class _Labels:
-    """Class labels. The model sees those of the training rows, renumbered; any other class gets probability 0."""
-
-    loss_unit = 1.0
-
-    def __init__(self, training: np.ndarray, classes: list[str]) -> None:
-        self.all_classes = len(classes)
-        self.seen = np.unique(training).astype(int)
-        self.classes = len(self.seen)
-        self.class_names = [classes[label] for label in self.seen]
-
-    def for_model(self, target: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.seen, target)
-
-    def learnable(self, target: np.ndarray) -> np.ndarray:
-        return np.isin(target, self.seen)
-
-    def restore(self, prediction: np.ndarray) -> np.ndarray:
-        probabilities = np.zeros((len(prediction), self.all_classes))
-        probabilities[:, self.seen] = prediction
-        return probabilities
-
-    def can_score(self, truth: np.ndarray, prediction: np.ndarray) -> bool:
-        return True
-
-
-class Fitting:
-    """A model with the transformers of its inputs and its target, learned from training rows. A refit keeps one."""
-
-    def __init__(
-        self, named: Any, params: Mapping[str, Any], dataset: Dataset, prepared: Prepared, coding: str, seed: int
-    ) -> None:
-        target = dataset.target[prepared.train]
-        labels = _Labels(target, dataset.classes) if dataset.task == "classification" else None
-        codes = ClassCodes(dataset.classes, labels.class_names) if labels else None
-        self.estimator = estimator = Estimator(named, copy.deepcopy(params), codes, seed)
-        self.target = labels or _Response(target, raw=coding == "frame" or estimator.takes_raw_target)
-        self.seconds = 0.0
-        self.inputs: ArrayInputs | FrameInputs
-        if coding == "frame":
-            self.inputs = FrameInputs(prepared.names, dataset.frame_types)
-        else:
-            form = "linear" if coding == "one-hot" and estimator.is_linear else coding
-            self.inputs = ArrayInputs.fit(dataset, prepared, form, estimator.takes_missing, estimator.takes_raw_inputs)
-
-    def part(self, dataset: Dataset, prepared: Prepared, rows: np.ndarray) -> Part:
-        x = self.inputs.transform(dataset.table.take(rows), prepared.derived_at(rows))
-        y = self.target.for_model(dataset.target[rows])
-        weights = None if dataset.weights is None else without_unit(dataset.weights[rows])
-        # A sample's weights keep their size, so that penalties act as they will on the whole table.
-        return Part(x, y, weights if self._must_correct(prepared) else prepared.weighed(dataset, rows, weights))
-
-    def predict_in(self, prepared: Prepared, x: Any, iteration: int | None) -> np.ndarray:
-        """A model that could not weigh a sample takes its shares of the classes for the table's. This undoes that."""
-        prediction = self.estimator.predict(x, iteration)
-        if not (self._must_correct(prepared) and isinstance(self.target, _Labels)):
-            return prediction
-        prediction = prediction * np.asarray(prepared.stands_for)[self.target.seen]
-        return prediction / prediction.sum(axis=1, keepdims=True)
-
-    def _must_correct(self, prepared: Prepared) -> bool:
-        return prepared.stands_for is not None and weight_argument(self.estimator.model) is None
-
-    def fit(self, dataset: Dataset, prepared: Prepared, stop: Callable[[Any], bool]) -> np.ndarray | None:
-        """Returns the validation loss after each iteration; None if the model is not iterative."""
-        # A class that training never saw costs every setting the same, so its validation rows have no say.
-        if not (judged := self.target.learnable(dataset.target[prepared.validation])).any():
-            raise UserError("No validation row has a class that occurs in training. Turn `split.shuffle` on.")
-        training, validation = (
-            self.part(dataset, prepared, rows) for rows in (prepared.train, prepared.validation[judged])
-        )
-        absent, present = dict.fromkeys(dataset.feature_names, "it was dropped") | dataset.left_out, set(prepared.names)
-        absent = {name: reason for name, reason in absent.items() if name not in present}
-        names: dict[str, Any] = {"class_names": self.target.class_names, "absent_names": list(absent)}
-        names["feature_names"] = list(prepared.names)
-        if isinstance(self.inputs, ArrayInputs):
-            names |= {"feature_names": self.inputs.coding.names, "category_counts": self.inputs.coding.category_counts}
-        start = time.process_time()
-        try:
-            return self.estimator.fit(training, validation, names, stop)
-        except Exception as error:
-            for hint in _hints(f"{error}", training.x, absent):
-                error.add_note(hint)
-            raise
-        finally:
-            self.seconds = time.process_time() - start
-
-    def fit_as_chosen(
-        self, dataset: Dataset, prepared: Prepared, length: int | None, score_factor: float | None
-    ) -> int | None:
-        """With what an earlier fit chose. Returns the iteration to predict from; None if the model is not iterative."""
-        # The params keep their planned length, as a schedule of learning rates follows from it.
-        history = self.fit(dataset, prepared, lambda losses: len(losses) >= (length or math.inf))
-        if score_factor is not None:
-            self.estimator.score_factor = score_factor
-        return None if history is None else min(len(history), length or len(history))
-
-    def predict(self, table: pd.DataFrame, iteration: int | None) -> np.ndarray:
-        """Values in their own unit, or the probabilities of all classes."""
-        return self.target.restore(self.estimator.predict(self.inputs.transform(table), iteration))
+STAGES_A_DOUBLING = 4
+MOST_STAGED_NUMBERS = 2_000_000
+MOST_KEPT_BYTES = 64 * 2**20
 
 
 def run_fit(
@@ -159,87 +31,131 @@ def run_fit(
     smoothing: SmoothingSettings,
     coding: str,
     seed: int,
+    keep: bool = False,
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
-    fitting, outcome = Fitting(named, params, dataset, prepared, coding, seed), Outcome()
-    estimator, target, stop = fitting.estimator, fitting.target, Stop(smoothing)
+    run = _Run(lambda rows: Fitting(named, params, dataset, rows, coding, seed), dataset, prepared, smoothing)
+    outcome, estimator = run.outcome, run.fitting.estimator
     try:
-        try:
-            history = fitting.fit(dataset, prepared, stop)
-        finally:
-            outcome.figures["seconds"] = fitting.seconds
-        iteration = None if history is None else _choose_iteration(history, target.loss_unit, smoothing, outcome)
-        x, y, weights = fitting.part(dataset, prepared, prepared.validation)
-        validation_prediction = fitting.predict_in(prepared, x, iteration)
-        if iteration is None:
-            judged = target.learnable(dataset.target[prepared.validation])
-            weights = prepared.weighed(dataset, prepared.validation, None) if weights is None else weights
-            weights = None if weights is None else weights[judged]
-            loss = estimator.loss(y[judged], validation_prediction[judged], weights) * target.loss_unit
+        if len(prepared.validation):
+            run.choose_on_validation_rows()
         else:
-            loss = float(outcome.arrays["smooth"][iteration - 1])
-        tested, last, length = fitting, prepared.again or prepared, iteration
-        if prepared.again:
-            tested = Fitting(named, params, dataset, last, coding, seed)
-            length = tested.fit_as_chosen(dataset, last, iteration, estimator.score_factor)
-            outcome.figures["seconds"] = fitting.seconds + tested.seconds
-        x = tested.part(dataset, last, last.test).x
-        test_prediction = tested.target.restore(tested.predict_in(last, x, length))
-        if not (math.isfinite(loss) and target.can_score(dataset.target[prepared.test], test_prediction)):
-            raise DivergedError("The predictions are too large to score.")
+            run.leave_choice_to_other_folds()
     except DivergedError as error:
-        outcome.status, outcome.message = "diverged", str(error)
+        outcome.status, outcome.message, outcome.details = "diverged", str(error), {}
+    outcome.figures["seconds"] = run.fitting.seconds + run.seconds_again
+    if outcome.status != "ok":
         return outcome
-
-    outcome.figures |= {"best_iteration": iteration, "validation_loss": loss}
-    for name, rows, prediction in (
-        ("validation", prepared.validation, target.restore(validation_prediction)),
-        ("test", prepared.test, test_prediction),
-    ):
-        truth = dataset.target[rows].astype(float if target.classes is None else int)
-        outcome.arrays |= {f"{name}_rows": rows, f"{name}_truth": truth, f"{name}_prediction": prediction}
-        weights = prepared.weighed(dataset, rows, None if dataset.weights is None else dataset.weights[rows])
-        if weights is not None:
-            outcome.arrays[f"{name}_weights"] = weights
-    outcome.details = estimator.details()
+    outcome.details |= estimator.details()
     if boosts_to_the_end(estimator.model):
-        if history is None or iteration is None:
+        if run.history is None or run.best is None:
             outcome.details["no_early_stopping"] = True
-        elif not stop(history) and iteration > LAST_STRETCH * len(history):
-            outcome.details["ended_at_cap"] = len(history)
+        elif not run.stop(run.history) and run.best > LAST_STRETCH * len(run.history):
+            outcome.details["ended_at_cap"] = len(run.history)
+    if keep:
+        run.keep_model()
     return outcome
 
 
-def _hints(message: str, x: Any, absent: Mapping[str, str]) -> Iterator[str]:
-    """Where what fairtrial did to the data may be the cause of a model's error."""
-    if isinstance(x, pd.DataFrame):
-        for name, reason in absent.items():
-            if f"'{name}'" in message:
-                yield f"The frame has no column '{name}', as {reason}. The dataset's `keep` brings a column back."
-        dates = [str(name) for name, dtype in x.dtypes.items() if dtype.kind == "M"]
-        if dates and re.search(r"datetime|timestamp", message, re.IGNORECASE):
-            yield f"The frame has dates. If this method takes none, add {listed(dates, 10)} to its `drop`."
-        if texts := [str(name) for name, dtype in x.dtypes.items() if dtype == "string"]:
-            yield f"The frame has text. If this method takes none, add {listed(texts, 10)} to its `drop`."
-    elif re.search(r"negative|positive|valid range|must be (>|greater)", message, re.IGNORECASE):
-        yield (
-            "fairtrial standardises the features and a numeric target, which makes negative values. "
-            "Give this method `input: frame` to get them as they are."
-        )
-    elif re.search(
-        r"dataframe|columns using strings|'numpy.ndarray' object|only integers, slices", message, re.IGNORECASE
-    ):
-        yield "This method got an array. Give it `input: frame` to get a DataFrame with the file's column names."
+def ladder(length: int, numbers: int) -> list[int]:
+    """The iterations at which a prediction of so many numbers is stored. A loss changes little between two."""
+    most = max(MOST_STAGED_NUMBERS // numbers, 2 * length.bit_length() // 3 + 1)
+    spacing = next(step for step in range(1, length + 2) if STAGES_A_DOUBLING * math.log2(length) / step <= most)
+    rungs = 2 ** (np.arange(0, STAGES_A_DOUBLING * math.log2(length), spacing) / STAGES_A_DOUBLING)
+    return sorted({*rungs.round().astype(int).tolist(), length})
 
 
-def _choose_iteration(history: np.ndarray, unit: float, smoothing: SmoothingSettings, outcome: Outcome) -> int:
-    """Also records the history, cut where the stop fires however late the model asked, and its smooth."""
-    stop = Stop(smoothing)
-    stop(history)
-    history = history[: stop.fired_at]
-    outcome.arrays = {"history": history * unit, "smooth": np.full(len(history), np.nan)}
-    if not math.isfinite(history[-1]):
-        raise DivergedError(f"The validation loss became {history[-1]} at iteration {len(history)}.")
-    averages = smooth(history, smoothing)
-    outcome.arrays["smooth"] = averages * unit
-    return best_iteration(averages)
+class _Run:
+    def __init__(
+        self, make: Callable[[Prepared], Fitting], dataset: Dataset, prepared: Prepared, smoothing: SmoothingSettings
+    ) -> None:
+        self.make, self.dataset, self.prepared, self.smoothing = make, dataset, prepared, smoothing
+        self.fitting, self.outcome, self.stop = make(prepared), Outcome(), Stop(smoothing)
+        self.history: np.ndarray | None = None
+        self.best: int | None = None  # by its own history
+        self.stages: list[int] = []  # the iterations that it may come to be used at
+        self.seconds_again = 0.0
+
+    def choose_on_validation_rows(self) -> None:
+        fitting, dataset, prepared, rows = self.fitting, self.dataset, self.prepared, self.prepared.validation
+        self._fit(rows)
+        prediction = fitting.predict_in(prepared, fitting.part(dataset, prepared, rows).x, self.best)
+        if self.best is None or fitting.estimator.has_own_loss:
+            loss = fitting.loss(dataset, prepared, rows, prediction)
+        else:
+            loss = float(self.outcome.arrays["smooth"][self.best - 1])
+        tested, last, length = fitting, prepared.again or prepared, self.best
+        if prepared.again:
+            tested = self.make(last)
+            length = tested.fit_as_chosen(dataset, last, self.best, fitting.estimator.score_factor)
+            self.seconds_again = tested.seconds
+        (test,) = self._restored(tested, [tested.predict_in(last, tested.part(dataset, last, last.test).x, length)])
+        if not math.isfinite(loss):
+            raise DivergedError("The predictions are too large to score.")
+        self.stages = [self.best] if self.best else []
+        self.outcome.figures |= {"best_iteration": self.best, "validation_loss": loss}
+        self._record("validation", rows, validation_prediction=fitting.target.restore(prediction))
+        self._record("test", prepared.test, test_prediction=test)
+
+    def leave_choice_to_other_folds(self) -> None:
+        """Stores the predictions at each stage, with the curve by which this fold chooses for the others."""
+        fitting, dataset, prepared, rows = self.fitting, self.dataset, self.prepared, self.prepared.test
+        estimator = fitting.estimator
+        # A plug-in may learn from the rows that it is shown, as by lowering its rate on a plateau.
+        self._fit(rows if estimator.is_built_in else watched_among(dataset, prepared.train))
+        x = fitting.part(dataset, prepared, rows).x
+        if self.history is not None:
+            length = len(self.outcome.arrays["history"])
+            stages = self.stages = ladder(length, len(rows) * max(1, len(dataset.classes)))
+        elif estimator.score_factor is not None:
+            self.outcome.details["score_factors"] = factors = estimator.score_factors(x).tolist()
+            stages = list(range(1, len(factors) + 1))
+        else:
+            (prediction,) = self._restored(fitting, [fitting.predict_in(prepared, x, None)])
+            return self._record("test", rows, test_prediction=prediction)
+        predictions = fitting.stages_in(prepared, x, stages)
+        staged = np.array(self._restored(fitting, predictions))
+        if self.history is None or not estimator.is_built_in:
+            losses = [fitting.loss(dataset, prepared, rows, each) for each in predictions]
+            curve = np.interp(np.arange(1, stages[-1] + 1), stages, losses)
+            self.outcome.arrays |= {"history": curve, "smooth": curve}
+            self.best = None if self.history is None else best_iteration(curve)
+        return self._record("test", rows, stages=np.array(stages), staged_prediction=staged)
+
+    def keep_model(self) -> None:
+        """Only a built-in is known to survive pickling. In time, no fold has learned from the latest rows."""
+        estimator, rows = self.fitting.estimator, self.prepared.test
+        start = time.process_time()
+        estimator.predict(self.fitting.part(self.dataset, self.prepared, rows).x, self.best)
+        self.outcome.details["predict_seconds"] = (time.process_time() - start) * 1000 / len(rows)
+        if estimator.is_built_in and self.dataset.times is None:
+            estimator.keep_only(self.stages)
+            if len(model := as_bytes(self.fitting)) <= MOST_KEPT_BYTES:
+                self.outcome.arrays["model"], self.outcome.details["kept"] = model, True
+
+    def _fit(self, watched: np.ndarray) -> None:
+        """The history is recorded as far as the stop fires, however late the model asked."""
+        self.history = self.fitting.fit(self.dataset, self.prepared, watched, self.stop)
+        if self.history is None:
+            return
+        (stop := Stop(self.smoothing))(self.history)
+        history, unit = self.history[: stop.fired_at], self.fitting.target.loss_unit
+        self.outcome.arrays = {"history": history * unit, "smooth": np.full(len(history), np.nan)}
+        if not math.isfinite(history[-1]):
+            raise DivergedError(f"The validation loss became {history[-1]} at iteration {len(history)}.")
+        averages = smooth(history, self.smoothing)
+        self.outcome.arrays["smooth"], self.best = averages * unit, best_iteration(averages)
+
+    def _restored(self, fitting: Fitting, predictions: list[np.ndarray]) -> list[np.ndarray]:
+        restored, truth = list(map(fitting.target.restore, predictions)), self.dataset.target[self.prepared.test]
+        if not all(fitting.target.can_score(truth, each) for each in restored):
+            raise DivergedError("The predictions are too large to score.")
+        return restored
+
+    def _record(self, part: str, rows: np.ndarray, **predictions: np.ndarray) -> None:
+        dataset, arrays = self.dataset, self.outcome.arrays
+        truth = dataset.target[rows].astype(int if dataset.classes else float)
+        arrays |= {f"{part}_rows": rows, f"{part}_truth": truth} | predictions
+        weights = self.prepared.weighed(dataset, rows, None if dataset.weights is None else dataset.weights[rows])
+        if weights is not None:
+            arrays[f"{part}_weights"] = weights

@@ -30,7 +30,8 @@ class Prepared(Split):
     record: list[dict[str, Any]] = field(default_factory=list)  # as in `Steps`
     derived: Derived | None = None  # of `rows`
     encoded: dict[str, str] = field(default_factory=dict)  # the columns that it is of, each with its encoder's kind
-    encoders: list[Encoder] = field(default_factory=list)  # Only new rows need them, so they are not stored.
+    encoders: list[Encoder] = field(default_factory=list)  # Only new rows need them, so they are not stored,
+    kept_encoders: np.ndarray | None = None  # unless the study keeps its models. Then these are their bytes.
     again: "Prepared | None" = None  # for the second fit of a split that catches up
 
     def contents(self) -> dict[str, Any]:

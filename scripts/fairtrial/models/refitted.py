@@ -3,7 +3,8 @@
 import platform
 import random
 import warnings
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from types import ModuleType
@@ -18,13 +19,14 @@ from fairtrial import __version__
 from fairtrial.config.data_settings import StepSettings
 from fairtrial.errors import UserError
 from fairtrial.models.estimator import DivergedError
-from fairtrial.models.fit import Fitting
-from fairtrial.models.prepared import as_read, columns_for, prepare
+from fairtrial.models.fitting import Fitting, watched_among
+from fairtrial.models.prepared import Prepared, as_read, columns_for, prepare
 from fairtrial.models.saving import packed, unpacked
 from fairtrial.store.layout import Run
 from fairtrial.store.libraries import version_of
 from fairtrial.store.pickling import surrounded_by
 from fairtrial.tables.dataset import Dataset
+from fairtrial.tables.derived import Derived
 from fairtrial.tables.features import levels_of
 from fairtrial.tables.formats.frames import as_frame
 from fairtrial.tables.frame_types import class_labels
@@ -34,7 +36,6 @@ from fairtrial.tables.splitters import Split
 from fairtrial.training import with_whole_keys
 from fairtrial.wording import quoted
 
-WATCHED_ROWS = 200
 _ALWAYS_NEEDED = ("cloudpickle", "numpy", "pandas", "pyarrow", "scikit-learn")
 
 
@@ -74,29 +75,36 @@ class Member:
             return np.argsort(dataset.times, kind="stable")
         return np.random.default_rng(self.seed).permutation(own) if self.shuffle else np.arange(own)
 
+    def prepared(self, dataset: Dataset, rows: np.ndarray) -> Prepared:
+        split = Split(train=rows, validation=watched_among(dataset, rows), test=rows[:0])
+        if self.coding == "frame":
+            return as_read(dataset, split, self.drop)
+        return prepare(dataset, split, StepSettings(**self.steps) if self.steps else None, self.drop, self.features)
 
+
+@dataclass
 class FittedMember:
-    def __init__(self, member: Member, dataset: Dataset, rows: np.ndarray) -> None:
-        self.member = member
-        # An iterative model wants rows to report its loss on. Nothing is chosen by them, so training rows serve.
-        weighty = rows if dataset.weights is None else rows[dataset.weights[rows] > 0]
-        split = Split(train=rows, validation=weighty[:: len(weighty) // WATCHED_ROWS + 1], test=rows[:0])
-        if member.coding == "frame":
-            prepared = as_read(dataset, split, member.drop)
-        else:
-            steps = StepSettings(**member.steps) if member.steps else None
-            prepared = prepare(dataset, split, steps, member.drop, member.features)
-        params = {name: with_whole_keys(value) for name, value in member.params.items()}
-        self.fitting = Fitting(member.named, params, dataset, prepared, member.coding, member.seed)
-        self.length = self.fitting.fit_as_chosen(dataset, prepared, member.length, member.score_factor)
-        if self.length and hasattr(self.fitting.estimator.model, "keep_only"):  # It then forgets its other iterations.
-            self.fitting.estimator.model.keep_only(self.length)
-        self.levels = levels_of(dataset.table)
+    member: Member
+    fitting: Fitting
+    length: int | None
+    levels: dict[str, list[str]]
 
-    def predict(self, table: pd.DataFrame) -> np.ndarray:
+    @classmethod
+    def fit(cls, member: Member, dataset: Dataset, prepared: Prepared) -> Self:
+        params = {name: with_whole_keys(value) for name, value in member.params.items()}
+        fitting = Fitting(member.named, params, dataset, prepared, member.coding, member.seed)
+        length = fitting.fit_as_chosen(dataset, prepared, member.length, member.score_factor)
+        return cls.of(member, fitting, length, dataset)
+
+    @classmethod
+    def of(cls, member: Member, fitting: Fitting, length: int | None, dataset: Dataset) -> Self:
+        fitting.estimator.keep_only([length] if length else [])
+        return cls(member, fitting, length, levels_of(dataset.table))
+
+    def predict(self, table: pd.DataFrame, derived: Derived | None = None) -> np.ndarray:
         """Values, or rows x classes probabilities."""
         try:
-            return self.fitting.predict(table, self.length)
+            return self.fitting.predict(table, self.length, derived)
         except Exception as error:
             new = [name for name, levels in levels_of(table).items() if levels != self.levels[name]]
             if not new or self.member.coding != "frame":
@@ -172,16 +180,24 @@ class RefittedModel(BaseEstimator):
             frame_types=dict(self.recipe.frame_types),
             **self.recipe.table_facts or {},
         )
-        with _generators_kept():
+        with generators_kept():
             return self._fit_dataset(dataset, labels=labels)
 
-    def _fit_dataset(self, dataset: Dataset, rows: np.ndarray | None = None, labels: np.ndarray | None = None) -> Self:
-        recipe = self.recipe
+    def _fit_dataset(
+        self,
+        dataset: Dataset,
+        rows: np.ndarray | None = None,
+        labels: np.ndarray | None = None,
+        kept: Sequence[Sequence[FittedMember]] = (),
+    ) -> Self:
+        """`kept` has for each member the study's own models, if those stand in for a fit."""
+        recipe, self._members, prepared = self.recipe, list[FittedMember](), dict[str, Prepared]()
         with surrounded_by(recipe.late_modules, recipe.sklearn_settings):
-            self._members = [
-                FittedMember(member, dataset, member.rows(dataset) if rows is None else rows)
-                for member in recipe.members
-            ]
+            for member, own in zip(recipe.members, kept or [()] * len(recipe.members), strict=True):
+                alike = repr([member.coding == "frame", member.steps, member.drop, member.seed, member.shuffle])
+                if not own and alike not in prepared:
+                    prepared[alike] = member.prepared(dataset, member.rows(dataset) if rows is None else rows)
+                self._members += own or [FittedMember.fit(member, dataset, prepared[alike])]
         self._rules, self.cautions_ = with_levels_of(dataset.table, recipe.rules), list(recipe.cautions)
         self.feature_names_in_ = np.array([rule["name"] for rule in self._rules["columns"]], object)
         self.n_features_in_ = len(self.feature_names_in_)
@@ -219,10 +235,20 @@ class RefittedModel(BaseEstimator):
     def _answers_for(self, rows: pd.DataFrame) -> np.ndarray:
         with surrounded_by(self.recipe.late_modules, self.recipe.sklearn_settings):
             try:
-                answers = np.sum([each.member.weight * each.predict(rows) for each in self._members], axis=0)
+                answers = np.sum(list(self._weighted_answers(rows)), axis=0)
             except DivergedError as error:
                 raise UnusableRows(f"{error} Look for huge values among the rows.") from None
         return answers if answers.ndim == 1 else answers[:, self._order]
+
+    def _weighted_answers(self, rows: pd.DataFrame) -> Iterator[np.ndarray]:
+        """Members that learned from the same rows share their encoders, which then work once."""
+        sharing = defaultdict(list)
+        for each in self._members:
+            sharing[id(getattr(each.fitting.inputs, "encoders", ()))].append(each)
+        for members in sharing.values():
+            encoders = getattr(members[0].fitting.inputs, "encoders", ())
+            derived = Derived.by(encoders, rows) if encoders else None
+            yield from (each.member.weight * each.predict(rows, derived) for each in members)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -293,7 +319,7 @@ def _versions_now(libraries: Any) -> dict[str, str]:
 
 
 @contextmanager
-def _generators_kept() -> Iterator[None]:
+def generators_kept() -> Iterator[None]:
     """A fit seeds the global generators, which here are the caller's."""
     of_python, of_numpy = random.getstate(), np.random.get_state()
     try:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext, suppress
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from fairtrial.config.study import Functions
 from fairtrial.errors import UserError
 from fairtrial.files import bytes_digest, slug
 from fairtrial.models.checks import refuse_dataset
+from fairtrial.models.choosing import completed, round_of
 from fairtrial.models.ensemble import PARTS, ensemble_of
 from fairtrial.models.naive_runs import naive_run
 from fairtrial.models.scoring import Judge, figures_on_test
@@ -30,6 +30,7 @@ class ModelRuns(StudyResults):
         self._functions = functions or {}
         self._judges: dict[str, Judge] = {}
         self._made: dict[str, Run] = {}  # by path, the runs that have no job
+        self._chosen: dict[str, Run] = {}  # by path, the runs for which other folds have chosen
 
     def judge_of(self, dataset: str) -> Judge:
         if dataset not in self._judges:
@@ -43,7 +44,25 @@ class ModelRuns(StudyResults):
         return {name: self.judge_of(name) for name in self.datasets}
 
     def run(self, path: str) -> Run:
-        return self._made.get(path) or super().run(path)
+        if path in self._made or path in self._chosen:
+            return self._made.get(path) or self._chosen[path]
+        if round_of(run := super().run(path)) is not None:
+            self._chosen = self._completed(run.labels["dataset"])
+        return self._chosen.get(path, run)
+
+    def _completed(self, dataset: str) -> dict[str, Run]:
+        """By path. Each holds the predictions of all other folds, so only one dataset's are kept in memory."""
+        by_folder, chosen = defaultdict(list), dict[str, Run]()
+        for file in self.files.datasets[dataset].runs:
+            by_folder[Path(file).parent].append(str(Path(file).relative_to(self.folder)))
+        for paths in by_folder.values():
+            settings: dict[str, dict[str, Run]] = defaultdict(dict)
+            for path in paths:
+                run = super().run(path)
+                settings[run.labels["setting"]][path] = run
+            for runs in settings.values():
+                chosen |= {path: completed(run, list(runs.values())) for path, run in runs.items()}
+        return chosen
 
     def runs_by_path(self, dataset: str) -> Iterator[tuple[str, Run]]:
         pools = defaultdict(list)
@@ -62,10 +81,12 @@ class ModelRuns(StudyResults):
             by_trial[run.labels["trial"]] = run
             yield path, run
         names = [name for name in self.study.naive if name != UNIT_MEAN or self.dataset(dataset).panel]
-        for name, (trial, like) in product(names, by_trial.items()):
-            run = naive_run(name, self.study, self.dataset(dataset), self.split(dataset, trial), like)
-            self._made[path := f"{NAIVE}/{slug(dataset)}/{name}/{trial}-{run.key}.npz"] = run
-            yield path, run
+        splits = {trial: self.split(dataset, trial) for trial in by_trial if names}
+        for name in names:
+            runs = [naive_run(name, self.study, self.dataset(dataset), splits[at], by_trial[at]) for at in splits]
+            for trial, run in zip(splits, runs, strict=True):
+                self._made[path := f"{NAIVE}/{slug(dataset)}/{name}/{trial}-{run.key}.npz"] = completed(run, runs)
+                yield path, self._made[path]
 
     def _variants_of(self, run: Run) -> Sequence[str]:
         is_own = self.study.is_preprocessed(run.labels["method"])

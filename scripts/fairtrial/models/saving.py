@@ -2,8 +2,11 @@
 
 import io
 import pickle
+import zlib
 from importlib import import_module
 from typing import Any
+
+import numpy as np
 
 from fairtrial.errors import UserError
 from fairtrial.store.pickling import Pickler, dumps
@@ -20,11 +23,11 @@ _PARTS = {
     "models.stopping": "cross_entropy rmse",
     "models.estimator": "Estimator",
     "models.prepared": "ArrayInputs FrameInputs",
-    "models.fit": "Fitting _Labels _Response",
+    "models.fitting": "Fitting _Labels _Response",
     "models.refitted": "FittedMember Member Recipe",
     "models.methods.naive": "NaiveClassifier NaiveRegressor",
     "models.methods.linear": "LinearClassifier LinearRegressor",
-    "models.methods.classics": "forest_classifier forest_regressor ridge_classifier ridge_regressor",
+    "models.methods.classics": "ClippedRidge forest_classifier forest_regressor ridge_classifier ridge_regressor",
     "models.methods.boosting": "BoostedClassifier BoostedRegressor",
     "models.methods.light_gbm": "LightClassifier LightRegressor",
     "models.methods.cat_boost": "CatClassifier CatRegressor",
@@ -57,3 +60,12 @@ def unpacked(state: dict[str, Any]) -> Any:
     if state["format"] > FORMAT:
         raise UserError(f"The model has format {state['format']}; this fairtrial reads up to {FORMAT}. Upgrade it.")
     return _Unpickler(io.BytesIO(state["content"])).load()
+
+
+def as_bytes(value: Any) -> np.ndarray:
+    """For a member of a stored file. The first byte is the format."""
+    return np.frombuffer(bytes([FORMAT]) + zlib.compress(dumps(value, _Pickler), 1), np.uint8)
+
+
+def from_bytes(member: np.ndarray) -> Any:
+    return unpacked({"format": int(member[0]), "content": zlib.decompress(member[1:].tobytes())})

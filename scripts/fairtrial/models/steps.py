@@ -13,11 +13,20 @@ if TYPE_CHECKING:
 
 
 def prepare_rows(
-    dataset: "Dataset", split: "Split", steps: "StepSettings | None", features: str, drop: Sequence[str] = ()
+    dataset: "Dataset",
+    split: "Split",
+    steps: "StepSettings | None",
+    features: str,
+    drop: Sequence[str] = (),
+    keep: bool = False,
 ) -> "Prepared":
     from fairtrial.models.prepared import prepare
+    from fairtrial.models.saving import as_bytes
 
-    return prepare(dataset, split, steps, drop, features)
+    prepared = prepare(dataset, split, steps, drop, features)
+    if keep and prepared.encoders and dataset.times is None:
+        prepared.kept_encoders = as_bytes(prepared.encoders)
+    return prepared
 
 
 def prepare_frame(dataset: "Dataset", split: "Split", drop: Sequence[str] = ()) -> "Prepared":
@@ -26,11 +35,13 @@ def prepare_frame(dataset: "Dataset", split: "Split", drop: Sequence[str] = ()) 
     return as_read(dataset, split, drop)
 
 
-def fit_model(table: Path, path: Path, smoothing: "SmoothingSettings", coding: str) -> "Training":
+def fit_model(table: Path, path: Path, smoothing: "SmoothingSettings", coding: str, keep: bool = False) -> "Training":
     from fairtrial.models.fit import run_fit
     from fairtrial.models.prepared import Prepared
     from fairtrial.tables.dataset import shared_dataset
     from fairtrial.training import Training
 
     data = shared_dataset(table), Prepared.load(path)
-    return Training(data[0].task, lambda model, params, seed, _: run_fit(model, params, *data, smoothing, coding, seed))
+    return Training(
+        data[0].task, lambda model, params, seed, _: run_fit(model, params, *data, smoothing, coding, seed, keep)
+    )

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, field_validator
+from pydantic import BeforeValidator, Field, PositiveInt, field_validator
 
 from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
@@ -14,6 +14,7 @@ from fairtrial.config.study import Study, Variant
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.models import steps
 from fairtrial.models.built_ins import BUILT_INS, BuiltIn, Load, seconds_of
+from fairtrial.models.portfolio import OWN_METRIC, Member, settings_among, taken
 from fairtrial.stats.metrics import METRICS
 
 MODELS = {name: model.by_task for name, model in BUILT_INS.items()}
@@ -47,14 +48,16 @@ def _is_plain(method: Method) -> bool:
     return not method.model_dump(exclude_defaults=True)
 
 
-def _completed(name: str, method: Method, study_coding: str | None) -> Method:
-    """What `params` fixes is left out of a default space."""
+def _completed(name: str, method: Method, study: "ModelStudy") -> Method:
+    """What `params` fixes is left out of a default space, and of a portfolio's settings."""
     if (model := _built_in(name, method)) is None:
         return method
-    coding = method.coding or model.coding or ("integer" if model.splits_codes and not study_coding else None)
+    coding = method.coding or model.coding or ("integer" if model.splits_codes and not study.coding else None)
     changes: dict[str, Any] = {} if method.input == "frame" else {"coding": coding}
-    if method.space == "default" and model.space:
-        fixed = model.settled_by(method.params)
+    fixed = model.settled_by(method.params) if isinstance(method.space, str) else set()
+    if method.space == "portfolio" and (settings := settings_among(study.portfolio, str(method.use or name), fixed)):
+        changes |= {"settings": settings, "space": None}
+    if model.space and (method.space == "default" or ("settings" in changes and study.search.draws)):
         changes["space"] = {param: axis for param, axis in model.space.items() if param not in fixed}
     return method.model_copy(update=changes)
 
@@ -112,6 +115,17 @@ class ModelStudy(Study):
     """The settings of the [preprocessing steps](preprocessing.md#preprocessing-on)."""
     smoothing: SmoothingSettings = SmoothingSettings()
     """How the validation curve [chooses the best iteration](models.md#choosing-the-iteration-and-the-setting)."""
+    choose_on: Literal["validation", "other-folds"] = "validation"
+    """What chooses a trial's iteration, setting, threshold and ensemble: its own `validation` rows, or
+    [the `other-folds`](default.md#every-row-teaches), so that it can train on all rows but those that it tests."""
+    twice_below: PositiveInt | None = None
+    """A table with fewer rows gets twice the `trials`, unless it is tested in time. Giving `trials` turns this off."""
+    portfolio: list[Member] = []
+    """An ordered list of [settings](#a-member-of-a-portfolio), for the methods that have `space: portfolio`."""
+    members: PositiveInt | None = None
+    """How many of the portfolio's settings to take, from the first. Each method gets at least one. By default all."""
+    keep_models: bool = False
+    """Keep the built-in models that the runs fit, so that [`refit`](using-a-model.md) can deliver their average."""
     ensemble: bool = False
     """Add the method `ensemble`: in each trial, a [weighted mean](search.md#the-ensemble) of all methods' settings."""
     constant: bool = True
@@ -150,10 +164,37 @@ class ModelStudy(Study):
         """Otherwise it runs once, and its runs stand in the tables of each variant."""
         return self.methods[method].input != "frame" and method not in self.naive
 
+    @property
+    def chooses_on_other_folds(self) -> bool:
+        return self.choose_on == "other-folds"
+
+    @property
+    def small_table_rows(self) -> int:
+        return self.twice_below or 0
+
+    @property
+    def plans_by_table(self) -> bool:
+        return bool(self.twice_below) or any(member.metrics for member in self.portfolio)
+
+    def settings(self, method: str, task: str | None = None) -> dict[str, dict[str, Any]]:
+        built_in, settings = self.methods[method].use or method, super().settings(method)
+        unfit = {member.name for member in self.portfolio if member.metrics and member.method == built_in}
+        return {name: own for name, own in settings.items() if not (task == "classification" and name in unfit)}
+
     def completed(self) -> Self:
-        methods = {name: _completed(name, method, self.coding) for name, method in self.methods.items()}
+        metric = self.metric_for("regression")
+        portfolio = list(taken(self.portfolio, self.members, OWN_METRIC if isinstance(metric, OwnMetric) else metric))
+        study = self.model_copy(update={"portfolio": portfolio})
+        methods = {name: _completed(name, method, study) for name, method in self.methods.items()}
         methods = dict.fromkeys([CONSTANT, UNIT_MEAN] * self.constant, Method()) | methods
-        return self.model_copy(update={"methods": methods | ({ENSEMBLE: Method()} if self.ensemble else {})})
+        # In time there are no other folds, so it is by catching up that every row teaches.
+        catching_up = [entry.time and entry.catch_up is None and self.chooses_on_other_folds for entry in self.datasets]
+        datasets = [
+            entry.model_copy(update={"catch_up": True} if does else {})
+            for entry, does in zip(self.datasets, catching_up, strict=True)
+        ]
+        methods |= {ENSEMBLE: Method()} if self.ensemble else {}
+        return study.model_copy(update={"methods": methods, "datasets": datasets})
 
     def metric_for(self, task: str) -> str | OwnMetric | None:
         return getattr(self.metric, task) if isinstance(self.metric, MetricByTask) else self.metric
@@ -192,6 +233,9 @@ class ModelStudy(Study):
                 raise UserError(
                     f"{where}methods.{name}: a frame has its categories as they are, so leave out `coding`."
                 )
+        names = [(member.method, member.name) for member in self.portfolio]
+        for built_in, name in (pair for pair in names if names.count(pair) > 1):
+            raise UserError(f"{where}portfolio: {built_in} has two settings named '{name}'.")
         for index, entry in enumerate(self.datasets):
             if "architectures" in entry.model_fields_set:
                 raise UserError(f"{where}datasets[{index}].architectures: belongs to optimiser studies.")
@@ -201,6 +245,8 @@ class ModelStudy(Study):
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
         train = partial(steps.fit_model, smoothing=self.smoothing, coding=self.coding_of(method))
+        keep: dict[str, Any] = {"keep": True} if self.keep_models else {}
+        train = partial(train, **keep)
         drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
         if method.input == "frame":
             prepare, train = partial(steps.prepare_frame, **drop), partial(train, coding="frame")
@@ -208,12 +254,18 @@ class ModelStudy(Study):
         variants = []
         for switch in self.preprocessing:
             prepare = partial(
-                steps.prepare_rows, steps=self.steps if switch == "on" else None, features=self.features, **drop
+                steps.prepare_rows, steps=self.steps if switch == "on" else None, features=self.features, **drop, **keep
             )
             labels: dict[str, str] = {"preprocessing": switch}
             variants.append(Variant(labels, self.trials, prepare, train, self._seconds, is_usual=not drop))
         return variants
 
     def _seconds(self, rows: int, features: int, target: str, params: dict[str, Any]) -> float:
-        load = Load(rows * self.split.fractions[0], features, params, self.smoothing.patience is not None)
+        folds = self.split.folds if self.chooses_on_other_folds else None
+        load = Load(
+            rows * (1 - 1 / folds if folds else self.split.fractions[0]),
+            features,
+            params,
+            self.smoothing.patience is not None,
+        )
         return seconds_of(target, load)

@@ -35,8 +35,13 @@ MOST_FOLDS_TRIED = 11
 _STRETCHES = 400  # of time. A large table is thinned by whole stretches, so that neighbours stay neighbours.
 
 
-def choose_design(dataset: Dataset, whole: Dataset, settings: SplitSettings, seed: int, trials: int) -> ChosenDesign:
-    """`whole` is the same table with the columns that were dropped, or left out as the codes of subjects."""
+def choose_design(
+    dataset: Dataset, whole: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int = 1
+) -> ChosenDesign:
+    """`whole` is the same table with the columns that were dropped, or left out as the codes of subjects.
+
+    Unless they are windows, the study may take its `trials` so many `rounds` over.
+    """
     tying = {*whole.subjects, *dataset.subjects, *whole.date_names, *dataset.table}
     idle = [name for name in whole.table if not (name in tying or is_named(name, PERSON_WORDS) or names_time(name))]
     whole = _without(whole, idle)
@@ -64,7 +69,7 @@ def choose_design(dataset: Dataset, whole: Dataset, settings: SplitSettings, see
         dataset = rows_of(replace(dataset, times=times[time]), np.flatnonzero(~np.isnan(times[time])))
     elif group:
         dataset = rows_of(dataset, np.flatnonzero(~np.isnan(codes[group])))
-    return _made_to_fit(chosen, dataset, settings, seed, trials) if time or group else chosen
+    return _made_to_fit(chosen, dataset, settings, seed, trials, 1 if time else rounds) if time or group else chosen
 
 
 def _by_subject(dataset: Dataset, subjects: Columns, chosen: ChosenDesign, seed: int) -> ChosenDesign:
@@ -108,7 +113,7 @@ def _with_gravest(
 
 
 def _made_to_fit(
-    chosen: ChosenDesign, dataset: Dataset, settings: SplitSettings, seed: int, trials: int
+    chosen: ChosenDesign, dataset: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int
 ) -> ChosenDesign:
     """With fewer windows or folds, where the study's own could not each be trained and scored."""
     tries: list[tuple[int, int | None]]
@@ -120,7 +125,9 @@ def _made_to_fit(
         tries = [(trials, None), *((max(trials // folds, 1) * folds, folds) for folds in fewer)]
     for count, folds in tries:
         fitted = replace(chosen, trials=count if folds or dataset.times is not None else None, folds=folds)
-        splits = (make_split(dataset, fitted.split(settings), seed, trial, windows=count) for trial in range(count))
+        splits = (
+            make_split(dataset, fitted.split(settings), seed, trial, windows=count) for trial in range(count * rounds)
+        )
         with suppress(UserError):
             if all(np.ptp(dataset.target[rows]) for split in splits for rows in (split.train, split.test)):
                 return fitted

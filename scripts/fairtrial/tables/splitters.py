@@ -48,15 +48,22 @@ class Split(Stored):
         return factors if weights is None else factors * weights
 
 
-def make_split(dataset: Dataset, settings: SplitSettings, seed: int, trial: int, **time: Any) -> Split:
-    """`seed` is the dataset's, the same for all trials. `time` has the further arguments of `time_window`."""
+def make_split(
+    dataset: Dataset, settings: SplitSettings, seed: int, trial: int, round: int | None = None, **time: Any
+) -> Split:
+    """`seed` is the dataset's, the same for all trials. `time` has the further arguments of `time_window`.
+
+    With a `round`, its other folds choose for this one, and so no rows are set aside to validate.
+    """
     rows, stands_for = sampled_rows(dataset, settings.max_rows, settings.least_of_a_class, seed)
     if dataset.times is not None:
         split = time_window(dataset, rows, seed, trial, **time)
     elif dataset.held_out or dataset.folds is not None:
-        split = given_test_rows(dataset, rows, settings, seed, trial)
+        split = given_test_rows(dataset, rows, settings, seed, trial, round is None)
+    elif settings.folds:
+        split = fold(dataset, rows, settings, seed, trial, round is None)
     else:
-        split = (fold if settings.folds else random_split)(dataset, rows, settings, seed, trial)
+        split = random_split(dataset, rows, settings, seed, trial)
     return replace(split, stands_for=stands_for)
 
 
@@ -97,18 +104,22 @@ def random_split(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, se
     return _usable(split, dataset, len(np.unique(blocks)), settings)
 
 
-def fold(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
-    """Rounds of cross-validation. Each trial tests one fold, and validates on a quarter of the other rows."""
+def fold(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int, validates: bool) -> Split:
+    """Rounds of cross-validation. Each trial tests one fold, and may validate on a quarter of the other rows."""
     folds = settings.folds or 0
     if (blocks := len(np.unique(_blocks(dataset, rows, settings)))) < folds:
         things = "groups" if dataset.groups is not None else "different rows"
         raise UserError(f"{folds} folds need as many {things}, and there are {blocks}. Lower `split.folds`.")
     round_, number = divmod(trial, folds)
     tested = _fold_numbers(dataset, rows, folds, settings, derive_seed(seed, "folds", round_)) == number
-    return _with_validation(dataset, rows[~tested], rows[tested], 4, settings, derive_seed(seed, "split", trial))
+    return _with_validation(
+        dataset, rows[~tested], rows[tested], 4 * validates, settings, derive_seed(seed, "split", trial)
+    )
 
 
-def given_test_rows(dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int) -> Split:
+def given_test_rows(
+    dataset: Dataset, rows: np.ndarray, settings: SplitSettings, seed: int, trial: int, validates: bool
+) -> Split:
     """The user has chosen them: by a column of folds, a trial each, or as a separate file that serves every trial."""
     if dataset.folds is None:
         rest, test, parts, where = rows, np.arange(dataset.rows)[-dataset.held_out :], 5, "both files"
@@ -120,7 +131,7 @@ def given_test_rows(dataset: Dataset, rows: np.ndarray, settings: SplitSettings,
             f"`group` must keep each group on one side, but {shared:,} of the groups have rows in {where}. "
             "Correct the data, or leave out `group`."
         )
-    return _with_validation(dataset, rest, test, parts, settings, derive_seed(seed, "split", trial))
+    return _with_validation(dataset, rest, test, parts * validates, settings, derive_seed(seed, "split", trial))
 
 
 def time_window(
@@ -183,13 +194,14 @@ def _nearest(choices: np.ndarray, place: float) -> int:
 def _with_validation(
     dataset: Dataset, rest: np.ndarray, test: np.ndarray, parts: int, settings: SplitSettings, seed: int
 ) -> Split:
-    """One of so many parts of `rest` validates; with shuffling off, the last."""
+    """One of so many parts of `rest` validates, if any; with shuffling off, the last."""
     if settings.shuffle:
         rest = np.random.default_rng(seed).permutation(rest)
     blocks = len(np.unique(_blocks(dataset, rest, settings)))
-    parts = min(parts, blocks)
+    validates, parts = parts > 0, min(parts, blocks)
     held = _fold_numbers(dataset, rest, parts, settings, seed) == parts - 1 if parts > 1 else np.zeros(len(rest), bool)
-    return _usable(Split(train=rest[~held], validation=rest[held], test=test), dataset, blocks + len(test), settings)
+    split = Split(train=rest[~held], validation=rest[held], test=test)
+    return _usable(split, dataset, blocks + len(test), settings, validates)
 
 
 def _fold_numbers(dataset: Dataset, rows: np.ndarray, folds: int, settings: SplitSettings, seed: int) -> np.ndarray:
@@ -248,11 +260,13 @@ def linked_rows(dataset: Dataset, rows: np.ndarray, copies: bool) -> np.ndarray:
     return first_with_same(csgraph.connected_components(graph, directed=False)[1])
 
 
-def _usable(split: Split, dataset: Dataset, blocks: int, settings: SplitSettings) -> Split:
+def _usable(split: Split, dataset: Dataset, blocks: int, settings: SplitSettings, validates: bool = True) -> Split:
     stratified = settings.shuffle and settings.stratify and dataset.task == "classification"
     parts = {"training": split.train, "validation": split.validation, "test": split.test}
     total = sum(map(len, parts.values()))
-    faults = [f"no {name} rows" for name, rows in parts.items() if len(rows) == 0]
+    faults = [
+        f"no {name} rows" for name, rows in parts.items() if len(rows) == 0 and (validates or name != "validation")
+    ]
     if stratified:
         faults += [
             f"only one class among the {name} rows"

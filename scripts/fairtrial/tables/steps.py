@@ -1,6 +1,7 @@
 """The ways into this package, as tasks name them. Each imports what it needs, so that planning stays quick."""
 
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from fairtrial.errors import UserError
@@ -36,14 +37,20 @@ def read_sklearn(name: str) -> "Dataset":
     return read_bundled(name)
 
 
-def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, trial: int, **time: Any) -> "Split":
+def split_dataset(dataset: "Dataset", settings: "SplitSettings", seed: int, trial: int, **how: Any) -> "Split":
     from fairtrial.tables.splitters import make_split
 
-    return make_split(dataset, settings, seed, trial, **time)
+    return make_split(dataset, settings, seed, trial, **how)
 
 
 def choose_design(
-    dataset: "Dataset", path: str, options: dict[str, Any], settings: "SplitSettings", seed: int, trials: int
+    dataset: "Dataset",
+    path: str,
+    options: dict[str, Any],
+    settings: "SplitSettings",
+    seed: int,
+    trials: int,
+    rounds: int = 1,
 ) -> "ChosenDesign":
     from fairtrial.tables import designs
 
@@ -53,4 +60,11 @@ def choose_design(
         with suppress(UserError):  # A column may have been dropped because it cannot be read.
             whole = read_table(path, options | {"drop": drop, "categorical": [*options["categorical"], *left_out]})
             break
-    return designs.choose_design(dataset, whole, settings, seed, trials)
+    chosen = designs.choose_design(dataset, whole, settings, seed, trials, rounds)
+    return replace(chosen, rows=dataset.rows, task=dataset.task)
+
+
+def keep_design(dataset: "Dataset") -> "ChosenDesign":
+    from fairtrial.store.layout import ChosenDesign
+
+    return ChosenDesign(rows=dataset.rows, task=dataset.task)

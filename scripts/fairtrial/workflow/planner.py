@@ -66,8 +66,7 @@ def _with_design(data: DataPlanner, task: DesignTask | None, shared: Shared) -> 
         return data
     design, entry = task.chosen, data.entry
     if not design.options:
-        data.files.design = design
-        return data
+        return DataPlanner(data.plan, data.study_files, entry, data.table.origin, design)
     options = dict(design.options)
     options["categorical"] = [*entry.categorical, *options.get("categorical", [])]
     options["keep"] = [name for name in entry.keep if name.casefold() != options.get("time", "").casefold()]

@@ -64,7 +64,7 @@ def with_designs(pool: Pool, plan: Plan, config: Config, keep: bool) -> Plan:
                 faults.append(_named(fault, task))  # Its jobs will name it too, and the other datasets go on.
     if len(faults) == len(plan.of(ReadTask)):
         raise UserError("\n".join(faults))
-    return make_plan(config, weighed) if any(chosen.options or chosen.scores for chosen in weighed.values()) else plan
+    return make_plan(config, weighed) if weighed else plan
 
 
 def _named(fault: Exception, task: Task) -> str:

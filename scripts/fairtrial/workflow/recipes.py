@@ -92,21 +92,28 @@ class DataPlanner:
         )
         self.files = files.datasets[name] = DatasetFiles(self.table.output, identity, design=design)
         self._trials = _count_folds(self.table) if entry.fold else design.trials
+        self.task, rows = origin.task or design.task, origin.rows or design.rows
+        if rows and rows < files.study.small_table_rows and not (entry.fold or entry.time):
+            self._trials = 2 * (self._trials or files.study.trials)
 
     def design(self, weighed: Mapping[str, ChosenDesign]) -> DesignTask | None:
-        """For a user's table with no design of the user's. `weighed` has results that may not be stored, by key."""
+        """For a user's table, if the plan depends on it. `weighed` has results that may not be stored, by key."""
         entry, study, read = self.entry, self.study_files.study, self.table.origin.read
-        may_choose = study.split.by_evidence and study.split.shuffle and read.func is steps.read_table
-        if entry.settles_the_test or not may_choose:
+        may_choose = study.split.by_evidence and study.split.shuffle and not entry.settles_the_test
+        if may_choose and read.func is steps.read_table:
+            seed = derive_seed(self.study_files.seed, self.name)
+            trials = max(variant.trials for variant in study.variants(entry, Method()))
+            rounds = 2 if study.small_table_rows else 1
+            step = partial(steps.choose_design, settings=study.split, seed=seed, trials=trials, rounds=rounds)
+            choose = partial(step, path=read.args[0], options=read.args[1])
+        elif entry.path and study.plans_by_table:
+            step = choose = partial(steps.keep_design)
+        else:
             return None
-        seed = derive_seed(self.study_files.seed, self.name)
-        trials = max(variant.trials for variant in study.variants(entry, Method()))
-        step = partial(steps.choose_design, settings=study.split, seed=seed, trials=trials)
         lineage = self._lineage.then("design", {"design": settings_of(step)}, step_code(step.func))
-        path, options = read.args
         common = self._common("design", "design", lineage, step)
         common["code"] += self.table.code  # It reads the table too.
-        task = DesignTask(read=self.table, choose=partial(step, path=path, options=options), **common)
+        task = DesignTask(read=self.table, choose=choose, **common)
         seal = sound_seal(task.stored, task.key) or sound_seal(task.output, task.key)
         task.chosen = ChosenDesign(**seal["design"]) if seal else weighed.get(task.key)
         return self.plan.add(task)
@@ -143,12 +150,22 @@ class DataPlanner:
                 step = partial(step, windows=windows, gap=seconds_in(gap) if isinstance(gap, str) else gap or 0)
                 step = partial(step, gap_in_seconds=isinstance(gap, str)) if gap else step
                 step = partial(step, catch_up=True) if self.entry.catch_up else step
+            elif study.chooses_on_other_folds and (round_ := self._round_of(trial)) is not None:
+                step = partial(step, round=round_)
             lineage = self._lineage.then("split", {"split": settings_of(step)}, step_code(step.func))
             common = self._common("split", f"splits/{trial}", lineage, step)
             task = SplitTask(table=self.table.stored, split=step, inputs={"table": [self.table.output]}, **common)
             self._splits[trial] = self.plan.add(task), lineage
             self.files.splits.append(task.output)
         return self._splits[trial]
+
+    def _round_of(self, trial: int) -> int | None:
+        """None if the trial is no fold, or the only one of its round."""
+        trials = self._trials or self.study_files.study.trials
+        folds = trials if self.entry.fold else self.files.design.split(self.study_files.study.split).folds
+        if self.entry.test or not folds:
+            return None
+        return trial // folds if trials - trial // folds * folds > 1 else None
 
     def _prepare(self, step: "partial[Stored]", settings: dict[str, Any], trial: int) -> tuple[PrepareTask, Lineage]:
         split, lineage = self._split(trial)
@@ -231,7 +248,7 @@ def plan_runs(data: DataPlanner, contender: Contender) -> None:
         if variant.is_usual:
             (label,) = variant.labels.values()
             data.files.prepared[label] = [task.output for task, _ in prepared]
-        for setting, params in sorted(data.study_files.study.settings(contender.name).items()):
+        for setting, params in sorted(data.study_files.study.settings(contender.name, data.task).items()):
             _plan_setting(data, contender, variant, prepared, setting, params)
 
 

@@ -1,10 +1,10 @@
-"""Fits a finished study's method on all rows. A worker does it, so that a plug-in is loaded just as for its runs."""
+"""Makes a finished study's method ready for use. A worker does any fit, so that a plug-in is loaded as for its runs."""
 
 import os
 import pickle
 import traceback
 import warnings
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,7 +14,7 @@ from fairtrial.errors import UserError
 from fairtrial.models.choices import refuse_unusable
 from fairtrial.store.code import is_built_in, methods_code, split_target
 from fairtrial.store.layout import Run, read_run
-from fairtrial.store.libraries import ALL_INSTALLED
+from fairtrial.store.libraries import ALL_INSTALLED, version_of
 from fairtrial.store.opened import first_changed
 from fairtrial.workflow.loading import import_method, importing_for
 from fairtrial.workflow.pool import Pool
@@ -29,12 +29,17 @@ Choices = dict[str, Any]
 def refit(folder: Path, choices: Choices | None, dataset: str | None, method: str | None) -> "RefittedModel":
     choices = refuse_unusable(choices, folder)
     dataset, method = chosen(choices, dataset, method)
-    pool = Pool()
-    try:
-        content = pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
-    finally:
-        pool.close()
-    model = pickle.loads(content)
+    members = choices["datasets"][dataset]["methods"][method]["members"]
+    if all(averages(folder, member) for member in members):
+        from fairtrial.models.refitted import generators_kept
+
+        with generators_kept(), ExitStack() as imports:  # Nothing is trained, and no code is the user's.
+            model = _fitted(folder, choices, dataset, method, imports)
+    else:
+        with closing(Pool()) as pool:
+            model = pickle.loads(
+                pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
+            )
     for caution in model.cautions_:
         warnings.warn(caution, stacklevel=3)
     return model
@@ -55,19 +60,32 @@ def chosen(choices: Choices, dataset: str | None, method: str | None) -> tuple[s
     return dataset, name
 
 
-def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) -> bytes:
+def averages(folder: Path, member: Choices) -> bool:
+    """Whether the study's own models are delivered. Another version of a library may misread them."""
+    libraries = read_run(folder / member["run"]).recipe["libraries"] if member.get("averaged") else {}
+    return bool(libraries) and all(version_of(name) == version for name, version in libraries.items())
+
+
+def _fitted(folder: Path, choices: Choices, dataset: str, method: str, imports: ExitStack) -> "RefittedModel":
     from fairtrial.migration import load_dataset
+    from fairtrial.models.kept import kept_members
 
     table = load_dataset(folder / choices["datasets"][dataset]["table"])
+    model = _unfitted(folder, choices, dataset, method, table, imports)
+    members = choices["datasets"][dataset]["methods"][method]["members"]
+    kept = kept_members(folder, model.recipe.members, [own if averages(folder, own) else {} for own in members], table)
+    try:
+        return model._fit_dataset(table, kept=kept)
+    except UserError:
+        raise
+    except Exception:
+        raise UserError(f"'{method}' failed on all rows:\n{traceback.format_exc().strip()}") from None
+
+
+def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) -> bytes:
     os.chdir(next((place for each in choices["ran_in"] if _has_plug_ins(place := folder / each, choices, folder)), "."))
     with ExitStack() as imports:
-        model = _unfitted(folder, choices, dataset, method, table, imports)
-        try:
-            model._fit_dataset(table)
-        except UserError:
-            raise
-        except Exception:
-            raise UserError(f"'{method}' failed on all rows:\n{traceback.format_exc().strip()}") from None
+        model = _fitted(folder, choices, dataset, method, imports)
         try:
             return pickle.dumps(model)
         except Exception as error:

@@ -120,16 +120,16 @@ def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     study = validated(KINDS[kind], merged(KINDS[kind].defaults, values), where)
     _check_names(study, where)
     study.refuse_misfits(where)
-    study = study.completed()
-    refuse_unknown(f"{where}only", study.only or [], set(study.methods))
-    refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
-    _check_spaces(study, where, isinstance(own := body.get("search"), Mapping) and bool(own.get("draws")))
     changes: dict[str, Any] = every.model_dump(include={"trials", "retrain", "verdict_test"}, exclude_none=True)
     search = study.search
     changes["search"] = Search(draws=every.draws or search.draws, seed=seed if search.seed is None else search.seed)
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
-    study = study.model_copy(update=changes)
+        changes |= {"twice_below": None} if study.small_table_rows else {}
+    study = study.model_copy(update=changes).completed()
+    refuse_unknown(f"{where}only", study.only or [], set(study.methods))
+    refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
+    _check_spaces(study, where, isinstance(own := body.get("search"), Mapping) and bool(own.get("draws")))
     _check_trials(study, where)
     return study
 
@@ -141,7 +141,9 @@ def _check_trials(study: Study, where: str) -> None:
             raise UserError(
                 f"{where}datasets: with `time`, the trials are windows, so all architectures need the study's."
             )
-        if (folds := study.split.folds) and not (entry.time or entry.fold or entry.test):
+        if (folds := study.split.folds) and not (
+            entry.time or entry.fold or entry.test or study.chooses_on_other_folds
+        ):
             for trials in (count for count in counts if count % folds):
                 raise UserError(
                     f"{where}trials: each trial tests one of the {folds} folds, so give a multiple of {folds}, such as "
@@ -151,14 +153,15 @@ def _check_trials(study: Study, where: str) -> None:
 
 def _check_spaces(study: Study, where: str, asks_for_search: bool) -> None:
     for name, method in study.methods.items():
-        if method.space == "default":
+        if isinstance(method.space, str):
             raise UserError(
-                f"{where}methods.{name}.space: it has no default space. Give ranges, as {{rate: {{log: [0.01, 1]}}}}."
+                f"{where}methods.{name}.space: it has no {method.space} space. "
+                "Give ranges, as {rate: {log: [0.01, 1]}}."
             )
     if asks_for_search and not any(method.ranges for method in study.methods.values()):
         raise UserError(
             f"{where}search: no method has a `space` to draw from. Give each one a space, or use a preset that "
-            "has them: models-strong or optimisers-modern."
+            "has them: models-auto, models-strong or optimisers-modern."
         )
 
 

@@ -4,13 +4,14 @@ import ctypes
 import json
 import re
 import sys
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import lightgbm
 import numpy as np
+from scipy.special import expit, softmax
 
 from fairtrial.errors import NEAR_MISS, nearest_hint
 from fairtrial.models.methods.rounds import (
@@ -32,13 +33,22 @@ REFUSED = {
     "metric": ONE_LOSS,
 }
 # Their targets must be in their own unit.
-RAW_OBJECTIVES = {"poisson", "gamma", "tweedie", "mape"}
+RAW_OBJECTIVES = {"poisson", "gamma", "tweedie", "mape", "rmsle"}
+# For these, the history is of the objective's own loss.
+OWN_LOSSES = {"l1": "l1", "regression_l1": "l1", "mae": "l1", "mean_absolute_error": "l1", "rmsle": "rmse"}
+OWN_LOSSES |= {name: name for name in ("huber", "fair", "quantile", "mape", "poisson", "gamma", "tweedie")}
+# From the sum of the trees to a prediction.
+LINKS: dict[str, Callable[[np.ndarray], np.ndarray]] = {"binary": expit, "multiclass": partial(softmax, axis=1)}
+LINKS |= {"regression": np.asarray, "l1": np.asarray, "poisson": np.exp}
 # Left to itself, LightGBM times two layouts and takes the quicker, so results would differ from run to run.
 REPEATABLE = {"deterministic": True, "force_col_wise": True, "verbosity": -1}
 
 
 class _Light(Booster):
-    """`iterations` is the most rounds. Every other parameter is LightGBM's own, such as `num_leaves`."""
+    """`iterations` is the most rounds. Every other parameter is LightGBM's own, such as `num_leaves`.
+
+    The objective `rmsle` is not LightGBM's: it is squared error on the logarithm of 1 plus the target.
+    """
 
     def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
         super().__init__(iterations)
@@ -46,8 +56,16 @@ class _Light(Booster):
         # Without it, a fraction does nothing. GOSS samples rows in its own way, and refuses it.
         bags = any(name.endswith("bagging_fraction") for name in own) and not _is_goss(own)
         bagging = {"bagging_freq": 1} if bags else {}
-        self.params = REPEATABLE | {"num_threads": n_jobs, "seed": random_state or 0} | bagging | own
+        self.params: dict[str, Any] = REPEATABLE | {"num_threads": n_jobs, "seed": random_state or 0} | bagging | own
         self.takes_raw_target = own.get("objective") in RAW_OBJECTIVES
+
+    @property
+    def has_own_loss(self) -> bool:
+        return self.params.get("objective") in OWN_LOSSES
+
+    @property
+    def _takes_logs(self) -> bool:
+        return self.params.get("objective") == "rmsle"
 
     @staticmethod
     def main_name(name: str) -> str:
@@ -62,9 +80,14 @@ class _Light(Booster):
     def _train(self, problem: Problem, stop: Stop) -> list[float]:
         x, y, weights = problem.training
         params = _task_params(problem.classes, is_multiclass(self.params)) | _category_params(len(y)) | self.params
+        params |= {"metric": OWN_LOSSES[params["objective"]]} if self.has_own_loss else {}
+        validation = problem.validation
+        if self._takes_logs:
+            params["objective"] = "regression"
+            y, validation = np.log1p(y), (validation[0], np.log1p(validation[1]), validation[2])
         training = lightgbm.Dataset(x, y, weight=weights, categorical_feature=problem.categories, params=params)
         self.booster_ = booster = lightgbm.Booster(params, training)
-        booster.add_valid(training.create_valid(*problem.validation, params=params), "validation")
+        booster.add_valid(training.create_valid(*validation, params=params), "validation")
         history: list[float] = []
         self._kept_rounds = []  # A round that finds no split is not kept.
         while len(history) < self.iterations and not stop(history):
@@ -77,7 +100,21 @@ class _Light(Booster):
     def predict_at(self, x: Any, iteration: int) -> np.ndarray:
         rounds, threads = self._kept_rounds[iteration - 1], self.params["num_threads"]
         values = self.booster_.predict(as_array(x), num_iteration=rounds, num_threads=threads)
-        return self._prediction(np.asarray(values))
+        return self._prediction(np.expm1(values) if self._takes_logs else np.asarray(values))
+
+    def predict_stages(self, x: Any, iterations: Sequence[int]) -> list[np.ndarray]:
+        """Each tree is walked once, where the link is known."""
+        link = LINKS.get(self.booster_.params["objective"])
+        if link is None or self._takes_logs or {"sigmoid", "reg_sqrt"} & self.params.keys():
+            return [self.predict_at(x, iteration) for iteration in iterations]
+        sums: Any = 0
+        x, done, stages, threads = as_array(x), 0, [], self.params["num_threads"]
+        for rounds in (self._kept_rounds[iteration - 1] for iteration in iterations):
+            if rounds > done:
+                sums = sums + self.booster_.predict(x, done, rounds - done, raw_score=True, num_threads=threads)
+            stages.append(self._prediction(link(np.asarray(sums))))
+            done = rounds
+        return stages
 
 
 class LightRegressor(_Light):

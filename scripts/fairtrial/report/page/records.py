@@ -152,7 +152,7 @@ def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, nu
         gap = f", less a gap of {entry.gap}" if entry.gap else ""
         windows = f"{count(numbers[0], 'window')} that cover the later half of the rows"
         past = f"each with its past{gap} for training, and the latest fifth of that for validation"
-        past += " (models then learned from that too)" * entry.catch_up
+        past += " (models then learned from that too)" * bool(entry.catch_up)
         whose = f", only on values of '{entry.group}' that training did not have" * bool(entry.group)
         whose += f", as a panel of the units in '{entry.panel}'" * bool(entry.panel)
         return f"was ordered by '{entry.time}' and tested in {windows}{whose}, {past}"

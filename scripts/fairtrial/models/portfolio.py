@@ -1,0 +1,44 @@
+"""A portfolio: an ordered list of the built-in models' settings, of which a study takes the first."""
+
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any, Literal
+
+from pydantic import JsonValue
+
+from fairtrial.config.base import Settings
+from fairtrial.config.schema import Name
+from fairtrial.models.built_ins import BUILT_INS
+
+OWN_METRIC = "own"
+
+
+class Member(Settings):
+    method: Literal[tuple(BUILT_INS)]  # type: ignore[valid-type]
+    """A built-in model."""
+    name: Name
+    """The setting's name in the tables."""
+    params: dict[str, JsonValue] = {}
+    """Its arguments."""
+    metrics: list[Name] = []
+    """It is run only under these metrics of regression, and does not count towards `members`. `own` stands for any
+    function of your own."""
+
+
+def taken(portfolio: Sequence[Member], members: int | None, metric: str | None) -> Iterator[Member]:
+    """Each method gets its first setting, however few `members` there are."""
+    seen: set[str] = set()
+    for place, member in enumerate(member for member in portfolio if not member.metrics):
+        if members is None or place < members or member.method not in seen:
+            yield member
+        seen.add(member.method)
+    yield from (member for member in portfolio if metric in member.metrics)
+
+
+def settings_among(members: Sequence[Member], method: str, fixed: Collection[str]) -> dict[str, dict[str, Any]]:
+    """By name, without the params that the user has `fixed`. Of those that then coincide, the first stays."""
+    settings: dict[str, dict[str, Any]] = {}
+    for member in members:
+        params = {name: value for name, value in member.params.items() if name not in fixed}
+        if member.method == method and params not in settings.values():
+            settings[member.name] = params
+    return settings
