@@ -44,10 +44,13 @@ lint: setup
 	$(BIN)/mypy
 	$(BIN)/snakefmt --check Snakefile workflow
 
+# The arena's peers have an environment of their own.
 bench: setup
+ifneq ($(firstword $(ARGS)),arena)
 	$(SYNC) --group bench
 	$(BIN)/python -c "import torch" 2>/dev/null || \
 		.tools/bin/python -m pip --python $(BIN)/python install --quiet torch==2.13.0
+endif
 	PYTHONPATH=scripts $(BIN)/python -m bench $(ARGS)
 
 $(SYNCED): uv.lock pyproject.toml $(UV)

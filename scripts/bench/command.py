@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 
@@ -9,16 +10,18 @@ from rich.console import Console
 
 from bench import boosting, mlp, modern, trials
 from bench import verdicts as row_test
+from bench.arena import command as arena
 from bench.case import Case, Measure, Skipped, Work
 from bench.report import machine, timing_table, verdict_table
 from bench.timing import judged, time_case, verdicts
 from fairtrial.files import write_bytes
 
 WORKS = [mlp.WORK, modern.WORK, trials.WORK, boosting.WORK, row_test.WORK]
+ARENA = 'To set the default against AutoGluon and others on a folder of tables: make bench ARGS="arena FOLDER"'
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__, epilog=ARENA)
     parser.add_argument("words", nargs="*", help="run only the cases whose line in --list holds one of these")
     parser.add_argument("--list", action="store_true", help="name the cases and stop")
     parser.add_argument("--repeats", type=int, default=5, help="timed runs of each contender (default: %(default)s)")
@@ -28,6 +31,9 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments[:1] == ["arena"]:
+        return arena.main(arguments[1:])
     parser = _parser()
     options = parser.parse_args(arguments)
     if options.repeats < 1:
@@ -66,7 +72,7 @@ def main(arguments: list[str] | None = None) -> int:
         results[work.name] = found
         same_loss &= all(entry.same_loss for timing in timings for entry in timing.entries)
     write_bytes(options.json, json.dumps({"machine": facts, "repeats": options.repeats} | results, indent=1).encode())
-    console.print(f"Wrote {options.json}")
+    console.print(f"Wrote {options.json}\n{ARENA}")
     if not same_loss:
         console.print("A peer did not reach fairtrial's loss, so the two did not do the same work.")
     return 0 if same_loss else 1
