@@ -3,6 +3,7 @@
 The standard library's pools break as a whole when one process dies, and none starts a call's clock after its imports.
 """
 
+import atexit
 import faulthandler
 import gc
 import os
@@ -30,6 +31,7 @@ _BOOT = (
     "from fairtrial.processes import serve; serve(*map(int, sys.argv[2:]))"
 )
 _OUTPUT_KEPT_BYTES = 4000
+_SELDOM = 50_000  # new objects between two searches for garbage
 CALLER_VARIABLE = "FAIRTRIAL_CALLER"  # the id of a parent process that this one must not outlive
 SECONDS_TO_STOP = 30
 _parent: list[Connection] = []  # in a worker
@@ -177,7 +179,19 @@ def end_with_caller() -> None:
 
 def collect_garbage_seldom() -> None:
     """For the workflow's process: its modules and jobs live to the end, and Python would keep searching them."""
-    gc.set_threshold(50_000)
+    gc.set_threshold(_SELDOM)
+    atexit.register(gc.freeze)
+
+
+@contextmanager
+def collecting_seldom() -> Iterator[None]:
+    """For work that makes many small objects. A run's garbage may be large, so runs keep the usual pace."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_SELDOM)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 @contextmanager

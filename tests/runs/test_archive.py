@@ -1,3 +1,4 @@
+import os
 import random
 
 import numpy as np
@@ -7,6 +8,7 @@ import fairtrial
 from fairtrial.errors import UserError
 from fairtrial.files import slug
 from fairtrial.store import archive
+from fairtrial.store.layout import read_run
 from support import PROJECT
 
 
@@ -34,6 +36,21 @@ def test_a_cut_or_changed_byte_is_noticed(stored):
             assert archive.read_seal(stored) is None
     with pytest.raises(UserError, match="damaged"):
         fairtrial.load_run(stored)
+
+
+def test_a_model_is_read_only_when_asked_for_and_damage_to_it_is_noticed_all_the_same(tmp_path):
+    path, model = tmp_path / "run.npz", np.random.default_rng(0).integers(256, size=500_000, dtype=np.uint8)
+    meta = dict.fromkeys(["key", "labels", "recipe", "status", "message", "figures", "details", "machine"])
+    archive.write_archive(path, meta, {"model": model, "curve": np.arange(3)}, {"key": "k"})
+    os.utime(path, (0, 0))
+    assert list(read_run(path).arrays) == ["curve"]
+    np.testing.assert_array_equal(archive.read_archive(path)[1]["model"], model)
+    with path.open("r+b") as stream:
+        stream.seek(250_000)
+        stream.write(bytes(8))
+    assert archive.read_seal(path) is None
+    with pytest.raises(UserError, match="damaged"):
+        read_run(path)
 
 
 def test_a_later_format_is_refused(stored, monkeypatch):

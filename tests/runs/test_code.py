@@ -1,5 +1,6 @@
 """Which edits change a method's digest."""
 
+from itertools import count
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from fairtrial.models.steps import fit_model
 from fairtrial.models.study import MODELS
 from fairtrial.optimisers.steps import run_optimiser
 from fairtrial.store.code import method_code, portable_target, step_code
+from fairtrial.store.remembering import remembered
 from fairtrial.store.source import logic_of
 from fairtrial.tables.steps import read_sklearn, split_dataset
 
@@ -31,6 +33,17 @@ SOURCE = 'def f(x):\n    """Doc."""\n    return x * 0.5 + len("a")\n'
 )
 def test_logic_counts_and_form_does_not(old, new, same):
     assert (logic_of(SOURCE.encode()).digest == logic_of(SOURCE.replace(old, new).encode()).digest) == same
+
+
+def test_what_is_remembered_is_worked_out_again_for_other_causes_after_damage_and_with_no_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FAIRTRIAL_CACHE", str(tmp_path))
+    work = count().__next__
+    assert [remembered(work, *causes) for causes in ([b"ab", b"c"], [b"a", b"bc"], [b"ab", b"c"])] == [0, 1, 0]
+    for entry in tmp_path.glob("*/*"):
+        entry.write_bytes(entry.read_bytes()[:-1] + b"7")
+    assert [remembered(work, b"ab", b"c") for _ in range(2)] == [2, 2]
+    monkeypatch.setenv("FAIRTRIAL_CACHE", str(entry))
+    assert [remembered(work, b"ab", b"c") for _ in range(2)] == [3, 4]
 
 
 def test_the_digest_is_the_same_under_every_python():

@@ -12,7 +12,6 @@ from typing import Any
 
 import numpy as np
 
-from fairtrial.api.objects import write_estimator, write_metric
 from fairtrial.api.result import StudyResult, load_study
 from fairtrial.config.building import (
     DEFAULT_PRESET,
@@ -138,6 +137,8 @@ def _metric(metric: Any, given: Path) -> Any:
     if not isinstance(metric, Mapping):
         return metric
     if callable(metric.get("use")):
+        from fairtrial.api.objects import write_metric  # It imports scikit-learn, which takes a second.
+
         return {**metric, "use": write_metric(metric["use"], given)}
     return {key: _metric(value, given) for key, value in metric.items()}
 
@@ -158,6 +159,8 @@ def _method(method: Any, name: str, given: Path) -> str | dict[str, Any]:
     use = method.get("use")
     by_task = dict(use) if isinstance(use, Mapping) else {"any": use}
     if objects := {task: each for task, each in by_task.items() if not (each is None or isinstance(each, str))}:
+        from fairtrial.api.objects import write_estimator
+
         frame = method.setdefault("input", "array" if method.get("coding") else "frame") == "frame"
         with about(f"methods.{name}"):
             by_task |= {task: write_estimator(each, given, frame) for task, each in objects.items()}

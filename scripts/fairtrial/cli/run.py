@@ -10,7 +10,8 @@ from typing import NoReturn
 from fairtrial.config.reading import read_yaml
 from fairtrial.errors import UserError
 from fairtrial.files import OVERWRITE_VARIABLE, WORKFLOW, file_digest, write_bytes
-from fairtrial.processes import collect_garbage_seldom, end_with_caller
+from fairtrial.processes import collect_garbage_seldom, end_with_caller, lasting_objects
+from fairtrial.workflow.patches import import_without_pandas
 from fairtrial.workflow.runner import SCRATCH
 from fairtrial.workflow.tasks import STAGES
 
@@ -62,7 +63,9 @@ def launch(words: Sequence[str]) -> NoReturn:
     cores = [] if sized or "SNAKEMAKE_PROFILE" in os.environ else ["--cores", "all"]
     put_own_programs_on_path()
     collect_garbage_seldom()
-    from fairtrial.workflow.wiring import run_snakemake
+    with lasting_objects():
+        import_without_pandas()
+        from fairtrial.workflow.wiring import run_snakemake
 
     run_snakemake([*cores, "--snakefile", str(WORKFLOW / "Snakefile"), *words])
 

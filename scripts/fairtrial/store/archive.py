@@ -6,13 +6,15 @@ opening the zip), then a CRC-32 of every byte before it. Nothing is pickled.
 
 import io
 import json
+import os
 import struct
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, BinaryIO, Self
 
 from fairtrial.errors import UserError
 from fairtrial.files import write_bytes
@@ -25,6 +27,8 @@ Seal = dict[str, Any]
 _META_MEMBER = "meta.json"
 _SEAL_MARK = b"fairtrial-seal:"
 _CHECKSUM_CHARACTERS = 8
+_LARGE_BYTES = 200_000
+_verified: dict[tuple[int, ...], Seal | None] = {}  # the seals of large files, by what the file system says of them
 
 
 @dataclass
@@ -72,7 +76,8 @@ def write_archive(
 def read_seal(path: Path) -> Seal | None:
     """The seal, with the file's `checksum`; None if the file is missing, cut short or damaged."""
     try:
-        return _seal_of(path.read_bytes())
+        with path.open("rb") as stream:
+            return _seal_in(stream)
     except OSError:
         return None
 
@@ -89,25 +94,43 @@ def read_meta(path: Path) -> dict[str, Any]:
         return json.loads(archive.read(_META_MEMBER))
 
 
-def read_archive(path: Path) -> tuple[dict[str, Any], dict[str, "np.ndarray"]]:
+def read_archive(path: Path, without: Collection[str] = ()) -> tuple[dict[str, Any], dict[str, "np.ndarray"]]:
+    """The arrays named in `without` are left on the disk."""
     import numpy as np
 
-    try:
-        content = path.read_bytes()
-    except OSError as error:
-        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
-    seal = _seal_of(content)
-    if seal is None:
-        raise UserError(f"{path} is damaged, or is not a fairtrial file. Run the workflow again to restore it.")
-    if seal["format"] > FORMAT_VERSION:
-        raise UserError(f"{path} has format {seal['format']}; this fairtrial reads up to {FORMAT_VERSION}. Upgrade it.")
-    with zipfile.ZipFile(io.BytesIO(content)) as archive:
+    with _opened(path) as archive:
         arrays = {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name), allow_pickle=False)
             for name in archive.namelist()
-            if name != _META_MEMBER
+            if name != _META_MEMBER and name.removesuffix(".npy") not in without
         }
         return json.loads(archive.read(_META_MEMBER)), arrays
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[zipfile.ZipFile]:
+    try:
+        with path.open("rb") as stream:
+            if (seal := _seal_in(stream)) is None:
+                raise UserError(f"{path} is damaged, or is not a fairtrial file. Run the workflow again to restore it.")
+            if (version := seal["format"]) > FORMAT_VERSION:
+                raise UserError(
+                    f"{path} has format {version}; this fairtrial reads up to {FORMAT_VERSION}. Upgrade it."
+                )
+            yield zipfile.ZipFile(stream)
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def _seal_in(stream: BinaryIO) -> Seal | None:
+    """A process reads a large file through once, and again after any write to it."""
+    status = os.fstat(stream.fileno())
+    if status.st_size < _LARGE_BYTES:
+        return _seal_of(stream.read())
+    state = status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    if state not in _verified:
+        _verified[state] = _seal_of(stream.read())
+    return _verified[state]
 
 
 def _checksum(body: bytes | memoryview) -> bytes:

@@ -101,7 +101,8 @@ class Run:
 
 
 def read_run(path: Path) -> Run:
-    meta, arrays = read_archive(path)
+    """Without the bytes of its fitted model, which are many, and which only a refit needs."""
+    meta, arrays = read_archive(path, without=["model"])
     if "recipe" not in meta:
         raise UserError(f"{path} is a fairtrial file, but not a run.")
     return Run(**meta, arrays=arrays)

@@ -17,7 +17,7 @@ from fairtrial.store.libraries import is_installed
 Opened = list[tuple[int | None, str, str | None]]
 _State = tuple[int, ...] | None
 _WRITES = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND
-_NO_DATA = re.compile(r"^/(proc|sys|dev)/|/\.store/|/object_[0-9a-f]{20}\.pickle$|\.(py|pyc|nbi|nbc)$")
+_NO_DATA = re.compile(r"^/(proc|sys|dev)/|/\.store/|/object_[0-9a-f]{20}\.pickle$|\.(py|pyc|nbi|nbc|remembered)$")
 _MACHINES_OWN = ["/etc", "/usr/lib", "/usr/share", "/System", "~/.cache", "~/.config", sys.prefix, sys.base_prefix]
 
 # These last as long as the process, since a plug-in may keep what it read for later runs.

@@ -2,12 +2,14 @@
 
 import ast
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, partial
 from pathlib import Path
 
 from fairtrial.files import bytes_digest
+from fairtrial.store.remembering import remembered
 
+_OWN_SOURCE = Path(__file__).read_bytes()
 _DYNAMIC_IMPORTS = {"import_module", "__import__"}
 # Each can load code that the source does not name.
 LOADERS = _DYNAMIC_IMPORTS | {"run_path", "run_module", "resolve_name", "entry_points", "spec_from_file_location"}
@@ -33,19 +35,24 @@ def content_digest(path: Path, content: bytes) -> str:
 @cache
 def logic_of(source: bytes) -> Logic:
     """Comments, docstrings and layout do not count. A file that does not parse counts byte for byte."""
+    digest, imports = remembered(partial(_parsed, source), source, _OWN_SOURCE)
+    return Logic(digest, tuple(Import(*each) for each in imports))
+
+
+def _parsed(source: bytes) -> tuple[str, list[tuple[str, int, str]]]:
     try:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
-        return Logic(bytes_digest(source), ())
+        return bytes_digest(source), []
     imports = []
     _drop_docstrings(tree)
     for statement in tree.body:
         within = statement.name if isinstance(statement, ast.FunctionDef) else ""
         for node in _nodes_that_run(statement):
             _drop_docstrings(node)
-            imports += [replace(each, within=within) for each in _imports_of(node)]
+            imports += [(each.module, each.level, within) for each in _imports_of(node)]
     # ast.unparse varies less between Python versions than ast.dump, but 3.12 chose other quotes for some f-strings.
-    return Logic(bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), tuple(imports))
+    return bytes_digest(ast.unparse(tree).encode(errors="backslashreplace")), imports
 
 
 def _nodes_that_run(tree: ast.AST) -> Iterator[ast.AST]:

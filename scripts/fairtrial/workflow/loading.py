@@ -5,7 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from functools import cache
+from functools import cache, partial
 from importlib import import_module, invalidate_caches
 from importlib.machinery import SourceFileLoader
 from importlib.util import module_from_spec, spec_from_file_location
@@ -19,6 +19,7 @@ from fairtrial.processes import Result
 from fairtrial.store.code import Code, import_root, search_path, split_target
 from fairtrial.store.libraries import ALL_INSTALLED, is_installed, version_of
 from fairtrial.store.opened import watching
+from fairtrial.store.remembering import remembered
 from fairtrial.store.source import content_digest
 
 _compiled: dict[str, bytes] = {}  # the source of each local module, exactly as it was run
@@ -41,11 +42,12 @@ def watch_imports() -> None:
     from_cache = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
-        path = Path(loader.path)
-        if not path.is_relative_to(PACKAGE) and is_installed(path):
+        path, is_own = Path(loader.path), loader.path.startswith(f"{PACKAGE}{os.sep}")
+        if not is_own and (f"{os.sep}site-packages{os.sep}" in loader.path or is_installed(path)):
             return from_cache(loader, name)
         source = _compiled[str(path.resolve())] = path.read_bytes()
-        return loader.source_to_code(source, loader.path)
+        compiling = partial(loader.source_to_code, source, loader.path)
+        return remembered(compiling, source, bytes(path)) if is_own else compiling()
 
     SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
 

@@ -10,6 +10,8 @@ import os
 import sys
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from importlib import import_module
+from types import ModuleType
 from typing import Any, TypeVar
 
 from fairtrial.workflow.tasks import Task
@@ -37,6 +39,30 @@ def with_signature(function: Function) -> Function:
     """Snakemake asks for an input function's signature several times a job."""
     vars(function)["__signature__"] = inspect.signature(function)
     return function
+
+
+class _Late(ModuleType):
+    """Stands for a module until something in it is asked for."""
+
+    def __getattr__(self, name: str) -> Any:
+        _withdraw_late_modules()
+        return getattr(import_module(self.__name__), name)
+
+
+def _withdraw_late_modules() -> None:
+    for name in [name for name, module in sys.modules.items() if type(module) is _Late]:
+        del sys.modules[name]
+
+
+@_if_it_fits
+def import_without_pandas() -> None:
+    """Snakemake loads its SLURM plug-in in every call, and that imports pandas for a report that few ask for."""
+    sys.modules.update({name: _Late(name) for name in ("numpy", "pandas") if name not in sys.modules})
+    try:
+        import_module("snakemake.cli")
+        import_module("snakemake.report")  # Likewise with NumPy.
+    finally:
+        _withdraw_late_modules()
 
 
 @_if_it_fits

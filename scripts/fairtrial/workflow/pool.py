@@ -7,7 +7,7 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
@@ -16,20 +16,21 @@ from typing import Self
 
 from fairtrial.errors import UserError
 from fairtrial.files import value_digest
-from fairtrial.processes import Process, Result, Worker, lasting_objects, parents_socket, serve
+from fairtrial.processes import Process, Result, Worker, WorkerLost, lasting_objects, parents_socket, serve
 from fairtrial.store.layout import Layout
 from fairtrial.workflow.loading import checked_call, watch_imports
-from fairtrial.workflow.tasks import Task, TrainingTask
+from fairtrial.workflow.tasks import ReportTask, TablesTask, Task, TrainingTask
 
 _THREAD_LIMITS = [f"{library}_NUM_THREADS" for library in ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")]
 _THREAD_LIMITS += ["VECLIB_MAXIMUM_THREADS", "LOKY_MAX_CPU_COUNT", "FAIRTRIAL_THREADS"]
 _ENVIRONMENT = {"PYTHONHASHSEED": "0", "MPLBACKEND": "agg"}  # The first fixes the order of a plug-in's sets.
 _SPARE_WORKERS = 4
+_FORKS = sys.platform == "linux"  # macOS's libraries survive no fork.
 _handed_on: list["Nursery"] = []
 STOPPED = "Stopped. Finished runs are kept, and the same command goes on from there."
 # Importing these starts no thread that a fork would lose, and loads no code of a user's.
 _OWN = ("fairtrial.workflow.studies", "fairtrial.workflow.preflight", "fairtrial.training")
-_SHARED = ("numpy", "pandas", "scipy.stats", "sklearn.metrics", "sklearn.model_selection", "numba")
+_SHARED = ("pandas", "sklearn.ensemble", "fairtrial.tables.dataset", "fairtrial.tables.splitters")
 _status_pipes: set[int] = set()  # in the nursery
 
 
@@ -82,13 +83,18 @@ class _Forked:
         return self._code
 
 
+def _import(modules: Iterable[str] = ()) -> None:
+    watch_imports()
+    with lasting_objects():
+        for name in (*_OWN, *_SHARED, *modules):  # In this order, as pydantic goes through all modules that are loaded.
+            with suppress(Exception):  # The worker that needs it will tell.
+                import_module(name)
+
+
 def _fork() -> int:
     with parents_socket() as parent:
         connection, lifeline, output, status = socket.recv_fds(parent, 1, 4)[1]
-    watch_imports()
-    with lasting_objects():
-        for name in (*_OWN, *_SHARED):  # In this order, as pydantic goes through all the modules that are loaded.
-            import_module(name)
+    _import()
     _status_pipes.add(status)
     if not (pid := os.fork()):
         try:
@@ -132,6 +138,7 @@ class Pool:
         self._compiled = Layout(output).compiled
         self._owners: dict[Worker, tuple[str, int]] = {}  # with their threads
         self._idle: list[Worker] = []  # the longest idle first
+        self._familiar: dict[str, Worker] = {}  # by study, the one that holds its results
         self._most_busy = 0
         self._lock = threading.RLock()  # `stop` runs in a signal handler
         self._nursery = _handed_on.pop() if _handed_on else Nursery(_environment(1))
@@ -147,8 +154,18 @@ class Pool:
     def do(self, task: Task, function: Callable[[], Result], timeout: float | None = None) -> Result:
         """A call that runs no other code than the task's key covers."""
         compiled = self._compiled / task.plug_in if task.plug_in else None
+        call = partial(checked_call, function, task.code, compiled)
+        study = task.study if isinstance(task, TablesTask | ReportTask) else ""
         with self._posted(task):
-            return self.call(partial(checked_call, function, task.code, compiled), task.plug_in, timeout, task.threads)
+            return self.call(call, task.plug_in, timeout, task.threads, study)
+
+    def share(self, modules: Sequence[str]) -> None:
+        """Import these of fairtrial's modules once for all workers. Not while a call is under way."""
+        if modules and _FORKS:
+            while self._idle:
+                self._retire(self._idle.pop())
+            with suppress(WorkerLost):
+                self._nursery.call(partial(_import, modules))
 
     @contextmanager
     def _posted(self, task: Task) -> Iterator[None]:
@@ -163,11 +180,14 @@ class Pool:
         finally:
             note.unlink(missing_ok=True)
 
-    def call(self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1) -> Result:
+    def call(
+        self, function: Callable[[], Result], owner: str, timeout: float | None, threads: int = 1, study: str = ""
+    ) -> Result:
         """`owner` names the plug-in; it is empty for fairtrial's own code."""
         with self._lock:
             self._refuse_if_stopped()
-            worker, is_new = self._take(owner, threads)
+            worker, is_new = self._take(owner, threads, self._familiar.get(study))
+            self._familiar |= {study: worker} if study else {}
         try:
             if is_new:
                 worker.call(watch_imports)
@@ -199,14 +219,14 @@ class Pool:
         _handed_on.append(self._nursery)
         self._nursery = Nursery(_environment(1))
 
-    def _take(self, owner: str, threads: int) -> tuple[Worker, bool]:
+    def _take(self, owner: str, threads: int, preferred: Worker | None) -> tuple[Worker, bool]:
         fitting = [
             worker for wanted in ("", owner) for worker in self._idle if self._owners[worker] == (wanted, threads)
         ]
         if fitting:
-            worker: Worker = fitting[-1]
+            worker: Worker = preferred if preferred and preferred in fitting else fitting[-1]
             self._idle.remove(worker)
-        elif threads == 1 and sys.platform == "linux":  # Pools of threads, and macOS's libraries, survive no fork.
+        elif threads == 1 and _FORKS:  # Pools of threads survive no fork.
             worker = ForkedWorker(self._nursery)
         else:
             worker = Worker(_environment(threads))

@@ -4,6 +4,7 @@ Only what has work due is tried, and no method is trained.
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +15,7 @@ from fairtrial.config.study import Study
 from fairtrial.errors import UserError, about
 from fairtrial.kinds import refuse_dataset, refuse_method
 from fairtrial.processes import WorkerLost
-from fairtrial.store.code import is_built_in
+from fairtrial.store.code import is_built_in, split_target
 from fairtrial.wording import count
 from fairtrial.workflow.loading import import_method, importing_for, loaded_functions, refuse_hidden_imports, verify
 from fairtrial.workflow.planner import make_plan
@@ -25,14 +26,26 @@ from fairtrial.workflow.steps import (
     facts_of,
     load_table,
     read_table_of,
+    store,
     store_table,
     weigh_evidence,
 )
 from fairtrial.workflow.studies import Config
 from fairtrial.workflow.survey import Survey
-from fairtrial.workflow.tasks import DesignTask, Plan, ReadTask, RunTask, SplitTask, TablesTask, Task
+from fairtrial.workflow.tasks import (
+    DesignTask,
+    FiguresTask,
+    Plan,
+    ReadTask,
+    ReportTask,
+    RunTask,
+    SplitTask,
+    TablesTask,
+    Task,
+)
 
 _MOST_WORKERS = 4
+_UNFORKED = {"torch", "catboost"}  # Importing these may start threads.
 
 
 @dataclass(frozen=True)
@@ -72,11 +85,11 @@ def _named(fault: Exception, task: Task) -> str:
 
 
 def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Tried]:
-    """Read and split the user's own files. With `keep`, each table is stored. Refuses a plan that has no sound one."""
+    """Read and split the user's own files. With `keep`, both are stored. Refuses a plan that has no sound one."""
     splits = defaultdict(list)
     judges = {task.study: task for task in plan.of(TablesTask) if task.output in found.to_make}
     for split in plan.of(SplitTask):
-        if split.output in found.to_make:
+        if split.output in found.due:
             splits[split.inputs["table"][0]].append(split)
     own = {
         (name, entry.name)
@@ -95,6 +108,17 @@ def try_datasets(pool: Pool, plan: Plan, found: Survey, keep: bool) -> list[Trie
     if len(faults := [each.fault for each in tried if each.fault]) == len(tables):
         raise UserError("\n".join(faults))
     return tried
+
+
+def modules_for(tasks: Iterable[Task]) -> list[str]:
+    """Those of fairtrial's that are slow to import, and that the workers of these tasks can share."""
+    modules: list[str] = []
+    for task in tasks:
+        if isinstance(task, RunTask) and task.threads == 1 and _UNFORKED.isdisjoint(task.recipe["libraries"]):
+            modules += [split_target(target)[0] for target in task.use.values() if is_built_in(target)]
+        elif isinstance(task, FiguresTask | ReportTask):
+            modules.append("fairtrial.report.page.document")
+    return list(dict.fromkeys(modules))
 
 
 def try_methods(pool: Pool, plan: Plan, found: Survey, cores: int) -> None:
@@ -120,13 +144,14 @@ def _try_dataset(task: ReadTask, splits: list[SplitTask], judge: TablesTask, kee
     stored = task.is_stored()
     table = load_table(task.stored) if stored else read_table_of(task)
     with blamed_on(task):
-        for split in splits:
-            split.split(table)
+        made = [(split, split.split(table)) for split in splits if not split.is_stored()]
     study = judge.files.study
     with loaded_functions(study.own_functions()) as functions:
         refuse_dataset(study, next(entry for entry in study.datasets if entry.name == task.dataset), table, functions)
     if keep and not stored:
         store_table(task, table)
+    for split, rows in made if keep else []:
+        store(split, rows)
     return facts_of(table) | {"target": table.target_name, "notes": table.notes}
 
 

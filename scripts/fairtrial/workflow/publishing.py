@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.files import write_text
 from fairtrial.kinds import presenter_of, results_of
+from fairtrial.processes import collecting_seldom
 from fairtrial.store.archive import FORMAT_VERSION
 from fairtrial.store.ledger import Ledger
 from fairtrial.store.opened import opened_by
@@ -18,6 +19,8 @@ from fairtrial.workflow.tasks import FiguresTask, PublishTask, ReportTask, Table
 
 if TYPE_CHECKING:
     from fairtrial.analysis.results import StudyResults
+
+_latest: list[tuple[Any, "StudyResults"]] = []  # in a worker: a whole study's results, and what they are of
 
 
 def write_tables(task: TablesTask) -> None:
@@ -57,8 +60,18 @@ def _stamping(task: PublishTask) -> Iterator[tuple["StudyResults", list[Path], d
     files: list[Path] = []
     notes: dict[str, Any] = {}
     journalling = Ledger(task.files.folder).journalling(task.stamp.journal)
-    with journalling, loaded_functions(task.files.study.own_functions()) as functions:
-        yield results_of(task.files, functions), files, notes
+    with journalling, loaded_functions(task.files.study.own_functions()) as functions, collecting_seldom():
+        yield _results(task, functions), files, notes
     verify(task.code)
     notes["opened"] = opened_by(task.code, but_in=task.files.folder)
     task.stamp.write(source, files, notes | {"seconds": time.perf_counter() - started})
+
+
+def _results(task: PublishTask, functions: dict[str, Any]) -> "StudyResults":
+    """Tables, figures and the report share them, where one worker makes several of those."""
+    if functions or len(task.files.datasets) < len(task.files.study.datasets):
+        return results_of(task.files, functions)
+    source = task.files, task.checksums()
+    if not _latest or _latest[0][0] != source:
+        _latest[:] = [(source, results_of(task.files, functions))]
+    return _latest[0][1]

@@ -21,7 +21,7 @@ from fairtrial.wording import printable
 from fairtrial.workflow import slurm
 from fairtrial.workflow.batches import Batch, pack
 from fairtrial.workflow.pool import Pool
-from fairtrial.workflow.preflight import try_datasets, try_methods
+from fairtrial.workflow.preflight import modules_for, try_datasets, try_methods
 from fairtrial.workflow.runner import (
     LOCK_ADVICE,
     SCRATCH,
@@ -208,6 +208,8 @@ class Session:
     def _try_first(self) -> None:
         """Also tells the user how each of their files was read."""
         try:
+            if self.request.runs and not self.request.on_cluster:
+                self.pool.share(modules_for(task for task in self.due if task.output in self.found.to_make))
             try_methods(self.pool, self.plan, self.found, self.request.cores)
             tried = try_datasets(self.pool, self.plan, self.found, keep=self.request.runs)
         except BaseException:

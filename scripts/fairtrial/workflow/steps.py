@@ -79,7 +79,7 @@ def split_rows(task: SplitTask) -> None:
     table = load_table(task.table)
     with blamed_on(task):
         split = task.split(table)
-    _store(task, split)
+    store(task, split)
 
 
 def preprocess_split(task: PrepareTask) -> None:
@@ -88,7 +88,7 @@ def preprocess_split(task: PrepareTask) -> None:
     table, split = load_table(task.table), Split.load(Path(task.split))
     with blamed_on(task):
         prepared = task.prepare(table, split)
-    _store(task, prepared)
+    store(task, prepared)
 
 
 def read_table_of(task: ReadTask) -> "Dataset":
@@ -107,7 +107,7 @@ def load_table(path: str) -> "Dataset":
 
 
 def store_table(task: ReadTask, table: "Dataset") -> None:
-    _store(task, table, **facts_of(table))
+    store(task, table, **facts_of(table))
 
 
 def facts_of(table: "Dataset") -> dict[str, Any]:
@@ -129,7 +129,7 @@ def blamed_on(task: Task) -> Iterator[None]:
         raise DatasetFault(f"Dataset '{task.dataset}': {cause}") from None
 
 
-def _store(task: Task, data: "Stored", /, **facts: Any) -> None:
+def store(task: Task, data: "Stored", /, **facts: Any) -> None:
     verify(task.code)
     data.save(Path(task.stored), key=task.key, **facts)
 

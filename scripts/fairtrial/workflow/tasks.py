@@ -153,8 +153,11 @@ class PublishTask(Task):
 
     def source(self, seals: Mapping[str, Seal | None] | None = None) -> str:
         """A digest of what it is made from. That takes in the runs' content, as a retrained run keeps its key."""
+        return value_digest([self.key, self.files.faults, self.checksums(seals)])
+
+    def checksums(self, seals: Mapping[str, Seal | None] | None = None) -> list[Any]:
         found = (seals[run] if seals else read_seal(Path(run)) for run in self.files.runs)
-        return value_digest([self.key, self.files.faults, [seal and seal["checksum"] for seal in found]])
+        return [seal and seal["checksum"] for seal in found]
 
     def without(self, faults: Mapping[str, str]) -> Self:
         """For the datasets that could be used."""
