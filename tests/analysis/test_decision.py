@@ -13,7 +13,7 @@ from analysis_support import R2, fit, made_up, page_of, plain_dataset
 from fairtrial.analysis.decision import CLEAR, CLOSE, NO_METHOD, SAFE, UNTESTED, USELESS, Contest, Yardstick, decide
 from fairtrial.analysis.tables import write_csv_files
 from fairtrial.kinds import presenter_of
-from fairtrial.models.advice import write_choices
+from fairtrial.models.delivery import write_choices
 from fairtrial.report import sentences
 from fairtrial.report.page.answer import answer
 from fairtrial.report.page.blocks import Cards

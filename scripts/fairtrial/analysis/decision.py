@@ -11,6 +11,7 @@ import pandas as pd
 
 from fairtrial.stats.comparisons import differences, pairs_to_compare
 from fairtrial.stats.estimate import Estimate, Judgement, corrected_t, judge
+from fairtrial.stats.expectation import Expectation
 from fairtrial.stats.metrics import Measure
 from fairtrial.stats.row_test import RowTest
 from fairtrial.stats.usefulness import Lead
@@ -35,6 +36,10 @@ class Verdict(Judgement):
     trials: int
     margin: float
     family: str  # the pairs that it is adjusted for: "all", or those with the "baseline"
+
+    def is_no_worse(self, measure: Measure) -> bool:
+        """Whether a is shown to lose no more than the margin."""
+        return (-self.low_adjusted if measure.higher_is_better else self.high_adjusted) <= self.margin
 
     def turned(self) -> Self:
         """What b is against a."""
@@ -108,6 +113,17 @@ class Yardstick:
 
 
 @dataclass(frozen=True)
+class Blend:
+    """The method that mixes the others. It is the choice, unless there is a cause for another."""
+
+    name: str
+    shares: dict[str, float]  # of each method in it, the largest first
+    as_good: list[str]  # the single methods that are shown to be, the simplest first
+    loss: str = ""  # the measure by which they must be so too, if there is one
+    seconds: tuple[float, float] | None = None  # for 1,000 predictions: of a single method that is chosen, and its own
+
+
+@dataclass(frozen=True)
 class Decision:
     """Which method to use. All that it says of the others is read from its verdicts."""
 
@@ -117,8 +133,11 @@ class Decision:
     verdicts: list[Verdict]
     method: str = ""  # empty if all are left out
     margin: float = math.nan  # at the best score, in its unit
+    rows: RowTest | None = None  # the test behind the verdicts
     # What a study adds:
     yardstick: Yardstick | None = None
+    blend: Blend | None = None
+    expected: Expectation | None = None
     cell: dict[str, str] = field(default_factory=dict)  # the dataset and variant whose rows it speaks of
     title: str = ""
     costs: dict[str, float] = field(default_factory=dict)
@@ -172,8 +191,8 @@ class Decision:
 
     def is_safe(self, method: str) -> bool:
         """No rival's lead can exceed the margin. A pair is equivalent if that holds both ways."""
-        leads = self.leads_over(method).items()
-        return method not in self.ruled_out and all(lead <= self.of[rival, method].margin for rival, lead in leads)
+        pairs = (self.of[method, rival] for rival in self.leads_over(method))
+        return method not in self.ruled_out and all(own.is_no_worse(self.measure) for own in pairs)
 
     @property
     def most_lost(self) -> float:
@@ -209,7 +228,9 @@ def weigh(contest: Contest, baseline: str | None = None, comparisons: str = "all
         verdicts = contest.judge(pairs_to_compare(means, baseline, comparisons), comparisons) + others
     left_out = sorted(method for method in means if math.isnan(means[method]))
     ordered = sorted(means.keys() - left_out, key=lambda method: (-sign * means[method], method))
-    return Decision(contest.measure, {method: means[method] for method in ordered}, left_out, verdicts)
+    return Decision(
+        contest.measure, {method: means[method] for method in ordered}, left_out, verdicts, rows=contest.rows
+    )
 
 
 def decide(
@@ -218,20 +239,23 @@ def decide(
     comparisons: str = "all",
     preferred: Callable[[str], Sequence[str]] = lambda leader: (),
     yardstick: Yardstick | None = None,
+    blend_of: Callable[[Decision], Blend | None] = lambda weighed: None,
 ) -> Decision:
-    """The best mean, unless a safe choice is `preferred` to it, as simpler or cheaper. It must beat any `yardstick`."""
+    """A blend or its equal, or else the best mean or a safe choice `preferred` to it. It must beat any `yardstick`."""
     weighed = weigh(contest, baseline, comparisons)
+    blend = blend_of(weighed)
     method, margin, needed = "", math.nan, set()
     if weighed.means:
         leader, margin = weighed.leader, contest.margin_of(weighed.leader)
         choices = [name for name in preferred(leader) if name in weighed.means]
         choices = [*(name for name in choices if name == leader or weighed.is_safe(name)), leader, *weighed.may_be_best]
+        choices = [*blend.as_good, blend.name, *choices] if blend and blend.name in weighed.may_be_best else choices
         method = next(filter(yardstick.is_beaten_by, choices), yardstick.name) if yardstick else choices[0]
         needed = {(name, rival) for name in (leader, method) for rival in weighed.means} | {*weighed.ruled_out.items()}
     # Of the pairs that the study did not ask for, only those stay on which the decision rests.
     needed |= set(pairs_to_compare(contest.means, baseline, comparisons))
     kept = [own for own in weighed.verdicts if (own.a, own.b) in needed or (own.b, own.a) in needed]
-    return replace(weighed, method=method, margin=margin, verdicts=kept, yardstick=yardstick)
+    return replace(weighed, method=method, margin=margin, verdicts=kept, yardstick=yardstick, blend=blend)
 
 
 def clearly_cheaper(costs: pd.Series, leader: str) -> list[str]:

@@ -12,7 +12,7 @@ import pandas as pd
 
 from fairtrial.analysis.audit import DOUBTS, Finding, audit_dataset
 from fairtrial.analysis.columns import account_of_columns
-from fairtrial.analysis.decision import Contest, Decision, Yardstick
+from fairtrial.analysis.decision import Blend, Contest, Decision, Yardstick
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
 from fairtrial.stats.metrics import Measure
@@ -165,6 +165,10 @@ class StudyResults(ABC):
         """What a method must beat on one dataset and variant."""
         return None
 
+    def blend(self, scores: pd.DataFrame, weighed: Decision) -> Blend | None:
+        """Given the selected runs of one dataset and variant, and the verdicts on them."""
+        return None
+
     def doubts(self, dataset: str, method: str) -> list[Finding]:
         """The cautions by which a method's score may be too good."""
         return [found for found in self.analysis.cautions(dataset) if found.kind in DOUBTS]
@@ -215,6 +219,10 @@ class StudyResults(ABC):
     def split(self, dataset: str, trial: int) -> Split:
         return Split.load(Path(self.files.datasets[dataset].splits[trial]))
 
+    def has_validation_rows(self, dataset: str) -> bool:
+        """Otherwise the other folds choose for each."""
+        return len(self.split(dataset, 0).validation) > 0
+
     def runs_of(self, dataset: str) -> pd.DataFrame:
         """One dataset's rows of `runs`, without opening the other datasets' files."""
         if dataset not in self._tables:
@@ -239,9 +247,9 @@ class StudyResults(ABC):
         return audits
 
     def contest(self, scores: pd.DataFrame, by: Sequence[str] = ("method",)) -> Contest:
-        """`scores` are selected runs on one dataset. A series is named by its values in `by`, joined by spaces."""
+        """`scores` are selected runs on one dataset."""
         dataset, measure = scores["dataset"].iloc[0], self.measure_of(scores)
-        series = {" ".join(names): runs.sort_values("trial") for names, runs in scores.groupby(list(by))}
+        series = series_of(scores, by)
         whole = {name: runs for name, runs in series.items() if runs["score"].notna().all()}
         facts, rows = self.audits[dataset][0], None
         if self.study.verdict_test == "rows":
@@ -260,11 +268,13 @@ class StudyResults(ABC):
             copies = bool(facts["copied_rows"]) and dataset.times is None
             linked = copies or dataset.groups is not None
             clusters = linked_rows(dataset, np.arange(dataset.rows), copies) if linked else None
+            rows = facts["training_rows"] + facts["validation_rows"] + facts["test_rows"]
             self._designs[name] = Design(
                 DESIGNS[facts["design"]],
-                facts["training_rows"] / (facts["training_rows"] + facts["validation_rows"] + facts["test_rows"]),
+                facts["training_rows"] / rows,
                 dataset.table[dataset.panel].cat.codes.to_numpy(int) + 1 if dataset.panel else clusters,
                 dataset.times,
+                facts["test_rows"] / rows,
             )
         return self._designs[name]
 
@@ -316,6 +326,11 @@ def _other_rows(dataset: str, first: Path, second: Path) -> UserError:
         "come from machines that had different data under this name. To train the dataset again here, add "
         f"--forcerun split_rows preprocess_split set_budget train_run --config 'only_datasets=[{dataset}]'"
     )
+
+
+def series_of(scores: pd.DataFrame, by: Sequence[str]) -> dict[str, pd.DataFrame]:
+    """Each is in order of trial, and is named by its values in `by`, joined by spaces."""
+    return {" ".join(names): runs.sort_values("trial") for names, runs in scores.groupby(list(by))}
 
 
 def by_preference(runs: pd.DataFrame, on_ties: str) -> pd.DataFrame:

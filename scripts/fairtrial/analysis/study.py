@@ -65,7 +65,7 @@ def _decide(
     study, first, methods = results.study, scores.iloc[0], scores.groupby("method")
     contest, cell = results.contest(scores), {column: first[column] for column in results.cell}
     preferred, yardstick = partial(results.preferred, scores), results.yardstick(cell, summary)
-    decision = decide(contest, study.baseline, study.comparisons, preferred, yardstick)
+    decision = decide(contest, study.baseline, study.comparisons, preferred, yardstick, partial(results.blend, scores))
     faults, not_ok = {method: _faults(method, own) for method, own in methods}, methods["not_ok"].sum()
     common, rows = cell | {"measure": contest.measure.name, "test": study.verdict_test}, []
     for own in decision.verdicts:

@@ -122,9 +122,9 @@ def findings_in_tuning(results: StudyResults, runs: pd.DataFrame) -> Iterator[Fi
         outcome=runs["digest"].astype(object).fillna(runs["cost"].map(repr) + runs["score"].map(repr)),
     )
     for (dataset, name), own in runs.groupby(["dataset", "method"]):
-        if len(settings.get(name, ())) < 2:
-            continue
         method = study.methods[name]
+        if len(settings.get(name, ())) < 2 or not (method.grid or method.ranges):
+            continue
         # The MLP's params are checked, and a small table can leave `opp` no room.
         idle = [] if (method.use or name) == "mlp" else list(_idle_axes(own, method, settings[name]))
         for axis in idle:

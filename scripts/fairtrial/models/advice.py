@@ -16,6 +16,8 @@ from fairtrial.store.archive import read_meta
 from fairtrial.wording import MOST_NAMES, listing, quoted
 
 LEAST_SECONDS = 1  # Shorter fits count as this long, so that the clock's noise picks no method.
+# The simplest and quickest to predict come first, and the user's own last.
+BY_SIMPLICITY = ["unit-mean", "linear", "ridge", "lightgbm", "xgboost", "catboost", "mlp", "modern-mlp", "forest"]
 MANNERS = {"off": "without preprocessing", "on": "with preprocessing"}
 EFFECTS = {"better": "helped", "worse": "hurt", "equivalent": "did not matter", "undecided": "undecided"}
 # The steps that a study can turn off: those that lose a column first, as the likeliest to do harm.
@@ -46,7 +48,19 @@ def simpler_models(study: ModelStudy, scores: pd.DataFrame, leader: str) -> list
     if leader in linear:
         return [*study.naive, *leaner]
     seconds = scores.groupby("method")["tuning_seconds"].mean().clip(lower=LEAST_SECONDS)
-    return [*study.naive, *linear, *leaner, *clearly_cheaper(seconds, leader)]
+    is_timeless = study.blends or study.portfolio  # Such a study is the same on every machine.
+    return [*study.naive, *linear, *leaner, *([] if is_timeless else clearly_cheaper(seconds, leader))]
+
+
+def as_good_as(blend: str, study: ModelStudy, weighed: Decision) -> list[str]:
+    """The single methods over which its lead is within the margin, the simplest first."""
+
+    def simplicity(name: str) -> tuple[int, int]:
+        use = study.methods[name].use or name
+        return BY_SIMPLICITY.index(use) if use in BY_SIMPLICITY else len(BY_SIMPLICITY), -len(study.methods[name].drop)
+
+    pairs = [weighed.of[name, blend] for name in weighed.may_be_best if name != blend]
+    return sorted((own.a for own in pairs if own.is_no_worse(weighed.measure)), key=simplicity)
 
 
 def gains_of(study: ModelStudy, scores: pd.DataFrame, contest: Contest) -> Iterator[dict[str, Any]]:

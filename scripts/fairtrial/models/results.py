@@ -9,23 +9,26 @@ from typing import Any
 import pandas as pd
 
 from fairtrial.analysis.audit import Finding, gravest_first
-from fairtrial.analysis.decision import Contest, Yardstick
-from fairtrial.analysis.results import Analysis, RankedBy, rows_like
+from fairtrial.analysis.decision import Blend, Contest, Decision, Yardstick
+from fairtrial.analysis.results import Analysis, RankedBy, rows_like, series_of
 from fairtrial.analysis.study import shared_tables
 from fairtrial.config.study import Functions
 from fairtrial.models import advice
-from fairtrial.models.delivery import write_choices
+from fairtrial.models.delivery import predict_seconds, write_choices
 from fairtrial.models.findings import escapes, findings_in_runs
 from fairtrial.models.predictions import write_predictions
 from fairtrial.models.runs import ModelRuns
 from fairtrial.models.scoring import measure_of, metric_of, scored, threshold_of
-from fairtrial.models.study import CONSTANT, TASKS, ModelStudy
+from fairtrial.models.study import CONSTANT, ENSEMBLE, TASKS, ModelStudy
 from fairtrial.stats.evidence import from_predictions
-from fairtrial.stats.metrics import Measure, Scored
+from fairtrial.stats.expectation import expect
+from fairtrial.stats.metrics import METRICS, Measure, Scored
 from fairtrial.stats.row_test import Design, RowTest
 from fairtrial.stats.usefulness import Lead, leads_over
 from fairtrial.store.layout import StudyFiles
 from fairtrial.wording import capital
+
+LOSSES = {"regression": METRICS["rmse"], "classification": METRICS["log_loss"]}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,6 +94,40 @@ class ModelResults(ModelRuns):
     def preferred(self, scores: pd.DataFrame, leader: str) -> list[str]:
         return advice.simpler_models(self.study, scores, leader)
 
+    def blend(self, scores: pd.DataFrame, weighed: Decision) -> Blend | None:
+        """Near a perfect score, a margin of R² or AUC hides much loss. So that counts too, unless the user chose."""
+        if not self.study.blends & weighed.means.keys():
+            return None
+        series, (dataset, task) = series_of(scores, ["method"]), scores.iloc[0][["dataset", "task"]]
+        members = pd.DataFrame(each for path in series[ENSEMBLE]["path"] for each in self.run(path).details["members"])
+        shares = members.groupby("method")["share"].sum().sort_values(ascending=False, kind="stable")
+        blend = Blend(ENSEMBLE, (shares / shares.sum()).to_dict(), advice.as_good_as(ENSEMBLE, self.study, weighed))
+        if not blend.as_good or self.study.metric_for(task) or self.study.margin is not None:
+            return blend
+        tests, loss = self._tests(dataset, {name: series[name] for name in [*blend.as_good, ENSEMBLE]}), LOSSES[task]
+        test = from_predictions(loss, tests, self._design(dataset))
+        verdicts = Contest(test.scores, loss, rows=test).judge([(name, ENSEMBLE) for name in blend.as_good])
+        return replace(blend, as_good=[own.a for own in verdicts if own.is_no_worse(loss)], loss=loss.label)
+
+    def _with_outlook(self, decision: Decision, scores: pd.DataFrame, both: Contest | None) -> Decision:
+        """What to expect of the choice. `scores` are its dataset's, and `both` is of the variants, if there are two."""
+        dataset, method, blend = decision.dataset, decision.method, decision.blend
+        own = rows_like(scores, decision.cell | {"method": method}, [*self.cell, "method"]).sort_values("trial")
+        if own.empty or own[["score", "digest"]].isna().any(axis=None):
+            return decision
+        if blend and method in blend.as_good:
+            alone, mixed = (predict_seconds(self, decision, name) for name in (method, blend.name))
+            blend = replace(blend, seconds=(alone, mixed) if alone and mixed else None)
+        name, test = f"{method} {decision.cell['preprocessing']}", both.rows if both else None
+        if decision.rows and not (both or decision.unbeaten):
+            name, test = method, decision.rows
+        elif decision.unbeaten or not test:  # `constant` wins by default, and not by luck.
+            series = series_of(own if decision.unbeaten else self.compared(scores), ["method", "preprocessing"])
+            whole = {name: runs for name, runs in series.items() if runs["score"].notna().all()}
+            test = self.row_test(dataset, whole, self._design(dataset))
+        trials, metric = self._tests(dataset, {name: own})[name], self.judge_of(dataset).metric
+        return replace(decision, blend=blend, expected=expect(test, name, trials, metric, decision.score))
+
     def write_own_files(self) -> list[Path]:
         return [write_predictions(self, self.judges), write_choices(self, self.judges), *self.write_made_runs()]
 
@@ -116,10 +153,11 @@ class ModelResults(ModelRuns):
         scores, decisions, rows = shared.scores, [], []
         by_cell = {(each.dataset, each.cell["preprocessing"]): each for each in shared.decisions}
         for name, own in self.compared(scores).groupby("dataset"):
-            both = own["preprocessing"].nunique() > 1
-            gained = list(advice.gains_of(study, own, self.contest_of_variants(own))) if both else []
+            both = self.contest_of_variants(own) if own["preprocessing"].nunique() > 1 else None
+            gained = list(advice.gains_of(study, own, both)) if both else []
             variants = [by_cell[name, switch] for switch in sorted(set(own["preprocessing"]))]
-            decisions.append(advice.choose_variant(study, variants, {row["method"]: row["verdict"] for row in gained}))
+            chosen = advice.choose_variant(study, variants, {row["method"]: row["verdict"] for row in gained})
+            decisions.append(self._with_outlook(chosen, scores[scores["dataset"] == name], both))
             rows += gained
         gains = pd.DataFrame(rows, columns=advice.GAINS)
         found = [*findings_in_runs(self, study, shared, self.judges), *advice.effect_findings(self, gains)]

@@ -6,12 +6,15 @@ from collections.abc import Iterable, Iterator, Mapping
 
 import pandas as pd
 
-from fairtrial.analysis.audit import TEST, Finding
-from fairtrial.analysis.decision import ALONE, NO_METHOD, Decision, Yardstick, verdicts_of
+from fairtrial.analysis.audit import DOUBTS, TEST, Finding
+from fairtrial.analysis.decision import ALONE, NO_METHOD, Blend, Decision, Yardstick, verdicts_of
 from fairtrial.analysis.results import Analysis, RankedBy, StudyResults
+from fairtrial.report.brief import MOST_LINES, fitted
 from fairtrial.stats.across import datasets_to_rule_out
 from fairtrial.stats.comparisons import LEVEL, p_value
-from fairtrial.wording import MOST_NAMES, capital, count, listing, number, printable, rounded_up
+from fairtrial.stats.expectation import Expectation
+from fairtrial.stats.metrics import Measure
+from fairtrial.wording import MOST_NAMES, capital, count, listing, number, percent, printable, rounded_up
 
 MOST_IN_FULL = 6  # decisions
 MOST_OF_A_KIND = 3  # datasets whose findings of one kind are spelled out
@@ -28,8 +31,15 @@ def opening(decision: Decision) -> str:
     if decision.standing == NO_METHOD:
         return "No method has a score in every trial, so none can be recommended."
     measure, manner = decision.measure, f", {decision.manner}" * bool(decision.manner)
+    if decision.expected:
+        return f"Use {decision.method}{manner}, and expect {outlook(decision.expected, measure)}."
     score = "" if math.isnan(decision.score) else f" ({measure.short} {measure.text(decision.score)})"
     return f"Use {decision.method}{manner}{score}."
+
+
+def outlook(expected: Expectation, measure: Measure) -> str:
+    span = f" ({measure.text(expected.low)} to {measure.text(expected.high)} on {count(expected.rows, 'new row')})"
+    return f"{measure.short} {measure.text(expected.score)}" + span * math.isfinite(expected.high - expected.low)
 
 
 def reasons(decision: Decision) -> Iterator[str]:
@@ -42,25 +52,63 @@ def reasons(decision: Decision) -> Iterator[str]:
 
 
 def _for_a_method(decision: Decision) -> Iterator[str]:
-    leader, yardstick = decision.leader, decision.yardstick
+    yardstick, blend, measure = decision.yardstick, decision.blend, decision.measure
+    if blend and decision.method == blend.name:
+        yield f"It is {_mixture(blend)}."
+    # Its rivals' scores are not corrected, so they are to be read against this one.
+    if decision.expected and measure.text(decision.expected.score) != measure.text(decision.score):
+        yield f"It scored {measure.text(decision.score)} in the trials."
     if decision.standing == ALONE and not yardstick:
         yield "There is no other method to choose."
-    if decision.method != leader:
-        if yardstick and not yardstick.is_beaten_by(leader):
-            yield f"Unlike {leader}, it is shown to be worth using."
-        else:
-            yield f"It is simpler or cheaper than {leader}, and cannot lose more than the margin."
-    yield from _ruled_out(decision)
-    yield from _rivals(decision)
+    if blend and blend.name in decision.may_be_best and decision.method in (blend.name, *blend.as_good):
+        yield from _beside_a_blend(decision, blend)
+    else:
+        yield from _against_the_rest(decision)
     if decision.otherwise:
         yield f"{capital(decision.otherwise[0])} {OTHERWISE[decision.otherwise[1]]}."
     if yardstick:
-        measure, by = decision.measure, yardstick.leads[decision.method].by
+        by = yardstick.leads[decision.method].by
         name = yardstick.name + f" ({measure.text(yardstick.score)})" * math.isfinite(yardstick.score)
         if by.name == measure.name:
             yield f"It beats {name}{_fixed(yardstick)}."
         else:
             yield f"By {by.label} it is shown to beat {name}{_fixed(yardstick)}."
+
+
+def _against_the_rest(decision: Decision) -> Iterator[str]:
+    if (leader := decision.leader) != decision.method:
+        if decision.yardstick and not decision.yardstick.is_beaten_by(leader):
+            yield f"Unlike {leader}, it is shown to be worth using."
+        else:
+            yield f"It is simpler or cheaper than {leader}, and cannot lose more than the margin."
+    yield from _ruled_out(decision)
+    yield from _rivals(decision)
+
+
+def _mixture(blend: Blend) -> str:
+    if len(blend.shares) == 1:
+        return f"a weighted average of settings of {listing(blend.shares)}"
+    shares = (f"{name} ({percent(share)})" for name, share in blend.shares.items())
+    return f"a weighted average of {listing(shares, MOST_NAMES)}"
+
+
+def _beside_a_blend(decision: Decision, blend: Blend) -> Iterator[str]:
+    """The choice is between the blend and one model, so the others go unnamed."""
+    singles = [name for name in decision.means if name != blend.name]
+    if decision.method != blend.name:
+        yield f"It is shown to be as good as an {_scored(decision, [blend.name])} of the models, and is simpler."
+        if blend.seconds:
+            alone, mixed = (number(1000 * seconds, 2) for seconds in blend.seconds)
+            yield f"It predicts 1,000 rows in {alone} ms, where the {blend.name} takes {mixed} ms."
+    elif blend.as_good:
+        yield f"Unlike {_scored(decision, blend.as_good)}, it is shown to be worth using."
+    elif singles and all(decision.of[name, blend.name].verdict == "worse" for name in singles):
+        yield f"It is better than the best single model, {_scored(decision, singles[:1])}."
+    elif singles:
+        both = f" in both {decision.measure.short} and {blend.loss}" * bool(blend.loss)
+        yield f"No single model is shown to be as good{both}; the best is {_scored(decision, singles[:1])}."
+    if math.isfinite(decision.most_lost) and not decision.is_safe(decision.method):
+        yield f"At worst, another is better by {rounded_up(decision.most_lost)}."
 
 
 def _fixed(yardstick: Yardstick) -> str:
@@ -124,8 +172,12 @@ def advice(decision: Decision, results: StudyResults, in_full: bool = True) -> s
     rivals = len(decision.may_be_best[1:])
     rest = list(reasons(decision)) if in_full else [f"{count(rivals, 'other')} may be as good."] * bool(rivals)
     rest = [no_model_helps(decision.unbeaten)] if decision.unbeaten and not in_full else rest
+    return " ".join([opening(decision), *rest, *_doubt(decision, results)])
+
+
+def _doubt(decision: Decision, results: StudyResults) -> list[str]:
     doubted = bool(results.doubts(decision.dataset, decision.method))
-    return " ".join([opening(decision), *rest, *["But see the findings: these scores may be too good."] * doubted])
+    return ["But see the findings: these scores may be too good."] * doubted
 
 
 def recommendations(results: StudyResults) -> pd.DataFrame:
@@ -137,6 +189,9 @@ def recommendations(results: StudyResults) -> pd.DataFrame:
             "method": each.method,
             "measure": each.measure.name,
             "score": each.score,
+            "expected": each.expected and each.expected.score,
+            "expected_low": each.expected and each.expected.low,
+            "expected_high": each.expected and each.expected.high,
             "may_be_best": ",".join(each.may_be_best),
             "most_lost": each.most_lost,
             "standing": each.standing,
@@ -157,7 +212,9 @@ def _against_yardstick(decision: Decision) -> dict[str, float | str]:
 
 def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
     """For the terminal: any test that the evidence chose, the decisions, rankings, the kind's own, and findings."""
-    analysis = results.analysis
+    analysis, of_kind = results.analysis, list(of_kind)
+    if len(analysis.decisions) == 1 and analysis.decisions[0].expected and not of_kind:
+        return _in_brief(results, analysis.decisions[0])
     in_full = len(analysis.decisions) <= MOST_IN_FULL
     decided = [f"{each.title}: {advice(each, results, in_full)}" for each in analysis.decisions]
     decided += [f"{name}: {facts['columns']}" for name, (facts, _) in results.audits.items() if in_full]
@@ -169,6 +226,25 @@ def headline(results: StudyResults, of_kind: Iterable[str]) -> list[str]:
     ]
     tests, others = ([found for found in findings if (found.kind == TEST) == first] for first in (True, False))
     return list(map(printable, [*told(tests), *decided, *leaders(results), *of_kind, *told(others)]))
+
+
+def _in_brief(results: StudyResults, decision: Decision) -> list[str]:
+    """Of one table. The reader's notes came when it was read, and runs that are not ok have their own lines."""
+    findings = [found for found in results.analysis.findings if found.kind not in ("reading", "not ok")]
+    grave = [found for found in findings if found.kind in (TEST, *DOUBTS)]
+    # The first of each kind leads, so that many leaks cannot crowd out another danger.
+    grave = sorted(grave, key=lambda found: [own for own in grave if own.kind == found.kind].index(found))
+    rest = [found for found in findings if found not in grave]
+    # What a user's metric was given decides what its score means. The design's limits can wait.
+    cautions = [found.finding for found in rest if found.kind == "metric"]
+    cautions += [found.finding for found in rest if found.is_caution and found.kind != "design"]
+    notes = [found.finding for found in rest if found.finding not in cautions]
+    answer = [" ".join([f"{decision.title}: {opening(decision)}", *_doubt(decision, results)]), *reasons(decision)]
+    columns, lines = (
+        results.audits[decision.dataset][0]["columns"],
+        MOST_LINES - 2 * bool(len(results.analysis.failures)),
+    )
+    return fitted(answer, [found.finding for found in grave], cautions, columns, notes, lines)
 
 
 def told(findings: Iterable[Finding]) -> Iterator[str]:

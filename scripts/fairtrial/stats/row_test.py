@@ -33,6 +33,7 @@ class Design:
     training_share: float = 0.6  # of the dataset's rows, in one trial; used for splits and folds
     clusters: np.ndarray | None = None  # a code for each row of the dataset: its group, or the row that it copies
     times: np.ndarray | None = None  # for each row of the dataset. Without them, windows follow the row numbers
+    test_share: float = 0.2
 
     @property
     def resampled(self) -> bool:
@@ -112,6 +113,22 @@ class RowTest:
         least = UNSEEN * max(self.step / unit, unseen) ** 2
         variance, lasting = max(variance, least), np.maximum(lasting, least)
         return Estimate(mean * unit, variance**0.5 * unit, df, trials, float(lasting / variance) if variance else 1.0)
+
+    def on_new_rows(self, method: str, size: float) -> tuple[float, float]:
+        """The standard error of its mean as a forecast of its score on `size` times a trial's test rows, and its df."""
+        mean, scores = self.contrast({method: 1}), self.scores[method]
+        unit, trials = unit_of(scores), len(scores)
+        known, new, df = (mean.standard_error / unit) ** 2, 0.0, math.inf
+        if not math.isfinite(known):
+            return math.nan, math.nan
+        for way in self.ways:
+            squares = np.bincount(way.units, (way.values[method] / unit) ** 2)
+            new, df = new + float(squares.sum()) / trials / size, min(df, _degrees_of_freedom(squares))
+        if self.design.kind == "windows" and trials > 1:  # The next window may differ as these did.
+            new, df = max(new, float(np.var(scores / unit, ddof=1))), min(df, trials - 1)
+        new = max(new, known) if not self.design.resampled else new
+        df = min(df, mean.df * (1 + new / known) ** 2) if known else df
+        return (known + new) ** 0.5 * unit, df
 
     def _variance(
         self, differences: np.ndarray, values: np.ndarray, way: Influences, kurtosis: float

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from fairtrial.files import write_text
+from fairtrial.report.brief import wrapped
 from fairtrial.store.archive import Seal, read_meta
 from fairtrial.workflow.survey import FAILURES, Survey
 from fairtrial.workflow.tasks import PilotTask, Plan, ReportTask, RunTask, Task
@@ -22,7 +23,6 @@ _STATUS_FORMAT = 1
 _SECONDS_BETWEEN_LINES, _LONGEST_PAUSE_SECONDS = 15, 300
 _SECONDS_BETWEEN_LOOKS = 1
 _LONG_SECONDS = 10  # Work that takes longer is named.
-_WIDTH = 100
 Seals = Mapping[str, Seal | None]
 
 
@@ -134,17 +134,9 @@ def summary(plan: Plan, study: str, seals: Seals, trained: int, faults: Mapping[
     report, tables = whole.without(faults), whole.tables.without(faults)
     current = [task.output for task in (tables, report) if task.stamp.is_in_place(task.source(seals))]
     lines += report.stamp.read()["headline"] if report.output in current else whole.files.absences()
-    lines = [
-        textwrap.fill(line, _WIDTH, initial_indent="  " * bool(index), subsequent_indent="    ", break_on_hyphens=False)
-        for index, line in enumerate(lines)
-        if line not in told
-    ]
-    if report.output in current:
-        lines.append(f"  Report: {report.output}")
-    if tables.output in current:
-        lines.append(
-            f"  Tables: {whole.files.folder}/ (recommendations.csv, runs.csv, summary.csv, verdicts.csv, ranks.csv)"
-        )
+    lines = [*wrapped(lines[0], ""), *(row for line in lines[1:] if line not in told for row in wrapped(line))]
+    paths = {tables.output: f"  Tables: {whole.files.folder}/", report.output: f"  Report: {report.output}"}
+    lines += ["".join(paths[output] for output in current)] * bool(current)
     if stale := [task.output for task in (tables, report) if Path(task.output).exists() and task.output not in current]:
         lines.append(f"  Still there, but out of date: {', '.join(stale)}")
     return "\n".join(lines)

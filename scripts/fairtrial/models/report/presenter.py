@@ -24,7 +24,7 @@ from fairtrial.report.plots.plate import Plate
 from fairtrial.report.presenter import Drawn, Presenter
 from fairtrial.report.sentences import with_dataset
 from fairtrial.stats.comparisons import p_value
-from fairtrial.wording import MOST_NAMES, capital, count, listing, number, percent
+from fairtrial.wording import capital, count, listing, number
 
 MOST_COLUMNS = 40  # that are named in one row
 MOST_COEFFICIENTS = 500
@@ -47,11 +47,6 @@ class ModelPresenter(Presenter):
     def remarks(self, decision: Decision) -> Iterator[str]:
         findings = self.results.analysis.findings
         yield from (own.finding for own in findings if (own.dataset, own.kind) == (decision.dataset, "preprocessing"))
-        if decision.method in self.results.study.blends:
-            members = rows_like(self.results.analysis.ensemble_members, decision.cell, self.results.cell)
-            means = members.groupby("method")["share"].sum() / members["trial"].nunique()
-            shares = means.sort_values(ascending=False, kind="stable").items()
-            yield f"It mixes {listing((f'{name} ({percent(share)})' for name, share in shares), MOST_NAMES)}."
 
     def silent_failures(self) -> list[Block]:
         return unlearned(self.results)

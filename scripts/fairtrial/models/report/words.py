@@ -83,14 +83,17 @@ def protocol_sentences(results: ModelResults) -> Iterator[str]:
     if frames := [name for name, method in sorted(study.methods.items()) if method.input == "frame"]:
         yield f"None of this applied to {listing(frames)}, which got the table as it was read."
     smoothing = study.smoothing
+    if crossed := not all(map(results.has_validation_rows, results.datasets)):
+        yield "Where no rows were set aside, a fold's validation rows were the other folds' test rows."
     loss = "validation loss (RMSE or cross-entropy)"
     if smoothing.window > 1:
         narrowing = " that narrowed at the ends" if smoothing.narrowing else ""
         loss += f", smoothed by a centred {smoothing.window}-point moving average{narrowing}"
     yield f"Iterative models were scored at the iteration with the lowest {loss}."
     if smoothing.patience:
-        yield f"Training ended after {count(smoothing.patience, 'iteration')} without a new minimum."
-    if any(method.grid or method.ranges for method in study.methods.values()):
+        own = " (without validation rows, of a built-in model's loss on its own fold)" * crossed
+        yield f"Training ended after {count(smoothing.patience, 'iteration')} without a new minimum{own}."
+    if any(method.grid or method.ranges or method.settings for method in study.methods.values()):
         chooser = "that loss" if study.metric is None else "its score on the validation rows"
         yield f"In each trial, each method's setting was chosen by {chooser}."
     if study.blends:
@@ -140,6 +143,14 @@ def terms(results: ModelResults) -> dict[str, str]:
     # Under any metric, these two say whether a run learned anything.
     own |= {"R²": MEANINGS["r2"]} if "regression" in tasks else {}
     own |= {"AUC": MEANINGS["auc"]} if "classification" in tasks else {}
+    own["expect"] = (
+        "the likely score on new rows, with the luck of having won taken out. "
+        "On as many new rows as stated, 95 samples in 100 should score within the range"
+    )
+    if not all(map(results.has_validation_rows, results.datasets)):
+        own["validation"] = (
+            "what chooses the setting and when to stop: the other folds' results, or else rows set aside"
+        )
     if results.study.ensemble:
         own[ENSEMBLE] = "a weighted average of the other models' predictions; it trains nothing, and costs their sum"
     if UNIT_MEAN in results.study.naive and UNIT_MEAN in results.methods:

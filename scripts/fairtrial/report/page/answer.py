@@ -77,7 +77,9 @@ def _score(results: StudyResults, decision: Decision) -> Iterator[str]:
     method, measure = decision.method, decision.measure
     runs = rows_like(results.analysis.scores, decision.cell | {"method": method}, [*results.cell, "method"])
     over = f", averaged over {len(runs)} trials" if len(runs) > 1 else " in the one trial"
-    if math.isfinite(decision.score):
+    if decision.expected:
+        yield f"Expect {sentences.outlook(decision.expected, measure)}."
+    elif math.isfinite(decision.score):
         yield f"Its {measure.label} is {measure.text(decision.score)}{over}."
     if (settings := runs["setting"].nunique()) > 1:
         yield f"The trials chose {count(settings, 'different setting')}. Under Datasets, ★ marks the one to use."
@@ -87,7 +89,8 @@ def _score(results: StudyResults, decision: Decision) -> Iterator[str]:
 
 def _choices(decisions: list[Decision], cards: list[Card]) -> Table:
     def score(row: pd.Series) -> Cell:
-        return Cell(row.own.measure.text(row.own.score), "number", value=row.own.score)
+        value = row.own.expected.score if row.own.expected else row.own.score
+        return Cell(row.own.measure.text(value), "number", value=value)
 
     columns: dict[str, show.Column] = {
         "Dataset": lambda row: Cell(row.own.title + " ⚠" * bool(row.card.cautions), "name", dataset=row.own.dataset),
@@ -95,7 +98,7 @@ def _choices(decisions: list[Decision], cards: list[Card]) -> Table:
         "How sure": lambda row: row.card.standing,
         "How": lambda row: Cell(row.own.manner),
         "Measure": lambda row: Cell(row.own.measure.short),
-        "Score": score,
+        "Score to expect" if any(each.expected for each in decisions) else "Score": score,
         "Most you lose": show.figure("lost", lambda lost: rounded_up(lost) if math.isfinite(lost) else NO_VALUE),
         "May be as good": lambda row: Cell(", ".join(row.own.leads_over(row.own.method)), "prose"),
     }

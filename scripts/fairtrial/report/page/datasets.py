@@ -42,7 +42,8 @@ def dataset_sections(presenter: Presenter, figures: list[Figure]) -> list[Block]
 
 def _description(presenter: Presenter, facts: pd.Series) -> Iterator[Block]:
     name, results = facts["dataset"], presenter.results
-    sizes = [f"{facts[f'{part}_rows']:,.0f} {part}" for part in ("training", "validation", "test")]
+    parts = ["training", *["validation"] * results.has_validation_rows(name), "test"]
+    sizes = [f"{facts[f'{part}_rows']:,.0f} {part}" for part in parts]
     splits = "All trials share one split, with" if facts["fixed_split"] else "A split has about"
     yield Text(f"{presenter.describe_target(results.dataset(name))} {splits} {listing(sizes)} rows.")
     notes = [found.finding for found in results.analysis.findings if (found.dataset, found.kind) == (name, "reading")]
@@ -70,8 +71,9 @@ def settings_section(results: StudyResults, first: pd.Series, own: dict[str, sho
     }
     columns |= {"Chosen": lambda row: Cell(f"{row.selected} of {row.trials}", "number")} | own
     columns |= {capital(measure.label): show.figure("score", measure.text), **show.usual("not_ok")}
-    star = " ★ is each method's best setting on validation data, averaged over the trials." * bool(winners)
-    note = f"Each trial chooses on validation data alone.{star} {note}"
+    rows = "its validation rows" if results.has_validation_rows(first["dataset"]) else "the other folds"
+    star = " ★ is each method's best setting there, averaged over the trials." * bool(winners)
+    note = f"Each trial chooses on {rows} alone.{star} {note}"
     table = show.table("Each setting's means over trials", settings, columns, note.strip())
     return show.folded_table("Settings tried", table)
 
@@ -83,6 +85,15 @@ def setting_words(setting: str) -> str:
 
 def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure]) -> Iterator[Block]:
     analysis = results.analysis
+    if any(method.settings for method in results.study.trained.values()):
+        sizes = analysis.settings.groupby("method")["setting"].nunique()
+        tried = listing(f"{sizes[name]} of {name}" for name in sorted(results.study.trained) if name in sizes)
+        yield Text(
+            f"Settings came from a list that was fixed beforehand. The study tried {tried}. So a verdict compares the "
+            "methods with these settings, and not at equal tuning. The preset models-strong tunes all alike."
+            if sizes[sizes.index.isin(results.study.trained)].nunique() > 1
+            else f"The study tried as many settings of each method: {tried}."
+        )
     if (analysis.search_curves["draws"] > 1).any():
         changes = verdict_changes(analysis.search_verdicts, results.cell)
         yield Text(_lead(results, changes))
@@ -96,7 +107,7 @@ def tuning(results: StudyResults, of_grids: list[Figure], figures: list[Figure])
         note = "Each budget is tested by itself, so a verdict that comes and goes may be chance."
         table = show.table("Verdicts that change with the budget", changes, columns, note)
         yield show.folded_table("Each verdict that changes", table)
-    yield show.folded_gallery("The score against the number of a grid's settings that were tried", of_grids)
+    yield show.folded_gallery("The score against the number of settings that were tried", of_grids)
     sentences = [with_dataset(found) for found in analysis.findings if found.kind in OF_TUNING]
     folded = len(sentences) > MOST_OPEN
     yield Section("Where could the tuning be better?", [Bullets(sentences)], folded, str(len(sentences)) * folded)
@@ -117,7 +128,7 @@ def verdict_changes(verdicts: pd.DataFrame, cell: list[str]) -> pd.DataFrame:
 
 def _lead(results: StudyResults, changes: pd.DataFrame) -> str:
     pair = [*results.cell, "a", "b"]
-    opening = "Each method with a search space tried its default, and then random settings."
+    opening = "Each method with a search space tried its default or its listed settings, and then random settings."
     if not (pairs := len(results.analysis.search_verdicts.drop_duplicates(pair))):
         return opening
     if changes.empty:

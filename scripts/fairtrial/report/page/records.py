@@ -17,7 +17,6 @@ from fairtrial.report.page import blocks as show
 from fairtrial.report.page.blocks import Block, Bullets, Code, Section, Text
 from fairtrial.report.presenter import Presenter
 from fairtrial.report.sentences import margin_words, with_dataset
-from fairtrial.tables.dataset import Dataset
 from fairtrial.wording import capital, count, listing
 
 MOST_CAUSES = 20
@@ -104,6 +103,7 @@ def _method(name: str, method: Method) -> str:
     values = [f"{key} = {value}" for key, value in sorted(method.params.items())]
     for key, axis in [*sorted(method.grid.items()), *sorted(method.ranges.items())]:
         values.append(f"{key} in {{{', '.join(map(str, axis))}}}" if isinstance(axis, list) else f"{key} from {axis}")
+    values += [f"the listed settings {', '.join(method.settings)}"] * bool(method.settings)
     values += [f"without {listing(method.drop)}"] * bool(method.drop)
     return f"{name} ({'; '.join(values)})" if values else name
 
@@ -115,8 +115,8 @@ def _search(study: Study) -> Iterator[str]:
     if by_size:
         sizes = "; ".join(f"{count(size, 'setting')} for {listing(own, len(own))}" for size, own in by_size.items())
         yield (
-            f"Ranges were explored by random search ({sizes}): the default first, and then draws from seed "
-            f"{study.search.seed or 0}, the same in every trial."
+            f"Ranges were explored by random search ({sizes}): the default or listed ones first, and then draws "
+            f"from seed {study.search.seed or 0}, the same in every trial."
         )
 
 
@@ -133,7 +133,7 @@ def _splits(results: StudyResults) -> Iterator[str]:
     for entry in results.study.datasets:
         trials = sorted(set(analysis.summary.loc[analysis.summary["dataset"] == entry.name, "trials"]))
         own = results.files.datasets[str(entry.name)].design.split(split)
-        designs[_split_words(own, entry, results.dataset(str(entry.name)), trials)].append(str(entry.name))
+        designs[_split_words(own, entry, results, trials)].append(str(entry.name))
     for words, names in designs.items():
         yield f"Each dataset {words}." if len(designs) == 1 else f"For {listing(names, len(names))}, the data {words}."
     yield "All methods had the same splits."
@@ -145,7 +145,8 @@ def _splits(results: StudyResults) -> Iterator[str]:
         yield f"{capital(listing(together))} stayed on one side of each split{unless}."
 
 
-def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, numbers: list[int]) -> str:
+def _split_words(split: SplitSettings, entry: DatasetEntry, results: StudyResults, numbers: list[int]) -> str:
+    dataset, validates = results.dataset(str(entry.name)), results.has_validation_rows(str(entry.name))
     trials = count(numbers[0], "trial") if len(numbers) == 1 else f"{numbers[0]} to {numbers[-1]} trials"
     stratified = ", stratified by class" * (split.stratify and split.shuffle and dataset.task == "classification")
     if entry.time:
@@ -160,7 +161,8 @@ def _split_words(split: SplitSettings, entry: DatasetEntry, dataset: Dataset, nu
         return f"was tested on a separate file in {trials}, with a fifth of the other rows for validation{stratified}"
     if entry.fold or split.folds:
         folds = f"the {numbers[0]} folds of '{entry.fold}'" if entry.fold else f"{split.folds} folds in {trials}"
-        return f"was cross-validated on {folds}, with a quarter of the other rows for validation{stratified}"
+        rest = "a quarter of the other rows for validation" if validates else "all other rows for training"
+        return f"was cross-validated on {folds}, with {rest}{stratified}"
     shares = f"the shares {'/'.join(f'{100 * fraction:.3g}' for fraction in split.fractions)}"
     shares = "the counts that its file gives" if split.file_counts and dataset.counts else shares
     parts = f"into training, validation and test rows by {shares}"
@@ -211,6 +213,11 @@ def _against_yardstick(results: StudyResults) -> Iterator[str]:
         )
     if useless := [each.dataset for each in decisions if each.unbeaten]:
         yield f"On {listing(useless, len(useless))}, no model was shown to do so."
+    if any(each.expected for each in decisions):
+        yield (
+            "The score to expect was corrected for the choice of a winner by the normal limit of a bootstrap "
+            "(Tsamardinos et al. 2018), and given with a 95% prediction interval for a new sample."
+        )
 
 
 def _corrected_t(fixed: pd.Series) -> str:

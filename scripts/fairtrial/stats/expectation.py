@@ -1,0 +1,99 @@
+"""The score to expect of a chosen method on new rows, and its interval. docs/statistics.md gives the reasons."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy.special import stdtrit
+
+from fairtrial.errors import UserError
+from fairtrial.stats.comparisons import LEVEL
+from fairtrial.stats.metrics import Metric, Scored
+from fairtrial.stats.row_test import RowTest
+from fairtrial.stats.scoring import score_of, unit_of
+
+DRAWS = 2000
+NEW_SHARE = 0.25  # of the rows that were split: the size of the new sample that the interval is for
+LEARNING = 0.25  # The distance from a perfect score may shrink by this power of the rows that a model learns from.
+
+
+@dataclass(frozen=True)
+class Expectation:
+    score: float
+    low: float  # NaN, as is `high`, where the test rows give no measure of uncertainty
+    high: float
+    rows: int  # of the new sample
+
+
+def expect(test: RowTest, chosen: str, trials: Sequence[Scored], metric: Metric, mean: float) -> Expectation:
+    """`test` is of all methods from which `chosen` was picked, `trials` are its predictions, and `mean` its score."""
+    design, sign, scores = test.design, metric.sign, test.scores[chosen]
+    tested = float(np.mean([len(trial.rows) for trial in trials]))
+    rows = NEW_SHARE * tested / design.test_share if design.resampled else tested
+    pooled = _pooled(metric, trials) if design.resampled and metric.name in ("r2", "rmse", "rmsle") else mean
+    if design.resampled and len(trials) == 1:  # One split can still speak of the model that was fitted to it.
+        test = replace(test, design=replace(design, kind="fixed"))
+    optimism = _optimism(test, chosen, sign)
+    # From here on, higher is better.
+    worst, best = (sign * end for end in _ends(metric, trials[0]))
+    worst, best = min(worst, *(sign * scores)), max(best, *(sign * scores))
+    lower, upper = (max(each - optimism, worst) for each in sorted([sign * mean, sign * pooled]))
+    error, df = test.on_new_rows(chosen, rows / tested)
+    reach = -float(stdtrit(df, LEVEL / 2)) * error
+    # Errors are skewed: a new sample can be far worse than usual, but only a little better.
+    skew = reach / (best - lower + reach) if reach else 0.0
+    down, up = (math.expm1(side) / side if side else 1.0 for side in (skew, -skew))
+    gain = (best - upper if best < math.inf else abs(upper)) * (1 - design.training_share**LEARNING)
+    low, high = sorted(sign * np.clip([lower - reach * down, upper + reach * up + gain], worst, best))
+    return Expectation(float(sign * lower), float(low), float(high), max(1, round(rows)))
+
+
+def _optimism(test: RowTest, chosen: str, sign: int) -> float:
+    """The bootstrap of Tsamardinos et al. (2018), in its normal limit.
+
+    Where a resample errs by e, the rows that it leaves out err by −e. The first picks a winner, and those score it.
+    """
+    errors = {name: test.contrast({name: 1}).standard_error for name in test.scores}
+    names = [name for name, error in errors.items() if math.isfinite(error)]
+    if chosen not in names or len(names) == 1:
+        return 0.0
+    unit = unit_of(test.scores[chosen])
+    leads = np.array([sign * (test.scores[name].mean() - test.scores[chosen].mean()) / unit for name in names])
+    variances = np.array([errors[name] / unit for name in names]) ** 2
+    covariance = np.diag(variances)
+    for (i, a), (j, b) in combinations(enumerate(names), 2):
+        apart = test.contrast({a: 1, b: -1}).standard_error / unit
+        covariance[i, j] = covariance[j, i] = (variances[i] + variances[j] - apart**2) / 2
+    sizes, axes = np.linalg.eigh(covariance)
+    noise = np.random.default_rng(0).normal(size=(DRAWS, len(names))) @ (axes * sizes.clip(0) ** 0.5) @ axes.T
+    noise = np.concatenate([noise, -noise])
+    left_out = np.take_along_axis(leads - noise, (leads + noise).argmax(axis=1)[:, None], axis=1)
+    # The median, as one erratic rival would swamp a mean.
+    return max(0.0, -float(np.median(left_out))) * unit
+
+
+def _pooled(metric: Metric, trials: Sequence[Scored]) -> float:
+    """The score of all trials' rows at once. With heavy tails, the mean of small folds' scores is far from it."""
+    parts = [part for part, values in vars(trials[0]).items() if isinstance(values, np.ndarray)]
+    joined: dict[str, Any] = {part: np.concatenate([getattr(trial, part) for trial in trials]) for part in parts}
+    return score_of(metric, Scored(**joined))
+
+
+def _ends(metric: Metric, trial: Scored) -> tuple[float, float]:
+    """The worst score and the best. A user's function shows its own, on answers that are all wrong or all right."""
+    worst, best = -metric.sign * math.inf, metric.sign * math.inf
+    if not metric.function:
+        return (0 if metric.higher_is_better and metric.task == "classification" else worst), metric.higher_is_better
+    right = trial.truth if metric.task == "regression" else np.eye(trial.prediction.shape[1])[trial.truth.astype(int)]
+    with suppress(UserError):
+        # Any other value, such as a profit, depends on the rows.
+        if (found := round(score_of(metric, replace(trial, prediction=right, threshold=None)), 9)) in (0, 1):
+            best = found
+            if metric.task == "classification":
+                found = score_of(metric, replace(trial, prediction=np.roll(right, 1, axis=1), threshold=None))
+                worst = metric.sign * math.floor(metric.sign * found) if abs(found) <= 1 else worst
+    return worst, best
