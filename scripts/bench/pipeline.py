@@ -20,6 +20,8 @@ from fairtrial.store.archive import read_meta, read_seal
 
 CORES = 2
 REPEATS = 3
+LIBRARIES = "snakemake.cli, pandas, sklearn.linear_model, lightgbm, numba, matplotlib.pyplot"
+MOST_OVERHEAD = 2  # times the CPU time of importing those
 COMMAND = [sys.executable, "-m", "fairtrial"]
 FAIRTRIAL = [*COMMAND, "run", "--cores", str(CORES)]
 SPINNER = """
@@ -124,18 +126,26 @@ def memory(folder: Path, _: argparse.Namespace) -> None:
 
 
 def first_answer(folder: Path, _: argparse.Namespace) -> None:
-    """`compare` on 200 rows, beside a process that only imports the libraries. The first call fills caches."""
-    _write_table(folder / "t.csv", 200, 6)
-    imports = [sys.executable, "-c", "import snakemake.cli, pandas, xgboost, numba, matplotlib.pyplot"]
-    compare = [*COMMAND, "compare", "t.csv", "--target", "y", "--trials", "3", "--cores", str(CORES)]
-    ratios = []
-    for _repeat in range(1 + REPEATS):
-        shutil.rmtree(folder / "results", ignore_errors=True)
-        cost, bare = cost_of(folder, *compare), cost_of(folder, *imports)
-        training = sum(read_meta(path)["figures"]["seconds"] for path in folder.glob("results/.store/run/*.npz"))
-        ratios.append((cost.cpu - training) / bare.cpu)
-        print(f"compare: {cost}, of which training {training:.1f}; imports: {bare}", flush=True)
-    print(f"CPU time beyond training: {median(ratios[1:]):.2f} times that of the imports")
+    """The default study of 4,000 rows, beside a process that only imports the libraries. A first call fills caches."""
+    _write_table(folder / "t.csv", 4000, 20)
+    calls = {
+        "the command": [*COMMAND, "compare", "t.csv", "--target", "y", "--cores", str(CORES)],
+        "Python": [sys.executable, "-c", f"import fairtrial; fairtrial.compare('t.csv', 'y', cores={CORES})"],
+    }
+    cost_of(folder, *calls["Python"])
+    ratios = dict[str, float]()
+    for name, call in calls.items():
+        pairs = []
+        for _repeat in range(REPEATS):
+            shutil.rmtree(folder / "results")
+            cost, bare = cost_of(folder, *call), cost_of(folder, sys.executable, "-c", f"import {LIBRARIES}")
+            fits = sum(read_meta(path)["figures"]["seconds"] for path in folder.glob("results/.store/run/*.npz"))
+            pairs.append((cost.cpu - fits, bare.cpu))
+            print(f"{name}: {cost}, of which training {fits:.1f}; imports: {bare}", flush=True)
+        ratios[name], seconds = median(own / bare for own, bare in pairs), median(own for own, _ in pairs)
+        print(f"{name}: {seconds:.1f} CPU-s beyond training, {ratios[name]:.2f} times the imports")
+    if max(ratios.values()) > MOST_OVERHEAD:
+        sys.exit(f"The target is {MOST_OVERHEAD} times the imports.")
 
 
 def reading(folder: Path, _: argparse.Namespace) -> None:

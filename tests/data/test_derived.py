@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse
-from sklearn.linear_model import LinearRegression
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LinearRegression, Ridge
 from sklearn.metrics import r2_score, roc_auc_score
 from sklearn.naive_bayes import MultinomialNB
 
@@ -23,7 +24,8 @@ from fairtrial.models.prepared import Prepared, as_read, prepare
 from fairtrial.models.refitted import Member, Recipe, RefittedRegressor
 from fairtrial.optimisers.trial_data import CodedSplit, encode
 from fairtrial.store.layout import ChosenDesign
-from fairtrial.tables.encoders import acts_like_category
+from fairtrial.tables.encoders import PENALTIES, Lesson, LevelEncoder, acts_like_category
+from fairtrial.tables.pieces import WORD, Vocabulary
 from fairtrial.tables.reading.new_rows import rules_for
 from fairtrial.tables.reading.user_file import read_dataset
 from fairtrial.tables.splitters import Split
@@ -108,6 +110,43 @@ def test_a_table_of_text_alone_in_any_script(read, script):
     dataset = read({"note": note, "y": matters})
     assert score(dataset, model_of("ridge", "classification"), "sparse") > 0.9
     assert score(dataset, MultinomialNB, steps=StepSettings()) > 0.9, "It refuses negative inputs."
+
+
+@pytest.mark.parametrize("script", ALPHABETS)
+@pytest.mark.parametrize("is_prose", [True, False])
+def test_tf_idf_is_scikit_learns(script, is_prose):
+    cells = [cell if is_prose else cell[:5] for cell in prose(np.random.default_rng(1), script, 200)[0]]
+    cells = np.array(["", "A a, İ!", "a \t b", *cells, "ZZ zz", "zz \ud800"], object)
+    words, runs = {"token_pattern": WORD.pattern, "ngram_range": (1, 2)}, {"analyzer": "char_wb", "ngram_range": (2, 4)}
+    theirs = (
+        TfidfVectorizer(**words if is_prose else runs, min_df=2, sublinear_tf=True).fit(cells[:150]).transform(cells)
+    )
+    ours = Vocabulary.of(cells, np.arange(150)).tf_idf(cells)
+    assert ours.shape == theirs.shape
+    np.testing.assert_allclose((ours @ ours.T).toarray(), (theirs @ theirs.T).toarray(), atol=1e-5)
+
+
+def test_scores_are_a_ridges_and_components_hold_what_the_best_ones_do():
+    rng = np.random.default_rng(1)
+    (cells, matters), rows = prose(rng, rows=200), (rng.random(ROWS) ** 3 * 200).astype(int)
+    array = pd.array(np.where(rng.random(ROWS) < 0.1, None, np.array(cells)[rows]), "string")
+    targets = rng.normal(size=(500, 2)) + matters[rows[:500], None] - 0.5
+    lesson = Lesson(targets, rng.integers(3, size=500) * 1.0, rng.integers(5, size=500))
+    encoder, encoded = LevelEncoder.fit("note", array, lesson)
+    terms = encoded.terms.toarray().astype(float) * encoder.penalty**0.5
+
+    def predicted(penalty, fold):
+        ridge, others = Ridge(penalty, fit_intercept=False), np.flatnonzero(lesson.folds != fold)
+        return ridge.fit(terms[others], targets[others], lesson.weights[others]).predict(terms)
+
+    first, folds = lesson.weights * (lesson.folds == 0), np.r_[lesson.folds, [5] * 100]
+    assert encoder.penalty == min(PENALTIES, key=lambda own: np.sum(first @ (predicted(own, 0)[:500] - targets) ** 2))
+    expected = np.array([predicted(encoder.penalty, fold) for fold in range(6)])[folds, np.arange(ROWS)]
+    scores = np.column_stack([feature.values for feature in encoded.features if "score" in feature.name])
+    np.testing.assert_allclose(scores, expected, atol=0.01)
+    tf_idf = np.unique(terms[:500, len(encoder.levels) :], axis=0)
+    best = np.linalg.svdvals(tf_idf)[: encoder.components.shape[1]]
+    assert 0.95 < np.sum((tf_idf @ encoder.components) ** 2) / np.sum(best**2) < 1.001
 
 
 def test_misspelt_names_stay_near_the_right_ones(read):

@@ -1,7 +1,7 @@
 """The features that encoders derive from a table, for one split. All methods on that split share them."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -45,14 +45,7 @@ class Derived:
         return self.features.at([place for place, forms in enumerate(self.forms) if form in forms])
 
     def take(self, rows: np.ndarray) -> Self:
-        return type(self)(self._with(self.features.values[rows]), self.forms, self.terms[rows])
-
-    def followed_by(self, other: Self) -> Self:
-        values = np.vstack([self.features.values, other.features.values])
-        return type(self)(self._with(values), self.forms, sparse.vstack([self.terms, other.terms], "csr"))
-
-    def _with(self, values: np.ndarray) -> Features:
-        return Features(values, self.features.names, self.features.levels)
+        return type(self)(replace(self.features, values=self.features.values[rows]), self.forms, self.terms[rows])
 
     def contents(self) -> dict[str, Any]:
         """As arrays and JSON values."""
@@ -99,21 +92,21 @@ def derive(
     dataset: Dataset, names: Collection[str], plain: Collection[str], split: Split
 ) -> tuple[list[Encoder], Derived]:
     """The encoders that these columns need, and what they give for the split's rows."""
-    train, others = split.train, split.rows[len(split.train) :]
-    arrays = {name: array for name, array in arrays_of(dataset.table.take(train)).items() if name in names}
+    train = split.train
+    arrays = {name: array for name, array in arrays_of(dataset.table.take(split.rows)).items() if name in names}
     targets, encoders, parts = _targets(dataset, train), list[Encoder](), []
     lesson = None
     for name, array in arrays.items():
         is_the_time = name == dataset.time_name or (array.dtype.kind == "f" and name not in plain)
         if is_the_time or array.dtype.kind == "M":
-            encoders.append(TimeEncoder.fit(name, array, dataset.zones.get(name), is_the_time))
+            encoders.append(TimeEncoder.fit(name, array[: len(train)], dataset.zones.get(name), is_the_time))
             parts.append(encoders[-1].transform(array))
-        elif name not in plain or (array.dtype.kind == "f" and acts_like_category(array, targets)):
+        elif name not in plain or (array.dtype.kind == "f" and acts_like_category(array[: len(train)], targets)):
             lesson = lesson or _lesson(dataset, train, targets)
             encoder, encoded = LevelEncoder.fit(name, array, lesson)
             encoders.append(encoder)
             parts.append(encoded)
-    return encoders, Derived.of(parts, len(train)).followed_by(Derived.by(encoders, dataset.table.take(others)))
+    return encoders, Derived.of(parts, len(split.rows))
 
 
 def _targets(dataset: Dataset, train: np.ndarray) -> np.ndarray:

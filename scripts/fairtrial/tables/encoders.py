@@ -4,7 +4,6 @@ An encoder learns from training rows. It offers its column in several ways, each
 """
 
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -14,6 +13,7 @@ from scipy import sparse
 from scipy.special import chdtrc
 
 from fairtrial.tables.features import Levels, seconds_of
+from fairtrial.tables.pieces import Vocabulary
 
 # The forms that inputs take. They are the codings, and "linear" is one-hot for a linear model.
 TREES = ("integer", "native")
@@ -25,17 +25,9 @@ ROWS_A_LEVEL = 5  # with fewer, a column of its own would fit noise
 FEWEST_CODES = 4
 COMPONENTS = 16
 ROWS_A_COMPONENT = 40
-MOST_TERMS = 30_000  # of one column
-PROSE_WORDS = 6  # in the average cell
 PENALTIES = (0.3, 1.0, 3.0, 10.0, 100.0)
-
-# Thai, Lao, Tibetan, Burmese, Khmer, Japanese and Chinese, which put no spaces between words.
-UNSPACED = "\u0e00-\u0fff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uff66-\uff9f\U00020000-\U0003ffff"
-_PUNCTUATION = (
-    r"\s!-/:-@\[-`{-~" + "\u00a1-\u00bf\u060c\u061f\u0964\u2000-\u206f\u3000-\u303f\uff01-\uff0f\uff1a-\uff1f"
-)
-# scikit-learn's own pattern would cut Indic words at their vowels, and take a Chinese sentence for one word.
-WORD = f"[{UNSPACED}]|[^{_PUNCTUATION}{UNSPACED}]+"
+_POWER_STEPS, _SPARE_COMPONENTS = 3, 8
+_TOLERANCE, _MOST_STEPS = 1e-3, 200  # of the ridge regression
 
 DAY = 86_400.0
 YEAR = 365 * DAY
@@ -147,7 +139,7 @@ class LevelEncoder:
     kind: ClassVar[str] = "levels"
     name: str
     levels: pd.Index
-    vectoriser: Any  # None if it has no words
+    vocabulary: tuple[bool, np.ndarray, np.ndarray] | None  # the fields of a `Vocabulary`; None if it has no words
     components: np.ndarray  # tf-idf terms x components
     slopes: np.ndarray  # terms x outputs
     penalty: float  # of that regression. The terms are scaled so that a penalty of 1 does the same.
@@ -155,89 +147,110 @@ class LevelEncoder:
 
     @classmethod
     def fit(cls, name: str, array: Any, lesson: Lesson) -> tuple[Self, Encoded]:
-        """Also the training rows. Each one's score is learned from other rows, as a new row's will be."""
-        from sklearn.linear_model import ridge_regression
-        from sklearn.utils.extmath import randomized_svd
+        """`array` starts with the lesson's rows, and only those are learned from. Also returns what it gives.
 
+        A training row's score is learned from other rows, as a new row's will be.
+        """
         codes, distinct = _factorised(array)
-        sizes = np.bincount(codes[codes >= 0], minlength=len(distinct))
-        vectoriser, components, tf_idf = None, np.zeros((0, 0)), None
-        if distinct.dtype == object and (array.dtype != "category" or re.search(r"[^\W\d]", "".join(distinct))):
-            with suppress(ValueError):  # No term is in two cells.
-                tf_idf = (unfitted := vectoriser_for(distinct)).fit_transform([*distinct, ""])
-                vectoriser = unfitted
-        if tf_idf is not None:
-            rank = min(COMPONENTS, len(codes) // ROWS_A_COMPONENT + 1, *tf_idf.shape)
-            _, singular, directions = randomized_svd(tf_idf, rank, n_iter=4, random_state=0)
-            components = np.ascontiguousarray(directions[singular > 1e-4 * singular[0]].T)
+        taught = codes[: len(lesson.folds)]
+        sizes = np.bincount(taught[taught >= 0], minlength=len(distinct))
+        (seen,) = np.nonzero(sizes)
+        vocabulary, components, tf_idf = None, np.zeros((0, 0)), None
+        if distinct.dtype == object and (array.dtype != "category" or re.search(r"[^\W\d]", "".join(distinct[seen]))):
+            vocabulary = Vocabulary.of(cells := np.append(distinct, [""]), seen)
+        if vocabulary and len(vocabulary.pieces):
+            tf_idf = vocabulary.tf_idf(cells)
+            components = _components(tf_idf[seen], min(COMPONENTS, len(taught) // ROWS_A_COMPONENT + 1))
         levels = pd.Index(np.sort(distinct[sizes > 1]), distinct.dtype)
-        terms = _terms(levels, distinct, tf_idf)[codes]
-
-        def slopes(rows: np.ndarray, penalty: float) -> np.ndarray:
-            targets, weights = lesson.targets[rows], lesson.weights[rows]
-            if not (terms[rows].nnz and weights.any()):
-                return np.zeros((terms.shape[1], targets.shape[1]))
-            found = ridge_regression(terms[rows], targets, penalty, sample_weight=weights, solver="sparse_cg")
-            return found.reshape(targets.shape[1], -1).T
-
-        def error(penalty: float) -> float:
-            own = lesson.folds == 0
-            return lesson.weights[own] @ np.sum((terms[own] @ slopes(~own, penalty) - lesson.targets[own]) ** 2, axis=1)
-
-        scores, penalty = np.zeros(lesson.targets.shape), min(PENALTIES, key=error)
-        for fold in np.unique(lesson.folds):
-            own = lesson.folds == fold
-            scores[own] = terms[own] @ slopes(~own, penalty)
-        is_one_hot = distinct.dtype != object and len(distinct) <= MOST_ONE_HOT
-        encoder = cls(
-            name, levels, vectoriser, components, slopes(np.ones(len(codes), bool), penalty), penalty, is_one_hot
-        )
+        terms = _terms(levels, distinct, tf_idf)[1]
+        places = np.where(taught < 0, len(seen), np.searchsorted(seen, taught))
+        penalty, slopes, scores = _regression(terms[np.append(seen, -1)], places, lesson)
+        is_one_hot = distinct.dtype != object and len(seen) <= MOST_ONE_HOT
+        fields = vocabulary[:] if vocabulary and tf_idf is not None else None
+        encoder = cls(name, levels, fields, components, slopes, penalty, is_one_hot)
         return encoder, encoder._encoded(codes, distinct, tf_idf, scores)
 
     def transform(self, array: Any) -> Encoded:
         codes, distinct = _factorised(array)
-        return self._encoded(codes, distinct, self.vectoriser and self.vectoriser.transform([*distinct, ""]))
+        tf_idf = Vocabulary(*self.vocabulary).tf_idf(np.append(distinct, [""])) if self.vocabulary else None
+        return self._encoded(codes, distinct, tf_idf, self.slopes[:0])
 
-    def _encoded(self, codes: np.ndarray, distinct: np.ndarray, tf_idf: Any, scores: Any = None) -> Encoded:
-        terms, features = _terms(self.levels, distinct, tf_idf)[codes], []
+    def _encoded(self, codes: np.ndarray, distinct: np.ndarray, tf_idf: Any, first_scores: np.ndarray) -> Encoded:
+        (places, terms), features = _terms(self.levels, distinct, tf_idf), []
         forms: tuple[str, ...]
         if len(self.levels) > 1:
-            places = np.append(self.levels.get_indexer(distinct), -1)[codes]
+            places = np.append(places, -1)[codes]
             forms = ("native", *ONE_HOT) if self.is_one_hot else ("native",)
             levels = [level if isinstance(level, str) else f"{level:.0f}" for level in self.levels.tolist()]
             features.append(Feature(f"{self.name} (level)", forms, np.where(places < 0, np.nan, places), levels))
-        named = {"score": terms @ self.slopes if scores is None else scores}
-        named |= {} if tf_idf is None else {"component": (tf_idf @ self.components)[codes]}
+        named = {"score": np.vstack([first_scores, (terms @ self.slopes)[codes[len(first_scores) :]]])}
+        named |= {} if tf_idf is None else {"component": (tf_idf @ self.components.astype(np.float32))[codes]}
         for kind, matrix in named.items():
             forms = TREES if self.is_one_hot else DENSE
             features += [Feature(f"{self.name} ({kind} {at})", forms, each) for at, each in enumerate(matrix.T, 1)]
-        return Encoded(features, None if self.is_one_hot else terms / self.penalty**0.5)
+        return Encoded(features, None if self.is_one_hot else terms[codes] * self.penalty**-0.5)
 
 
 def _factorised(array: Any) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the distinct values, or −1; and those, as strings or numbers."""
-    codes, distinct = pd.factorize(array)
+    codes, distinct = pd.factorize(array, sort=True)
     return codes, np.asarray(distinct, float if array.dtype.kind == "f" else object)
 
 
-def vectoriser_for(cells: np.ndarray) -> Any:
-    """Words and pairs of words for prose; for short names, runs of characters, which survive a misspelling."""
-    from sklearn.feature_extraction.text import TfidfVectorizer
+def _components(matrix: sparse.csr_matrix, rank: int) -> np.ndarray:
+    """The leading right singular vectors, by subspace iteration. Half precision halves a saved model."""
+    basis = np.random.default_rng(0).standard_normal((matrix.shape[0], rank + _SPARE_COMPONENTS), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = np.linalg.qr(matrix @ (matrix.T @ basis)).Q
+    directions = (matrix.T @ basis).astype(float)
+    squares, turns = np.linalg.eigh(directions.T @ directions)
+    kept = np.flatnonzero(squares > 1e-8 * squares[-1])[::-1][:rank]
+    return (directions @ (turns[:, kept] / np.sqrt(squares[kept]))).astype(np.float16)
 
-    sample = np.sort(cells)[:: len(cells) // 1000 + 1]
-    is_prose = len(re.findall(WORD, " ".join(sample))) >= PROSE_WORDS * len(sample)
-    kind = (
-        {"token_pattern": WORD, "ngram_range": (1, 2)} if is_prose else {"analyzer": "char_wb", "ngram_range": (2, 4)}
-    )
-    return TfidfVectorizer(**kind, min_df=2, max_features=MOST_TERMS, sublinear_tf=True, dtype=np.float32)
+
+def _regression(terms: sparse.csr_matrix, places: np.ndarray, lesson: Lesson) -> tuple[float, np.ndarray, np.ndarray]:
+    """The penalty, the slopes, and each row's score from the other folds. A row has the terms at its place."""
+    folds, own = np.unique(lesson.folds, return_inverse=True)
+    # Rows with one value count as one, of their summed weight. A column leaves out a fold, and the last one none.
+    taking = lesson.weights[:, None] * (own[:, None] != np.arange(len(folds) + 1))
+    summing = sparse.csr_matrix((np.ones(len(own)), (places, np.arange(len(own)))), (terms.shape[0], len(own)))
+    weights, sums = summing @ taking, [summing @ (taking * target[:, None]) for target in lesson.targets.T]
+    first, errors = [0] * len(PENALTIES), np.zeros(len(PENALTIES))
+    for target, total in zip(lesson.targets.T, sums, strict=True):
+        predicted = terms @ _ridge(terms, weights[:, first], total[:, first], np.array(PENALTIES, np.float32))
+        errors += (lesson.weights * (own == 0)) @ (predicted[places] - target[:, None]) ** 2
+    penalty = PENALTIES[errors.argmin()]
+    slopes = [_ridge(terms, weights, total, penalty) for total in sums]
+    scores = [(terms @ each)[places, own] for each in slopes]
+    return penalty, np.column_stack([each[:, -1] for each in slopes]), np.column_stack(scores)
 
 
-def _terms(levels: pd.Index, distinct: np.ndarray, tf_idf: Any) -> sparse.csr_matrix:
-    """A row for each distinct value, and a last one of zeros for missing cells."""
-    places = levels.get_indexer(distinct)
+def _ridge(terms: sparse.csr_matrix, weights: np.ndarray, sums: np.ndarray, penalties: Any) -> np.ndarray:
+    """Slopes for each column of the rows' weights and weighted targets: the dual problems, by conjugate gradients."""
+    roots, tiny, across = np.sqrt(weights).astype(np.float32), np.finfo(np.float32).tiny, terms.T
+    diagonal = roots**2 * np.asarray(terms.power(2).sum(axis=1)) + penalties
+    residual = np.divide(sums, roots, out=np.zeros_like(sums), where=roots > 0).astype(np.float32)
+    dual, direction = np.zeros_like(residual), residual / diagonal
+    size = start = np.einsum("ij,ij->j", residual, direction)
+    for _ in range(_MOST_STEPS):
+        if np.all(size <= _TOLERANCE**2 * start):
+            break
+        image = roots * (terms @ (across @ (roots * direction))) + penalties * direction
+        step = size / (np.einsum("ij,ij->j", direction, image) + tiny)
+        dual, residual = dual + step * direction, residual - step * image
+        size, before = np.einsum("ij,ij->j", residual, scaled := residual / diagonal), size
+        direction = scaled + size / (before + tiny) * direction
+    return across @ (roots * dual)
+
+
+def _terms(levels: pd.Index, distinct: np.ndarray, tf_idf: Any) -> tuple[np.ndarray, sparse.csr_matrix]:
+    """Each distinct value's place among the levels, or −1; and a row for each, with one of zeros for missing cells."""
+    places = levels.get_indexer(pd.Index(distinct, distinct.dtype))
     (rows,) = np.nonzero(places >= 0)
-    one_hot = sparse.csr_matrix((np.ones(len(rows)), (rows, places[rows])), (len(distinct) + 1, len(levels)))
-    return one_hot if tf_idf is None else sparse.hstack([one_hot, tf_idf], "csr")
+    one_hot = sparse.csr_matrix(
+        (np.ones(len(rows), np.float32), (rows, places[rows])), (len(distinct) + 1, len(levels))
+    )
+    return places, one_hot if tf_idf is None else sparse.hstack([one_hot, tf_idf], "csr")
 
 
 def acts_like_category(values: np.ndarray, targets: np.ndarray) -> bool:

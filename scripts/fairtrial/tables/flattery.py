@@ -21,8 +21,8 @@ from fairtrial.stats.evidence import from_predictions
 from fairtrial.stats.metrics import METRICS, Metric, Scored
 from fairtrial.stats.row_test import Design
 from fairtrial.tables.dataset import Dataset
-from fairtrial.tables.encoders import vectoriser_for
 from fairtrial.tables.features import is_text
+from fairtrial.tables.pieces import Vocabulary
 from fairtrial.tables.splitters import linked_rows, make_split
 from fairtrial.tables.structure import code_columns
 
@@ -119,8 +119,7 @@ def _terms(dataset: Dataset, with_codes: bool) -> sparse.csr_matrix:
     for name, column in dataset.table.items():
         if is_text(column.dtype) and name not in codes:
             cells = column.fillna("").to_numpy(object)
-            with suppress(ValueError):  # No term is in two cells.
-                parts.append(vectoriser_for(cells).fit_transform(cells))
+            parts.append(Vocabulary.of(cells, np.arange(len(cells))).tf_idf(cells))
     return sparse.hstack(parts, "csr")
 
 

@@ -6,7 +6,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from fairtrial.tables.encoders import UNSPACED
+from fairtrial.tables.pieces import UNSPACED
 from fairtrial.tables.reading.columns import Column
 from fairtrial.tables.reading.dates import TIME_COUNTS, are_dates, compact_days
 
