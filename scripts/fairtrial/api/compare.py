@@ -6,6 +6,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ from fairtrial.store.libraries import is_installed
 from fairtrial.streams import keeping_quiet, say
 from fairtrial.tables.formats.frames import frame_as_parquet, name_of
 from fairtrial.workflow.studies import STUDY_KEYS, refuse_study_name, validate_config
-from fairtrial.workflow.terminal import STATUS_VARIABLE, read_status
+from fairtrial.workflow.terminal import STARTED_VARIABLE, STATUS_VARIABLE, read_status
 
 _KEYS = {*DatasetEntry.model_fields, *STUDY_KEYS, "seed", "folds", "draws"}
 _KEYS -= {*SOURCES, "kind", "datasets", "only_datasets"}
@@ -65,10 +66,11 @@ def compare(
     overwrite: replace files in the study's folder that fairtrial did not write.
     quiet: print nothing.
     verbose: print all of Snakemake's messages too.
-    keys: any other key of a study or a dataset, such as `trials`, `time`, `drop` or `test`; `seed`, `folds`, `draws`.
+    keys: any other key of a study or a dataset, such as `minutes`, `time`, `drop` or `test`; `seed`, `folds`, `draws`.
 
     Raises `fairtrial.UserError` for whatever the command line would refuse.
     """
+    started = time.time()
     for key in keys.keys() - _KEYS:
         hint = nearest_hint(key, _KEYS | {"output", "cores", "overwrite", "quiet", "verbose"}, NEAR_MISS)
         raise UserError(f"fairtrial.compare takes no '{key}'. {hint}".strip())
@@ -89,7 +91,7 @@ def compare(
             for file in Path(draft).iterdir():
                 link_or_copy(file, folder / GIVEN / file.name)
             saved = save_config(with_paths(config, draft, str(folder / GIVEN)))
-            _run([*words, "--configfile", str(saved.absolute())], folder / GIVEN, lock)
+            _run([*words, "--configfile", str(saved.absolute())], folder / GIVEN, lock, started)
             return load_study(folder)
 
 
@@ -185,10 +187,10 @@ def _plain(value: Any, where: str) -> Any:
     )
 
 
-def _run(words: list[str], given: Path, lock: int) -> None:
+def _run(words: list[str], given: Path, lock: int, started: float) -> None:
     """Snakemake takes over its process's signals and event loop, so it cannot run in a notebook's."""
     environment = os.environ | {"PYTHONIOENCODING": "utf-8", "PYTHONUNBUFFERED": "1", "MPLBACKEND": "agg"}
-    environment |= {HELD_VARIABLE: "1", CALLER_VARIABLE: str(os.getpid())}
+    environment |= {HELD_VARIABLE: "1", CALLER_VARIABLE: str(os.getpid()), STARTED_VARIABLE: str(started)}
     if not is_installed(PACKAGE):
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(PACKAGE.parent), os.environ.get("PYTHONPATH")]))
     command = [sys.executable, "-P", "-m", "fairtrial", "run", *words]

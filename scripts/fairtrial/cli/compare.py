@@ -32,7 +32,7 @@ from fairtrial.workflow.session import make_way
 from fairtrial.workflow.studies import validate_config
 from fairtrial.workflow.survey import survey
 
-_OPTIONS = ("output", "preset", "metric", "trials", "folds", "draws", "gap", "catch_up", "positive")
+_OPTIONS = ("output", "preset", "metric", "trials", "folds", "draws", "minutes", "gap", "catch_up", "positive")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -41,6 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--preset", default=DEFAULT_PRESET, help="models-auto (the default), or models-strong for equal tuning"
     )
+    parser.add_argument("--minutes", type=float, metavar="M", help="try as many settings as fit in about this time")
     parser.add_argument("--draws", type=int, metavar="N", help="settings for each method, by random search")
     parser.add_argument(
         "--metric",

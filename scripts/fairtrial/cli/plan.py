@@ -10,6 +10,7 @@ from pathlib import Path
 from fairtrial.cli.flags import add_config_flags, add_cores_flag, config_from
 from fairtrial.errors import UserError
 from fairtrial.store.archive import read_seal
+from fairtrial.workflow.budget import Budgets
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.preflight import try_datasets, try_methods, with_designs
@@ -32,11 +33,12 @@ def run(arguments: argparse.Namespace) -> int:
 
     with Pool(plan.output) as pool:
         plan = with_designs(pool, plan, config, keep=False)
-        found, cores = survey(plan), arguments.cores or os.cpu_count() or 1
+        budgets = Budgets(config, plan, cores := arguments.cores or os.cpu_count() or 1)
+        paragraphs = budgets.estimate(survey(budgets.plan)) if budgets.open else []
+        found = survey(plan := budgets.plan)
         try_methods(pool, plan, found, cores)
         tried = try_datasets(pool, plan, found, keep=False)
     facts = {each.task.output: each.facts for each in tried}
-    paragraphs = []
     for name, files in plan.studies.items():
         lines = list(_work(plan, name, found, cores))
         lines += [f"  {sentence}" for sentence in files.absences()]

@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from fairtrial.config.reading import merged, with_preset
+from fairtrial.config.reading import merged, read_yaml, with_preset
 from fairtrial.config.schema import DatasetEntry, Shared
 from fairtrial.config.study import Study
 from fairtrial.errors import UserError
@@ -118,10 +118,21 @@ def save_config(config: Values) -> Path:
 
 def write_config(path: Path, config: Values) -> Path:
     """A config there that the user has edited is set aside, never overwritten."""
-
-    def marked(body: str) -> str:
-        return f"{_MARK} ({value_digest(body)[:8]}). Edit it, then: fairtrial run --configfile FILE\n{body}"
-
-    if path.is_file() and (old := path.read_text("utf-8", "surrogateescape")) != marked(old.partition("\n")[2]):
+    if path.is_file() and (old := path.read_text("utf-8", "surrogateescape")) != _marked(old.partition("\n")[2]):
         say(f"Kept your edited config as {set_aside(path, path.parent)}.")
-    return write_text(path, marked(yaml.safe_dump(config, sort_keys=False, allow_unicode=True)))
+    return write_text(path, _marked(yaml.safe_dump(config, sort_keys=False, allow_unicode=True)))
+
+
+def amend_config(path: Path, study: str, keys: Values) -> None:
+    """Set keys of a saved config's study. Where it has their lines already, the user's edits stay as they are."""
+    config, old = read_yaml(path), path.read_text("utf-8")
+    config["studies"][study] |= keys
+    new = re.sub(rf"(?m)^( +({'|'.join(keys)}): *)[\d.]+", lambda line: f"{line[1]}{keys[line[2]]}", old)
+    if old != _marked(old.partition("\n")[2]) and yaml.safe_load(new) == config:
+        write_text(path, new)
+    else:
+        write_config(path, config)
+
+
+def _marked(body: str) -> str:
+    return f"{_MARK} ({value_digest(body)[:8]}). Edit it, then: fairtrial run --configfile FILE\n{body}"

@@ -1,11 +1,11 @@
 """A model study: its keys, its built-in methods, and the variants that it runs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from functools import partial
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, PositiveInt, field_validator
+from pydantic import BeforeValidator, Field, PositiveFloat, PositiveInt, field_validator
 
 from fairtrial.config.base import Settings
 from fairtrial.config.data_settings import SmoothingSettings, StepSettings
@@ -124,6 +124,10 @@ class ModelStudy(Study):
     """An ordered list of [settings](#a-member-of-a-portfolio), for the methods that have `space: portfolio`."""
     members: PositiveInt | None = None
     """How many of the portfolio's settings to take, from the first. Each method gets at least one. By default all."""
+    minutes: Annotated[PositiveFloat, Field(le=1e6)] | None = None
+    """Take as many `members` as [fit in about this time](default.md#more-time-or-less), on the given cores."""
+    chosen_for: PositiveFloat | None = None
+    """The `minutes` for which `members` was chosen, in a saved config. While the two are equal, `members` stands."""
     keep_models: bool = False
     """Keep the built-in models that the runs fit, so that [`refit`](using-a-model.md) can deliver their average."""
     ensemble: bool = False
@@ -184,7 +188,7 @@ class ModelStudy(Study):
     def completed(self) -> Self:
         metric = self.metric_for("regression")
         portfolio = list(taken(self.portfolio, self.members, OWN_METRIC if isinstance(metric, OwnMetric) else metric))
-        study = self.model_copy(update={"portfolio": portfolio})
+        study = self.model_copy(update={"portfolio": portfolio, "minutes": None, "chosen_for": None})
         methods = {name: _completed(name, method, study) for name, method in self.methods.items()}
         methods = dict.fromkeys([CONSTANT, UNIT_MEAN] * self.constant, Method()) | methods
         # In time there are no other folds, so it is by catching up that every row teaches.
@@ -195,6 +199,22 @@ class ModelStudy(Study):
         ]
         methods |= {ENSEMBLE: Method()} if self.ensemble else {}
         return study.model_copy(update={"methods": methods, "datasets": datasets})
+
+    def by_members(self, only: Collection[str] | None, where: str) -> list[Self]:
+        """What `minutes` chooses from: the completed study with 1 member, with 2, and so on."""
+        takers = {name for name, method in self.methods.items() if method.space == "portfolio"}
+        if not takers & set(only or takers):
+            raise UserError(
+                f"{where}minutes: no method takes its settings from a portfolio, so there is nothing to fit to the "
+                "time. Use the preset models-auto with one of its methods, or leave `minutes` out."
+            )
+        if self.search.draws:
+            raise UserError(
+                f"{where}minutes: `draws` already says how many settings each method gets, so keep one of the two. "
+                "A built-in of `--methods` that is not in the portfolio brings `draws` with it."
+            )
+        most = sum(not member.metrics for member in self.portfolio)
+        return [self.model_copy(update={"members": place + 1}).completed() for place in range(most or 1)]
 
     def metric_for(self, task: str) -> str | OwnMetric | None:
         return getattr(self.metric, task) if isinstance(self.metric, MetricByTask) else self.metric

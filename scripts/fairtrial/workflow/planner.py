@@ -21,6 +21,12 @@ from fairtrial.workflow.studies import Config, refuse_unknown
 from fairtrial.workflow.tasks import DesignTask, FiguresTask, Plan, ReportTask, TablesTask
 
 MOST_RUNS = 500_000  # of one call
+# Measured: the seconds of any study, and those that each run adds by itself and for each million rows of its table.
+PUBLISHING_SECONDS: dict[type, tuple[float, float, float]] = {
+    TablesTask: (0.5, 0.008, 2),
+    FiguresTask: (2.0, 0.004, 1),
+    ReportTask: (1.0, 0.004, 1),
+}
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
 # A dataset's figures do not depend on these, and are slow to draw.
 _VERDICT_SETTINGS = {"margin", "comparisons", "verdict_test", "timeout", "datasets"}
@@ -56,7 +62,7 @@ def make_plan(config: Config, weighed: Mapping[str, ChosenDesign] | None = None)
             data.study_files = files
             for contender in contenders:
                 plan_runs(data, contender)
-        _plan_publishing(plan, files)
+        _plan_publishing(plan, files, {data.name: data.rows_used for data in planners})
     return plan
 
 
@@ -125,7 +131,7 @@ def _locate_datasets(study: Study, shared: Shared, layout: Layout) -> tuple[dict
     return origins, list(lacking)
 
 
-def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
+def _plan_publishing(plan: Plan, whole: StudyFiles, rows: Mapping[str, int]) -> None:
     settings = whole.study.model_dump(mode="json", exclude={"retrain"})
     run_keys = {name: value_digest([plan.tasks[run].key for run in own.runs]) for name, own in whole.datasets.items()}
     with about(f"studies.{whole.name}.metric"):
@@ -153,7 +159,6 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
             "plug_in": value_digest(functions) if code else "",
             "study": whole.name,
             "inputs": {"runs": runs, "data": list(dict.fromkeys(data))},
-            "seconds": 3 + len(runs) / 100,
             "memory_mb": max(plan.tasks[run].memory_mb for run in runs) + 500 + len(runs) // 5,
             "files": files,
         }
@@ -169,7 +174,10 @@ def _plan_publishing(plan: Plan, whole: StudyFiles) -> None:
     tables = plan.add(TablesTask(**common("tables", whole, keyed, *names)))
     fields = common("report", whole, keyed, "report.html", "figures/leaderboard.png")
     fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}
-    plan.add(ReportTask(figures=figures, tables=tables, **fields))
+    for task in (*figures.values(), tables, plan.add(ReportTask(figures=figures, tables=tables, **fields))):
+        fixed, a_run, a_million = PUBLISHING_SECONDS[type(task)]
+        own = (len(files.runs) * (a_run + a_million * rows[name] / 1e6) for name, files in task.files.datasets.items())
+        task.seconds = fixed + sum(own) if whole.study.figures or not isinstance(task, FiguresTask) else 0
 
 
 @cache

@@ -83,6 +83,7 @@ class DataPlanner:
         self._folder = f"{files.folder}/data/{slug(name)}"
         self._lineage = Lineage({}, {}, {}).then("dataset", {"data": origin.identity}, step_code(origin.read.func))
         self.rows, self.features = _shape_of(origin, self.layout.stored("dataset", self._lineage.key))
+        self.rows_used = min(self.rows, files.study.split.max_rows or self.rows)
         self._splits: dict[int, tuple[SplitTask, Lineage]] = {}
         self._prepared: dict[tuple[str, int], tuple[PrepareTask, Lineage]] = {}
         common = self._common("dataset", "table", self._lineage, origin.read)
@@ -259,8 +260,9 @@ def _plan_setting(
     files, method = data.study_files, contender.method
     labels = {"dataset": data.name, **variant.labels, "method": contender.name, "setting": setting}
     place = "/".join(map(slug, [data.name, *variant.labels.values(), contender.name]))
-    rows = min(data.rows, files.study.split.max_rows or data.rows)
-    seconds = OVERHEAD_SECONDS + variant.seconds(rows, data.features, next(iter(contender.use.values())), params)
+    seconds = OVERHEAD_SECONDS + variant.seconds(
+        data.rows_used, data.features, next(iter(contender.use.values())), params
+    )
 
     def common(folder: str, shelf: str, step: "partial[Training]", trial: int) -> dict[str, Any]:
         (prepared, lineage), protocol = trials[trial], step_code(step.func)

@@ -38,6 +38,10 @@ LOCK_ADVICE = "If none is running, `fairtrial run --unlock` clears the lock."
 _GRACE_SECONDS = 0.5
 
 
+class OutOfTime(Exception):
+    """A run was broken off for the study's `minutes`. Unlike its own time limit, that is no result."""
+
+
 class Scratch:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -114,12 +118,12 @@ def _is_held(sign: Path) -> bool:
 
 class Runner:
     def __init__(self, pool: Pool, scratch: Scratch, last_attempt: bool = True) -> None:
-        self._pool, self._scratch = pool, scratch
+        self.pool, self._scratch = pool, scratch
         pool.board = scratch.board
         self._last_attempt = last_attempt  # False in a batch that would come back with more memory if it failed
         self._in_hand: dict[str, threading.Lock] = {}
 
-    def make(self, step: Callable[[AnyTask], None], task: AnyTask) -> bool:
+    def make(self, step: Callable[[AnyTask], None], task: AnyTask, left: float | None = None) -> bool:
         """Do the step, unless its result is in the store or its dataset cannot be used. Returns whether it was done."""
         if (usable := self.usable(task)) is None:
             return False
@@ -127,7 +131,7 @@ class Runner:
             if usable.is_stored():
                 return False
             try:
-                self._do(step, usable)
+                self._do(step, usable, left)
             except DatasetFault as fault:
                 self._scratch.record_fault(task, str(fault))
         return True
@@ -145,14 +149,17 @@ class Runner:
         rest = task.without(self._scratch.faults(task.study, task.files.datasets))
         return rest if rest.files.datasets else None
 
-    def _do(self, step: Callable[[AnyTask], None], task: AnyTask, second_try: bool = False) -> None:
+    def _do(self, step: Callable[[AnyTask], None], task: AnyTask, left: float | None, second_try: bool = False) -> None:
+        limit = min(filter(None, [left, task.timeout]), default=None)
         try:
-            self._pool.do(task, partial(step, task), task.timeout)
+            self.pool.do(task, partial(step, task), limit)
         except WorkerLost as lost:
+            if (lost.timed_out and limit != task.timeout) or (lost.killed and left):
+                raise OutOfTime from None
             if lost.killed:
                 time.sleep(_GRACE_SECONDS)  # If the whole workflow is being killed, our turn comes now.
                 if not second_try:
-                    return self._do(step, task, second_try=True)
+                    return self._do(step, task, left, second_try=True)
                 if not self._last_attempt:
                     raise
             if isinstance(task, ReadTask | DesignTask | SplitTask | PrepareTask):
@@ -160,7 +167,7 @@ class Runner:
             if lost.seconds is None or not isinstance(task, TrainingTask):
                 raise
             status: Any = "timeout" if lost.timed_out else "failed"
-            self._pool.do(task, partial(record_loss, task, status, str(lost), lost.seconds))
+            self.pool.do(task, partial(record_loss, task, status, str(lost), lost.seconds))
         return None
 
 

@@ -5,9 +5,9 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from fairtrial.store.ledger import Ledger
 from fairtrial.wording import printable
 from fairtrial.workflow import slurm
 from fairtrial.workflow.batches import Batch, pack
+from fairtrial.workflow.budget import Budgets
 from fairtrial.workflow.pool import Pool
 from fairtrial.workflow.preflight import modules_for, try_datasets, try_methods
 from fairtrial.workflow.runner import (
@@ -32,6 +33,7 @@ from fairtrial.workflow.runner import (
     run_batch,
     sign_of_life,
 )
+from fairtrial.workflow.studies import Config
 from fairtrial.workflow.survey import survey
 from fairtrial.workflow.tasks import STAGES, AnyTask, DownloadTask, Plan, PublishTask, RunTask, Task, TrainingTask
 from fairtrial.workflow.terminal import Progress, dead_methods, summary
@@ -51,6 +53,7 @@ class Request:
     runs: bool = False
     on_cluster: bool = False
     cores: int = 1  # on a cluster, of one submission
+    limits: Mapping[str, int] = field(default_factory=dict)  # of `--resources`
 
 
 class Jobs:
@@ -97,8 +100,8 @@ class Jobs:
 class Session:
     """In the process that the user started."""
 
-    def __init__(self, plan: Plan, request: Request, pool: Pool, attempts: int) -> None:
-        self.plan, self.request, self.pool = plan, request, pool
+    def __init__(self, config: Config, plan: Plan, request: Request, pool: Pool, attempts: int) -> None:
+        self.request, self.pool = request, pool
         self._told: set[str] = set()  # the reader's notes that were printed at the start
         Path(SCRATCH).mkdir(parents=True, exist_ok=True)
         self._folder = tempfile.TemporaryDirectory(prefix="call", dir=SCRATCH, ignore_cleanup_errors=True)
@@ -109,25 +112,18 @@ class Session:
             if is_locked():
                 print(f"fairtrial: Another workflow has locked files in this folder. {LOCK_ADVICE}", file=sys.stderr)
             self._alive = sign_of_life(self.scratch.folder)
-        forced = self._files(request.forced)
-        forced |= {task.output for task in plan.tasks.values() if task.rule in request.forced}
-        stages = [name for name in request.targets if name in STAGES] + ["report"] * ("all" in request.targets)
-        targets = {output for name in stages for output in plan.stage(name)} | self._files(request.targets)
-        for task in plan.tasks.values():  # as Snakemake scales them down
-            task.threads = min(task.threads, request.cores)
-        wanted = plan.with_upstream(targets)
-        self.wanted = [task for task in plan.tasks.values() if task.output in wanted]
-        self.found = survey(
-            plan, {path for path in targets if not isinstance(plan.tasks[path], RunTask | PublishTask)}, forced
-        )
-        self.due = [task for task in self.wanted if task.output in self.found.due]
-        self.is_idle = not (self.due or request.forced or request.forces_all)
+        self._budgets = Budgets(config, plan, request.cores if request.tries else None, request.on_cluster)
+        self._take_stock()
         if request.runs and not self.is_idle:
             make_way(self.wanted)
         if request.tries:
             self._try_first()
+            if self._budgets.open and {task.output for task in self.wanted}.issuperset(self.plan.stage("train")):
+                self._fit_minutes()
+        if request.runs:
+            self._budgets.record()
         batches = pack(self._for_cluster(), self.found, request.cores) if request.on_cluster else []
-        self.jobs = Jobs(plan, batches, attempts, self.scratch, pool)
+        self.jobs = Jobs(self.plan, batches, attempts, self.scratch, pool)
         if request.runs and not self.is_idle:
             _undo_future_times(self.wanted)
         self._outdated = {
@@ -137,6 +133,31 @@ class Session:
         os.utime(self._ticket, (newest := max(self._outdated.values(), default=0) + 1, newest))
         for task in self.wanted if request.runs and not self.is_idle else []:
             keep_in_store(task)
+
+    def _take_stock(self) -> None:
+        plan, request = self._budgets.plan, self.request
+        self.plan = plan
+        forced = self._files(request.forced)
+        forced |= {task.output for task in plan.tasks.values() if task.rule in request.forced}
+        stages = [name for name in request.targets if name in STAGES] + ["report"] * ("all" in request.targets)
+        targets = {output for name in stages for output in plan.stage(name)} | self._files(request.targets)
+        for task in plan.tasks.values():  # as Snakemake scales them down
+            task.threads = min(task.threads, request.cores)
+        wanted = plan.with_upstream(targets)
+        self.wanted = [task for task in plan.tasks.values() if task.output in wanted]
+        data = {path for path in targets if not isinstance(plan.tasks[path], RunTask | PublishTask)}
+        self.found = survey(plan, data, forced, self._budgets.made)
+        self.due = [task for task in self.wanted if task.output in self.found.due]
+        self.is_idle = not (self.due or request.forced or request.forces_all)
+
+    def _fit_minutes(self) -> None:
+        if self.request.on_cluster or not self.request.runs:
+            print(*self._budgets.estimate(self.found), sep="\n", file=sys.stderr, flush=True)
+        else:
+            for task in self.wanted:
+                keep_in_store(task)
+            self._budgets.train(self.found, Runner(self.pool, self.scratch), self._progress, self.request.limits)
+        self._take_stock()
 
     def triggers(self, output: str) -> list[str]:
         """Further inputs of a task's job: its batch's receipt, and a file that is newer than an output that must go."""
@@ -189,6 +210,7 @@ class Session:
         troubles = [] if succeeded else self.scratch.errors()
         for name, files in self.plan.studies.items():
             trained = sum(seals[run] not in (None, before[run]) for run in files.runs if run in self.found.to_make)
+            trained += sum(bool(seals[run]) for run in files.runs if run in self._budgets.made)
             faults = self.scratch.faults(name, files.datasets)
             print(f"\n{summary(self.plan, name, seals, trained, faults, self._told)}", flush=True)
             troubles += faults.values()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ from fairtrial.config.study import Study
 from fairtrial.errors import NEAR_MISS, UserError, nearest_hint
 from fairtrial.files import WORKFLOW
 from fairtrial.kinds import KINDS
+from fairtrial.models.study import ModelStudy
 
 STUDY_NAME = r"\w(?:[\w .+-]*[\w+-])?"
 STUDY_KEYS = {key for kind in KINDS.values() for key in kind.model_fields}
@@ -21,10 +22,17 @@ _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "
 
 
 @dataclass(frozen=True)
+class Budget:
+    minutes: float
+    studies: list[Study]  # with 1 member of the portfolio, with 2, and so on
+
+
+@dataclass(frozen=True)
 class Config:
     shared: Shared
     studies: dict[str, Study]
     only_datasets: list[str] | None = None  # the top-level filter; the planner applies it, once suites are known
+    budgets: dict[str, Budget] = field(default_factory=dict)  # of the studies whose `members` is yet to be chosen
 
 
 def load_config(config: Mapping[str, Any], files: Sequence[str | Path] = ()) -> Config:
@@ -56,13 +64,16 @@ def validate_config(config: Mapping[str, Any]) -> Config:
     _refuse_study_keys(values)
     shared = validated(Shared, values, "", [*bodies, *EveryStudy.model_fields])
     every = validated(EveryStudy, overrides, "")
-    studies = {name: _load_study(name, body, every, shared.seed) for name, body in _study_bodies(**bodies).items()}
+    loaded = {name: _load_study(name, body, every, shared.seed) for name, body in _study_bodies(**bodies).items()}
+    studies = {name: study for name, (study, _) in loaded.items()}
     if every.only is not None:
         refuse_unknown("only", every.only, {method for study in studies.values() for method in study.methods})
     narrowed = {name: _narrow(study, every.only or study.only) for name, study in studies.items()}
     if not any(study.trained for study in narrowed.values()):
         raise UserError("only: `ensemble` and `unit-mean` are made from other methods' runs, so name those too.")
-    return Config(shared, {name: study for name, study in narrowed.items() if study.trained}, every.only_datasets)
+    studies = {name: study for name, study in narrowed.items() if study.trained}
+    budgets = {name: budget for name in studies if (budget := loaded[name][1])}
+    return Config(shared, studies, every.only_datasets, budgets)
 
 
 def refuse_unknown(key: str, names: Sequence[str], known: set[str]) -> None:
@@ -106,7 +117,7 @@ def _study_bodies(preset: Any, studies: Any) -> Mapping[str, Any]:
     return studies
 
 
-def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
+def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> tuple[Study, Budget | None]:
     where = f"studies.{name}."
     refuse_study_name("studies", name)
     if not isinstance(body, Mapping):
@@ -126,12 +137,24 @@ def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> Study:
     if every.trials is not None:
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
         changes |= {"twice_below": None} if study.small_table_rows else {}
-    study = study.model_copy(update=changes).completed()
+    study, budget = study.model_copy(update=changes), None
+    if isinstance(study, ModelStudy) and study.minutes and not _is_chosen(study, body, where):
+        only = every.only or study.only
+        choices = study.by_members(only, where)
+        study, budget = choices[-1], Budget(study.minutes, [_narrow(each, only) for each in choices])
+    else:
+        study = study.completed()
     refuse_unknown(f"{where}only", study.only or [], set(study.methods))
     refuse_unknown(f"{where}baseline", [study.baseline] if study.baseline else [], set(study.methods))
     _check_spaces(study, where, isinstance(own := body.get("search"), Mapping) and bool(own.get("draws")))
     _check_trials(study, where)
-    return study
+    return study, budget
+
+
+def _is_chosen(study: ModelStudy, body: Mapping[str, Any], where: str) -> bool:
+    if body.get("members") and not study.chosen_for:
+        raise UserError(f"{where}minutes: it chooses `members`, so give only one of the two.")
+    return bool(body.get("members")) and study.chosen_for == study.minutes
 
 
 def _check_trials(study: Study, where: str) -> None:

@@ -3,13 +3,14 @@
 All staleness is decided here, from content. Time stamps and Snakemake's records can at most cause a link to be renewed.
 """
 
+import math
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 from typing import Any
 
 from fairtrial.files import are_one_file
@@ -20,6 +21,7 @@ from fairtrial.workflow.tasks import DownloadTask, Plan, PublishTask, RunTask, T
 
 NOT_TRAINED = "not in the cache"
 FAILURES = ("failed", "timeout")
+_BEST_PACE = 0.8  # Fits that end early are more often a sign of easy data than of a fast machine.
 
 
 @dataclass
@@ -30,18 +32,53 @@ class Survey:
     to_make: set[str] = field(default_factory=set)  # whose step may have to; the others are linked from the store
     to_train: dict[str, str] = field(default_factory=dict)  # runs and pilots, each with its reason
     seals: dict[str, Seal | None] = field(default_factory=dict)  # of runs and pilots, wherever they were found
+    pace: float = 1.0  # how much longer than their estimates all things take here
+    _by_kin: dict[tuple[Any, ...], tuple[float, float]] = field(default_factory=dict)  # seconds: measured, estimated
+    _by_built_in: dict[str, float] = field(default_factory=dict)
 
     def seconds(self, task: Task) -> float:
-        """An estimate for a job that is due."""
-        works = task.output in (self.to_train if isinstance(task, TrainingTask) else self.to_make)
-        return OVERHEAD_SECONDS + task.seconds * works
+        """An estimate for a job that is due, scaled by how the finished runs nearest to it compared with theirs."""
+        if task.output not in (self.to_train if isinstance(task, TrainingTask) else self.to_make):
+            return OVERHEAD_SECONDS
+        nearest = (self._by_kin[kin] for kin in _kin(task) if kin in self._by_kin)
+        measured, estimated = next(nearest, (self.pace, 1))
+        return OVERHEAD_SECONDS + min(task.seconds * measured / estimated, task.timeout or math.inf)
+
+    def learn(self, task: RunTask, seconds: float | None) -> None:
+        """From a run that has ended. `seconds` is None if its dataset cannot be used."""
+        for kin in _kin(task)[: 2 if seconds is None else None]:
+            measured, estimated = self._by_kin.get(kin, (0, 0))
+            measured, estimated = self._by_kin[kin] = measured + (seconds or 0), estimated + task.seconds
+        if seconds and not task.plug_in:
+            # Hard data slow one method. A slow or busy machine slows them all.
+            self._by_built_in[task.labels["method"]] = measured / estimated
+            self.pace = max(_BEST_PACE, median(self._by_built_in.values()))
 
 
-def survey(plan: Plan, targets: Collection[str] = (), forced: Collection[str] = ()) -> Survey:
-    """`targets` are wanted for their own sake, beside the runs and reports. `forced` are to be made again."""
-    found = Survey()
+def _kin(task: Task) -> list[tuple[Any, ...]]:
+    """The nearest first."""
+    if not isinstance(task, RunTask):
+        return []
+    method = task.study, task.labels["method"]
+    return [(*method, *(task.labels | {"trial": 0}).values()), (*method, task.dataset), method]
+
+
+def span(seconds: Sequence[float], cores: int) -> float:
+    """How long these take side by side."""
+    return max([sum(seconds) / cores, *seconds])
+
+
+def survey(
+    plan: Plan, targets: Collection[str] = (), forced: Collection[str] = (), made: Set[str] = frozenset()
+) -> Survey:
+    """`targets` are wanted for their own sake, beside the runs and reports.
+
+    `forced` are to be made again, but for those that this call has `made` already.
+    """
+    found, forced = Survey(), set(forced) - made
     for task in plan.of(TrainingTask):
-        _survey_training(task, found, "forced" if task.output in forced else plan.studies[task.study].study.retrain)
+        retrain = None if task.output in made else plan.studies[task.study].study.retrain
+        _survey_training(task, found, "forced" if task.output in forced else retrain)
     for published in plan.of(PublishTask):
         _survey_published(published, found, published.output in forced)
     needed = {*targets, *forced}
@@ -52,7 +89,9 @@ def survey(plan: Plan, targets: Collection[str] = (), forced: Collection[str] = 
         if any_task.output in found.due or any_task.output in targets:
             needed.update(any_task.upstream)
     found.to_make |= set(found.to_train)
-    _calibrate(plan, found)
+    for run in plan.of(RunTask):
+        if (seal := found.seals[run.output]) and seal["status"] == "ok":
+            found.learn(run, seal["elapsed"])
     return found
 
 
@@ -100,24 +139,6 @@ def _survey_data(task: Task, found: Survey, forced: bool) -> None:
         found.to_make.add(task.output)
     if task.output in found.to_make or not isinstance(task, DownloadTask):
         found.due.add(task.output)
-
-
-def _calibrate(plan: Plan, found: Survey) -> None:
-    """Scale each estimate by how the finished runs nearest to it compared with theirs."""
-    ratios: dict[tuple[str, ...], list[float]] = defaultdict(list)
-    runs = plan.of(RunTask)
-
-    def kin(task: RunTask) -> list[tuple[str, ...]]:
-        return [(task.study, task.labels["method"], task.dataset), (task.study, task.labels["method"])]
-
-    for task in runs:
-        if (seal := found.seals[task.output]) and seal["status"] == "ok":
-            for family in kin(task):
-                ratios[family].append(seal["elapsed"] / task.seconds)
-    factors = {family: fmean(values) for family, values in ratios.items()}
-    for task in runs:
-        task.seconds *= next((factors[family] for family in kin(task) if family in factors), 1)
-        task.seconds = min(task.seconds, task.timeout or task.seconds)
 
 
 Meta = dict[str, Any]

@@ -7,7 +7,7 @@ import textwrap
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Callable, Mapping, Sequence, Set
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,21 @@ from typing import Any
 from fairtrial.files import write_text
 from fairtrial.report.brief import wrapped
 from fairtrial.store.archive import Seal, read_meta
-from fairtrial.workflow.survey import FAILURES, Survey
+from fairtrial.workflow.survey import FAILURES, Survey, span
 from fairtrial.workflow.tasks import PilotTask, Plan, ReportTask, RunTask, Task
 
 STATUS_VARIABLE = "FAIRTRIAL_STATUS"  # the path of the status file, if the caller wants one
+STARTED_VARIABLE = "FAIRTRIAL_STARTED"  # when the caller began to wait, if that was before this process
+_STARTED = float(os.environ.pop(STARTED_VARIABLE, 0)) or time.time() - min(time.process_time(), 5)
 _STATUS_FORMAT = 1
 _SECONDS_BETWEEN_LINES, _LONGEST_PAUSE_SECONDS = 15, 300
 _SECONDS_BETWEEN_LOOKS = 1
 _LONG_SECONDS = 10  # Work that takes longer is named.
 Seals = Mapping[str, Seal | None]
+
+
+def waited() -> float:
+    return time.time() - _STARTED
 
 
 def duration(seconds: float) -> str:
@@ -33,8 +39,7 @@ def duration(seconds: float) -> str:
 
 
 def time_for(tasks: Sequence[Task], found: Survey, cores: int) -> str:
-    times = [found.seconds(task) for task in tasks]
-    return f"roughly {duration(max(sum(times) / cores, *times))} on {cores} core{'s' * (cores > 1)}"
+    return f"roughly {duration(span(list(map(found.seconds, tasks)), cores))} on {cores} core{'s' * (cores > 1)}"
 
 
 class Progress:
@@ -48,6 +53,7 @@ class Progress:
         self._done_runs = self._not_ok = 0
         self._lock, self._closed = threading.Lock(), threading.Event()
         self._bar: Any = None
+        self.note: Callable[[], str] | None = None  # says how far it is, before anything is counted
         threading.Thread(target=self._tick, daemon=True).start()
 
     def count(self, tasks: Sequence[Task], found: Survey, cores: int) -> None:
@@ -88,7 +94,7 @@ class Progress:
         last_line = time.monotonic()
         while not self._closed.wait(_SECONDS_BETWEEN_LOOKS):
             seconds, title = self._longest()
-            parts = [self._text()] if self._total else []
+            parts = [self._text()] if self._total else [note()] if (note := self.note) else []
             parts += [f"Still at work after {duration(seconds)}: {title}"] * (seconds > _LONG_SECONDS)
             pause = min(max(_SECONDS_BETWEEN_LINES, seconds / 5), _LONGEST_PAUSE_SECONDS)
             with self._lock:

@@ -209,7 +209,9 @@ class Fairtrial:
                         raise
                 if request.runs and not os.environ.pop(HELD_VARIABLE, ""):
                     self._take_folders(claims)
-                self._session = Session(self._plan, request, self._pool, 1 + (execution.retries if execution else 0))
+                attempts = 1 + (execution.retries if execution else 0)
+                self._session = Session(self._config, self._plan, request, self._pool, attempts)
+                self._plan = self._session.plan
                 if request.runs and (request.on_cluster or not execution.use_threads):
                     self._session.hand_over()
                     os.environ[_SCRATCH_VARIABLE] = str(self._session.scratch.folder)
@@ -244,7 +246,10 @@ class Fairtrial:
         on_cluster = sizes.nodes is not None if executor.dryrun_exec else executor.non_local_exec
         if on_cluster and sizes.cores in (None, sys.maxsize):
             raise UserError("On a cluster, --cores is the number of CPUs of one job. Give it, or use --profile slurm.")
-        return Request(targets, forced, dag.forceall, True, not executor.dryrun_exec, on_cluster, sizes.cores or 1)
+        given = {name: workflow.global_resources.get(name).value for name in {"mem_mb", *self._resource_names}}
+        limits = {name: most for name, most in given.items() if isinstance(most, int)}
+        runs = not executor.dryrun_exec
+        return Request(targets, forced, dag.forceall, True, runs, on_cluster, sizes.cores or 1, limits)
 
     def _stop_on_signals(self) -> None:
         """Snakemake waits for its threads, and they wait for the pool."""
