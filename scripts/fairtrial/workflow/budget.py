@@ -33,6 +33,7 @@ from fairtrial.workflow.terminal import Progress, duration, waited
 # The call ends within this multiple of its time, even if tables, figures and report take that multiple of theirs.
 _LATEST, _SLOW_CLOSING = 1.2, 1.4
 _HOPE = 0.7  # A member is begun if this share of its estimate fits. Its first run then tells.
+_DOUBT = 3  # If a method's runs were slower than this beside the others', they may have been compiling.
 _START_UP_SECONDS = 4  # for an estimate, which must not depend on how long this call took to get here
 Make = Callable[[Task, float | None], float | None]  # given the most seconds, does a task and returns those of its run
 
@@ -73,19 +74,19 @@ class Cut:
         return spent + sum(self._stored[: place + 1]) + self.closing(place)
 
     def by_estimates(self, spent: float) -> float:
-        """Settles `last`, and returns the seconds of the whole call."""
+        """Settles `last`, and returns the seconds of a call with the least study."""
         times: list[float] = []
         wholes = []
         for place in range(self.last + 1):
             times += (self.found.seconds(task) for task in self._due[place])
             wholes.append(self.whole(place, spent + span(times, self.cores)))
         self.last = sum(whole <= max(self.seconds, wholes[0]) for whole in wholes) - 1
-        return wholes[self.last]
+        return wholes[0]
 
     def by_training(self, make: Make, clock: Callable[[], float], limits: Mapping[str, int], sure: int = 0) -> float:
         """Likewise. Stored members up to the place `sure` are taken anyway."""
         # No `with`: that would wait for the other threads, and only stopping the pool ends those at once.
-        threads = ThreadPoolExecutor(self.cores)
+        threads, least = ThreadPoolExecutor(self.cores), [clock()]
         try:
             for place, tasks in enumerate(self._due):
                 if (
@@ -103,22 +104,24 @@ class Cut:
                     if place > self.last:
                         break
                     left = self._left(place, clock()) if place else None
-                    self._running[threads.submit(make, task, left)] = task, place, clock()
+                    self._running[future := threads.submit(make, task, left)] = task, place, clock()
+                    if not place:
+                        future.add_done_callback(lambda _: least.append(clock()))
             while self._running:
                 self._collect()
         finally:
             threads.shutdown(wait=False)
-        return self.whole(self.last, clock())
+        return self.whole(0, max(least))
 
     def _left(self, place: int, now: float) -> float:
         return _LATEST * self.seconds - self.whole(place, now) - (_SLOW_CLOSING - 1) * self.closing(place)
 
     def _fits(self, place: int, tasks: list[Task], now: float) -> bool:
         times = [max(0, self.found.seconds(task) - (now - start)) for task, _, start in self._running.values()]
-        rest = span([*times, *map(self.found.seconds, tasks)], self.cores)
         if any(task.output in self.made for task in self._due[place]):
-            return rest <= self._left(place, now)
-        return _HOPE * rest <= min(self._left(place, now), self.seconds - self.whole(place, now))
+            return span([*times, *map(self.found.seconds, tasks)], self.cores) <= self._left(place, now)
+        times += (_HOPE * min(self.found.seconds(task), _DOUBT * self.found.pace * task.seconds) for task in tasks)
+        return span(times, self.cores) <= min(self._left(place, now), self.seconds - self.whole(place, now))
 
     def _has_room(self, task: Task, limits: Mapping[str, int]) -> bool:
         tasks = [task, *(other for other, _, _ in self._running.values())]

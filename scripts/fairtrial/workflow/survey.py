@@ -5,6 +5,7 @@ All staleness is decided here, from content. Time stamps and Snakemake's records
 
 import math
 import sys
+from bisect import insort
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence, Set
 from dataclasses import dataclass, field
@@ -33,25 +34,24 @@ class Survey:
     to_train: dict[str, str] = field(default_factory=dict)  # runs and pilots, each with its reason
     seals: dict[str, Seal | None] = field(default_factory=dict)  # of runs and pilots, wherever they were found
     pace: float = 1.0  # how much longer than their estimates all things take here
-    _by_kin: dict[tuple[Any, ...], tuple[float, float]] = field(default_factory=dict)  # seconds: measured, estimated
+    _ratios: dict[tuple[Any, ...], list[float]] = field(default_factory=dict)  # of runs to their estimates, by kin
     _by_built_in: dict[str, float] = field(default_factory=dict)
 
     def seconds(self, task: Task) -> float:
         """An estimate for a job that is due, scaled by how the finished runs nearest to it compared with theirs."""
         if task.output not in (self.to_train if isinstance(task, TrainingTask) else self.to_make):
             return OVERHEAD_SECONDS
-        nearest = (self._by_kin[kin] for kin in _kin(task) if kin in self._by_kin)
-        measured, estimated = next(nearest, (self.pace, 1))
-        return OVERHEAD_SECONDS + min(task.seconds * measured / estimated, task.timeout or math.inf)
+        ratios = next(filter(None, map(self._ratios.get, _kin(task))), [self.pace])
+        # The median, as a worker's first run also loads or compiles its code.
+        return OVERHEAD_SECONDS + min(task.seconds * ratios[len(ratios) // 2], task.timeout or math.inf)
 
     def learn(self, task: RunTask, seconds: float | None) -> None:
         """From a run that has ended. `seconds` is None if its dataset cannot be used."""
         for kin in _kin(task)[: 2 if seconds is None else None]:
-            measured, estimated = self._by_kin.get(kin, (0, 0))
-            measured, estimated = self._by_kin[kin] = measured + (seconds or 0), estimated + task.seconds
+            insort(ratios := self._ratios.setdefault(kin, []), (seconds or 0) / task.seconds)
         if seconds and not task.plug_in:
             # Hard data slow one method. A slow or busy machine slows them all.
-            self._by_built_in[task.labels["method"]] = measured / estimated
+            self._by_built_in[task.labels["method"]] = ratios[len(ratios) // 2]
             self.pace = max(_BEST_PACE, median(self._by_built_in.values()))
 
 
