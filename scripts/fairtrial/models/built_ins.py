@@ -1,10 +1,11 @@
-"""The built-in models: where each is, the inputs that suit it, its default space, and a guess at its time.
+"""The built-in models: where each is, the inputs that suit it, its default space, and an estimate of its time.
 
 The spaces follow TabArena's (Erickson et al., 2025). docs/search.md says where they differ.
+The estimates were fitted to CPU seconds on one Zen 3 core, on tables of 500 to 17,000 rows. CatBoost's is a guess.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pkgutil import resolve_name
 from typing import Any, Literal
 
@@ -21,6 +22,7 @@ class Load:
     features: int
     params: Mapping[str, Any]
     stops_early: bool
+    is_regression: bool = True
 
     def number(self, name: str, default: float) -> float:
         """Params are checked later, by the method itself."""
@@ -28,9 +30,9 @@ class Load:
         return value if isinstance(value, int | float) and value > 0 else default
 
     def rounds(self, cap: int, rate: float) -> float:
-        """Of a booster: smaller steps take longer to reach the best."""
+        """Of a booster: smaller steps take longer to reach the best, and a log loss turns up sooner than an error."""
         cap_given = self.number("iterations", cap)
-        return min(cap_given, 120 + 25 / rate) if self.stops_early else cap_given
+        return min(cap_given, (120 + 25 / rate) * (1 + 2 * self.is_regression)) if self.stops_early else cap_given
 
 
 @dataclass(frozen=True)
@@ -55,23 +57,25 @@ class BuiltIn:
 
 
 def _linear_seconds(load: Load) -> float:
-    return load.rows * load.features / 1e7
+    return load.rows * load.features / 3e6
 
 
 def _forest_seconds(load: Load) -> float:
     looked_at = load.features * min(1, load.number("max_features", 0.6))
-    return load.number("n_estimators", 100) * (1e-3 + load.rows * (looked_at + 2) / 3e6)
+    return load.number("n_estimators", 100) * (
+        2e-3 + load.rows * (looked_at + 2) / (1.4e6 if load.is_regression else 6e6)
+    )
 
 
 def _xgboost_seconds(load: Load) -> float:
     depth = load.number("max_depth", 6)
     cells = depth * (load.rows + 20 * 2 ** min(depth, 12)) * (load.features + 10)
-    return load.rounds(1000, load.number("eta", 0.3)) * cells / 1.2e9
+    return load.rounds(1000, load.number("eta", 0.3)) * cells / 1.6e9
 
 
 def _lightgbm_seconds(load: Load) -> float:
-    cells = (load.rows + 500 * load.number("num_leaves", 31)) * (load.features + 10)
-    return load.rounds(2000, load.number("learning_rate", 0.1)) * cells / 1e9
+    a_round = load.rows * (load.features + 10) / 1.5e9 + load.number("num_leaves", 31) ** 0.5 / 16e3
+    return load.rounds(2000, load.number("learning_rate", 0.1)) * a_round
 
 
 def _catboost_seconds(load: Load) -> float:
@@ -93,7 +97,7 @@ def _mlp_seconds(load: Load) -> float:
 def _modern_mlp_seconds(load: Load) -> float:
     width = load.number("width", 64)
     weights = width * (4 * load.features + width * (load.number("layers", 3) - 1)) + 200 * load.features
-    return 0.03 + load.number("iterations", 64) * load.rows * weights / 1e10
+    return load.rows * (load.features / 9e6 + load.number("iterations", 64) * weights / 1.7e10)
 
 
 BUILT_INS = {
@@ -191,5 +195,10 @@ BUILT_INS = {
 
 def seconds_of(target: str, load: Load) -> float:
     """Of a plug-in, nothing is known."""
-    known = (model.seconds(load) for model in BUILT_INS.values() if target in model.by_task.values())
+    known = (
+        model.seconds(replace(load, is_regression=task == "regression"))
+        for model in BUILT_INS.values()
+        for task, own in model.by_task.items()
+        if own == target
+    )
     return next(known, load.rows * load.features / 2e4)

@@ -45,6 +45,7 @@ class ChosenDesign:
     has_gaps: bool = False  # whether some rows have no time or no group, and so take no part
     rows: int | None = None  # the table's size and task, for a study whose plan depends on them
     task: str | None = None
+    facts: dict[str, Any] = field(default_factory=dict)  # as in the table's seal, for estimates
 
     def split(self, settings: SplitSettings) -> SplitSettings:
         return settings.model_copy(update={"folds": self.folds}) if self.folds else settings

@@ -37,19 +37,20 @@ OVERHEAD_SECONDS = 0.02  # of any job
 _WORKER_MB = 800
 _BYTES_A_CELL_IN_A_FILE = 5
 _COPIES_IN_MEMORY = 12
+_FROM_A_TEXT, _FROM_A_DATE = 17, 6  # further features
 
 
-def _shape_of(origin: Origin, stored: str) -> tuple[int, int]:
-    """Rows and features, for first guesses at time and memory. Runs that were measured correct those (`survey`)."""
+def _facts_of(origin: Origin, stored: str) -> dict[str, Any]:
+    """Rows, features and more, for first guesses at time and memory. Runs that were measured correct those (`survey`)."""
     if origin.rows and origin.features:
-        return origin.rows, origin.features
+        return {"rows": origin.rows, "features": origin.features}
     if seal := read_seal(Path(stored)):
-        return seal["rows"], seal["features"]
+        return seal
     if origin.file and Path(origin.file).is_file():
         cells = Path(origin.file).stat().st_size // _BYTES_A_CELL_IN_A_FILE
         features = min(20, isqrt(cells) + 1)
-        return cells // features, features
-    return 20_000, 20
+        return {"rows": cells // features, "features": features}
+    return {"rows": 20_000, "features": 20}
 
 
 @dataclass(frozen=True)
@@ -82,8 +83,11 @@ class DataPlanner:
         self.layout = Layout(plan.output)
         self._folder = f"{files.folder}/data/{slug(name)}"
         self._lineage = Lineage({}, {}, {}).then("dataset", {"data": origin.identity}, step_code(origin.read.func))
-        self.rows, self.features = _shape_of(origin, self.layout.stored("dataset", self._lineage.key))
+        facts = design.facts or _facts_of(origin, self.layout.stored("dataset", self._lineage.key))
+        texts, dates, characters = (facts.get(name, 0) for name in ("texts", "dates", "characters"))
+        self.rows, self.features = facts["rows"], facts["features"] + _FROM_A_TEXT * texts + _FROM_A_DATE * dates
         self.rows_used = min(self.rows, files.study.split.max_rows or self.rows)
+        self._encoding_seconds = self.rows_used * (texts / 25e3 + characters / self.rows / 1.1e6)
         self._splits: dict[int, tuple[SplitTask, Lineage]] = {}
         self._prepared: dict[tuple[str, int], tuple[PrepareTask, Lineage]] = {}
         common = self._common("dataset", "table", self._lineage, origin.read)
@@ -173,6 +177,7 @@ class DataPlanner:
         lineage = lineage.then("preprocess", settings, step_code(step.func))
         inputs = {"table": [self.table.output], "split": [split.output]}
         common = self._common("preprocess", f"prepared/{trial}", lineage, step)
+        common["seconds"] += self._encoding_seconds
         task = PrepareTask(table=self.table.stored, split=split.stored, prepare=step, inputs=inputs, **common)
         return self.plan.add(task), lineage
 
@@ -190,7 +195,7 @@ class DataPlanner:
     def _common(self, shelf: str, name: str, lineage: Lineage, step: "partial[Any]") -> dict[str, Any]:
         return self.fields(shelf, f"{self._folder}/{name}", lineage.key) | {
             "code": (step_code(step.func),),
-            "seconds": OVERHEAD_SECONDS + self.rows * self.features / 2e6,
+            "seconds": self.rows * self.features / 4e6,
         }
 
 
@@ -260,9 +265,9 @@ def _plan_setting(
     files, method = data.study_files, contender.method
     labels = {"dataset": data.name, **variant.labels, "method": contender.name, "setting": setting}
     place = "/".join(map(slug, [data.name, *variant.labels.values(), contender.name]))
-    seconds = OVERHEAD_SECONDS + variant.seconds(
-        data.rows_used, data.features, next(iter(contender.use.values())), params
-    )
+    target = contender.use.get(data.task or "") or next(iter(contender.use.values()))
+    seconds = OVERHEAD_SECONDS + variant.seconds(data.rows_used, data.features, target, params)
+    seconds *= 1 + bool(data.entry.catch_up)
 
     def common(folder: str, shelf: str, step: "partial[Training]", trial: int) -> dict[str, Any]:
         (prepared, lineage), protocol = trials[trial], step_code(step.func)

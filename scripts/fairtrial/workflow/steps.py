@@ -6,7 +6,7 @@ import time
 import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -66,7 +66,7 @@ def weigh_evidence(task: DesignTask, keep: bool) -> ChosenDesign:
     is_stored = task.read.is_stored()
     table = load_table(task.read.stored) if is_stored else read_table_of(task.read)
     with blamed_on(task):
-        chosen = task.choose(table)
+        chosen = replace(task.choose(table), facts=facts_of(table))
     verify(task.code)
     if keep:
         write_archive(Path(task.stored), {}, {}, {"key": task.key, "design": asdict(chosen)})
@@ -112,9 +112,15 @@ def store_table(task: ReadTask, table: "Dataset") -> None:
 
 def facts_of(table: "Dataset") -> dict[str, Any]:
     """For the seal, where the planner finds them."""
+    from fairtrial.tables.dataset import is_text
+
+    texts = [column.dropna().unique() for _, column in table.table.items() if is_text(column.dtype)]
     return {
         "rows": table.rows,
         "features": table.table.shape[1],
+        "dates": len(table.date_names),
+        "texts": len(texts),
+        "characters": sum(len(cell) for cells in texts for cell in cells),
         "task": table.task,
         "folds": len(table.fold_names),
     }
