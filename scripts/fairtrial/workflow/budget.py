@@ -202,10 +202,9 @@ class Budgets:
                 return time.monotonic() - started
 
             def note(cut: Cut = cut) -> str:
-                done = count(len(cut.made & found.to_train.keys()), "run")
-                return f"{done} done, {duration(clock())} of {duration(cut.seconds)} used"
+                return f"{count(len(cut.made & found.to_train.keys()), 'run')} done after {duration(clock())}"
 
-            _say(f"Training as much of the portfolio as fits in {duration(cut.seconds)} on {count(cut.cores, 'core')}.")
+            _say(f"Training as much of the portfolio as fits in {budget.minutes:g} min on {count(cut.cores, 'core')}.")
             progress.note = note
             try:
                 _say(self._choose(name, cut, cut.by_training(make, clock, limits, sure)))
@@ -240,7 +239,7 @@ class Budgets:
                 "That is more than `minutes`, but it is run."
             )
         most = len(self._config.budgets[name].studies)
-        return f"{name}: {duration(cut.seconds)} is time for {cut.last + 1} of the portfolio's {most} members{how}."
+        return f"{name}: {cut.seconds / 60:g} min is time for {cut.last + 1} of the portfolio's {most} members{how}."
 
     def _plan_again(self) -> None:
         if self._chosen:

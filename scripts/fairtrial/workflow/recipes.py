@@ -41,7 +41,7 @@ _FROM_A_TEXT, _FROM_A_DATE = 17, 6  # further features
 
 
 def _facts_of(origin: Origin, stored: str) -> dict[str, Any]:
-    """Rows, features and more, for first guesses at time and memory. Runs that were measured correct those (`survey`)."""
+    """For first guesses at time and memory. Runs that were measured correct those (`survey`)."""
     if origin.rows and origin.features:
         return {"rows": origin.rows, "features": origin.features}
     if seal := read_seal(Path(stored)):
