@@ -91,7 +91,7 @@ def test_stored_runs_count_by_their_stored_time(tmp_path):
 
 def test_estimates_choose_where_nothing_may_be_trained(tmp_path):
     cut = Machine(tmp_path, 3, {}).cut
-    assert 150 < cut.by_estimates(0) < 180
+    assert 50 < cut.by_estimates(0) < 60
     assert cut.last + 1 == 3
 
 

@@ -176,8 +176,10 @@ def _plan_publishing(plan: Plan, whole: StudyFiles, rows: Mapping[str, int]) -> 
     fields["inputs"] |= {"tables": [tables.output], "figures": [task.output for task in figures.values()]}
     for task in (*figures.values(), tables, plan.add(ReportTask(figures=figures, tables=tables, **fields))):
         fixed, a_run, a_million = PUBLISHING_SECONDS[type(task)]
-        own = (len(files.runs) * (a_run + a_million * rows[name] / 1e6) for name, files in task.files.datasets.items())
-        task.seconds = fixed + sum(own) if whole.study.figures or not isinstance(task, FiguresTask) else 0
+        added = (
+            len(files.runs) * (a_run + a_million * rows[name] / 1e6) for name, files in task.files.datasets.items()
+        )
+        task.seconds = fixed + sum(added) if whole.study.figures or not isinstance(task, FiguresTask) else 0
 
 
 @cache

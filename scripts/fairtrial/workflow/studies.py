@@ -138,10 +138,10 @@ def _load_study(name: str, body: Any, every: EveryStudy, seed: int) -> tuple[Stu
         changes["datasets"] = [entry.with_study_trials() for entry in study.datasets]
         changes |= {"twice_below": None} if study.small_table_rows else {}
     study, budget = study.model_copy(update=changes), None
-    if isinstance(study, ModelStudy) and study.minutes and not _is_chosen(study, body, where):
+    if isinstance(study, ModelStudy) and (minutes := study.minutes) and not _is_chosen(study, body, where):
         only = every.only or study.only
         choices = study.by_members(only, where)
-        study, budget = choices[-1], Budget(study.minutes, [_narrow(each, only) for each in choices])
+        study, budget = choices[-1], Budget(minutes, [_narrow(each, only) for each in choices])
     else:
         study = study.completed()
     refuse_unknown(f"{where}only", study.only or [], set(study.methods))
