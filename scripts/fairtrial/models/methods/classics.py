@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -16,7 +16,7 @@ from fairtrial.tables.features import mean_and_deviation
 NUMBERS_SCALE = 0.3  # So a number is penalised about as much as a level or a word is.
 
 
-class ClippedRidge(BaseEstimator):
+class ClippedRidge:
     """For messy tables. Numbers are standardised and clipped, so that no outlier swamps a fit or a prediction.
 
     Levels stay 0 or 1, so that a rare one is shrunk the most. The terms of text, after the named columns, stay too.
@@ -34,14 +34,14 @@ class ClippedRidge(BaseEstimator):
         self.numbers_ = np.flatnonzero(np.logical_not(are_levels))
         self.others_ = np.setdiff1d(np.arange(x.shape[1]), self.numbers_)
         self.scales_ = np.array([mean_and_deviation(named[:, place]) for place in self.numbers_]).reshape(-1, 2).T
-        self.model_ = clone(self.model).fit(self._inputs(x), y, sample_weight=sample_weight)
+        self.model.fit(self._inputs(x), y, sample_weight=sample_weight)
         return self
 
     def predict(self, x: Any) -> np.ndarray:
-        return self.model_.predict(self._inputs(x))
+        return self.model.predict(self._inputs(x))
 
     def predict_proba(self, x: Any) -> np.ndarray:
-        return self.model_.predict_proba(self._inputs(x))
+        return self.model.predict_proba(self._inputs(x))
 
     def _inputs(self, x: Any) -> Any:
         means, deviations = self.scales_
