@@ -10,12 +10,13 @@ from pydantic.fields import FieldInfo
 from fairtrial.config import schema
 from fairtrial.config.study import Study
 from fairtrial.config.table_options import TableOptions
+from fairtrial.models.portfolio import Member
 from fairtrial.models.study import ModelStudy
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
 # These have tables of their own.
 INHERITED = {"DatasetEntry": TableOptions.model_fields, "ModelStudy": Study.model_fields}
-MODELS = vars(schema) | {"Study": Study, "ModelStudy": ModelStudy}
+MODELS = vars(schema) | {"Study": Study, "ModelStudy": ModelStudy, "Member": Member}
 TABLE = re.compile(r"(<!-- keys of (\w+) -->\n)(?:\|.*\n)*")
 
 
