@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 import yaml
-from bench.arena.tables import Entry, prepare, read_manifest
 from threadpoolctl import threadpool_limits
 
+from bench.arena.tables import Entry, prepare, read_manifest
 from fairtrial.config.table_options import TableOptions
 from fairtrial.models.ensemble import greedy_shares
 from fairtrial.models.portfolio import Member
@@ -44,7 +44,10 @@ def ensemble_loss(bench: Bench, members: list[Tried]) -> float:
 
 
 def ordered(benches: list[Bench], members: list[Member]) -> Iterator[tuple[Member, float, float]]:
-    """Each with the loss and the CPU seconds so far, as geometric and plain means. It ends when nothing adds."""
+    """Each with the loss and the CPU seconds so far, as geometric and plain means.
+
+    It starts with each model's best setting, as a study has at least one of each, and ends when nothing adds.
+    """
     tried = [[bench.tried(member) for member in members] for bench in benches]
     costs = JOBS_SECONDS + np.mean([[own.seconds for own in row] for row in tried], axis=0)
 
@@ -52,10 +55,13 @@ def ordered(benches: list[Bench], members: list[Member]) -> Iterator[tuple[Membe
         losses = (ensemble_loss(bench, [row[at] for at in chosen]) for bench, row in zip(benches, tried, strict=True))
         return float(np.mean(np.log(list(losses))))
 
-    chosen = [int(costs.argmin())]
-    now, worth = log_loss(chosen), {at: np.inf for at in range(len(members)) if at not in chosen}
+    methods = dict.fromkeys(member.method for member in members)
+    own_places = ([at for at, member in enumerate(members) if member.method == method] for method in methods)
+    chosen = [min(places, key=lambda at: log_loss([at])) for places in own_places]
+    for size, at in enumerate(chosen, 1):
+        yield members[at], float(np.exp(now := log_loss(chosen[:size]))), float(costs[chosen[:size]].sum())
+    worth = {at: np.inf for at in range(len(members)) if at not in chosen}
     while True:
-        yield members[chosen[-1]], float(np.exp(now)), float(costs[chosen].sum())
         after: dict[int, float] = {}
         for at in sorted(worth, key=worth.__getitem__, reverse=True):
             if len(after) < RETRIED or worth[at] > (best := max(worth[own] for own in after)) or best <= 0:
@@ -65,6 +71,7 @@ def ordered(benches: list[Bench], members: list[Member]) -> Iterator[tuple[Membe
             return
         chosen, now = [*chosen, pick], after[pick]
         del worth[pick]
+        yield members[pick], float(np.exp(now)), float(costs[chosen].sum())
 
 
 def main() -> None:

@@ -58,7 +58,7 @@ SPACES: dict[str, dict[str, Any]] = {
         "embedding_sigma": Range(log=(0.03, 8)),
     },
 }
-DRAWS = {"lightgbm": 8, "modern-mlp": 14}
+DRAWS = {"lightgbm": 4, "modern-mlp": 8}
 
 
 def candidates() -> list[Member]:

@@ -2,11 +2,11 @@
 
 import io
 import pickle
-import zlib
 from importlib import import_module
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from fairtrial.errors import UserError
 from fairtrial.store.pickling import Pickler, dumps
@@ -41,10 +41,14 @@ def part_named(name: str) -> Any:
     return getattr(import_module(HOMES[name]), name)
 
 
-class _Pickler(Pickler):
+class _ByName(pickle.Pickler):
     def persistent_id(self, thing: Any) -> str | None:
         name = getattr(thing, "__qualname__", None) if callable(thing) else None
         return name if isinstance(name, str) and name in HOMES and HOMES[name] == thing.__module__ else None
+
+
+class _Pickler(Pickler):
+    persistent_id = _ByName.persistent_id
 
 
 class _Unpickler(pickle.Unpickler):
@@ -63,9 +67,14 @@ def unpacked(state: dict[str, Any]) -> Any:
 
 
 def as_bytes(value: Any) -> np.ndarray:
-    """For a member of a stored file. The first byte is the format."""
-    return np.frombuffer(bytes([FORMAT]) + zlib.compress(dumps(value, _Pickler), 1), np.uint8)
+    """For a member of a stored file. It holds no code of the user's. The first byte is the format."""
+    sink = pa.BufferOutputStream()
+    sink.write(bytes([FORMAT]))
+    with pa.CompressedOutputStream(sink, "zstd") as stream:
+        _ByName(stream, protocol=5).dump(value)
+    return np.frombuffer(sink.getvalue(), np.uint8)
 
 
 def from_bytes(member: np.ndarray) -> Any:
-    return unpacked({"format": int(member[0]), "content": zlib.decompress(member[1:].tobytes())})
+    content = pa.input_stream(pa.py_buffer(member[1:]), "zstd").read()
+    return unpacked({"format": int(member[0]), "content": content})
