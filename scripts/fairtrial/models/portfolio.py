@@ -25,13 +25,13 @@ class Member(Settings):
 
 
 def taken(portfolio: Sequence[Member], members: int | None, metric: str | None) -> Iterator[Member]:
-    """Each method gets its first setting, however few `members` there are."""
+    """Those for the metric, and then the first of the others. Each method gets one, however few `members` there are."""
+    yield from (member for member in portfolio if metric in member.metrics)
     seen: set[str] = set()
     for place, member in enumerate(member for member in portfolio if not member.metrics):
         if members is None or place < members or member.method not in seen:
             yield member
         seen.add(member.method)
-    yield from (member for member in portfolio if metric in member.metrics)
 
 
 def settings_among(members: Sequence[Member], method: str, fixed: Collection[str]) -> dict[str, dict[str, Any]]:
