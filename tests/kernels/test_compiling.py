@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -75,6 +76,29 @@ def test_a_damaged_entry_is_replaced(checkout):
     (entry,) = checkout.parent.glob("cache/kernels/*/double/*/*.nbc")
     entry.write_bytes(entry.read_bytes()[:-100])
     assert [finish(start(checkout)) for _ in range(3)] == [(8, 1), (8, 1), (8, 0)]
+
+
+@pytest.mark.slow
+def test_a_cached_kernel_finds_an_inner_one_that_was_compiled_anew(checkout):
+    (checkout / "toy/calls.py").write_text("""
+import gc, json, numba
+from fairtrial.kernels.compiling import kernel
+from fairtrial.kernels.vectors import inner
+
+@inner(numba.float32(numba.float32, numba.int64))
+def times(x, count):
+    return x * count
+
+@kernel("float64(float64)")
+def triple(x):
+    return times(x, 3)
+
+print(json.dumps([triple(0.5), len(triple.stats.cache_misses), gc.isenabled()]))
+""")
+    assert finish(start(checkout, ("-m", "toy.calls"))) == (1.5, 1, True)
+    (entry,) = checkout.parent.glob("cache/kernels/*/times")
+    shutil.rmtree(entry)
+    assert finish(start(checkout, ("-m", "toy.calls"))) == (1.5, 0, True)
 
 
 @pytest.mark.parametrize("chosen", ["", "theirs"])

@@ -11,7 +11,7 @@ from sklearn.metrics import log_loss
 
 from fairtrial.errors import UserError
 from fairtrial.kernels.activations import ACTIVATIONS
-from fairtrial.kernels.batches import make_deck, reshuffle
+from fairtrial.kernels.decks import make_deck, reshuffle
 from fairtrial.kernels.layout import pack_rows
 from fairtrial.optimisers import problem
 from fairtrial.optimisers.trial import starting_point

@@ -1,14 +1,12 @@
 """Shuffling a table, which has a row an example, and moving its rows to where vectors run over examples."""
 
-from typing import NamedTuple
-
 import numpy as np
 from llvmlite import ir
-from numba import int64, typeof, uint32, uint64, void
+from numba import int64, uint32, uint64, void
 from numba.core import cgutils
 
 from fairtrial.kernels.compiling import inlined, kernel
-from fairtrial.kernels.layout import OFFSETS, PANEL, ROWS, Rows
+from fairtrial.kernels.layout import OFFSETS, PANEL
 from fairtrial.kernels.vectors import INT32, LANES, Value, loop
 
 BLOCK = 4
@@ -78,34 +76,3 @@ def gather(table: Value, columns: Value, order: Value, panel: Value, stride: int
         with loop(columns // BLOCK) as block:
             for column, vector in enumerate(transposed([start + block * BLOCK for start in rows])):
                 (panel + block * BLOCK * stride + (column * stride + offset)).store(vector)
-
-
-class Deck(NamedTuple):
-    table: np.ndarray  # rows × (inputs + targets); empty if the order is fixed
-    order: np.ndarray
-    seed: int
-
-
-def make_deck(inputs: np.ndarray, targets: np.ndarray, seed: int) -> Deck:
-    table = np.ascontiguousarray(np.hstack([inputs, targets]), np.float32)
-    return Deck(table, np.zeros(len(table), np.uint32), seed)
-
-
-NO_DECK = make_deck(np.zeros((0, 0)), np.zeros((0, 0)), 0)
-DECK = typeof(NO_DECK)
-
-
-@kernel(void(DECK, int64, ROWS), _nrt=False)
-def reshuffle(deck: Deck, epoch: int, rows: Rows) -> None:
-    """Deal the rows into their groups anew. They must have been packed from the deck's table."""
-    table, order = deck.table, deck.order
-    if len(table) == 0:
-        return
-    shuffle(order, len(order), deck.seed, epoch)
-    dealt = 0
-    for group in range(len(rows.counts)):
-        for row in range(rows.counts[group]):
-            source, panel, lane = table[order[dealt]], rows.panels[rows.starts[group] + row // PANEL], row % PANEL
-            for column in range(len(source)):
-                panel[column, lane] = source[column]
-            dealt += 1

@@ -4,6 +4,7 @@ Left to itself, numba checks a kernel's own file alone, and so misses an edit to
 """
 
 import functools
+import gc
 import os
 import pickle
 import shutil
@@ -27,8 +28,6 @@ from fairtrial.files import file_digest, value_digest
 LOCK_PATIENCE_SECONDS = 300
 NUMBA_SETTINGS: Any = numba.config
 _IMPORTED_AT = time.time()
-INNER: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True}
-"""For what only kernels call. Without numba's runtime, code cannot allocate, and need not count references."""
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 inlined = register_jitable(forceinline=True, **_OPTIONS)
@@ -70,6 +69,9 @@ def _through_cache(compiled: Any, signature: Any, folder: Path) -> Any:
             # One process compiles while the others wait. That only saves work, so go on if there is no lock.
             with suppress(OSError, NotImplementedError):
                 stack.enter_context(filelock.FileLock(f"{entry}.lock", timeout=LOCK_PATIENCE_SECONDS))
+        if gc.isenabled():  # numba makes so many objects that collecting them as it goes takes a tenth of its time.
+            gc.disable()
+            stack.callback(gc.enable)
         compiled.compile(signature)
     compiled.disable_compile()
     return compiled

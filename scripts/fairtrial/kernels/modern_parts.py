@@ -8,10 +8,9 @@ from numba import int64, void
 from numpy.polynomial import Chebyshev, Polynomial
 
 from fairtrial.kernels.batches import BLOCK, transposed
-from fairtrial.kernels.compiling import INNER, kernel
 from fairtrial.kernels.layout import OFFSETS, PANEL, TILE_UNITS
 from fairtrial.kernels.modern_layout import LINE, WAVE_OUTPUTS, WAVE_WEIGHTS
-from fairtrial.kernels.vectors import INT32, LANES, POINTER, Pointer, Value, at, cases, emitted, loop, variable
+from fairtrial.kernels.vectors import INT32, LANES, POINTER, Pointer, Value, at, cases, emitted, inner, loop, variable
 
 STORE, ADD, SCALE = MODES = range(3)
 """What becomes of a product: it replaces what was there, is added to it, or multiplies it."""
@@ -49,7 +48,7 @@ def _tile(
     return height
 
 
-@kernel(void(int64, POINTER, int64, int64, POINTER, int64, int64, POINTER, int64, int64), **INNER)
+@inner(void(int64, POINTER, int64, int64, POINTER, int64, int64, POINTER, int64, int64))
 def multiply(
     rows: int,
     a: Pointer,
@@ -173,20 +172,14 @@ def _exp_of_negative(x: Value) -> Value:
     return (_power_of_two(fraction).reinterpret() + (rounded.reinterpret() << 23)).reinterpret()
 
 
-def _output_and_slope(activation: int, x: Value) -> tuple[Value, Value]:
-    if activation == RELU:
-        return x.at_least(0.0), x.like(1.0).only_where(x.compare(">", 0.0))
-    gate = x.like(1.0) / (_exp_of_negative(x) + 1.0)
-    return x * gate, (x * gate).times_plus(1.0 - gate, gate)
-
-
 @emitted()
 def activate(activation: Value, values: Value, units: Value, panels: Value) -> None:
     """Apply the activation in place, for a prediction."""
     for known in cases(activation, ACTIVATIONS):
         with loop(units) as unit, loop(panels) as panel:
             place = values + unit * LINE + panel * PANEL
-            place.store(_output_and_slope(known, place.load(PANEL))[0])
+            x = place.load(PANEL)
+            place.store(x.at_least(0.0) if known == RELU else x / (_exp_of_negative(x) + 1.0))
 
 
 @emitted()
@@ -201,14 +194,20 @@ def activate_and_drop(
     """
     lanes = [0] * PANEL
     threshold = ((dropout - 0.5) * 2.0**32).convert("fptosi", INT32).spread().pick(lanes)
-    boost = (dropout.like(1.0) / (1.0 - dropout)).spread().pick(lanes)
+    boost, less = (share.spread().pick(lanes) for share in (dropout.like(1.0) / (1.0 - dropout), dropout - 1.0))
     for known in cases(activation, ACTIVATIONS):
         with loop(units) as unit:
-            key = _wide(keys + first_unit + unit)
+            key, line, slope = _wide(keys + first_unit + unit), values + unit * LINE, slopes + unit * LINE
+            if known == SILU:  # In one loop, the chain of instructions would be too long for the CPU to overlap.
+                with loop(panels) as panel:
+                    (slope + panel * PANEL).store(_exp_of_negative((line + panel * PANEL).load(PANEL)))
             with loop(panels) as panel:
-                offset = unit * LINE + panel * PANEL
                 draw = (keys + first_row + panel * PANEL).load(PANEL).reinterpret() * key
-                kept = boost.only_where(draw.compare(">=", threshold))
-                output, slope = _output_and_slope(known, (values + offset).load(PANEL))
-                (values + offset).store(output * kept)
-                (slopes + offset).store(slope * kept)
+                kept, x = boost.only_where(draw.compare(">=", threshold)), (line + panel * PANEL).load(PANEL)
+                if known == SILU:
+                    gate = kept / ((slope + panel * PANEL).load(PANEL) + 1.0)
+                    output, change = x * gate, (x * gate).times_plus(gate.times_plus(less, 1.0), gate)
+                else:
+                    output, change = x.at_least(0.0) * kept, kept.only_where(x.compare(">", 0.0))
+                (line + panel * PANEL).store(output)
+                (slope + panel * PANEL).store(change)

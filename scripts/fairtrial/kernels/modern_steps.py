@@ -7,8 +7,8 @@ from numba import float32, float64, int64, uint64, void
 
 from fairtrial.kernels.activations import LOSSES, SQUARED, row_losses, write_deltas
 from fairtrial.kernels.batches import GAMMA, ORDER, gather, mix, shuffle
-from fairtrial.kernels.compiling import INNER, inlined, kernel
-from fairtrial.kernels.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, aligned_zeros, among, round_up
+from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.layout import MATRIX, PANEL, READ_MATRIX, READ_VECTOR, VECTOR, aligned_zeros, among, round_up
 from fairtrial.kernels.modern_layout import (
     CHUNK,
     CODES,
@@ -41,6 +41,7 @@ from fairtrial.kernels.vectors import (
     at,
     cases,
     emitted,
+    inner,
     loop,
     swap_denormal_mode,
     variable,
@@ -48,6 +49,8 @@ from fairtrial.kernels.vectors import (
 
 WEIGHTS, GRADIENT, MEAN, SQUARE, AVERAGE, RATE_FACTOR, DECAY_FACTOR = STATE_ROWS = range(7)
 WIDEST_PANEL = 32
+NEAR_ROWS = 72
+"""Of a layer's matrix, that stay in the nearest cache while a chunk's panels pass by."""
 
 
 class Step(NamedTuple):
@@ -171,7 +174,7 @@ def _prepare(work: Workspace, weights: np.ndarray) -> None:
     _scale_rows(weights, scales, work.sizes[0], work.sizes[1], work.first_layer)
 
 
-@kernel(void(WORKSPACE, READ_VECTOR, EXAMPLES, int64, int64, ORDER, float32), **INNER)
+@inner(void(WORKSPACE, READ_VECTOR, EXAMPLES, int64, int64, ORDER, float32))
 def _forward(
     work: Workspace, weights: np.ndarray, rows: Examples, first: int, examples: int, keys: np.ndarray, dropout: float
 ) -> None:
@@ -193,8 +196,11 @@ def _forward(
         matrix = at(weights, work.starts[layer]) if layer else at(work.first_layer, 0)
         inputs, slopes = at(work.values, work.value_starts[layer]), at(work.deltas, work.delta_starts[layer])
         outputs = at(work.values, work.value_starts[layer + 1]) if hidden else slopes
-        for offset in range(0, examples, PANEL):
-            multiply(units, matrix, 1, units, at(inputs, offset), LINE, depth, at(outputs, offset), LINE, STORE)
+        for row in range(0, depth, NEAR_ROWS):
+            part, count, mode = at(matrix, row * units), min(NEAR_ROWS, depth - row), ADD if row else STORE
+            for offset in range(0, examples, PANEL):
+                signals = at(inputs, row * LINE + offset)
+                multiply(units, part, 1, units, signals, LINE, count, at(outputs, offset), LINE, mode)
         if hidden and dropout < 0:
             activate(work.activation, outputs, units, panels)
         elif hidden:
@@ -202,7 +208,7 @@ def _forward(
             activate_and_drop(work.activation, outputs, slopes, units, panels, keys, layer * units, first_row, dropout)
 
 
-@inlined
+@inner(void(WORKSPACE, READ_VECTOR, int64, VECTOR))
 def _backward(work: Workspace, weights: np.ndarray, examples: int, gradient: np.ndarray) -> None:
     layers, panels = len(work.sizes) - 1, (examples + PANEL - 1) // PANEL
     for layer in range(layers - 1, -1, -1):

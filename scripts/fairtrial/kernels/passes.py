@@ -8,7 +8,7 @@ import numpy as np
 from numba import int64, void
 
 from fairtrial.kernels.activations import RELU, replace_by_slopes, squash
-from fairtrial.kernels.compiling import INNER, inlined, kernel
+from fairtrial.kernels.compiling import inlined, kernel
 from fairtrial.kernels.layout import (
     CHUNK,
     MATRIX,
@@ -31,6 +31,7 @@ from fairtrial.kernels.vectors import (
     at,
     cases,
     emitted,
+    inner,
     loop,
     swap_denormal_mode,
     variable,
@@ -178,7 +179,8 @@ def _next_tile(remaining: int, largest: int) -> int:
     return largest if remaining >= 2 * largest else (remaining + 1) // 2
 
 
-@kernel(POINTER(NETWORK, POINTER, int64, POINTER, int64, int64), **INNER)
+# Not `inner`: the dearer call would slow the optimisers' tiny networks by 2%.
+@kernel(POINTER(NETWORK, POINTER, int64, POINTER, int64, int64), _nrt=False, no_cpython_wrapper=True)
 def forward(
     network: Network, weights: Pointer, weight_step: int, inputs: Pointer, input_step: int, panels: int
 ) -> Pointer:
@@ -208,7 +210,7 @@ def forward(
     return inputs
 
 
-@kernel(void(POINTER, int64, POINTER, POINTER, int64, int64, int64), **INNER)
+@inner(void(POINTER, int64, POINTER, POINTER, int64, int64, int64))
 def _add_gradient(
     inputs: Pointer, input_step: int, deltas: Pointer, gradient: Pointer, fan_in: int, units: int, panels: int
 ) -> None:
@@ -227,7 +229,7 @@ def _add_gradient(
         _bias_tile(min(LANES, units - unit), at(deltas, unit * PANEL), biases, units, panels)
 
 
-@kernel(void(NETWORK, POINTER, POINTER, int64, int64, POINTER), **INNER)
+@inner(void(NETWORK, POINTER, POINTER, int64, int64, POINTER))
 def backward(
     network: Network, weights: Pointer, inputs: Pointer, input_step: int, panels: int, gradient: Pointer
 ) -> None:

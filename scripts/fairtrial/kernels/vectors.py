@@ -11,12 +11,12 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from fairtrial.kernels.compiling import target_cpu
+from fairtrial.kernels.compiling import kernel, target_cpu
 
 _TRIPLE, _, _FEATURES = target_cpu()
 IS_X86 = _TRIPLE.startswith("x86_64")
@@ -212,16 +212,40 @@ def emitted(returns: types.Type = types.void) -> Callable[[Callable], Any]:
             result = function(*(Value(builder, raw) for raw in values))
             return context.get_dummy_value() if result is None else result.raw
 
-        @functools.wraps(function)
-        def declare(_context: Any, *kinds: types.Type) -> tuple:
-            return returns(*map(_passed_as, kinds)), generate
-
-        signature = inspect.signature(function)
-        first = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
-        vars(declare)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
-        return intrinsic(declare)
+        return _intrinsic(function, lambda kinds: returns(*map(_passed_as, kinds)), generate)
 
     return decorate
+
+
+def inner(signature: Any) -> Callable[[Callable], Any]:
+    """A kernel that only kernels call, and that can neither allocate nor raise.
+
+    They call it by name, as they would a C function. Otherwise numba compiles its code anew as part of each caller.
+    """
+
+    def decorate(function: Callable) -> Any:
+        compiled = kernel(signature, _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=False)(function)
+        name = f"{function.__module__}.{function.__name__}"
+        binding.add_symbol(name, types.CompileResultWAP(compiled.overloads[signature.args]).__wrapper_address__())
+
+        def generate(context: Any, builder: ir.IRBuilder, _signature: Any, arguments: list) -> ir.Value:
+            kind = ir.FunctionType(context.get_value_type(signature.return_type), [raw.type for raw in arguments])
+            return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+        return _intrinsic(function, lambda kinds: signature, generate)
+
+    return decorate
+
+
+def _intrinsic(function: Callable, signature_for: Callable, generate: Callable) -> Any:
+    @functools.wraps(function)
+    def declare(_context: Any, *kinds: types.Type) -> tuple:
+        return signature_for(kinds), generate
+
+    signature = inspect.signature(function)
+    first = inspect.Parameter("_context", inspect.Parameter.POSITIONAL_OR_KEYWORD)
+    vars(declare)["__signature__"] = signature.replace(parameters=[first, *signature.parameters.values()])
+    return intrinsic(declare)
 
 
 def _passed_as(kind: types.Type) -> types.Type:

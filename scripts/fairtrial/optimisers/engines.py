@@ -12,8 +12,8 @@ import numpy as np
 from numba import boolean, float64, int64, types
 
 from fairtrial.errors import UserError
-from fairtrial.kernels.batches import DECK, Deck, reshuffle
 from fairtrial.kernels.compiling import inlined, kernel
+from fairtrial.kernels.decks import DECK, Deck, reshuffle
 from fairtrial.kernels.layout import MATRIX, NETWORK, ROWS, Network, Rows
 from fairtrial.kernels.losses import loss_and_gradient, population_loss
 from fairtrial.kernels.vectors import FLUSH_TO_ZERO, swap_denormal_mode

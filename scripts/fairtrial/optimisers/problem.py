@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fairtrial.errors import UserError
-from fairtrial.kernels.batches import NO_DECK, make_deck
+from fairtrial.kernels.decks import NO_DECK, make_deck
 from fairtrial.kernels.layout import Rows, make_network, pack_rows
 from fairtrial.kernels.lookups import CodedRows, code_rows, coded_losses
 from fairtrial.kernels.losses import log_softmax, loss_and_gradient, population_loss, residuals_and_jacobian

@@ -41,7 +41,7 @@ class Inputs:
         for column, levels in enumerate(category_counts if len(category_counts) else [0] * self.features):
             values = X[:, column].astype(np.float64)
             if levels:
-                codes, counts = np.unique(np.nan_to_num(values, nan=-1), return_counts=True)
+                codes, counts = np.unique(np.where(np.isnan(values), -1, values), return_counts=True)
                 if len(codes) > 1 and counts.max() >= FEWEST_ROWS:
                     self.categories.append((column, codes[counts >= FEWEST_ROWS]))
                 continue
@@ -64,9 +64,9 @@ class Inputs:
         """With zeros for the target and the weight."""
         table = aligned_zeros(len(X), shape.columns)
         for place, (column, own) in enumerate(self.categories, CODES):
-            codes = np.nan_to_num(X[:, column], nan=-1)
-            index = np.searchsorted(own, codes).clip(max=len(own) - 1)
-            table[:, place] = np.where(own[index] == codes, index + 1, 0)
+            codes = np.where(np.isnan(X[:, column]), -1, X[:, column])
+            index = np.searchsorted(own[:-1], codes)
+            table[:, place] = (index + 1) * (own[index] == codes)
         first = shape.columns - shape.plain - shape.numeric
         table[:, first : first + len(self.flagged)] = np.isnan(X[:, self.flagged])
         for place, (column, centre, spread) in enumerate(self.two_valued + self.numeric, first + len(self.flagged)):
