@@ -12,6 +12,7 @@ from fairtrial.files import bytes_digest
 
 ALL_INSTALLED = "all installed"  # stands among the libraries of code that may load any of them
 _XGBOOST = ("xgboost", "xgboost-cpu")  # one library, with and without its code for GPUs
+_IN_PACKAGES = re.compile("(^|/)(site|dist)-packages(/|$)")  # Thousands of modules are asked about, and a Path is slow.
 _STANDARD_LIBRARY = Path(sysconfig.get_path("stdlib")).resolve()
 
 
@@ -20,9 +21,9 @@ def distributions_of(top_module: str, root: Path) -> list[str]:
     return _providers(root).get(top_module, [])
 
 
-def is_installed(file: Path) -> bool:
-    """Whether `file` belongs to Python itself or to an installed distribution."""
-    if file.is_relative_to(_STANDARD_LIBRARY) or {"site-packages", "dist-packages"} & set(file.parts):
+def is_installed(name: Path | str) -> bool:
+    """Whether the file belongs to Python itself or to an installed distribution."""
+    if _IN_PACKAGES.search(str(name)) or (file := Path(name)).is_relative_to(_STANDARD_LIBRARY):
         return True
     return any(distributions_of(file.relative_to(root).parts[0].split(".")[0], root) for root in file.parents)
 

@@ -51,7 +51,7 @@ def is_own_source(module: str, file: str | None, folders: Iterable[str] | None) 
 @functools.cache
 def _is_outside_distributions(top: str, path: str) -> bool:
     # A package that is installed in place has its files outside site-packages.
-    return top != "fairtrial" and not is_installed(Path(path)) and not any(metadata.distributions(name=top))
+    return top != "fairtrial" and not is_installed(path) and not any(metadata.distributions(name=top))
 
 
 class Pickler(cloudpickle.Pickler):

@@ -43,7 +43,7 @@ def watch_imports() -> None:
 
     def get_code(loader: SourceFileLoader, name: str) -> CodeType | None:
         path, is_own = Path(loader.path), loader.path.startswith(f"{PACKAGE}{os.sep}")
-        if not is_own and (f"{os.sep}site-packages{os.sep}" in loader.path or is_installed(path)):
+        if not is_own and is_installed(loader.path):
             return from_cache(loader, name)
         source = _compiled[str(path.resolve())] = path.read_bytes()
         compiling = partial(loader.source_to_code, source, loader.path)
