@@ -77,6 +77,8 @@ def test_one_huge_error_counts_in_full_and_an_erratic_rival_hardly():
     assert mean < found.score == pytest.approx(np.mean(wild**2) ** 0.5)
     found, mean = expected(METRICS["r2"], truth, [truth + errors / 2, truth + wild / 2.1])
     assert mean - 0.02 < found.score <= mean
+    alone, beside = (expected(METRICS["mae"], truth, own)[0] for own in ([errors], [errors, 1e200 * wild]))
+    assert alone == beside
 
 
 def test_in_time_the_interval_spans_the_windows():

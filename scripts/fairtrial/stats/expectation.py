@@ -17,6 +17,7 @@ from fairtrial.stats.row_test import RowTest
 from fairtrial.stats.scoring import score_of, unit_of
 
 DRAWS = 2000
+ERRATIC = 10  # times the standard error of the chosen method. Such a rival says nothing of its luck.
 NEW_SHARE = 0.25  # of the rows that were split: the size of the new sample that the interval is for
 LEARNING = 0.25  # The distance from a perfect score may shrink by this power of the rows that a model learns from.
 
@@ -31,7 +32,7 @@ class Expectation:
 
 def expect(test: RowTest, chosen: str, trials: Sequence[Scored], metric: Metric, mean: float) -> Expectation:
     """`test` is of all methods from which `chosen` was picked, `trials` are its predictions, and `mean` its score."""
-    design, sign, scores = test.design, metric.sign, test.scores[chosen]
+    design, sign = test.design, metric.sign
     tested = float(np.mean([len(trial.rows) for trial in trials]))
     rows = NEW_SHARE * tested / design.test_share if design.resampled else tested
     pooled = _pooled(metric, trials) if design.resampled and metric.name in ("r2", "rmse", "rmsle") else mean
@@ -40,7 +41,7 @@ def expect(test: RowTest, chosen: str, trials: Sequence[Scored], metric: Metric,
     optimism = _optimism(test, chosen, sign)
     # From here on, higher is better.
     worst, best = (sign * end for end in _ends(metric, trials[0]))
-    worst, best = min(worst, *(sign * scores)), max(best, *(sign * scores))
+    worst, best = min(worst, sign * mean), max(best, sign * mean, sign * pooled)
     lower, upper = (max(each - optimism, worst) for each in sorted([sign * mean, sign * pooled]))
     error, df = test.on_new_rows(chosen, rows / tested)
     reach = -float(stdtrit(df, LEVEL / 2)) * error
@@ -58,7 +59,7 @@ def _optimism(test: RowTest, chosen: str, sign: int) -> float:
     Where a resample errs by e, the rows that it leaves out err by −e. The first picks a winner, and those score it.
     """
     errors = {name: test.contrast({name: 1}).standard_error for name in test.scores}
-    names = [name for name, error in errors.items() if math.isfinite(error)]
+    names = [name for name, error in errors.items() if error <= ERRATIC * errors[chosen] < math.inf]
     if chosen not in names or len(names) == 1:
         return 0.0
     unit = unit_of(test.scores[chosen])
