@@ -18,7 +18,7 @@ ROWS = 2000
 OWN, OTHER = np.random.default_rng(1).normal(size=(2, ROWS))
 
 
-def study_of(folder, errors, data=None, seconds=None, variants=("off",), **settings):
+def study_of(folder, errors, data=None, seconds=None, variants=("off",), trials=3, **settings):
     """Each method predicts the target with its own errors."""
     data = data or plain_dataset(rows=ROWS)
 
@@ -29,7 +29,7 @@ def study_of(folder, errors, data=None, seconds=None, variants=("off",), **setti
             arrays[f"{part}_prediction"] = (data.target + errors[name])[rows]
         return {"figures": fit(0)["figures"] | {"seconds": (seconds or {}).get(name, 1.0)}, "arrays": arrays}
 
-    cells = {("d", each): {name: [run(name, trial) for trial in range(3)] for name in errors} for each in variants}
+    cells = {("d", each): {name: [run(name, trial) for trial in range(trials)] for name in errors} for each in variants}
     usual = {"methods": {name: {} for name in [*errors, "ensemble"]}, "ensemble": True, "verdict_test": "rows"}
     return made_up(folder, "models", cells, {"d": data}, **usual | settings)
 
@@ -51,6 +51,12 @@ def test_of_models_that_are_as_good_the_simplest_wins_whatever_the_clock_says(tm
     (row,) = sentences.recommendations(results).itertuples()
     assert row.method == "lightgbm"
     assert "3.1" in row.reason and "47" in row.reason
+
+
+def test_an_ensemble_of_one_model_is_that_model_even_in_one_trial(tmp_path):
+    (decision,) = study_of(tmp_path, {"forest": OWN / 2, "ridge": OWN}, trials=1).analysis.decisions
+    assert (decision.method, decision.blend.shares) == ("forest", {"forest": 1})
+    assert decision.expected.low < decision.score < decision.expected.high
 
 
 @pytest.mark.parametrize(

@@ -102,8 +102,10 @@ class ModelResults(ModelRuns):
         members = pd.DataFrame(each for path in series[ENSEMBLE]["path"] for each in self.run(path).details["members"])
         shares = members.groupby("method")["share"].sum().sort_values(ascending=False, kind="stable")
         blend = Blend(ENSEMBLE, (shares / shares.sum()).to_dict(), advice.as_good_as(ENSEMBLE, self.study, weighed))
+        digests = {name: list(series[name]["digest"]) for name in weighed.may_be_best}
+        twins = [name for name in digests if name != ENSEMBLE and digests[name] == digests.get(ENSEMBLE)]
         if not blend.as_good or self.study.metric_for(task) or self.study.margin is not None:
-            return blend
+            return replace(blend, as_good=blend.as_good or twins)  # One that predicts the very same needs no test.
         tests, loss = self._tests(dataset, {name: series[name] for name in [*blend.as_good, ENSEMBLE]}), LOSSES[task]
         test = from_predictions(loss, tests, self._design(dataset))
         verdicts = Contest(test.scores, loss, rows=test).judge([(name, ENSEMBLE) for name in blend.as_good])

@@ -88,7 +88,7 @@ def _against_the_rest(decision: Decision) -> Iterator[str]:
 def _mixture(blend: Blend) -> str:
     if len(blend.shares) == 1:
         return f"a weighted average of settings of {listing(blend.shares)}"
-    shares = (f"{name} ({percent(share)})" for name, share in blend.shares.items())
+    shares = (f"{name} ({percent(share)})" for name, share in blend.shares.items() if round(share, 2) >= 0.01)
     return f"a weighted average of {listing(shares, MOST_NAMES)}"
 
 
