@@ -56,6 +56,7 @@ endif
 $(SYNCED): uv.lock pyproject.toml $(UV)
 	test -d .venv || $(UV) venv --quiet --relocatable --python .tools/bin/python
 	$(SYNC)
+	$(BIN)/python -m compileall -q scripts/fairtrial
 	rm -f .venv/.synced-*
 	touch $@
 

@@ -3,6 +3,7 @@
 import json
 import re
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel
 from pydantic.fields import FieldInfo
@@ -16,7 +17,7 @@ from fairtrial.models.study import ModelStudy
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "config.md"
 # These have tables of their own.
 INHERITED = {"DatasetEntry": TableOptions.model_fields, "ModelStudy": Study.model_fields}
-MODELS = vars(schema) | {"Study": Study, "ModelStudy": ModelStudy, "Member": Member}
+MODELS: dict[str, Any] = vars(schema) | {"Study": Study, "ModelStudy": ModelStudy, "Member": Member}
 TABLE = re.compile(r"(<!-- keys of (\w+) -->\n)(?:\|.*\n)*")
 
 

@@ -1,7 +1,7 @@
 # The default: the best model for the time. See docs/default.md.
 kind: models
 trials: 5
-twice_below: 2000
+twice_below: 1000
 baseline: ridge
 preprocessing: ["off"]
 choose_on: other-folds
@@ -22,7 +22,7 @@ methods:
 
 # In the order that scripts/portfolio chose. Each comment has the ensemble's loss against that of the first
 # setting alone, and the CPU time so far, on the tables that picked them.
-members: 5
+members: 4
 portfolio:
   - {method: ridge, name: alpha-0.1, params: {alpha: 0.1, clip: 4}} # 1.0000 in 0.5 s
   - {method: lightgbm, name: medium, params: &medium {learning_rate: 0.05, max_bin: 255, bagging_fraction: 0.85, feature_fraction: 0.7, max_cat_to_onehot: 16, min_data_per_group: 9, cat_smooth: 5, cat_l2: 1, num_leaves: 24, min_data_in_leaf: 8}} # 0.6511 in 2.1 s

@@ -221,21 +221,31 @@ def _balanced_accuracy(values: np.ndarray, target: np.ndarray, categorical: bool
     return float((crosstab(values, labels).count / sizes).max(axis=1).sum() / len(sizes))
 
 
+def columns_summed(dataset: Dataset) -> list[str]:
+    """The few features of which a numeric target is all but a weighted sum, if any. Trees would find that roughly."""
+    from sklearn.linear_model import orthogonal_mp
+
+    rows, x = _searched(dataset)
+    target = standardised(dataset.target[rows])
+    for size in range(1, min(4, x.shape[1]) + 1) if dataset.task == "regression" else []:
+        with warnings.catch_warnings(action="ignore"):
+            slopes = orthogonal_mp(x, target, n_nonzero_coefs=size).reshape(-1)
+        if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:
+            return dataset.table.columns[slopes != 0].tolist()
+    return []
+
+
+def _searched(dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:
+    rows, names = np.random.default_rng(0).permutation(dataset.rows)[:MOST_ROWS_SEARCHED], list(dataset.table)
+    return rows, standard_scores(Features(dataset.cells[rows], names, [None] * len(names)))
+
+
 def columns_behind(dataset: Dataset) -> list[str]:
     """The few features that a near-perfect score mostly rests on."""
     from sklearn.ensemble import ExtraTreesClassifier, ExtraTreesRegressor
-    from sklearn.linear_model import orthogonal_mp
 
-    rows = np.random.default_rng(0).permutation(dataset.rows)[:MOST_ROWS_SEARCHED]
-    names, target = dataset.table.columns.to_numpy(), dataset.target[rows]
-    x = standard_scores(Features(dataset.cells[rows], names.tolist(), [None] * len(names)))
-    if dataset.task == "regression":  # A sum of a few columns, which trees would find only roughly.
-        target = standardised(target)
-        for size in range(1, min(4, len(names)) + 1):
-            with warnings.catch_warnings(action="ignore"):
-                slopes = orthogonal_mp(x, target, n_nonzero_coefs=size).reshape(-1)
-            if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:
-                return names[slopes != 0].tolist()
+    (rows, x), names = _searched(dataset), dataset.table.columns.to_numpy()
+    target = standardised(dataset.target[rows]) if dataset.task == "regression" else dataset.target[rows]
     kind = ExtraTreesRegressor if dataset.task == "regression" else ExtraTreesClassifier
     filled = np.where(np.isnan(dataset.cells[rows]), x.min() - 3, x)
     importances = kind(30, max_features=0.5, random_state=0).fit(filled, target).feature_importances_

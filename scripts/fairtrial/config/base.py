@@ -13,7 +13,12 @@ class Settings(BaseModel):
     """Closed and immutable. A field's docstring is its entry in the config reference."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, allow_inf_nan=False, coerce_numbers_to_str=True, use_attribute_docstrings=True
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        coerce_numbers_to_str=True,
+        use_attribute_docstrings=True,
+        defer_build=True,
     )
 
     @field_validator("*", mode="wrap")

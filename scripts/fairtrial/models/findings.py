@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import pandas as pd
 
-from fairtrial.analysis.audit import MANY_REPEATS, Finding, columns_behind
+from fairtrial.analysis.audit import MANY_REPEATS, Finding, columns_behind, columns_summed
 from fairtrial.analysis.results import Analysis, StudyResults
 from fairtrial.models.prepared import columns_named
 from fairtrial.models.scoring import Judge
@@ -12,6 +12,7 @@ from fairtrial.models.study import CONSTANT, ModelStudy
 from fairtrial.wording import MOST_NAMES, count, listing, number, quoted
 
 NEAR_PERFECT = 0.995  # R² or AUC
+WORTH_A_SEARCH = 0.9  # for a sum that gives the target, which no model need have found exactly
 WILD_R2 = -1
 CHANCE = {"regression": 0.0, "classification": 0.5}  # the R² and the AUC that no constant answer can beat
 ROUND_OFF = 1e-9
@@ -82,8 +83,10 @@ def _what_it_got(judge: Judge, classes: list[str]) -> str:
 
 def _too_good(results: StudyResults, dataset: str, scores: pd.DataFrame) -> Iterator[tuple[str, str, str]]:
     (facts, known), best = results.audits[dataset], scores.groupby([*results.cell, "method"])["test_score"].mean().max()
-    if best >= NEAR_PERFECT and not any(found.kind == "leak" for found in known):
-        columns = columns_behind(results.dataset(dataset))
+    if not best >= WORTH_A_SEARCH or any(found.kind == "leak" for found in known):
+        return
+    table = results.dataset(dataset)
+    if columns := columns_summed(table) or (columns_behind(table) if best >= NEAR_PERFECT else []):
         score = f"{'R²' if facts['task'] == 'regression' else 'AUC'} {best:.3f}"
         sentence = (
             f"The best score is near-perfect ({score}), and rests on {listing(map(quoted, columns))}. "

@@ -115,7 +115,9 @@ def _against_rest(function: Callable[..., float], s: Scored, positive: int) -> f
 
 
 def _log_loss(s: Scored) -> float:
-    return sk.log_loss(s.truth, s.prediction.clip(0, 1), sample_weight=s.weights, labels=range(s.prediction.shape[1]))
+    """As scikit-learn's, whose checks of its input would take longer than a small study's other scores."""
+    of_truth = s.prediction[np.arange(len(s.truth)), s.truth]
+    return float(-np.average(np.log(of_truth.clip(TINY, 1 - TINY)), weights=s.weights))
 
 
 def _brier(s: Scored) -> float:

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.ensemble import ExtraTreesRegressor
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.preprocessing import OneHotEncoder
@@ -77,6 +76,8 @@ class Probe:
         return None if np.isnan(gap.mean) else Flattery(scores["usual"], scores[best], bool(is_shown))
 
     def _predicted(self, dataset: Dataset, x: pd.DataFrame, terms: sparse.csr_matrix, folds: list[Fold]) -> Scored:
+        from sklearn.ensemble import ExtraTreesRegressor  # A slow import that most tables do not need.
+
         y, weights = dataset.target, dataset.weights
         outcomes = np.eye(len(dataset.classes))[y.astype(int)] if dataset.classes else y[:, None]
         inputs = x.to_numpy()

@@ -30,7 +30,7 @@ _handed_on: list["Nursery"] = []
 STOPPED = "Stopped. Finished runs are kept, and the same command goes on from there."
 # Importing these starts no thread that a fork would lose, and loads no code of a user's.
 _OWN = ("fairtrial.workflow.studies", "fairtrial.workflow.preflight", "fairtrial.training")
-_SHARED = ("pandas", "sklearn.ensemble", "fairtrial.tables.dataset", "fairtrial.tables.splitters")
+_SHARED = ("pandas", "sklearn.linear_model", "fairtrial.tables.dataset", "fairtrial.tables.splitters")
 _status_pipes: set[int] = set()  # in the nursery
 
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 from fairtrial.errors import UserError
 from fairtrial.models.choices import refuse_unusable
+from fairtrial.processes import collecting_seldom
 from fairtrial.store.code import is_built_in, methods_code, split_target
 from fairtrial.store.layout import Run, read_run
 from fairtrial.store.libraries import ALL_INSTALLED, version_of
@@ -31,9 +32,10 @@ def refit(folder: Path, choices: Choices | None, dataset: str | None, method: st
     dataset, method = chosen(choices, dataset, method)
     members = choices["datasets"][dataset]["methods"][method]["members"]
     if all(averages(folder, member) for member in members):
-        from fairtrial.models.refitted import generators_kept
+        with collecting_seldom(), ExitStack() as imports:  # Nothing is trained, and no code is the user's.
+            from fairtrial.models.refitted import generators_kept
 
-        with generators_kept(), ExitStack() as imports:  # Nothing is trained, and no code is the user's.
+            imports.enter_context(generators_kept())
             model = _fitted(folder, choices, dataset, method, imports)
     else:
         with closing(Pool()) as pool:

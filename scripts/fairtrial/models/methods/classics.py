@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from fairtrial.errors import NEAR_MISS, nearest_hint
@@ -69,11 +68,15 @@ def _clipped(model: Any, clip: float | None) -> Any:
     return model if clip is None else ClippedRidge(model, number("clip", clip))
 
 
-def forest_regressor(**params: Any) -> RandomForestRegressor:
+def forest_regressor(**params: Any) -> Any:
+    from sklearn.ensemble import RandomForestRegressor  # A slow import that ridge does not need.
+
     return _forest(RandomForestRegressor(), params)
 
 
-def forest_classifier(**params: Any) -> RandomForestClassifier:
+def forest_classifier(**params: Any) -> Any:
+    from sklearn.ensemble import RandomForestClassifier
+
     return _forest(RandomForestClassifier(), params)
 
 
