@@ -23,9 +23,9 @@ from fairtrial.workflow.tasks import DesignTask, FiguresTask, Plan, ReportTask, 
 MOST_RUNS = 500_000  # of one call
 # Measured: the seconds of any study, and those that each run adds by itself and for each million rows of its table.
 PUBLISHING_SECONDS: dict[type, tuple[float, float, float]] = {
-    TablesTask: (0.5, 0.008, 2),
-    FiguresTask: (2.0, 0.004, 1),
-    ReportTask: (1.0, 0.004, 1),
+    TablesTask: (0.6, 0.002, 0.5),
+    FiguresTask: (1.8, 0.003, 0.3),
+    ReportTask: (0.7, 0.001, 0.2),
 }
 _PRESENTING_LIBRARIES = ("numpy", "pandas", "scipy", "scikit-learn", "matplotlib", "jinja2")
 # A dataset's figures do not depend on these, and are slow to draw.
