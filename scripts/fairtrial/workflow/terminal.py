@@ -118,7 +118,7 @@ class Progress:
         left = f"about {duration((self._total - self._done_seconds) * pace)} left"
         left += " for the tables and the report" * (self._done_runs == len(self._runs))
         if not self._runs:
-            return f"No run to train; {left}"
+            return f"No run is left to train; {left}"
         return f"{self._done_runs:,} of {len(self._runs):,} runs done, {self._not_ok:,} not ok, {left}"
 
 
