@@ -41,11 +41,11 @@ def test_the_tutorial_on_data(tmp_path):
     follow("tutorial-data.md", tmp_path)
     folder, predicted = tmp_path / "results" / "diabetes", tmp_path / "predicted.csv"
     runs = pd.read_csv(folder / "runs.csv").query("method != 'constant'")
-    assert runs["status"].tolist() == ["ok"] * 280
+    assert runs["status"].tolist() == ["ok"] * 50
     assert len(pd.read_csv(predicted)["prediction"].dropna()) == 5
     trained_later = [(folder / path).stat().st_mtime > predicted.stat().st_mtime for path in runs["path"]]
-    assert runs.loc[trained_later, "method"].tolist() == ["neighbours"] * 20
-    assert len(pd.read_csv(folder / "verdicts.csv")) == 2 * 6
+    assert runs.loc[trained_later, "method"].tolist() == ["neighbours"] * 10
+    assert len(pd.read_csv(folder / "verdicts.csv")) == 6
 
 
 @pytest.mark.slow

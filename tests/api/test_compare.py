@@ -27,6 +27,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import fairtrial
 from fairtrial.api import compare as calling
+from fairtrial.api import objects
 from fairtrial.config.reading import read_yaml
 from fairtrial.store.code import method_code
 from fairtrial.workflow.studies import validate_config
@@ -50,9 +51,9 @@ def study_for(table, monkeypatch):
 
 
 def test_methods_replace_the_presets_and_built_ins_stay_tuned(study_for):
-    usual = study_for()
-    assert usual.preset == "models-strong"
-    study = study_for(methods={"ridge": Ridge(), "boost": "xgboost", "cat": "catboost", "forest": "forest"})
+    assert study_for().preset == "models-auto"
+    usual, methods = study_for(preset="models-strong"), {"boost": "xgboost", "cat": "catboost", "forest": "forest"}
+    study = study_for(preset="models-strong", methods={"ridge": Ridge()} | methods)
     assert set(study.compared) == {"ridge", "boost", "cat", "forest"}
     assert (study.methods["ridge"].input, study.settings("ridge")) == ("frame", {"": {}})
     assert study.settings("boost") == usual.settings("xgboost")
@@ -88,7 +89,7 @@ def test_the_same_objects_give_the_same_files_fitted_or_not(study_for, table):
 def test_a_selector_of_text_also_takes_categories(table):
     text, rest = (make_column_selector(**{side: ["object", "string"]}) for side in ("dtype_include", "dtype_exclude"))
     model = make_pipeline(make_column_transformer((OneHotEncoder(), text), ("passthrough", rest)), Ridge())
-    fairtrial.api.objects._select_categories_as_text(model)
+    objects._select_categories_as_text(model)
     given = table.astype({"colour": "category"})
     assert (text(given), rest(given)) == (["colour"], ["a", "b", "c", "y"])
 
@@ -97,7 +98,7 @@ def test_a_selector_of_text_also_takes_categories(table):
     ("keys", "named"),
     [
         ({"trails": 5}, "trials"),
-        ({"trials": 7}, "multiple of 5"),
+        ({"preset": "models-strong", "trials": 7}, "multiple of 5"),
         ({"data": np.eye(30)}, "DataFrame"),
         ({"data": pd.DataFrame()}, "empty"),
         ({"data": pd.DataFrame(np.eye(2), columns=["y", "y"])}, "'y'"),

@@ -43,7 +43,8 @@ class Estimator:
             self.model = codes.of_model(self.model)
         elif codes and (coded := codes.of_params(params, {})):
             self.model = build_model(named, {**params, **coded}, seed)
-        self._home = str(getattr(named, "__module__", ""))
+        # It then only measures its loss on the validation rows, and learns nothing from them.
+        self.is_built_in = str(getattr(named, "__module__", "")).startswith("fairtrial.models.methods.")
         self.classes = classes = len(codes.seen) if codes else None
         self.loss = rmse if classes is None else cross_entropy
         self.score_factor: float | None = None  # set for a classifier that has no probabilities of its own
@@ -66,11 +67,6 @@ class Estimator:
     def is_linear(self) -> bool:
         """It can carry a trend on beyond the training rows."""
         return getattr(self.model, "is_linear", type(self.model).__module__.startswith("sklearn.linear_model."))
-
-    @property
-    def is_built_in(self) -> bool:
-        """It then only measures its loss on the validation rows, and learns nothing from them."""
-        return self._home.startswith("fairtrial.models.methods.")
 
     @property
     def has_own_loss(self) -> bool:

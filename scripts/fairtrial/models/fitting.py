@@ -115,7 +115,8 @@ class Fitting:
     def loss(self, dataset: Dataset, prepared: Prepared, rows: np.ndarray, prediction: np.ndarray) -> float:
         """The RMSE in the target's unit, or the cross-entropy, of what `predict_in` gave for these rows."""
         judged = self.target.learnable(dataset.target[rows])
-        weights = prepared.weighed(dataset, rows, None if dataset.weights is None else dataset.weights[rows])
+        weights = None if dataset.weights is None else without_unit(dataset.weights[rows])
+        weights = prepared.weighed(dataset, rows, weights)
         y, weights = self.target.for_model(dataset.target[rows][judged]), None if weights is None else weights[judged]
         return self.estimator.loss(y, prediction[judged], weights) * self.target.loss_unit
 
