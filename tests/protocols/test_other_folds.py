@@ -169,3 +169,9 @@ def test_a_clipped_ridge_shrugs_off_a_wild_number(coding):
     plain, clipped = (fitted(ridge_regressor, dataset, own, split=split, coding=coding) for own in ({}, {"clip": 4}))
     assert plain.figures["test_score"] < -1000
     assert clipped.figures["test_score"] > 0.4
+
+
+@pytest.mark.parametrize(("rows", "waits"), [(200, 150), (2500, 30)])
+def test_a_small_fold_waits_longer_before_it_stops(rows, waits):
+    (run,) = fold_runs(LightRegressor, learnable(rows=rows), QUICK, trials=1)
+    assert waits <= len(run.arrays["history"]) - np.argmin(run.arrays["smooth"]) <= waits + SMOOTHING.window

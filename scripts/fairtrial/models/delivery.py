@@ -16,7 +16,7 @@ from fairtrial.models.study import CONSTANT
 from fairtrial.report.sentences import no_model_helps
 
 FEWEST_AVERAGED = 3
-MOST_UNSEEN = 1.5  # times the rows that the study was cut to
+MOST_UNSEEN = 1.1  # times the rows that the study was cut to
 
 
 def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:

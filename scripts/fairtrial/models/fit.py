@@ -18,6 +18,7 @@ from fairtrial.tables.dataset import Dataset
 from fairtrial.training import Outcome
 
 LAST_STRETCH = 0.8  # A model that is best beyond this share of its rounds had not finished learning.
+ENOUGH_TO_STOP, MOST_PATIENCE = 500, 5  # rows, and times the usual patience
 STAGES_A_DOUBLING = 4
 MOST_STAGED_NUMBERS = 2_000_000
 MOST_KEPT_BYTES = 64 * 2**20
@@ -34,6 +35,7 @@ def run_fit(
     keep: bool = False,
 ) -> Outcome:
     """Whatever the model raises is passed on. A run that diverged has no figure but `seconds`."""
+    smoothing = smoothing if len(prepared.validation) else _for_a_fold(smoothing, dataset, prepared.test)
     run = _Run(lambda rows: Fitting(named, params, dataset, rows, coding, seed), dataset, prepared, smoothing)
     outcome, estimator = run.outcome, run.fitting.estimator
     try:
@@ -55,6 +57,15 @@ def run_fit(
     if keep:
         run.keep_model()
     return outcome
+
+
+def _for_a_fold(smoothing: SmoothingSettings, dataset: Dataset, rows: np.ndarray) -> SmoothingSettings:
+    """A fold that stopped short of the others' choice would have chosen for itself. Few rows mislead, so they wait."""
+    if smoothing.patience is None:
+        return smoothing
+    telling = 2 * (len(rows) - np.bincount(dataset.target[rows].astype(int)).max()) if dataset.classes else len(rows)
+    factor = np.clip(ENOUGH_TO_STOP / max(telling, 1), 1, MOST_PATIENCE)
+    return smoothing.model_copy(update={"patience": int(smoothing.patience * factor)})
 
 
 def ladder(length: int, numbers: int) -> list[int]:
