@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,8 @@ from fairtrial.kinds import KINDS
 from fairtrial.workflow.planner import make_plan
 from fairtrial.workflow.studies import validate_config
 from fairtrial.workflow.tasks import RunTask
-from workflow_support import built_once, config_from_flags, write_table
+from workflow_support import built_once, config_from_flags, write_config, write_table
+from workflow_support import fairtrial as command
 
 
 def table(rows, seed):
@@ -174,3 +176,81 @@ def test_in_time_earlier_rows_choose_and_the_model_learns_from_the_latest(tmp_pa
         assert arrays["validation_rows"].max() < arrays["test_rows"].min()
     model = result.refit("lightgbm")
     assert model.predict(frame[-10:]).mean() > model.predict(frame[:300]).mean() + 2
+
+
+def test_a_class_keeps_its_booster_beside_the_settings_for_a_metric(tmp_path):
+    metric = {"metric": {"regression": "mae"}}
+    for keys in ({"search": {"draws": 1}}, {"methods": {"lightgbm": {"params": {"objective": "multiclass"}}}}):
+        assert [run.key for run in planned(tmp_path, **metric, **keys)] == [
+            run.key for run in planned(tmp_path, **keys)
+        ]
+
+
+def test_minutes_go_with_a_method_that_takes_the_name_of_a_built_in():
+    words = ["--methods", "ridge=sklearn.linear_model.Ridge", "lightgbm", "--minutes", "1"]
+    assert list(validate_config(config_from_flags("t.csv", *words)).budgets) == ["t"]
+
+
+def test_a_run_that_the_study_does_not_list_opens_with_its_stages(result, tmp_path):
+    copy = shutil.copy(result.folder / runs_of(result).query("method == 'lightgbm'")["path"].iloc[0], tmp_path)
+    run = fairtrial.load_run(copy)
+    assert run.arrays["staged_prediction"].shape == (len(run.arrays["stages"]), 60)
+
+
+@pytest.fixture(scope="module")
+def awkward(tmp_path_factory, worker_id):
+    """Studies by name, in one call."""
+
+    def build(folder):
+        rng = np.random.default_rng(0)
+        x = pd.DataFrame(rng.normal(size=(600, 3)), columns=["a", "b", "c"])
+        x.assign(y=np.exp(5 + rng.normal(size=600))).to_csv(folder / "noise.csv", index=False)
+        x.assign(y=rng.poisson(np.exp(1.5 * x["a"]))).to_csv(folder / "counts.csv", index=False)
+        few, place = x[:120], np.arange(120)
+        few.assign(y=np.where(place < 3, "yes", "no")).to_csv(folder / "rare.csv", index=False)
+        few.assign(y=few["a"], g=place % 4).to_csv(folder / "groups.csv", index=False)
+        few.assign(y=np.where(place % 12 < 4, "ill", "well"), g=place % 12).to_csv(folder / "ill.csv", index=False)
+        few.assign(y=np.where(place < 12, "yes", "no"), w=(place > 5) * 1).to_csv(folder / "weighted.csv", index=False)
+        common = {"preset": "models-auto", "figures": False, "only": ["constant", "ridge"]}
+        given = {"rare": {}, "groups": {"group": "g"}, "ill": {"group": "g"}, "weighted": {"weight": "w"}}
+        studies = {"few": {"datasets": [{"path": f"{name}.csv", "target": "y"} | own for name, own in given.items()]}}
+        for metric in ("mae", "mape"):
+            only = {"only": ["constant", "lightgbm"], "members": 1}
+            studies[metric] = {"metric": metric, "trials": 5, "datasets": [{"path": "noise.csv", "target": "y"}]} | only
+        for metric in DOMAINS:
+            studies[metric] = {"metric": metric, "trials": 5, "datasets": [{"path": "counts.csv", "target": "y"}]}
+        write_config(folder, {name: common | own for name, own in studies.items()})
+        command(folder, "run", "tables", "--cores", 2)
+
+    return built_once(tmp_path_factory, worker_id, "awkward", build) / "results"
+
+
+DOMAINS = ["rmsle", "neg_mean_poisson_deviance"]
+
+
+@pytest.mark.slow
+def test_a_rare_class_or_few_groups_get_fewer_folds(awkward):
+    summary = fairtrial.load_study(awkward / "few").summary.query("method == 'ridge'").set_index("dataset")
+    assert summary["mean"].notna().all()
+    assert summary.loc[["rare", "groups", "weighted"], "trials"].tolist() == [2 * 3, 2 * 4, 2 * 5]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("metric", ["mae", "mape"])
+def test_to_have_learned_the_median_is_not_to_beat_constant(awkward, metric):
+    result, frame = fairtrial.load_study(awkward / metric), pd.read_csv(awkward.parent / "noise.csv")
+    assert result.recommendations["method"].tolist() == ["constant"]
+    with pytest.warns(UserWarning, match="constant"):
+        (answer,) = set(result.refit().predict(frame))
+    y = frame["y"].to_numpy()
+    best = np.quantile(y, 0.5, weights=1 / y if metric == "mape" else None, method="inverted_cdf")
+    assert answer == pytest.approx(best, rel=0.2)
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::UserWarning")
+@pytest.mark.parametrize("metric", DOMAINS)
+def test_the_model_predicts_only_what_its_metric_can_take(awkward, metric):
+    model, frame = fairtrial.load_study(awkward / metric).refit("ridge"), pd.read_csv(awkward.parent / "counts.csv")
+    least = model.predict(frame).min()
+    assert least == 0 if metric == "rmsle" else 0 < least < 1e-9

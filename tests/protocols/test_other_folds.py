@@ -175,3 +175,12 @@ def test_a_clipped_ridge_shrugs_off_a_wild_number(coding):
 def test_a_small_fold_waits_longer_before_it_stops(rows, waits):
     (run,) = fold_runs(LightRegressor, learnable(rows=rows), QUICK, trials=1)
     assert waits <= len(run.arrays["history"]) - np.argmin(run.arrays["smooth"]) <= waits + SMOOTHING.window
+
+
+def test_a_booster_for_relative_errors_takes_a_target_of_small_numbers():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(400, 2))
+    y = np.exp(x[:, 0] + rng.normal(size=400))
+    params = QUICK | {"objective": "mape", "iterations": 30}
+    large, small = (fitted(LightRegressor, dataset_of(x, y * unit), params) for unit in (2**-2, 2**-12))
+    np.testing.assert_allclose(small.arrays["test_prediction"] * 2**10, large.arrays["test_prediction"])

@@ -71,7 +71,7 @@ def _across_datasets(study: Study, tasks: dict[str, str | None], comparisons: in
 def unequal_tuning(study: Study) -> Iterator[str]:
     """A list of settings, such as a portfolio, is unequal by design. The page says so under Tuning."""
     sizes = {name: len(study.settings(name)) for name in sorted(study.trained) if name not in study.untunable}
-    if len(set(sizes.values())) > 1 and not any(method.settings for method in study.trained.values()):
+    if len(set(sizes.values())) > 1 and not all(study.methods[name].settings for name in sizes):
         least, most = min(sizes, key=sizes.__getitem__), max(sizes, key=sizes.__getitem__)
         yield (
             f"Tuning is unequal ({count(sizes[most], 'setting')} for {most}, {sizes[least]} for {least}), "

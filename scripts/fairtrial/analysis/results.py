@@ -291,8 +291,9 @@ class StudyResults(ABC):
     def _tabulate(self, dataset: str) -> pd.DataFrame:
         rows = []
         tested: dict[int, tuple[str, np.ndarray]] = {}  # by trial, the first run's path and test rows
+        task = self.dataset(dataset).task
         draws = {
-            name: {label: number for number, label in enumerate(self.study.settings(name), 1)}
+            name: {label: number for number, label in enumerate(self.study.settings(name, task), 1)}
             for name, method in self.study.methods.items()
             if method.ranges
         }

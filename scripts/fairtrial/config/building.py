@@ -91,6 +91,7 @@ def _with_methods(study: Values, methods: Values, preset: Values, kind: type[Stu
         # A config would merge these into the preset's methods of the same names, so the preset is written out.
         study = with_preset(study | {"methods": study["methods"] | {name: {} for name in replaced}}, "")
         del study["preset"]
+        study = {key: value for key, value in study.items() if not (key == "members" and "minutes" in study)}
         study["methods"] |= replaced
     return study
 

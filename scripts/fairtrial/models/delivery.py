@@ -14,6 +14,7 @@ from fairtrial.models.choices import FILE, FORMAT
 from fairtrial.models.scoring import Judge
 from fairtrial.models.study import CONSTANT
 from fairtrial.report.sentences import no_model_helps
+from fairtrial.stats.scoring import TINY
 
 FEWEST_AVERAGED = 3
 MOST_UNSEEN = 1.1  # times the rows that the study was cut to
@@ -56,6 +57,7 @@ def _of_dataset(results: StudyResults, decision: Decision, judge: Judge) -> dict
     return {
         "table": os.path.relpath(results.files.datasets[dataset].table, results.folder),
         "positive": judge.positive,
+        "floor": {"positive": TINY, "not negative": 0.0}.get(judge.metric.domain),
         "recommended": decision.method,
         "cautions": [no_model_helps(decision.unbeaten)] if decision.unbeaten else [],  # for all its methods
         "methods": methods,
@@ -122,7 +124,7 @@ def _median(values: Any) -> float | None:
 
 
 def predict_seconds(results: StudyResults, decision: Decision, method: str) -> float | None:
-    """CPU seconds that the method's refitted model takes for 1,000 rows, as its runs measured them."""
+    """CPU seconds that the method's refitted model takes for 1,000 rows, apart from reading and encoding them."""
     best, total = _best_runs(results, decision, method), 0.0
     for runs, _ in [] if best is None else _members(results, best):
         seconds = [results.run(path).details.get("predict_seconds", 0.0) for path in runs["path"]]

@@ -21,6 +21,7 @@ LAST_STRETCH = 0.8  # A model that is best beyond this share of its rounds had n
 ENOUGH_TO_STOP, MOST_PATIENCE = 500, 5  # rows, and times the usual patience
 STAGES_A_DOUBLING = 4
 MOST_STAGED_NUMBERS = 2_000_000
+TIMED_ROWS = 1000
 MOST_KEPT_BYTES = 64 * 2**20
 
 
@@ -135,10 +136,10 @@ class _Run:
 
     def keep_model(self) -> None:
         """Only a built-in is known to survive pickling. In time, no fold has learned from the latest rows."""
-        estimator, rows = self.fitting.estimator, self.prepared.test
+        estimator, rows = self.fitting.estimator, np.resize(self.prepared.test, TIMED_ROWS)
         start = time.process_time()
         estimator.predict(self.fitting.part(self.dataset, self.prepared, rows).x, self.best)
-        self.outcome.details["predict_seconds"] = (time.process_time() - start) * 1000 / len(rows)
+        self.outcome.details["predict_seconds"] = time.process_time() - start
         if estimator.is_built_in and self.dataset.times is None:
             estimator.keep_only(self.stages)
             if len(model := as_bytes(self.fitting)) <= MOST_KEPT_BYTES:

@@ -20,7 +20,7 @@ def kept_members(
     encoders: dict[str, Any] = {}
 
     def kept(member: Member, own: Mapping[str, Any], count: int) -> FittedMember:
-        arrays = read_archive(folder / own["run"])[1]
+        arrays = read_archive(folder / own["run"])[1] if (folder / own["run"]).exists() else {}
         if "model" not in arrays:
             raise UserError(f"{folder / own['run']} holds no model. Run the study again, and then refit.")
         fitting, path = from_bytes(arrays["model"]), own["prepared"]

@@ -35,10 +35,11 @@ def taken(portfolio: Sequence[Member], members: int | None, metric: str | None) 
 
 
 def settings_among(members: Sequence[Member], method: str, fixed: Collection[str]) -> dict[str, dict[str, Any]]:
-    """By name, without the params that the user has `fixed`. Of those that then coincide, the first stays."""
-    settings: dict[str, dict[str, Any]] = {}
-    for member in members:
-        params = {name: value for name, value in member.params.items() if name not in fixed}
-        if member.method == method and params not in settings.values():
-            settings[member.name] = params
-    return settings
+    """By name, without the params that the user has `fixed`. Of those that then coincide, one that suits all stays."""
+    own = {
+        member.name: {name: value for name, value in member.params.items() if name not in fixed}
+        for member in sorted(members, key=lambda member: bool(member.metrics))
+        if member.method == method
+    }
+    firsts = {next(name for name in own if own[name] == params) for params in own.values()}
+    return {member.name: own[member.name] for member in members if member.method == method and member.name in firsts}

@@ -134,6 +134,7 @@ class Recipe:
     frame_types: Mapping[str, Any] = field(default_factory=dict)
     positive: Any = None  # the class of interest, as in `classes_`
     threshold: float | None = None  # the probability from which that class is predicted
+    floor: float | None = None  # the least prediction that the study's metric takes
     cautions: tuple[str, ...] = ()  # what the study found that casts doubt on its scores
     libraries: tuple[str, ...] = ()
     has_own_code: bool = False
@@ -238,7 +239,9 @@ class RefittedModel(BaseEstimator):
                 answers = np.sum(list(self._weighted_answers(rows)), axis=0)
             except DivergedError as error:
                 raise UnusableRows(f"{error} Look for huge values among the rows.") from None
-        return answers if answers.ndim == 1 else answers[:, self._order]
+        if answers.ndim == 2:
+            return answers[:, self._order]
+        return answers if self.recipe.floor is None else np.maximum(answers, self.recipe.floor)
 
     def _weighted_answers(self, rows: pd.DataFrame) -> Iterator[np.ndarray]:
         """Members that learned from the same rows share their encoders, which then work once."""

@@ -83,7 +83,8 @@ class ModelRuns(StudyResults):
         names = [name for name in self.study.naive if name != UNIT_MEAN or self.dataset(dataset).panel]
         splits = {trial: self.split(dataset, trial) for trial in by_trial if names}
         for name in names:
-            runs = [naive_run(name, self.study, self.dataset(dataset), splits[at], by_trial[at]) for at in splits]
+            table, metric = self.dataset(dataset), self.judge_of(dataset).metric
+            runs = [naive_run(name, self.study, table, splits[at], by_trial[at], metric) for at in splits]
             for trial, run in zip(splits, runs, strict=True):
                 self._made[path := f"{NAIVE}/{slug(dataset)}/{name}/{trial}-{run.key}.npz"] = completed(run, runs)
                 yield path, self._made[path]

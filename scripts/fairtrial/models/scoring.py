@@ -1,14 +1,17 @@
 """Scores from a run's stored predictions. Nothing here is in a run's key, so a new metric trains nothing."""
 
+import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from sklearn.metrics import get_scorer
 
 from fairtrial.config.schema import DatasetEntry
 from fairtrial.config.study import Functions
+from fairtrial.errors import UserError
 from fairtrial.files import bytes_digest
 from fairtrial.models.own_metrics import metric_from, suited
 from fairtrial.models.study import ModelStudy, OwnMetric
@@ -30,6 +33,7 @@ FIGURES = {
         "test_accuracy": "accuracy",
     },
 }
+PROBED_ROWS = 200
 _scored_before: dict[str, dict[str, float]] = {}  # A worker scores the same runs for tables, figures and report.
 
 
@@ -41,7 +45,7 @@ def scored(arrays: Mapping[str, np.ndarray], part: str) -> Scored:
 
 
 def figures_on_test(arrays: Mapping[str, np.ndarray]) -> dict[str, float]:
-    if "test_truth" not in arrays:  # It left no predictions.
+    if "test_prediction" not in arrays:  # It left none, or the other folds have yet to choose among them.
         return {}
     test = scored(arrays, "test")
     task = "regression" if test.prediction.ndim == 1 else "classification"
@@ -86,6 +90,8 @@ class Judge:
                 labels = labels[[1 - positive, positive]] if len(labels) == 2 else np.arange(2)
             own, function = _own(named, functions)
             metric = suited(metric, function, own.prediction, labels, is_ordered or entry.positive is not None)
+        elif metric.function and table.target.min() >= 0:
+            metric = replace(metric, domain=_domain_of(metric, table))
         return cls(metric, named is not None, positive)
 
     def focused(self, scored: Scored) -> Scored:
@@ -113,6 +119,19 @@ class Judge:
         if metric.domain in ("positive", "not negative"):
             figures["clipped"] = metric.clipped(test)
         return figures
+
+
+def _domain_of(metric: Metric, table: "Dataset") -> Literal["any", "not negative", "positive"]:
+    """Some predictions of a target that is never negative will be, which a deviance or a logarithm refuses."""
+    rows = np.arange(min(table.rows, PROBED_ROWS))
+    truth, size = table.target[rows], float(table.target.mean())
+
+    def takes(lowest: float) -> bool:
+        with suppress(UserError):
+            return math.isfinite(score_of(metric, Scored(rows, truth, np.r_[lowest, truth[1:] + size])))
+        return False
+
+    return "any" if takes(-size - 2) or not takes(size) else "not negative" if takes(0) else "positive"
 
 
 def threshold_of(row: Any) -> float | None:

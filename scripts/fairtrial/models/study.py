@@ -123,7 +123,8 @@ class ModelStudy(Study):
     portfolio: list[Member] = []
     """An ordered list of [settings](#a-member-of-a-portfolio), for the methods that have `space: portfolio`."""
     members: PositiveInt | None = None
-    """How many of the portfolio's settings to take, from the first. Each method gets at least one. By default all."""
+    """How many of the portfolio's settings to take, from the first. Each method gets at least one. By default all.
+    `draws` overrules it."""
     minutes: Annotated[PositiveFloat, Field(le=1e6)] | None = None
     """Take as many `members` as [fit in about this time](default.md#more-time-or-less), on the given cores."""
     chosen_for: PositiveFloat | None = None
@@ -178,16 +179,21 @@ class ModelStudy(Study):
 
     @property
     def plans_by_table(self) -> bool:
-        return bool(self.twice_below) or any(member.metrics for member in self.portfolio)
+        return self.chooses_on_other_folds or bool(self.twice_below) or any(member.metrics for member in self.portfolio)
 
     def settings(self, method: str, task: str | None = None) -> dict[str, dict[str, Any]]:
-        built_in, settings = self.methods[method].use or method, super().settings(method)
-        unfit = {member.name for member in self.portfolio if member.metrics and member.method == built_in}
-        return {name: own for name, own in settings.items() if not (task == "classification" and name in unfit)}
+        own, every = self.methods[method], super().settings(method)
+        unfit = {member.name for member in self.portfolio if member.metrics and member.method == (own.use or method)}
+        if task == "regression" or not unfit & own.settings.keys():
+            return every
+        fitting = {name: params for name, params in own.settings.items() if name not in unfit}
+        for_classes = own.model_copy(update={"settings": fitting}).settings_under(self.search)
+        return for_classes if task else every | for_classes
 
     def completed(self) -> Self:
         metric = self.metric_for("regression")
-        portfolio = list(taken(self.portfolio, self.members, OWN_METRIC if isinstance(metric, OwnMetric) else metric))
+        members = None if self.search.draws else self.members
+        portfolio = list(taken(self.portfolio, members, OWN_METRIC if isinstance(metric, OwnMetric) else metric))
         study = self.model_copy(update={"portfolio": portfolio, "minutes": None, "chosen_for": None})
         methods = {name: _completed(name, method, study) for name, method in self.methods.items()}
         methods = dict.fromkeys([CONSTANT, UNIT_MEAN] * self.constant, Method()) | methods

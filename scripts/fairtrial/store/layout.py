@@ -43,9 +43,7 @@ class ChosenDesign:
     trials: int | None = None  # in place of the study's: as many windows or folds as the table allows
     folds: int | None = None  # likewise
     has_gaps: bool = False  # whether some rows have no time or no group, and so take no part
-    rows: int | None = None  # the table's size and task, for a study whose plan depends on them
-    task: str | None = None
-    facts: dict[str, Any] = field(default_factory=dict)  # as in the table's seal, for estimates
+    facts: dict[str, Any] = field(default_factory=dict)  # as in the table's seal, for the plan and its estimates
 
     def split(self, settings: SplitSettings) -> SplitSettings:
         return settings.model_copy(update={"folds": self.folds}) if self.folds else settings

@@ -32,15 +32,16 @@ MOST_ROWS = 8000
 MOST_CANDIDATES = 3  # of subjects, and of times
 FEWEST_IN_A_WINDOW = 20
 MOST_FOLDS_TRIED = 11
+PLENTY = 20  # rows a fold, of other targets than the commonest
 _STRETCHES = 400  # of time. A large table is thinned by whole stretches, so that neighbours stay neighbours.
 
 
 def choose_design(
-    dataset: Dataset, whole: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int = 1
+    dataset: Dataset, whole: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int = 0
 ) -> ChosenDesign:
     """`whole` is the same table with the columns that were dropped, or left out as the codes of subjects.
 
-    Unless they are windows, the study may take its `trials` so many `rounds` over.
+    `rounds` is 0 unless folds choose for each other. The study may then take its `trials` so many times over.
     """
     tying = {*whole.subjects, *dataset.subjects, *whole.date_names, *dataset.table}
     idle = [name for name in whole.table if not (name in tying or is_named(name, PERSON_WORDS) or names_time(name))]
@@ -69,7 +70,7 @@ def choose_design(
         dataset = rows_of(replace(dataset, times=times[time]), np.flatnonzero(~np.isnan(times[time])))
     elif group:
         dataset = rows_of(dataset, np.flatnonzero(~np.isnan(codes[group])))
-    return _made_to_fit(chosen, dataset, settings, seed, trials, 1 if time else rounds) if time or group else chosen
+    return _made_to_fit(chosen, dataset, settings, seed, trials, 0 if time else rounds) if time or group else chosen
 
 
 def _by_subject(dataset: Dataset, subjects: Columns, chosen: ChosenDesign, seed: int) -> ChosenDesign:
@@ -112,9 +113,22 @@ def _with_gravest(
     return replace(chosen, options=chosen.options | {key: name}, has_gaps=has_gaps)
 
 
-def _made_to_fit(
+def with_fewer_folds(dataset: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int) -> ChosenDesign:
+    """Where a class or the groups are too few for the study's. If no number will do, the split names the fault."""
+    sizes = np.unique(_weighty_targets(dataset, np.arange(dataset.rows - dataset.held_out)), return_counts=True)[1]
+    is_plenty = dataset.groups is None and sizes.sum() - sizes.max(initial=0) >= PLENTY * (settings.folds or 0)
+    if is_plenty or not settings.folds or dataset.held_out or dataset.times is not None or dataset.folds is not None:
+        return ChosenDesign()
+    return _fitted(ChosenDesign(), dataset, settings, seed, trials, rounds) or ChosenDesign()
+
+
+def _weighty_targets(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    return dataset.target[rows if dataset.weights is None else rows[dataset.weights[rows] > 0]]
+
+
+def _fitted(
     chosen: ChosenDesign, dataset: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int
-) -> ChosenDesign:
+) -> ChosenDesign | None:
     """With fewer windows or folds, where the study's own could not each be trained and scored."""
     tries: list[tuple[int, int | None]]
     if dataset.times is not None:
@@ -125,12 +139,22 @@ def _made_to_fit(
         tries = [(trials, None), *((max(trials // folds, 1) * folds, folds) for folds in fewer)]
     for count, folds in tries:
         fitted = replace(chosen, trials=count if folds or dataset.times is not None else None, folds=folds)
+        own, round_ = fitted.split(settings), 0 if rounds else None
         splits = (
-            make_split(dataset, fitted.split(settings), seed, trial, windows=count) for trial in range(count * rounds)
+            make_split(dataset, own, seed, trial, round_, windows=count) for trial in range(count * (rounds or 1))
         )
         with suppress(UserError):
-            if all(np.ptp(dataset.target[rows]) for split in splits for rows in (split.train, split.test)):
+            parts = (rows for split in splits for rows in (split.train, split.test))
+            if all(len(np.unique(_weighty_targets(dataset, rows))) > 1 for rows in parts):
                 return fitted
+    return None
+
+
+def _made_to_fit(
+    chosen: ChosenDesign, dataset: Dataset, settings: SplitSettings, seed: int, trials: int, rounds: int
+) -> ChosenDesign:
+    if fitted := _fitted(chosen, dataset, settings, seed, trials, rounds):
+        return fitted
     key = "time" if dataset.times is not None else "group"
     name, usual, cautious = chosen.scores[key]
     rows = f"later rows by {quoted(name)}" if key == "time" else f"new values of {quoted(name)}"

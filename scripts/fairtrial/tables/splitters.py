@@ -225,9 +225,15 @@ def _fold_numbers(dataset: Dataset, rows: np.ndarray, folds: int, settings: Spli
 
 
 def _strata(dataset: Dataset, rows: np.ndarray, settings: SplitSettings) -> np.ndarray:
-    """What is spread evenly over the parts: the classes, or the few rows that differ from a target's usual value."""
+    """What is spread evenly over the parts. Rows that weigh nothing cannot stand in for their class."""
     if not (settings.shuffle and settings.stratify):
         return np.zeros_like(rows)
+    kinds = _kinds_of_target(dataset, rows)
+    return kinds if dataset.weights is None else np.where(dataset.weights[rows] > 0, kinds, kinds.max() + 1)
+
+
+def _kinds_of_target(dataset: Dataset, rows: np.ndarray) -> np.ndarray:
+    """The classes, or whether a row is of the few that differ from a target's usual value."""
     _, values, counts = np.unique(dataset.target[rows], return_inverse=True, return_counts=True)
     if dataset.task == "classification":
         return values

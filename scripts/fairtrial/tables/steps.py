@@ -50,7 +50,7 @@ def choose_design(
     settings: "SplitSettings",
     seed: int,
     trials: int,
-    rounds: int = 1,
+    rounds: int = 0,
 ) -> "ChosenDesign":
     from fairtrial.tables import designs
 
@@ -61,10 +61,14 @@ def choose_design(
             whole = read_table(path, options | {"drop": drop, "categorical": [*options["categorical"], *left_out]})
             break
     chosen = designs.choose_design(dataset, whole, settings, seed, trials, rounds)
-    return replace(chosen, rows=dataset.rows, task=dataset.task)
+    if chosen.options.keys() & {"time", "group"} or not rounds:
+        return chosen
+    fewer = designs.with_fewer_folds(dataset, settings, seed, trials, rounds)
+    return replace(chosen, trials=fewer.trials, folds=fewer.folds)
 
 
-def keep_design(dataset: "Dataset") -> "ChosenDesign":
+def keep_design(dataset: "Dataset", settings: "SplitSettings", seed: int, trials: int, rounds: int) -> "ChosenDesign":
     from fairtrial.store.layout import ChosenDesign
+    from fairtrial.tables.designs import with_fewer_folds
 
-    return ChosenDesign(rows=dataset.rows, task=dataset.task)
+    return with_fewer_folds(dataset, settings, seed, trials, rounds) if rounds else ChosenDesign()

@@ -97,7 +97,7 @@ class DataPlanner:
         )
         self.files = files.datasets[name] = DatasetFiles(self.table.output, identity, design=design)
         self._trials = _count_folds(self.table) if entry.fold else design.trials
-        self.task, rows = origin.task or design.task, origin.rows or design.rows
+        self.task, rows = origin.task or design.facts.get("task"), origin.rows or design.facts.get("rows")
         if rows and rows < files.study.small_table_rows and not (entry.fold or entry.time):
             self._trials = 2 * (self._trials or files.study.trials)
 
@@ -105,14 +105,14 @@ class DataPlanner:
         """For a user's table, if the plan depends on it. `weighed` has results that may not be stored, by key."""
         entry, study, read = self.entry, self.study_files.study, self.table.origin.read
         may_choose = study.split.by_evidence and study.split.shuffle and not entry.settles_the_test
+        trials = max(variant.trials for variant in study.variants(entry, Method()))
+        how: dict[str, Any] = {"settings": study.split, "seed": derive_seed(self.study_files.seed, self.name)}
+        how |= {"trials": trials, "rounds": study.chooses_on_other_folds * (2 if study.small_table_rows else 1)}
         if may_choose and read.func is steps.read_table:
-            seed = derive_seed(self.study_files.seed, self.name)
-            trials = max(variant.trials for variant in study.variants(entry, Method()))
-            rounds = 2 if study.small_table_rows else 1
-            step = partial(steps.choose_design, settings=study.split, seed=seed, trials=trials, rounds=rounds)
+            step = partial(steps.choose_design, **how)
             choose = partial(step, path=read.args[0], options=read.args[1])
         elif entry.path and study.plans_by_table:
-            step = choose = partial(steps.keep_design)
+            step = choose = partial(steps.keep_design, **how)
         else:
             return None
         lineage = self._lineage.then("design", {"design": settings_of(step)}, step_code(step.func))

@@ -129,6 +129,7 @@ def _unfitted(
         rules,
         table.frame_types,
         cautions=(*choices["datasets"][dataset].get("cautions", ()), *choice.get("cautions", ())),
+        floor=choices["datasets"][dataset].get("floor"),
         libraries=tuple(sorted(libraries)),
         has_own_code=has_own_code,
         late_modules=late_modules,

@@ -50,6 +50,8 @@ class _Light(Booster):
     The objective `rmsle` is not LightGBM's: it is squared error on the logarithm of 1 plus the target.
     """
 
+    _unit = 1.0
+
     def __init__(self, iterations: int = 2000, random_state: int | None = None, n_jobs: int = 1, **params: Any) -> None:
         super().__init__(iterations)
         own = _checked(params)
@@ -85,6 +87,9 @@ class _Light(Booster):
         if self._takes_logs:
             params["objective"] = "regression"
             y, validation = np.log1p(y), (validation[0], np.log1p(validation[1]), validation[2])
+        elif params["objective"] == "mape" and y.any():  # LightGBM would take any smaller target for 1.
+            self._unit = min(1.0, float(np.abs(y[y != 0]).min()))
+            y, validation = y / self._unit, (validation[0], validation[1] / self._unit, validation[2])
         training = lightgbm.Dataset(x, y, weight=weights, categorical_feature=problem.categories, params=params)
         self.booster_ = booster = lightgbm.Booster(params, training)
         booster.add_valid(training.create_valid(*validation, params=params), "validation")
@@ -100,7 +105,7 @@ class _Light(Booster):
     def predict_at(self, x: Any, iteration: int) -> np.ndarray:
         rounds, threads = self._kept_rounds[iteration - 1], self.params["num_threads"]
         values = self.booster_.predict(as_array(x), num_iteration=rounds, num_threads=threads)
-        return self._prediction(np.expm1(values) if self._takes_logs else np.asarray(values))
+        return self._prediction(np.expm1(values) if self._takes_logs else np.asarray(values) * self._unit)
 
     def predict_stages(self, x: Any, iterations: Sequence[int]) -> list[np.ndarray]:
         """Each tree is walked once, where the link is known."""

@@ -30,8 +30,14 @@ class _Means(BaseEstimator):
 
 
 class NaiveRegressor(RegressorMixin, _Means):
+    """A `value` takes the place of the mean."""
+
+    def __init__(self, by_unit: bool = False, value: float | None = None) -> None:
+        self.by_unit, self.value = by_unit, value
+
     def fit(self, x: Any, y: np.ndarray, sample_weight: np.ndarray | None = None) -> Self:
-        return self._fit(x, np.asarray(y)[:, None], sample_weight)
+        values = np.asarray(y) if self.value is None else np.full(len(y), self.value)
+        return self._fit(x, values[:, None], sample_weight)
 
     def predict(self, x: Any) -> np.ndarray:
         return self._means(x)[:, 0]
