@@ -100,7 +100,8 @@ def test_ten_lines_hold_the_answer_and_each_kind_of_danger(tmp_path):
 @pytest.mark.parametrize(("key", "kinds"), [("settings", set()), ("grid", {"design", "idle"})])
 def test_a_list_of_settings_is_unequal_by_design(tmp_path, key, kinds):
     ways = {"settings": {"k=1": {"k": 1}, "k=2": {"k": 2}}, "grid": {"k": [1, 2]}}
-    cells = {("d", "off"): {"a": {"k=1": 0.5 + NOISE, "k=2": 0.5 + NOISE}, "b": 0.4 - NOISE}}
-    results = made_up(tmp_path, "models", cells, methods={"a": {key: ways[key]}, "b": {}})
+    cells = {("d", "off"): {"a": {"k=1": 0.5 + NOISE, "k=2": 0.5 + NOISE}, "b": {"k=1": 0.4 - NOISE}}}
+    single = {"settings": {"k=1": {"k": 1}}, "grid": {"k": [1]}}
+    results = made_up(tmp_path, "models", cells, methods={"a": {key: ways[key]}, "b": {key: single[key]}})
     assert {found.kind for found in results.analysis.findings} == kinds
     assert page_of(results).count("not at equal tuning") == (key == "settings")

@@ -26,7 +26,7 @@ OUTSIDE_THE_KEY = {
     "workflow/steps.py": (
         {"read_dataset", "read_table_of", "split_rows", "preprocess_split", "train_method", "load_table"}
         | {"choose_design", "weigh_evidence"}
-        | {"store_table", "facts_of", "blamed_on", "_store", "_store_run", "_machine"},
+        | {"store_table", "facts_of", "blamed_on", "store", "_store_run", "_machine"},
         "hands stored files, params and seed to a keyed step, and stores what it returns",
     ),
 }

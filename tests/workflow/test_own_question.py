@@ -152,10 +152,11 @@ def test_a_frame_trains_once_for_both_variants_and_drop_changes_only_the_columns
     np.testing.assert_array_equal(lean.arrays["test_rows"], whole.arrays["test_rows"])
 
 
-def test_an_idle_axis_and_unequal_tuning_reach_the_terminal(finished):
+def test_an_idle_axis_reaches_the_terminal_and_unequal_tuning_the_findings(finished):
     assert "'unused' of tuned" in printed_by(finished)
     assert "'quantile' of tuned" not in printed_by(finished)
-    assert "Tuning is unequal (4 settings for tuned, 1 for mean)" in printed_by(finished)
+    findings = " ".join(table(finished, "sales/audit_findings.csv")["finding"])
+    assert "Tuning is unequal (4 settings for tuned, 1 for mean)" in findings
 
 
 def test_another_metric_trains_nothing_and_an_edit_to_your_own_is_seen(finished, tmp_path):

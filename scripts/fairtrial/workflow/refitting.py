@@ -1,4 +1,4 @@
-"""Makes a finished study's method ready for use. A worker does any fit, so that a plug-in is loaded as for its runs."""
+"""Makes a finished study's method ready for use. A worker fits a plug-in, so that it is loaded as for its runs."""
 
 import os
 import pickle
@@ -31,17 +31,12 @@ def refit(folder: Path, choices: Choices | None, dataset: str | None, method: st
     choices = refuse_unusable(choices, folder)
     dataset, method = chosen(choices, dataset, method)
     members = choices["datasets"][dataset]["methods"][method]["members"]
-    if all(averages(folder, member) for member in members):
-        with collecting_seldom(), ExitStack() as imports:  # Nothing is trained, and no code is the user's.
-            from fairtrial.models.refitted import generators_kept
-
-            imports.enter_context(generators_kept())
-            model = _fitted(folder, choices, dataset, method, imports)
+    if all(is_built_in(use) for member in members for use in choices["methods"][member["method"]]["use"].values()):
+        model = _fitted_here(folder, choices, dataset, method)
     else:
         with closing(Pool()) as pool:
-            model = pickle.loads(
-                pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
-            )
+            content = pool.call(partial(_fitted_pickle, folder.absolute(), choices, dataset, method), "", None)
+        model = pickle.loads(content)
     for caution in model.cautions_:
         warnings.warn(caution, stacklevel=3)
     return model
@@ -69,6 +64,8 @@ def averages(folder: Path, member: Choices) -> bool:
 
 
 def _fitted(folder: Path, choices: Choices, dataset: str, method: str, imports: ExitStack) -> "RefittedModel":
+    from threadpoolctl import threadpool_limits
+
     from fairtrial.migration import load_dataset
     from fairtrial.models.kept import kept_members
 
@@ -77,11 +74,23 @@ def _fitted(folder: Path, choices: Choices, dataset: str, method: str, imports: 
     members = choices["datasets"][dataset]["methods"][method]["members"]
     kept = kept_members(folder, model.recipe.members, [own if averages(folder, own) else {} for own in members], table)
     try:
-        return model._fit_dataset(table, kept=kept)
+        with threadpool_limits(1):  # as in the study
+            return model._fit_dataset(table, kept=kept)
     except UserError:
         raise
     except Exception:
         raise UserError(f"'{method}' failed on all rows:\n{traceback.format_exc().strip()}") from None
+
+
+def _fitted_here(folder: Path, choices: Choices, dataset: str, method: str) -> "RefittedModel":
+    """A worker would take longer to start than most built-ins take. The caller's settings play no part."""
+    with collecting_seldom(), warnings.catch_warnings(action="ignore"), ExitStack() as imports:
+        from sklearn import config_context
+
+        from fairtrial.models.refitted import generators_kept
+
+        with generators_kept(), config_context(transform_output="default", enable_metadata_routing=False):
+            return _fitted(folder, choices, dataset, method, imports)
 
 
 def _fitted_pickle(folder: Path, choices: Choices, dataset: str, method: str) -> bytes:
