@@ -133,7 +133,7 @@ class Estimator:
         return _factors_for(self._scores(x))
 
     def keep_only(self, iterations: Sequence[int]) -> None:
-        """A network forgets its weights at all others."""
+        """The model may forget what it needs only at others."""
         if iterations and hasattr(self.model, "keep_only"):
             self.model.keep_only(*iterations)
 

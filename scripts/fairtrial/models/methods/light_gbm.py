@@ -107,6 +107,11 @@ class _Light(Booster):
         values = self.booster_.predict(as_array(x), num_iteration=rounds, num_threads=threads)
         return self._prediction(np.expm1(values) if self._takes_logs else np.asarray(values) * self._unit)
 
+    def keep_only(self, *iterations: int) -> None:
+        """Forget the trees after the last of these, so that the model is small to store."""
+        if 0 < (rounds := self._kept_rounds[max(iterations) - 1]) < self.booster_.current_iteration():
+            self.booster_ = lightgbm.Booster(model_str=self.booster_.model_to_string(rounds))
+
     def predict_stages(self, x: Any, iterations: Sequence[int]) -> list[np.ndarray]:
         """Each tree is walked once, where the link is known."""
         link = LINKS.get(self.booster_.params["objective"])
