@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 import yaml
 
-from fairtrial import load_run
+from fairtrial import load_run, load_study
 from support import PROJECT
 from workflow_support import FAIRTRIAL, fairtrial, runs_without_times, write_config, write_table
 
@@ -135,6 +135,17 @@ def test_each_stage_is_one_submission_and_its_runs_share_a_process(slurm, finish
     assert list(Counter(fits(folder)).values()) == [TRIALS]
     assert not list(folder.glob(".snakemake/fairtrial/call*"))
     assert not (folder / "x").exists(), "a dataset's name ran as a command"
+
+
+def test_the_default_study_trains_on_the_cluster_and_its_model_is_ready(slurm, tmp_path):
+    table = write_table(tmp_path / "table.csv", rows=200)
+    study = {"preset": "models-auto", "minutes": 60, "trials": 3, "only": ["constant", "ridge", "lightgbm", "ensemble"]}
+    write_config(tmp_path, {"s": study | {"datasets": [{"path": "table.csv", "target": "y"}]}})
+    slurm.fairtrial(tmp_path, "tables")
+    assert [job["comment"].split("_")[1] for job in slurm.jobs(tmp_path)] == ["prepare", "train", "present"]
+    model = load_study(tmp_path / "results/s").refit("lightgbm")
+    assert len(model.estimators_) == 3
+    assert model.score(table, table["y"]) > 0.6
 
 
 def test_a_failing_method_does_not_cost_its_batch(finished):
