@@ -40,6 +40,7 @@ def runs_of(result):
     return pd.read_csv(result.folder / "runs.csv", keep_default_na=False, na_values=[""])
 
 
+@pytest.mark.slow
 def test_a_small_table_gets_two_rounds_in_which_every_row_teaches(result):
     assert set(result.summary["method"]) == {"constant", "ensemble", "lightgbm", "modern-mlp", "ridge"}
     assert (set(result.summary["trials"]), set(result.summary["not_ok"])) == ({10}, {0})
@@ -48,6 +49,7 @@ def test_a_small_table_gets_two_rounds_in_which_every_row_teaches(result):
     assert set(result.predictions.groupby(["method", "row"]).size()) == {2}
 
 
+@pytest.mark.slow
 def test_a_run_opens_with_what_the_other_folds_chose(result):
     for row in runs_of(result).query("trial == 7").itertuples():
         run = fairtrial.load_run(result.folder / row.path)
@@ -55,6 +57,7 @@ def test_a_run_opens_with_what_the_other_folds_chose(result):
         assert sorted([*run.arrays["validation_rows"], *run.arrays["test_rows"]]) == list(range(300))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["lightgbm", "modern-mlp", "ridge"])
 def test_the_model_is_the_average_of_those_that_were_scored(result, method):
     model, frame = pickle.loads(pickle.dumps(result.refit(method))), table(300, 0)
@@ -66,6 +69,7 @@ def test_the_model_is_the_average_of_those_that_were_scored(result, method):
     np.testing.assert_allclose(model.predict(frame), np.mean(each, axis=0))
 
 
+@pytest.mark.slow
 def test_the_ensemble_scores_on_new_rows_as_expected_and_can_be_fitted_anew(result):
     model, new = result.refit("ensemble"), table(3000, 1)
     (advice,) = result.recommendations.itertuples()
@@ -74,6 +78,7 @@ def test_the_ensemble_scores_on_new_rows_as_expected_and_can_be_fitted_anew(resu
     assert model.score(new[300:], new["y"][300:]) > 0.85
 
 
+@pytest.mark.slow
 def test_models_that_another_version_of_a_library_kept_are_fitted_anew(result, monkeypatch):
     from fairtrial.workflow import refitting
 
@@ -191,6 +196,7 @@ def test_minutes_go_with_a_method_that_takes_the_name_of_a_built_in():
     assert list(validate_config(config_from_flags("t.csv", *words)).budgets) == ["t"]
 
 
+@pytest.mark.slow
 def test_a_run_that_the_study_does_not_list_opens_with_its_stages(result, tmp_path):
     copy = shutil.copy(result.folder / runs_of(result).query("method == 'lightgbm'")["path"].iloc[0], tmp_path)
     run = fairtrial.load_run(copy)
