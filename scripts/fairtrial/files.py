@@ -120,3 +120,9 @@ def slug(name: str) -> str:
     """`name` as one path component. A name that had to change gains a digest, so that two never collide."""
     plain = re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("_-")[:48]
     return name if name and plain == name else f"{plain or 'x'}-{value_digest(name)[:6]}"
+
+
+def user_cache() -> Path:
+    """Raises RuntimeError for a user with no home."""
+    base = os.environ.get("FAIRTRIAL_CACHE") or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "fairtrial")
+    return Path(base).expanduser().absolute()

@@ -225,9 +225,11 @@ def columns_summed(dataset: Dataset) -> list[str]:
     """The few features of which a numeric target is all but a weighted sum, if any. Trees would find that roughly."""
     from sklearn.linear_model import orthogonal_mp
 
+    if dataset.task != "regression":
+        return []
     rows, x = _searched(dataset)
     target = standardised(dataset.target[rows])
-    for size in range(1, min(4, x.shape[1]) + 1) if dataset.task == "regression" else []:
+    for size in range(1, min(4, x.shape[1]) + 1):
         with warnings.catch_warnings(action="ignore"):
             slopes = orthogonal_mp(x, target, n_nonzero_coefs=size).reshape(-1)
         if np.mean((target - x @ slopes) ** 2) < (1 - ALL_BUT) / 10:

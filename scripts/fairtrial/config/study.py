@@ -98,6 +98,13 @@ class Study(Settings):
         """The arguments of each of its settings, by label; with a `task`, of those that are run for it."""
         return self.methods[method].settings_under(self.search)
 
+    def classes_of(self, method: str) -> Mapping[str, str]:
+        """What its `use` names, by task; "any" serves both."""
+        named = self.methods[method].use or method
+        if isinstance(named, str):
+            return self.built_ins.get(named, {"any": named})
+        return named.model_dump(exclude_none=True)
+
     @property
     def chooses_on_other_folds(self) -> bool:
         return False

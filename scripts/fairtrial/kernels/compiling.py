@@ -23,7 +23,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from fairtrial.errors import UserError
-from fairtrial.files import file_digest, value_digest
+from fairtrial.files import file_digest, user_cache, value_digest
 
 LOCK_PATIENCE_SECONDS = 300
 NUMBA_SETTINGS: Any = numba.config
@@ -96,9 +96,7 @@ _source_digest = functools.cache(file_digest)
 def cache_folder() -> Path | None:
     """The first writable of $FAIRTRIAL_CACHE (or the user's cache folder) and a private temporary folder."""
     with suppress(OSError, RuntimeError):
-        chosen = os.environ.get("FAIRTRIAL_CACHE")
-        base = chosen or Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "fairtrial")
-        return _writable(Path(base).expanduser().absolute() / "kernels")
+        return _writable(user_cache() / "kernels")
     with suppress(OSError):
         folder = Path(tempfile.gettempdir(), f"fairtrial-kernels-{os.getuid()}")
         folder.mkdir(mode=0o700, exist_ok=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairtrial.models.stopping import cross_entropy, rmse
+from fairtrial.models.stopping import best_iteration, cross_entropy, rmse
 from fairtrial.store.layout import Run
 
-_OF_THE_RUN_ALONE = ("stages", "staged_prediction", "model")
+_OF_THE_RUN_ALONE = ("stages", "staged_prediction")
 
 
 def round_of(run: Run) -> int | None:
@@ -26,7 +26,7 @@ def completed(run: Run, of_its_setting: Sequence[Run]) -> Run:
     others = sorted((other for other in others if other.status == "ok"), key=lambda other: other.labels["trial"])
     if not others:
         return replace(run, status="failed", message="No other fold of this setting is ok, to choose on.", arrays={})
-    stage = _best_stage(others) if "stages" in run.arrays else None
+    stage = best_iteration(_mean_curve(others, "smooth")) if "stages" in run.arrays else None
     arrays = {name: values for name, values in run.arrays.items() if name not in _OF_THE_RUN_ALONE}
     for name in (name for name in ("rows", "truth", "weights") if f"test_{name}" in arrays):
         arrays[f"validation_{name}"] = np.concatenate([other.arrays[f"test_{name}"] for other in others])
@@ -53,10 +53,6 @@ def same_setting(path: Path) -> list[Path]:
     beside = runs[[folder / Path(own).parent == path.absolute().parent for own in runs["path"]]]
     setting = beside.loc[beside["path"].str.endswith(f"/{path.name}"), "setting"]
     return [folder / own for own in beside.loc[beside["setting"].isin(setting), "path"].unique()]
-
-
-def _best_stage(runs: Sequence[Run]) -> int:
-    return int(np.nanargmin(_mean_curve(runs, "smooth"))) + 1
 
 
 def _mean_curve(runs: Sequence[Run], name: str) -> np.ndarray:

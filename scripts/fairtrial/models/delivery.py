@@ -22,14 +22,7 @@ MOST_UNSEEN = 1.1  # times the rows that the study was cut to
 
 def write_choices(results: StudyResults, judges: dict[str, Judge]) -> Path:
     study, folder = results.study, results.folder
-    methods = {}
-    for name, method in study.trained.items():
-        named = method.use or name
-        if isinstance(named, str):
-            use = study.built_ins.get(named, {"any": named})
-        else:
-            use = named.model_dump(exclude_none=True)
-        methods[name] = {"use": use, "depends": method.depends}
+    methods = {name: {"use": study.classes_of(name), "depends": own.depends} for name, own in study.trained.items()}
     for name in sorted(set(results.runs["method"]) - {*study.trained, *study.blends}):  # the naive ones
         methods[name] = {"use": study.built_ins[CONSTANT], "depends": []}
     choices = {

@@ -270,9 +270,8 @@ class ModelStudy(Study):
         return method.coding or self.coding or "one-hot"
 
     def variants(self, entry: DatasetEntry, method: Method) -> list[Variant]:
-        train = partial(steps.fit_model, smoothing=self.smoothing, coding=self.coding_of(method))
         keep: dict[str, Any] = {"keep": True} if self.keep_models else {}
-        train = partial(train, **keep)
+        train = partial(steps.fit_model, smoothing=self.smoothing, coding=self.coding_of(method), **keep)
         drop: dict[str, Any] = {"drop": sorted(method.drop)} if method.drop else {}
         if method.input == "frame":
             prepare, train = partial(steps.prepare_frame, **drop), partial(train, coding="frame")

@@ -236,11 +236,7 @@ class Contender:
 
 def find_contenders(study_name: str, study: Study) -> Iterator[Contender]:
     for name, method in study.trained.items():
-        named = method.use or name
-        if isinstance(named, str):
-            use = study.built_ins.get(named, {"any": named})
-        else:
-            use = named.model_dump(exclude_none=True)
+        use = study.classes_of(name)
         with about(f"studies.{study_name}.methods.{name}"):
             if not use:
                 raise UserError("`use` names no class.")
